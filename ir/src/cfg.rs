@@ -1,0 +1,162 @@
+//! The control-flow graph and its dominator tree. They live here because the verifier needs them.
+
+use crate::{Arena, Block, Body, Edge, Handle};
+
+/// One edge of a block's exit.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub struct EdgeRef {
+    pub from: Block,
+    pub position: u32,
+}
+
+impl Body {
+    pub fn edge(&self, edge: EdgeRef) -> &Edge {
+        &self[edge.from].exit.edges[edge.position as usize]
+    }
+
+    pub fn edge_mut(&mut self, edge: EdgeRef) -> &mut Edge {
+        &mut self[edge.from].exit.edges[edge.position as usize]
+    }
+
+    /// The edges that leave a block.
+    pub fn edges_from(&self, from: Block) -> impl Iterator<Item = EdgeRef> + use<> {
+        (0..self[from].exit.edges.len() as u32).map(move |position| EdgeRef { from, position })
+    }
+}
+
+const UNREACHABLE: u32 = u32::MAX;
+
+/// The reachable blocks of a body, with the edges into each.
+pub struct Cfg {
+    /// Reverse postorder: but for loops, a block comes after all that lead to it.
+    pub order: Vec<Block>,
+    rank: Arena<Block, u32>,
+    starts: Vec<u32>,
+    incoming: Vec<EdgeRef>,
+}
+
+impl Cfg {
+    pub fn new(body: &Body) -> Self {
+        let order = Self::reverse_postorder(body);
+        let mut rank = body.blocks.table(UNREACHABLE);
+        let mut starts = vec![0u32; body.blocks.len() + 2];
+        for (position, &block) in order.iter().enumerate() {
+            rank[block] = position as u32;
+            body[block].exit.successors().for_each(|target| starts[target.index() + 2] += 1);
+        }
+        (2..starts.len()).for_each(|at| starts[at] += starts[at - 1]);
+        let mut incoming = vec![EdgeRef { from: Block::ENTRY, position: 0 }; starts[starts.len() - 1] as usize];
+        for edge in order.iter().flat_map(|&block| body.edges_from(block)) {
+            let next = &mut starts[body.edge(edge).target.index() + 1];
+            incoming[*next as usize] = edge;
+            *next += 1;
+        }
+        Self { order, rank, starts, incoming }
+    }
+
+    pub fn reverse_postorder(body: &Body) -> Vec<Block> {
+        let mut order = Vec::with_capacity(body.blocks.len());
+        let Some(entry) = body.blocks.get(Block::ENTRY) else { return order };
+        let mut seen = body.blocks.table(false);
+        seen[Block::ENTRY] = true;
+        let mut stack = vec![(Block::ENTRY, entry.exit.edges.iter())];
+        while let Some((block, edges)) = stack.last_mut() {
+            // The last edge is explored first, so that the first comes first in the result.
+            match edges.next_back() {
+                Some(edge) if std::mem::replace(&mut seen[edge.target], true) => {}
+                Some(edge) => stack.push((edge.target, body[edge.target].exit.edges.iter())),
+                None => {
+                    order.push(*block);
+                    stack.pop();
+                }
+            }
+        }
+        order.reverse();
+        order
+    }
+
+    /// The edges into a block from reachable ones, in the order of those.
+    pub fn incoming(&self, block: Block) -> &[EdgeRef] {
+        &self.incoming[self.starts[block.index()] as usize..self.starts[block.index() + 1] as usize]
+    }
+
+    pub fn is_reachable(&self, block: Block) -> bool {
+        self.rank[block] != UNREACHABLE
+    }
+
+    /// The block's position in [`Cfg::order`].
+    pub fn rank(&self, block: Block) -> u32 {
+        self.rank[block]
+    }
+
+    /// Whether an edge between these blocks closes a cycle.
+    pub fn is_retreating(&self, from: Block, to: Block) -> bool {
+        self.rank[to] <= self.rank[from]
+    }
+}
+
+pub struct Dominators {
+    /// The reachable blocks, each before the subtree that it dominates, and siblings in reverse postorder.
+    pub preorder: Vec<Block>,
+    parent: Arena<Block, Block>,
+    /// The position in `preorder`, and the size of the subtree.
+    span: Arena<Block, (u32, u32)>,
+}
+
+impl Dominators {
+    /// Uses the iteration of Cooper, Harvey and Kennedy.
+    pub fn new(body: &Body, cfg: &Cfg) -> Self {
+        let count = cfg.order.len();
+        let mut idom = vec![UNREACHABLE; count];
+        idom.iter_mut().take(1).for_each(|entry| *entry = 0);
+        let mut changed = true;
+        while std::mem::take(&mut changed) {
+            for (rank, &block) in cfg.order.iter().enumerate().skip(1) {
+                // Taking the deepest first keeps this linear when a long chain of blocks shares one exit.
+                let known = cfg.incoming(block).iter().rev().map(|edge| cfg.rank(edge.from));
+                let common = known.filter(|&from| idom[from as usize] != UNREACHABLE).reduce(|mut a, mut b| {
+                    while a != b {
+                        let deeper = if a > b { &mut a } else { &mut b };
+                        *deeper = idom[*deeper as usize];
+                    }
+                    a
+                });
+                let common = common.unwrap_or(0);
+                changed |= std::mem::replace(&mut idom[rank], common) != common;
+            }
+        }
+        let mut sizes = vec![1u32; count];
+        (1..count).rev().for_each(|rank| sizes[idom[rank] as usize] += sizes[rank]);
+        let mut tree = Self {
+            preorder: vec![Block::ENTRY; count],
+            parent: body.blocks.table(Block::ENTRY),
+            span: body.blocks.table((UNREACHABLE, 0)),
+        };
+        let mut next_child = vec![0u32; count];
+        for (rank, &block) in cfg.order.iter().enumerate() {
+            let parent = idom[rank] as usize;
+            let start = next_child[parent];
+            next_child[parent] += sizes[rank];
+            next_child[rank] = start + 1;
+            tree.preorder[start as usize] = block;
+            (tree.parent[block], tree.span[block]) = (cfg.order[parent], (start, sizes[rank]));
+        }
+        tree
+    }
+
+    /// The immediate dominator.
+    pub fn parent(&self, block: Block) -> Option<Block> {
+        (block != Block::ENTRY).then(|| self.parent[block])
+    }
+
+    /// Whether every path to `inner` passes `outer`. A reachable block dominates itself.
+    #[inline]
+    pub fn dominates(&self, outer: Block, inner: Block) -> bool {
+        self.span[inner].0.wrapping_sub(self.span[outer].0) < self.span[outer].1
+    }
+
+    /// The block's position in [`Dominators::preorder`].
+    pub fn position(&self, block: Block) -> u32 {
+        self.span[block].0
+    }
+}

@@ -1,0 +1,87 @@
+//! Errors, warnings and remarks, as data.
+
+use crate::{Place, keywords};
+use std::fmt;
+
+keywords! {
+    /// How much a [`Diagnostic`] matters.
+    Severity {
+        /// The input is refused.
+        Error = "error",
+        /// The input is accepted, but probably not what was meant.
+        Warning = "warning",
+        /// An account of a decision.
+        Remark = "remark",
+    }
+}
+
+/// Something to tell the user, with its place and cause.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Diagnostic {
+    pub severity: Severity,
+    pub message: String,
+    pub place: Option<Place>,
+    pub notes: Vec<Note>,
+}
+
+/// A further line of a [`Diagnostic`], which may point somewhere else.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Note {
+    pub message: String,
+    pub place: Option<Place>,
+}
+
+impl Diagnostic {
+    pub fn new(severity: Severity, place: Option<Place>, message: impl Into<String>) -> Self {
+        Self { severity, message: message.into(), place, notes: Vec::new() }
+    }
+
+    pub fn error(place: Option<Place>, message: impl Into<String>) -> Self {
+        Self::new(Severity::Error, place, message)
+    }
+
+    pub fn note(self, message: impl Into<String>) -> Self {
+        self.note_at(None, message)
+    }
+
+    pub fn note_at(mut self, place: Option<Place>, message: impl Into<String>) -> Self {
+        self.notes.push(Note { message: message.into(), place });
+        self
+    }
+
+    /// Adds "did you mean" if one of `candidates` is close to `word`.
+    pub fn suggest<S: AsRef<str>>(self, word: &str, candidates: impl IntoIterator<Item = S>) -> Self {
+        match suggestion(word, candidates) {
+            Some(close) => self.note(format!("did you mean `{}`?", close.as_ref())),
+            None => self,
+        }
+    }
+}
+
+/// The candidate that `word` is most likely a misspelling of.
+pub fn suggestion<S: AsRef<str>>(word: &str, candidates: impl IntoIterator<Item = S>) -> Option<S> {
+    let limit = (word.len() / 3).clamp(1, 3);
+    let near =
+        candidates.into_iter().filter(|other| word.len() < 100 && other.as_ref().len().abs_diff(word.len()) <= limit);
+    let scored = near.map(|other| (strsim::osa_distance(word, other.as_ref()), other));
+    scored.filter(|(distance, _)| (1..=limit).contains(distance)).min_by_key(|pair| pair.0).map(|pair| pair.1)
+}
+
+impl fmt::Display for Note {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)?;
+        self.place.iter().try_for_each(|place| write!(f, " ({place})"))
+    }
+}
+
+impl fmt::Display for Diagnostic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(place) = &self.place {
+            write!(f, "{place}: ")?;
+        }
+        write!(f, "{}: {}", self.severity, self.message)?;
+        self.notes.iter().try_for_each(|note| write!(f, "\n  = {note}"))
+    }
+}
+
+impl std::error::Error for Diagnostic {}

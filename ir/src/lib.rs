@@ -1,0 +1,53 @@
+//! The intermediate representation: types, instructions and modules, with their text form and their verifier.
+//!
+//! A [`Module`] comes from [`parse`] or from a [`Builder`]. It may hold generic methods and overlays, and its calls
+//! name their callees; `irc-analysis` resolves it into a module of the same type that has neither.
+
+mod arena;
+mod body;
+mod builder;
+mod cfg;
+mod data;
+mod diagnostic;
+mod effects;
+mod elaborate;
+mod math;
+mod module;
+mod name;
+mod op;
+mod source;
+mod target;
+mod text;
+mod types;
+mod typing;
+mod verify;
+
+pub use arena::{Arena, Handle};
+pub use body::{Block, BlockData, Body, Edge, Exit, ExitKind, InlineSite, Inst, Operands, Replacements, Value};
+pub use builder::Builder;
+pub use cfg::{Cfg, Dominators, EdgeRef};
+pub use data::{Address, Constant, Image, Symbol};
+pub use diagnostic::{Diagnostic, Note, Severity, suggestion};
+pub use effects::{Effect, EffectSet};
+pub use elaborate::instantiate;
+pub use math::{Math, Shape};
+pub use module::{
+    Abi, Attributes, FuncId, Function, Global, GlobalId, Inlining, Instance, Linkage, Module, Param, Side, Signature,
+    Storage, StrId, Table, TableId, TableScope,
+};
+pub use name::{Name, Names};
+pub use op::{
+    Atomic, AtomicKind, Axis, Bits, Callee, Flags, IndirectAbi, Late, LateId, Literal, Op, Ordering, Scope, ThreadQuery,
+};
+pub use source::{Loc, Place, Source, SourceMap};
+pub use target::{Device, Host};
+pub use text::{format_constant, parse, print, print_function};
+pub use types::{
+    Bound, Field, Layout, MAX_TYPE_DEPTH, Space, StructDef, StructId, Type, TypeError, TypeKind, TypeParam, Types,
+};
+pub use verify::{verify, verify_function};
+
+/// An insertion-ordered map with a fast hash, so that iteration never depends on addresses or seeds.
+pub type OrderedMap<K, V> = indexmap::IndexMap<K, V, rustc_hash::FxBuildHasher>;
+/// The set counterpart of [`OrderedMap`].
+pub type OrderedSet<K> = indexmap::IndexSet<K, rustc_hash::FxBuildHasher>;

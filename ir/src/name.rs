@@ -1,0 +1,69 @@
+//! Interned names.
+
+use crate::OrderedSet;
+use std::borrow::Cow;
+use std::ops::Index;
+
+/// A name in a module's [`Names`]. Most values are merely numbered, so a number is held in the handle itself.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug, Default)]
+pub struct Name(u32);
+
+const NUMBERED: u32 = 1 << 31;
+
+impl Name {
+    /// No name: the printer makes one up.
+    pub const NONE: Name = Name(0);
+
+    pub(crate) fn number(self) -> Option<u32> {
+        (self.0 & NUMBERED != 0).then_some(self.0 & !NUMBERED)
+    }
+}
+
+/// The text of every name in a module.
+#[derive(Clone, Debug)]
+pub struct Names(OrderedSet<Box<str>>);
+
+impl Default for Names {
+    fn default() -> Self {
+        Self(["".into()].into_iter().collect())
+    }
+}
+
+impl Names {
+    pub fn intern(&mut self, text: &str) -> Name {
+        self.find(text).unwrap_or_else(|| Name(self.0.insert_full(text.into()).0 as u32))
+    }
+
+    pub fn find(&self, text: &str) -> Option<Name> {
+        self.0.get_index_of(text).map(|index| Name(index as u32))
+    }
+
+    /// Interns the name of a value, which may be a number.
+    pub fn intern_value(&mut self, text: &str) -> Name {
+        let plain = matches!(text.as_bytes(), [b'0'] | [b'1'..=b'9', ..]) && text.len() <= 9;
+        match plain.then(|| text.parse::<u32>()) {
+            Some(Ok(number)) => Name(NUMBERED | number),
+            _ => self.intern(text),
+        }
+    }
+
+    /// The text of any name, a value's included.
+    pub fn text(&self, name: Name) -> Cow<'_, str> {
+        name.number().map_or_else(|| self[name].into(), |number| number.to_string().into())
+    }
+
+    /// An item's name as the text form writes it: `@name`, quoted if need be.
+    pub fn item(&self, name: Name) -> String {
+        let mut text = String::new();
+        crate::text::write_item_name(&mut text, &self[name]);
+        text
+    }
+}
+
+impl Index<Name> for Names {
+    type Output = str;
+
+    fn index(&self, name: Name) -> &str {
+        self.0.get_index(name.0 as usize).map_or("", |text| text)
+    }
+}

@@ -1,0 +1,420 @@
+//! What an instruction is, apart from its operands and where it sits.
+
+use crate::{FuncId, Math, Name, Symbol, Type, handle, keywords};
+use smallvec::SmallVec;
+
+/// The bits of a scalar, zero-extended. Kept in halves so that an [`Op`] needs no 8-byte alignment.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
+pub struct Bits([u32; 2]);
+
+impl Bits {
+    #[inline]
+    pub fn new(bits: u64) -> Self {
+        Self([bits as u32, (bits >> 32) as u32])
+    }
+
+    #[inline]
+    pub fn get(self) -> u64 {
+        u64::from(self.0[0]) | u64::from(self.0[1]) << 32
+    }
+}
+
+bitflags::bitflags! {
+    /// Modifiers, written after the instruction's name: `add.nsw`.
+    #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Default)]
+    pub struct Flags: u16 {
+        /// Signed wrap-around is undefined.
+        const NSW = 1;
+        /// Unsigned wrap-around is undefined.
+        const NUW = 1 << 1;
+        /// A remainder is undefined.
+        const EXACT = 1 << 2;
+        /// The operands that C leaves undefined are undefined here too.
+        const UNCHECKED = 1 << 3;
+        /// Leaving the allocation, other than to its end, is undefined.
+        const INBOUNDS = 1 << 4;
+        /// The access is an effect: it is neither removed, repeated nor reordered with its like.
+        const VOLATILE = 1 << 5;
+        /// The address need not have the type's alignment.
+        const UNALIGNED = 1 << 6;
+        /// Native code does not clear the slot, so what is read from it unwritten must not be used.
+        const UNINIT = 1 << 7;
+        /// It is an error if the optimizer cannot evaluate this call.
+        const MUST_FOLD = 1 << 8;
+    }
+}
+
+impl Flags {
+    /// Each flag with its word in the text form.
+    pub const WORDS: [(Flags, &str); 9] = [
+        (Flags::NSW, "nsw"),
+        (Flags::NUW, "nuw"),
+        (Flags::EXACT, "exact"),
+        (Flags::UNCHECKED, "unchecked"),
+        (Flags::INBOUNDS, "inbounds"),
+        (Flags::VOLATILE, "volatile"),
+        (Flags::UNALIGNED, "unaligned"),
+        (Flags::UNINIT, "uninit"),
+        (Flags::MUST_FOLD, "must_fold"),
+    ];
+
+    /// The flags that state a fact about the operands, and so hold only where the instruction stands.
+    pub const ASSUMPTIONS: Flags =
+        Flags::NSW.union(Flags::NUW).union(Flags::EXACT).union(Flags::UNCHECKED).union(Flags::INBOUNDS);
+
+    pub fn words(self) -> impl Iterator<Item = &'static str> {
+        Flags::WORDS.into_iter().filter(move |row| self.contains(row.0)).map(|row| row.1)
+    }
+}
+
+keywords! {
+    AtomicKind {
+        Add = "atomic_add",
+        Min = "atomic_min",
+        Max = "atomic_max",
+        Umin = "atomic_umin",
+        Umax = "atomic_umax",
+        And = "atomic_and",
+        Or = "atomic_or",
+        Xor = "atomic_xor",
+        Exchange = "atomic_xchg",
+        CompareExchange = "atomic_cas",
+    }
+}
+
+impl AtomicKind {
+    /// The instruction that combines the old value with the operand, unless the operand simply replaces it.
+    pub fn combiner(self, ty: Type) -> Option<Math> {
+        Some(match self {
+            AtomicKind::Add if ty.is_float() => Math::Fadd,
+            AtomicKind::Add => Math::Add,
+            AtomicKind::Min => Math::Smin,
+            AtomicKind::Max => Math::Smax,
+            AtomicKind::Umin => Math::Umin,
+            AtomicKind::Umax => Math::Umax,
+            AtomicKind::And => Math::And,
+            AtomicKind::Or => Math::Or,
+            AtomicKind::Xor => Math::Xor,
+            AtomicKind::Exchange | AtomicKind::CompareExchange => return None,
+        })
+    }
+}
+
+keywords! {
+    /// How an atomic orders the accesses around it, as in C.
+    #[derive(Default)]
+    Ordering {
+        #[default]
+        Relaxed = "relaxed",
+        Acquire = "acquire",
+        Release = "release",
+        AcquireRelease = "acq_rel",
+        Sequential = "seq_cst",
+    }
+}
+
+keywords! {
+    /// The threads among which an atomic is one.
+    #[derive(Default)]
+    Scope {
+        Block = "block",
+        #[default]
+        Device = "device",
+        System = "system",
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
+pub struct Atomic {
+    pub kind: AtomicKind,
+    pub ordering: Ordering,
+    pub scope: Scope,
+}
+
+keywords! {
+    ThreadQuery {
+        ThreadId = "thread_id",
+        BlockId = "block_id",
+        BlockDim = "block_dim",
+        GridDim = "grid_dim",
+    }
+}
+
+keywords! {
+    Axis {
+        X = "x",
+        Y = "y",
+        Z = "z",
+    }
+}
+
+/// What the C convention needs to know of an indirect call, beyond its types.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug, Default)]
+pub struct IndirectAbi {
+    /// A bit for each of the first 32 arguments that is an unsigned narrow integer.
+    pub unsigned: u32,
+    /// For a variadic callee, how many arguments are fixed.
+    pub fixed: Option<u16>,
+}
+
+impl IndirectAbi {
+    pub fn is_unsigned(self, position: usize) -> bool {
+        position < 32 && self.unsigned >> position & 1 != 0
+    }
+}
+
+handle! {
+    /// An entry of [`crate::Body::late`].
+    pub LateId
+}
+
+/// A literal that takes its type from its place.
+#[derive(Clone, Copy, PartialEq, Debug)]
+pub enum Literal {
+    Integer(i128),
+    /// Read once for each width, since rounding twice can give another number.
+    Decimal(f64, f32),
+    Null,
+}
+
+impl Literal {
+    /// The type where the place gives none.
+    pub fn default_type(self) -> Type {
+        match self {
+            Literal::Integer(_) => Type::I64,
+            Literal::Decimal(..) => Type::F64,
+            Literal::Null => Type::PTR,
+        }
+    }
+
+    /// The bits of a number in a numeric type, if it fits.
+    pub fn bits(self, ty: Type) -> Option<u64> {
+        match self {
+            Literal::Integer(n) if ty.is_int() => {
+                (ty.signed(ty.sign_bit()).into()..=ty.mask().into()).contains(&n).then_some(n as u64 & ty.mask())
+            }
+            Literal::Integer(n) => Literal::Decimal(n as f64, n as f32).bits(ty),
+            Literal::Decimal(_, narrow) if ty == Type::F32 => Some(narrow.to_bits().into()),
+            Literal::Decimal(wide, _) if ty == Type::F64 => Some(wide.to_bits()),
+            _ => None,
+        }
+    }
+}
+
+/// A call's target before dispatch.
+#[derive(Clone, PartialEq, Debug)]
+pub struct Callee {
+    pub name: Name,
+    /// The leading type arguments, where they are written out.
+    pub type_args: SmallVec<[Type; 2]>,
+}
+
+/// An instruction whose meaning waits for its operands' types, or for the table in force.
+#[derive(Clone, PartialEq, Debug)]
+pub enum Late {
+    Literal(Literal),
+    Get(Name),
+    With(Name),
+    Set(Name),
+    Field(Type, Name),
+    Call(Callee),
+    CallBase(Callee),
+    /// The kernel, and whether the launch has a state.
+    Launch(Callee, bool),
+}
+
+/// An operation. The comments give the operands.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
+pub enum Op {
+    /// A parameter of a block. Those of the first block are the function's.
+    Param,
+    /// A scalar. Like `Address`, it stands in no block. The only constant pointer is null.
+    Const(Bits),
+    Address(Symbol),
+    /// A resolved module has none of these.
+    Late(LateId),
+    /// `const`: gives its operand a name.
+    Copy,
+    Math(Math),
+    /// The members.
+    Make,
+    /// A struct.
+    Get(u32),
+    /// A struct and a value.
+    With(u32),
+    /// An array and an index.
+    GetElement,
+    /// An array, an index and a value.
+    WithElement,
+    /// The fields.
+    New,
+    /// An object.
+    GetField(u32),
+    /// An object and a value.
+    SetField(u32),
+    /// The slot's type, and its alignment where that is more than the type's.
+    Alloca(Type, u32),
+    /// An address.
+    Load,
+    /// An address and a value.
+    Store,
+    /// An address and an index.
+    Offset(Type),
+    /// An address or an object.
+    Field(Type, u32),
+    Sizeof(Type),
+    /// To, from, bytes.
+    Memcpy,
+    Memmove,
+    /// To, the byte, bytes.
+    Memset,
+    /// An address, for `atomic_cas` the expected value, and a value.
+    Atomic(Atomic),
+    /// The arguments.
+    Call(FuncId),
+    /// The callee's address and the arguments.
+    CallIndirect(IndirectAbi),
+    /// The address of a C `va_list`.
+    VaStart,
+    Print,
+    /// Three sizes of the grid, three of the block, the state if the flag says so, and the arguments.
+    Launch(FuncId, bool),
+    DeviceAlloc,
+    DeviceFree,
+    ToDevice,
+    ToHost,
+    Thread(ThreadQuery, Axis),
+    KernelState,
+    Barrier,
+}
+
+/// The instructions that are a word and a plain list of operands.
+const PLAIN: [(&str, Op); 16] = [
+    ("load", Op::Load),
+    ("store", Op::Store),
+    ("const", Op::Copy),
+    ("make", Op::Make),
+    ("new", Op::New),
+    ("print", Op::Print),
+    ("memcpy", Op::Memcpy),
+    ("memmove", Op::Memmove),
+    ("memset", Op::Memset),
+    ("va_start", Op::VaStart),
+    ("device_alloc", Op::DeviceAlloc),
+    ("device_free", Op::DeviceFree),
+    ("to_device", Op::ToDevice),
+    ("to_host", Op::ToHost),
+    ("kernel_state", Op::KernelState),
+    ("barrier", Op::Barrier),
+];
+
+impl Op {
+    /// How many operands of a launch give its grid and block.
+    pub const LAUNCH_SIZES: usize = 6;
+
+    pub(crate) fn plain(word: &str) -> Option<Op> {
+        PLAIN.iter().find(|row| row.0 == word).map(|row| row.1).or_else(|| Math::from_word(word).map(Op::Math))
+    }
+
+    pub(crate) fn plain_words() -> impl Iterator<Item = &'static str> {
+        PLAIN.iter().map(|row| row.0).chain(Math::ALL.iter().map(|math| math.word()))
+    }
+
+    /// The instruction's name in the text form.
+    pub fn word(self) -> &'static str {
+        match self {
+            Op::Math(math) => math.word(),
+            Op::Atomic(atomic) => atomic.kind.word(),
+            Op::Thread(query, _) => query.word(),
+            Op::Get(_) | Op::GetElement | Op::GetField(_) => "get",
+            Op::With(_) | Op::WithElement => "with",
+            Op::SetField(_) => "set",
+            Op::Alloca(..) => "alloca",
+            Op::Offset(_) => "offset",
+            Op::Field(..) => "field",
+            Op::Sizeof(_) => "sizeof",
+            Op::Call(_) => "call",
+            Op::CallIndirect(_) => "call_indirect",
+            Op::Launch(..) => "launch",
+            _ => PLAIN.iter().find(|row| row.1 == self).map_or("value", |row| row.0),
+        }
+    }
+
+    /// The flags that it may carry.
+    pub fn allowed_flags(self) -> Flags {
+        match self {
+            Op::Math(math) => math.allowed_flags(),
+            Op::Load | Op::Store => Flags::VOLATILE | Flags::UNALIGNED,
+            Op::Memcpy | Op::Memmove | Op::Memset => Flags::VOLATILE,
+            Op::Offset(_) | Op::Field(..) => Flags::INBOUNDS | Flags::NUW,
+            Op::Alloca(..) => Flags::UNINIT,
+            Op::Call(_) => Flags::MUST_FOLD,
+            _ => Flags::empty(),
+        }
+    }
+
+    /// Whether it is a value that stands in no block.
+    #[inline]
+    pub fn is_constant(self) -> bool {
+        matches!(self, Op::Const(_) | Op::Address(_))
+    }
+
+    /// Whether its value depends only on its operands, and computing it can do nothing else.
+    #[inline]
+    pub fn is_pure(self) -> bool {
+        match self {
+            Op::Math(math) => !math.is_division(),
+            Op::Copy | Op::Make | Op::Get(_) | Op::With(_) | Op::Offset(_) | Op::Field(..) | Op::Sizeof(_) => true,
+            _ => false,
+        }
+    }
+
+    /// The side that it is confined to, if any.
+    pub fn side(self) -> Option<crate::Side> {
+        match self {
+            Op::Launch(..) | Op::DeviceAlloc | Op::DeviceFree | Op::ToDevice | Op::ToHost => Some(crate::Side::Host),
+            Op::Thread(..) | Op::KernelState | Op::Barrier => Some(crate::Side::Device),
+            _ => None,
+        }
+    }
+
+    /// The type written in the instruction itself, if any.
+    pub fn type_operand(&mut self) -> Option<&mut Type> {
+        match self {
+            Op::Alloca(ty, _) | Op::Offset(ty) | Op::Field(ty, _) | Op::Sizeof(ty) => Some(ty),
+            _ => None,
+        }
+    }
+
+    /// The function, global or string that it names, if any.
+    pub fn symbol(self) -> Option<Symbol> {
+        match self {
+            Op::Address(symbol) => Some(symbol),
+            Op::Call(callee) | Op::Launch(callee, _) => Some(Symbol::Function(callee)),
+            _ => None,
+        }
+    }
+}
+
+impl Late {
+    /// The instruction's name in the text form.
+    pub fn word(&self) -> &'static str {
+        match self {
+            Late::Literal(_) => "const",
+            Late::Get(_) => "get",
+            Late::With(_) => "with",
+            Late::Set(_) => "set",
+            Late::Field(..) => "field",
+            Late::Call(_) => "call",
+            Late::CallBase(_) => "call_base",
+            Late::Launch(..) => "launch",
+        }
+    }
+
+    pub fn callee(&self) -> Option<&Callee> {
+        match self {
+            Late::Call(callee) | Late::CallBase(callee) | Late::Launch(callee, _) => Some(callee),
+            _ => None,
+        }
+    }
+}

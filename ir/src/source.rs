@@ -1,0 +1,126 @@
+//! Where things came from.
+
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+
+/// A position: in a parsed text, in a front end's own source, or inside an inlined call.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug, Default)]
+pub struct Loc(u32);
+
+const FOREIGN: u32 = 1 << 30;
+const INLINED: u32 = 2 << 30;
+const PAYLOAD: u32 = FOREIGN - 1;
+
+impl Loc {
+    /// No known position.
+    pub const NONE: Loc = Loc(0);
+
+    /// The position `bytes` further on in the same parsed text.
+    pub fn plus(self, bytes: usize) -> Loc {
+        Loc(self.0 + bytes as u32)
+    }
+
+    pub(crate) fn inlined(site: usize) -> Loc {
+        Loc(INLINED | site as u32)
+    }
+
+    pub(crate) fn inline_site(self) -> Option<usize> {
+        (self.0 & !PAYLOAD == INLINED).then_some((self.0 & PAYLOAD) as usize)
+    }
+
+    pub(crate) fn is_foreign(self) -> bool {
+        self.0 & !PAYLOAD == FOREIGN
+    }
+}
+
+/// A text to parse, and the file name by which diagnostics refer to it.
+#[derive(Clone, Debug)]
+pub struct Source {
+    pub name: Arc<str>,
+    pub text: Arc<str>,
+}
+
+impl Source {
+    pub fn new(name: impl Into<Arc<str>>, text: impl Into<Arc<str>>) -> Self {
+        Self { name: name.into(), text: text.into() }
+    }
+}
+
+/// A position as a person reads it. Lines and columns count from 1, columns in characters.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Place {
+    pub file: Arc<str>,
+    pub line: u32,
+    pub column: u32,
+    /// The file's text and the byte offset in it, when irc has the text.
+    text: Option<(Arc<str>, usize)>,
+}
+
+impl Place {
+    /// A place in a file whose text irc does not have.
+    pub fn new(file: impl Into<Arc<str>>, line: u32, column: u32) -> Self {
+        Self { file: file.into(), line, column, text: None }
+    }
+
+    /// The source line, and the byte offset of this place in it.
+    pub fn excerpt(&self) -> Option<(&str, usize)> {
+        let (text, offset) = self.text.as_ref()?;
+        let start = text[..*offset].rfind('\n').map_or(0, |newline| newline + 1);
+        let line = text[start..].lines().next().unwrap_or("");
+        Some((line, (offset - start).min(line.len())))
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}:{}", self.file, self.line, self.column)
+    }
+}
+
+#[derive(Clone, Debug)]
+struct File {
+    source: Source,
+    start: u32,
+    line_starts: OnceLock<Vec<u32>>,
+}
+
+/// Gives meaning to the [`Loc`]s of a module.
+#[derive(Clone, Debug, Default)]
+pub struct SourceMap {
+    files: Vec<File>,
+    foreign: Vec<Place>,
+}
+
+impl SourceMap {
+    /// Adds a text and returns the position of its first byte, unless the texts together pass 1 GiB.
+    pub fn add(&mut self, source: Source) -> Option<Loc> {
+        let start = self.files.last().map_or(1, |file| file.start as usize + file.source.text.len() + 1);
+        (start + source.text.len() < PAYLOAD as usize).then(|| {
+            self.files.push(File { source, start: start as u32, line_starts: OnceLock::new() });
+            Loc(start as u32)
+        })
+    }
+
+    /// Adds a position in a front end's own source.
+    pub fn foreign(&mut self, place: Place) -> Loc {
+        self.foreign.push(place);
+        Loc(FOREIGN | (self.foreign.len() - 1) as u32)
+    }
+
+    /// Resolves a position that is not inside an inlined call; see [`crate::Body::origin`] for those.
+    pub fn place(&self, loc: Loc) -> Option<Place> {
+        if loc.is_foreign() {
+            return self.foreign.get((loc.0 & PAYLOAD) as usize).cloned();
+        }
+        let file = &self.files[self.files.partition_point(|file| file.start <= loc.0).checked_sub(1)?];
+        let (text, offset) = (&file.source.text, loc.0 - file.start);
+        let starts = file.line_starts.get_or_init(|| {
+            [0].into_iter().chain(memchr::memchr_iter(b'\n', text.as_bytes()).map(|at| at as u32 + 1)).collect()
+        });
+        let line = starts.partition_point(|&start| start <= offset);
+        let before = text.get(starts[line - 1] as usize..offset as usize)?;
+        let column = before.trim_start_matches('\u{feff}').chars().count() as u32 + 1;
+        let text = Some((text.clone(), offset as usize));
+        Some(Place { file: file.source.name.clone(), line: line as u32, column, text })
+    }
+}

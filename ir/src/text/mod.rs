@@ -1,0 +1,11 @@
+//! The text form.
+
+mod lexer;
+mod literal;
+mod parser;
+mod printer;
+
+pub use literal::format_constant;
+pub(crate) use literal::write_item_name;
+pub use parser::parse;
+pub use printer::{print, print_function};

@@ -1,0 +1,333 @@
+//! The parser. It reads the headers of all items first, so that bodies and initializers can name any of them.
+
+mod body;
+mod init;
+mod inst;
+mod items;
+mod types;
+
+use super::lexer::{Kind, Token, skip_blanks, token_at};
+use super::literal::unescape;
+use crate::elaborate::{elaborate_items, finish_function};
+use crate::verify::verify_items;
+use crate::{Diagnostic, FuncId, GlobalId, Loc, Module, Name, Source, StructId, Symbol, TableId, TypeParam};
+use rustc_hash::FxHashMap;
+
+/// After this many errors the rest of the input is not read.
+const MAX_ERRORS: usize = 50;
+
+/// Parses and verifies one or more texts as a single module. The errors come in the order of the source.
+pub fn parse(sources: &[Source]) -> Result<Module, Vec<Diagnostic>> {
+    let mut parser = Parser::default();
+    for source in sources {
+        let base = parser.module.sources.add(source.clone());
+        let base = base.ok_or_else(|| vec![Diagnostic::error(None, "the input is too large: the limit is 1 GiB")])?;
+        parser.resume(Cursor { text: &source.text, base, at: 0 });
+        parser.items();
+    }
+    parser.report_undeclared();
+    parser.link_externs();
+    if parser.errors.is_empty() {
+        elaborate_items(&mut parser.module, &mut parser.errors);
+    }
+    // With a header missing or a type unsound, checking the bodies would report the same fault many times.
+    let sound = parser.errors.is_empty();
+    for (id, cursor) in std::mem::take(&mut parser.initializers).into_iter().filter(|_| sound) {
+        parser.resume(cursor);
+        _ = parser.initializer(id);
+    }
+    for (id, cursor) in std::mem::take(&mut parser.bodies) {
+        let parsed = cursor.is_none_or(|(cursor, params)| {
+            parser.resume(cursor);
+            parser.body(id, &params, sound).is_ok()
+        });
+        if parsed && sound {
+            finish_function(&mut parser.module, id, &mut parser.errors);
+        }
+        if parser.errors.len() >= MAX_ERRORS {
+            break;
+        }
+    }
+    let Parser { module, mut errors, .. } = parser;
+    if sound {
+        verify_items(&module, &mut errors);
+    }
+    errors.sort_by_key(|error| {
+        error.place.as_ref().map(|at| (sources.iter().position(|source| source.name == at.file), at.line, at.column))
+    });
+    errors.dedup();
+    errors.truncate(MAX_ERRORS);
+    if errors.is_empty() { Ok(module) } else { Err(errors) }
+}
+
+/// Stands for an error that is already in [`Parser::errors`].
+struct Reported;
+
+type Parsed<T> = Result<T, Reported>;
+
+#[derive(Clone, Copy, Default)]
+struct Cursor<'s> {
+    text: &'s str,
+    base: Loc,
+    at: usize,
+}
+
+/// A struct or table that may be named before it is declared.
+struct Declared<Id> {
+    id: Id,
+    first_use: Loc,
+    defined: bool,
+}
+
+type ParamNames = Vec<(Name, Loc)>;
+
+struct Parser<'s> {
+    module: Module,
+    errors: Vec<Diagnostic>,
+    cursor: Cursor<'s>,
+    token: Token,
+    previous_end: usize,
+    structs: crate::OrderedMap<Name, Declared<StructId>>,
+    tables: crate::OrderedMap<Name, Declared<TableId>>,
+    /// What `@name` means as an operand: `None` for a function that has no single address.
+    symbols: FxHashMap<Name, Option<Symbol>>,
+    type_params: Vec<TypeParam>,
+    /// Whether every header has been read, so that an unknown name is an error at once.
+    headers_done: bool,
+    functions: Vec<(crate::Function, Option<(Cursor<'s>, ParamNames)>)>,
+    globals: Vec<(crate::Global, Option<Cursor<'s>>)>,
+    bodies: Vec<(FuncId, Option<(Cursor<'s>, ParamNames)>)>,
+    initializers: Vec<(GlobalId, Cursor<'s>)>,
+    scope: body::Scope,
+}
+
+impl Default for Parser<'_> {
+    fn default() -> Self {
+        Self {
+            module: Module::default(),
+            errors: Vec::new(),
+            cursor: Cursor::default(),
+            token: token_at("", 0),
+            previous_end: 0,
+            structs: Default::default(),
+            tables: Default::default(),
+            symbols: Default::default(),
+            type_params: Vec::new(),
+            headers_done: false,
+            functions: Vec::new(),
+            globals: Vec::new(),
+            bodies: Vec::new(),
+            initializers: Vec::new(),
+            scope: Default::default(),
+        }
+    }
+}
+
+impl<'s> Parser<'s> {
+    fn resume(&mut self, cursor: Cursor<'s>) {
+        self.cursor = cursor;
+        self.seek(cursor.at);
+    }
+
+    fn seek(&mut self, at: usize) {
+        self.previous_end = at;
+        self.token = token_at(self.cursor.text, at);
+    }
+
+    fn here(&self) -> Cursor<'s> {
+        Cursor { at: self.token.start, ..self.cursor }
+    }
+
+    fn loc(&self) -> Loc {
+        self.cursor.base.plus(self.token.start)
+    }
+
+    fn text(&self) -> &'s str {
+        &self.cursor.text[self.token.start..self.token.end]
+    }
+
+    /// Moves past the token and returns its text.
+    fn advance(&mut self) -> &'s str {
+        let text = self.text();
+        self.seek(self.token.end);
+        text
+    }
+
+    fn at(&self, punct: u8) -> bool {
+        self.token.kind == Kind::Punct(punct)
+    }
+
+    fn at_word(&self, word: &str) -> bool {
+        self.token.kind == Kind::Word && self.text() == word
+    }
+
+    /// The first byte of the token after this one.
+    fn peek(&self) -> Option<u8> {
+        let bytes = self.cursor.text.as_bytes();
+        bytes.get(skip_blanks(bytes, self.token.end)).copied()
+    }
+
+    fn starts_line(&self) -> bool {
+        self.cursor.text[self.previous_end..self.token.start].contains('\n')
+    }
+
+    fn eat_if(&mut self, found: bool) -> bool {
+        if found {
+            self.advance();
+        }
+        found
+    }
+
+    fn eat(&mut self, punct: u8) -> bool {
+        self.eat_if(self.at(punct))
+    }
+
+    fn eat_word(&mut self, word: &str) -> bool {
+        self.eat_if(self.at_word(word))
+    }
+
+    fn expect(&mut self, punct: u8) -> Parsed<()> {
+        if self.eat(punct) { Ok(()) } else { self.expected(&format!("`{}`", char::from(punct))) }
+    }
+
+    fn expect_word(&mut self, word: &str) -> Parsed<()> {
+        if self.eat_word(word) { Ok(()) } else { self.expected_one_of(&format!("`{word}`"), [word]) }
+    }
+
+    fn take(&mut self, kind: Kind, what: &str) -> Parsed<&'s str> {
+        if self.token.kind == kind { Ok(self.advance()) } else { self.expected(what) }
+    }
+
+    /// Reads one word of a `keywords!` enum.
+    fn keyword<T: Copy>(&mut self, all: &[T], word: fn(T) -> &'static str) -> Parsed<T> {
+        let words = || all.iter().map(|&choice| word(choice));
+        match words().position(|word| self.eat_word(word)) {
+            Some(position) => Ok(all[position]),
+            None => self.expected_one_of(&format!("one of `{}`", words().collect::<Vec<_>>().join("`, `")), words()),
+        }
+    }
+
+    fn fail<T>(&mut self, error: Diagnostic) -> Parsed<T> {
+        self.errors.push(error);
+        Err(Reported)
+    }
+
+    fn error<T>(&mut self, loc: Loc, message: impl Into<String>) -> Parsed<T> {
+        self.fail(self.module.error(loc, message))
+    }
+
+    fn expected<T>(&mut self, what: &str) -> Parsed<T> {
+        self.expected_one_of(what, [])
+    }
+
+    fn expected_one_of<'w, T>(&mut self, what: &str, words: impl IntoIterator<Item = &'w str>) -> Parsed<T> {
+        let text = self.text();
+        let found = match self.token.kind {
+            Kind::End => "the end of the file".into(),
+            Kind::Invalid if text.contains('"') => "text with no closing quote".into(),
+            Kind::Invalid => format!("the character {:?}", text.chars().next().unwrap_or_default()),
+            _ => format!("`{}`", &text[..text.floor_char_boundary(40)]),
+        };
+        self.fail(self.module.error(self.loc(), format!("expected {what}, found {found}")).suggest(text, words))
+    }
+
+    /// Reads items separated by commas, up to and including `close`.
+    fn list(&mut self, close: u8, mut item: impl FnMut(&mut Self) -> Parsed<()>) -> Parsed<()> {
+        while !self.eat(close) {
+            item(self)?;
+            if !self.eat(b',') && !self.at(close) {
+                return self.expected(&format!("`,` or `{}`", char::from(close)));
+            }
+        }
+        Ok(())
+    }
+
+    fn name(&mut self, what: &str) -> Parsed<Name> {
+        let text = self.take(Kind::Word, what)?;
+        Ok(self.module.names.intern(text))
+    }
+
+    fn unescape(&mut self, quoted: &str, loc: Loc) -> Parsed<Vec<u8>> {
+        let message = r#"unknown escape; those known are \n \t \r \0 \\ \" \xNN and \u{N}"#;
+        unescape(quoted).or_else(|offset| self.error(loc.plus(offset), message))
+    }
+
+    fn quoted(&mut self, what: &str) -> Parsed<Vec<u8>> {
+        let loc = self.loc();
+        let text = self.take(Kind::Text, what)?;
+        self.unescape(text, loc)
+    }
+
+    fn item_name(&mut self, what: &str) -> Parsed<Name> {
+        let loc = self.loc();
+        let text = &self.take(Kind::Item, what)?[1..];
+        if text.starts_with(|first: char| first.is_ascii_digit()) {
+            return self.error(loc, format!("only a value's name may start with a digit; write @\"{text}\""));
+        }
+        if !text.starts_with('"') {
+            return Ok(self.module.names.intern(text));
+        }
+        match String::from_utf8(self.unescape(text, loc.plus(1))?) {
+            Ok(name) if !name.is_empty() => Ok(self.module.names.intern(&name)),
+            _ => self.error(loc, "a name must be UTF-8, and not empty"),
+        }
+    }
+
+    /// Reads `@name` or a string, as an address.
+    fn symbol(&mut self) -> Parsed<Symbol> {
+        if self.token.kind == Kind::Text {
+            let bytes = self.quoted("text")?;
+            return Ok(Symbol::Str(self.module.intern_string(&bytes)));
+        }
+        let loc = self.loc();
+        let name = self.item_name("a global or function")?;
+        let text = || self.module.names.item(name);
+        let error = match self.symbols.get(&name) {
+            Some(&Some(symbol)) => return Ok(symbol),
+            Some(None) => self
+                .module
+                .error(loc, format!("{} has no single address", text()))
+                .note("only a function with one plain method, and no type parameters, can be used as a ptr"),
+            None => {
+                let known = self.module.globals.values().map(|global| self.module.names.item(global.name));
+                self.module.error(loc, format!("there is no global or function {}", text())).suggest(&text(), known)
+            }
+        };
+        self.fail(error)
+    }
+
+    fn integer<T: TryFrom<i128>>(&mut self, what: &str) -> Parsed<T> {
+        let parsed = (self.token.kind == Kind::Number).then(|| super::literal::parse_number(self.text())).flatten();
+        let Some((crate::Literal::Integer(number), _)) = parsed else { return self.expected(what) };
+        let Ok(number) = T::try_from(number) else { return self.expected(what) };
+        self.advance();
+        Ok(number)
+    }
+
+    /// Reads `align(N)` if it is there.
+    fn alignment(&mut self) -> Parsed<Option<u32>> {
+        const MAX_ALIGN: u32 = 1 << 16;
+        // A block may be called `align`, but its parameters start with `%`.
+        let number = token_at(self.cursor.text, token_at(self.cursor.text, self.token.end).end).kind == Kind::Number;
+        if !self.eat_if(self.at_word("align") && self.peek() == Some(b'(') && number) {
+            return Ok(None);
+        }
+        self.expect(b'(')?;
+        let (loc, align) = (self.loc(), self.integer::<u32>("an alignment")?);
+        if !align.is_power_of_two() || align > MAX_ALIGN {
+            return self.error(loc, format!("an alignment is a power of two, at most {MAX_ALIGN}"));
+        }
+        self.expect(b')').map(|()| Some(align))
+    }
+
+    /// Reads `at "file":line:column` if it is there.
+    fn foreign_loc(&mut self) -> Parsed<Option<Loc>> {
+        if !self.eat_if(self.at_word("at") && self.peek() == Some(b'"')) {
+            return Ok(None);
+        }
+        let file = self.quoted("a file name")?;
+        let line = self.expect(b':').and_then(|()| self.integer("a line number"))?;
+        let column = self.expect(b':').and_then(|()| self.integer("a column number"))?;
+        Ok(Some(self.module.sources.foreign(crate::Place::new(String::from_utf8_lossy(&file), line, column))))
+    }
+}

@@ -1,0 +1,196 @@
+//! The printer. What it writes parses back to a module that prints the same.
+
+mod body;
+mod labels;
+
+use super::literal::{write_image, write_item_name, write_quoted};
+use crate::{
+    FuncId, Function, Global, Linkage, Loc, Module, Name, Param, Storage, StructDef, Table, TableScope, Type, TypeParam,
+};
+use std::fmt::Write;
+
+/// The module in canonical form: tables, structs, globals, and then functions.
+pub fn print(module: &Module) -> String {
+    let mut printer = Printer { module, out: String::new() };
+    printer.section(module.tables.values(), Printer::table);
+    let mut structs: Vec<_> = module.types.structs.values().collect();
+    structs.sort_by_key(|def| def.loc);
+    printer.section(structs, Printer::structure);
+    printer.section(module.globals.values(), Printer::global);
+    printer.section(module.functions.values().filter(|function| function.is_extern()), Printer::function);
+    for function in module.functions.values().filter(|function| !function.is_extern()) {
+        printer.section([function], Printer::function);
+    }
+    printer.out
+}
+
+pub fn print_function(module: &Module, id: FuncId) -> String {
+    let mut printer = Printer { module, out: String::new() };
+    printer.section([&module.functions[id]], Printer::function);
+    printer.out
+}
+
+struct Printer<'m> {
+    module: &'m Module,
+    out: String,
+}
+
+impl Printer<'_> {
+    fn section<T>(&mut self, items: impl IntoIterator<Item = T>, print: impl Fn(&mut Self, T)) {
+        for (position, item) in items.into_iter().enumerate() {
+            self.put_if(position == 0 && !self.out.is_empty(), "\n");
+            print(self, item);
+            self.put("\n");
+        }
+    }
+
+    fn put(&mut self, text: &str) {
+        self.out.push_str(text);
+    }
+
+    fn put_if(&mut self, condition: bool, text: &str) {
+        if condition {
+            self.put(text);
+        }
+    }
+
+    fn list<T>(&mut self, items: impl IntoIterator<Item = T>, mut print: impl FnMut(&mut Self, T)) {
+        for (position, item) in items.into_iter().enumerate() {
+            self.put_if(position > 0, ", ");
+            print(self, item);
+        }
+    }
+
+    fn name(&mut self, name: Name) {
+        self.out.push_str(&self.module.names[name]);
+    }
+
+    fn item_name(&mut self, name: Name) {
+        write_item_name(&mut self.out, &self.module.names[name]);
+    }
+
+    fn ty(&mut self, ty: Type) {
+        self.module.types.write(&mut self.out, ty, &self.module.names);
+    }
+
+    fn alignment(&mut self, align: Option<u32>) {
+        align.into_iter().for_each(|align| _ = write!(self.out, " align({align})"));
+    }
+
+    fn foreign_loc(&mut self, loc: Loc) {
+        if let Some(place) = loc.is_foreign().then(|| self.module.sources.place(loc)).flatten() {
+            self.put(" at ");
+            write_quoted(&mut self.out, place.file.as_bytes());
+            _ = write!(self.out, ":{}:{}", place.line, place.column);
+        }
+    }
+
+    fn linkage(&mut self, linkage: Linkage) {
+        self.put_if(linkage == Linkage::Export, "export ");
+        self.put_if(linkage == Linkage::Extern, "extern ");
+    }
+
+    fn table(&mut self, table: &Table) {
+        self.put("table ");
+        self.item_name(table.name);
+        if let Some(parent) = table.parent {
+            self.put(" : ");
+            self.item_name(self.module.tables[parent].name);
+        }
+        match table.scope {
+            Some(TableScope::AnyDevice) => self.put(" for device"),
+            Some(TableScope::Device(device)) => _ = write!(self.out, " for {device}"),
+            None => {}
+        }
+    }
+
+    fn type_params(&mut self, params: &[TypeParam]) {
+        self.put_if(!params.is_empty(), "<");
+        self.list(params, |printer, param| {
+            printer.name(param.name);
+            param.bound.into_iter().for_each(|bound| _ = write!(printer.out, ": {bound}"));
+        });
+        self.put_if(!params.is_empty(), ">");
+    }
+
+    fn structure(&mut self, def: &StructDef) {
+        self.put(if def.mutable { "mutable struct " } else { "struct " });
+        self.name(def.name);
+        self.type_params(&def.params);
+        self.put_if(def.packed, " packed");
+        self.put_if(def.byval, " byval");
+        self.alignment(def.align);
+        self.put(if def.fields.is_empty() { " {" } else { " { " });
+        self.list(&def.fields, |printer, &(name, ty)| {
+            printer.name(name);
+            printer.put(": ");
+            printer.ty(ty);
+        });
+        self.put(if def.fields.is_empty() { "}" } else { " }" });
+    }
+
+    fn global(&mut self, global: &Global) {
+        let types = &self.module.types;
+        self.linkage(global.linkage);
+        self.put_if(global.storage == Storage::Device, "device ");
+        self.put_if(global.storage == Storage::Shared, "shared ");
+        self.put(if global.constant { "const " } else { "global " });
+        self.item_name(global.name);
+        self.put(": ");
+        self.ty(global.ty);
+        self.alignment((global.align > 1).then_some(global.align));
+        let implied =
+            types.is_aggregate(global.ty) && !global.constant && global.init.is_zero(0, types.size(global.ty));
+        if !implied && global.linkage != Linkage::Extern && global.storage != Storage::Shared {
+            self.put(" = ");
+            write_image(&mut self.out, self.module, &global.init, global.ty, 0);
+        }
+    }
+
+    fn param(&mut self, param: &Param) {
+        self.ty(param.ty);
+        self.put_if(param.unsigned, " unsigned");
+        self.put_if(param.noalias, " noalias");
+    }
+
+    fn function(&mut self, function: &Function) {
+        let Function { signature, attributes, body, .. } = function;
+        let labels = labels::Labels::new(self.module, body);
+        self.linkage(function.linkage);
+        self.put_if(function.kernel, "kernel ");
+        if let Some(table) = function.overlay {
+            _ = write!(self.out, "overlay({}) ", self.module.names.item(self.module.tables[table].name));
+        }
+        self.put("fn ");
+        self.item_name(function.name);
+        self.type_params(&function.type_params);
+        self.put("(");
+        self.list(signature.params.iter().enumerate(), |printer, (position, param)| {
+            if let Some(&value) = body.params().get(position) {
+                labels.write_value(&mut printer.out, value);
+                printer.put(": ");
+            }
+            printer.param(param);
+        });
+        self.put_if(signature.variadic, if signature.params.is_empty() { "..." } else { ", ..." });
+        self.put(")");
+        if function.result() != Type::VOID {
+            self.put(" -> ");
+            self.param(&signature.result);
+        }
+        attributes.inlining.into_iter().for_each(|inlining| _ = write!(self.out, " {inlining}"));
+        self.put_if(attributes.opaque, " opaque");
+        self.put_if(attributes.consistent_overlay, " consistent_overlay");
+        if !attributes.promises.is_empty() {
+            _ = write!(self.out, " {}", attributes.promises);
+        }
+        self.put_if(attributes.convergent, " convergent");
+        attributes.abi.into_iter().for_each(|abi| _ = write!(self.out, " abi({abi})"));
+        self.foreign_loc(function.loc);
+        if !function.is_extern() {
+            self.put(" {\n");
+            body::BodyPrinter::new(self, body, labels).blocks();
+            self.put("}");
+        }
+    }
+}

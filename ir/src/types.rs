@@ -1,0 +1,550 @@
+//! Types and their layout, which is C's and the same on every target.
+
+use crate::{Arena, Handle, Loc, Name, Names, OrderedSet, handle, keywords};
+use smallvec::SmallVec;
+use std::fmt;
+
+handle! {
+    /// An interned type. The scalar types have fixed handles, so most questions about them need no [`Types`].
+    pub Type
+}
+
+handle! {
+    /// A struct declaration.
+    pub StructId
+}
+
+/// How deeply types may nest. Everything that recurses on a type relies on this.
+pub const MAX_TYPE_DEPTH: u32 = 128;
+const MAX_TYPE_SIZE: u64 = 1 << 40;
+/// The most parts that a type may have when written out, which doubling type arguments soon pass.
+const MAX_TYPE_PARTS: u32 = 1 << 14;
+
+keywords! {
+    /// An address space other than the generic one.
+    Space {
+        Global = "global",
+        Shared = "shared",
+        Constant = "constant",
+        Local = "local",
+    }
+}
+
+keywords! {
+    /// What a type parameter may stand for.
+    Bound {
+        Int = "int",
+        Float = "float",
+        /// The length of an array.
+        Length = "length",
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub struct TypeParam {
+    pub name: Name,
+    pub bound: Option<Bound>,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash, Debug)]
+pub enum TypeKind {
+    /// One of the types with a fixed handle.
+    Builtin(&'static str),
+    /// The element type, and a length or a parameter that stands for one.
+    Array(Type, Type),
+    Length(u64),
+    Struct(StructId, SmallVec<[Type; 2]>),
+    /// A type parameter of the enclosing function or struct, by position.
+    Param(u32, TypeParam),
+}
+
+const BUILTIN: [(&str, u8); 15] = [
+    ("nothing", 0),
+    ("never", 0),
+    ("?", 0),
+    ("bool", 1),
+    ("i8", 8),
+    ("i16", 16),
+    ("i32", 32),
+    ("i64", 64),
+    ("f32", 32),
+    ("f64", 64),
+    ("ptr", 64),
+    ("ptr<global>", 64),
+    ("ptr<shared>", 64),
+    ("ptr<constant>", 64),
+    ("ptr<local>", 64),
+];
+
+impl Type {
+    /// The type of an instruction or function with no result.
+    pub const VOID: Type = Type(0);
+    pub const NEVER: Type = Type(1);
+    /// Not known yet: a literal before its place is seen, or the unnamed result of an unresolved call.
+    pub const UNKNOWN: Type = Type(2);
+    pub const BOOL: Type = Type(3);
+    pub const I8: Type = Type(4);
+    pub const I16: Type = Type(5);
+    pub const I32: Type = Type(6);
+    pub const I64: Type = Type(7);
+    pub const F32: Type = Type(8);
+    pub const F64: Type = Type(9);
+    pub const PTR: Type = Type(10);
+    pub const INTS: [Type; 4] = [Type::I8, Type::I16, Type::I32, Type::I64];
+
+    pub fn pointer_in(space: Space) -> Type {
+        Type(Type::PTR.0 + 1 + space as u32)
+    }
+
+    pub fn int(bits: u32) -> Option<Type> {
+        Type::INTS.into_iter().find(|ty| ty.bits() == bits)
+    }
+
+    /// The built-in type that is written as this one word.
+    pub fn from_word(word: &str) -> Option<Type> {
+        Some(match word {
+            "never" => Type::NEVER,
+            "bool" => Type::BOOL,
+            "i8" => Type::I8,
+            "i16" => Type::I16,
+            "i32" => Type::I32,
+            "i64" => Type::I64,
+            "f32" => Type::F32,
+            "f64" => Type::F64,
+            "ptr" => Type::PTR,
+            _ => return None,
+        })
+    }
+
+    /// How a built-in type is written.
+    pub fn word(self) -> Option<&'static str> {
+        BUILTIN.get(self.index()).map(|row| row.0)
+    }
+
+    /// Whether there are values of this type.
+    #[inline]
+    pub fn is_value(self) -> bool {
+        self > Type::UNKNOWN
+    }
+
+    #[inline]
+    pub fn is_int(self) -> bool {
+        (Type::I8..=Type::I64).contains(&self)
+    }
+
+    #[inline]
+    pub fn is_int_or_bool(self) -> bool {
+        (Type::BOOL..=Type::I64).contains(&self)
+    }
+
+    #[inline]
+    pub fn is_float(self) -> bool {
+        self == Type::F32 || self == Type::F64
+    }
+
+    #[inline]
+    pub fn is_pointer(self) -> bool {
+        self >= Type::PTR && self.index() < BUILTIN.len()
+    }
+
+    /// The width of a scalar. A reference has 64 bits.
+    #[inline]
+    pub fn bits(self) -> u32 {
+        BUILTIN.get(self.index()).map_or(64, |row| row.1.into())
+    }
+
+    /// All of a scalar's bits set. Scalars are held zero-extended in a `u64`.
+    #[inline]
+    pub fn mask(self) -> u64 {
+        u64::MAX >> ((64 - self.bits()) & 63)
+    }
+
+    /// The bits of the least signed value.
+    #[inline]
+    pub fn sign_bit(self) -> u64 {
+        self.mask() ^ (self.mask() >> 1)
+    }
+
+    /// Reads a scalar's bits as a signed number.
+    #[inline]
+    pub fn signed(self, bits: u64) -> i64 {
+        let unused = (64 - self.bits()) & 63;
+        (bits << unused) as i64 >> unused
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Default)]
+pub struct StructDef {
+    pub name: Name,
+    pub loc: Loc,
+    pub params: Vec<TypeParam>,
+    pub fields: Vec<(Name, Type)>,
+    /// Its values are references to objects.
+    pub mutable: bool,
+    /// It has no padding, and an alignment of 1 unless `align` says more.
+    pub packed: bool,
+    /// The C convention passes it in memory whatever its size.
+    pub byval: bool,
+    pub align: Option<u32>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub struct Layout {
+    pub size: u64,
+    pub align: u32,
+}
+
+/// A field of a struct with its type arguments filled in.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub struct Field {
+    pub name: Name,
+    pub ty: Type,
+    pub offset: u64,
+}
+
+/// Why a type has no layout.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum TypeError {
+    ContainsItself,
+    TooDeep,
+    TooLarge,
+    /// It is, or has as a part, something of which there are no values.
+    NotAValue,
+    WrongArguments,
+}
+
+impl fmt::Display for TypeError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            TypeError::ContainsItself => write!(f, "contains itself; hold it by `ptr` or make it a `mutable struct`"),
+            TypeError::TooDeep => write!(f, "nests too deeply: the limit is {MAX_TYPE_DEPTH} levels"),
+            TypeError::TooLarge => write!(f, "is too large: the limit is {MAX_TYPE_SIZE} bytes"),
+            TypeError::NotAValue => write!(f, "is not the type of a value"),
+            TypeError::WrongArguments => write!(f, "does not fit the type parameters of its struct"),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+struct Info {
+    generic: bool,
+    /// The nesting of the type as written, and the number of its parts.
+    depth: u32,
+    parts: u32,
+    /// The nesting of its values.
+    value_depth: u32,
+    layout: Option<Layout>,
+    /// For a struct, the layout of its fields: that of the object, if it is mutable.
+    contents: Option<Layout>,
+    fields: Vec<Field>,
+    holds_address: bool,
+    scalars: u64,
+    in_progress: bool,
+}
+
+/// Every type of a module.
+#[derive(Clone, Debug)]
+pub struct Types {
+    kinds: OrderedSet<TypeKind>,
+    info: Arena<Type, Info>,
+    pub structs: Arena<StructId, StructDef>,
+}
+
+impl Default for Types {
+    fn default() -> Self {
+        let mut types = Self { kinds: OrderedSet::default(), info: Arena::default(), structs: Arena::default() };
+        for (word, bits) in BUILTIN {
+            let (ty, bytes) = (types.intern(TypeKind::Builtin(word)), bits.div_ceil(8));
+            let layout = ty.is_value().then_some(Layout { size: bytes.into(), align: bytes.into() });
+            types.info[ty] = Info { layout, holds_address: ty.is_pointer(), scalars: 1, parts: 1, ..Info::default() };
+        }
+        types
+    }
+}
+
+impl Types {
+    pub fn intern(&mut self, kind: TypeKind) -> Type {
+        if let Some(index) = self.kinds.get_index_of(&kind) {
+            return Type::new(index);
+        }
+        let mut info = Info { generic: matches!(kind, TypeKind::Param(..)), parts: 1, ..Info::default() };
+        for part in Self::parts(&kind).iter().filter_map(|&part| self.info.get(part)) {
+            info.generic |= part.generic;
+            info.depth = info.depth.max(part.depth + 1);
+            info.parts = info.parts.saturating_add(part.parts);
+        }
+        self.kinds.insert(kind);
+        self.info.push(info)
+    }
+
+    fn parts(kind: &TypeKind) -> SmallVec<[Type; 2]> {
+        match kind {
+            TypeKind::Array(element, length) => [*element, *length].into(),
+            TypeKind::Struct(_, args) => args.clone(),
+            _ => SmallVec::new(),
+        }
+    }
+
+    pub fn array(&mut self, element: Type, length: u64) -> Type {
+        let length = self.intern(TypeKind::Length(length));
+        self.intern(TypeKind::Array(element, length))
+    }
+
+    /// Declares a struct with no type parameters and returns its type.
+    pub fn declare(&mut self, definition: StructDef) -> Type {
+        let id = self.structs.push(definition);
+        self.intern(TypeKind::Struct(id, SmallVec::new()))
+    }
+
+    pub fn kind(&self, ty: Type) -> &TypeKind {
+        &self.kinds[ty.index()]
+    }
+
+    /// Whether the handle is one of this table's.
+    pub fn contains(&self, ty: Type) -> bool {
+        ty.index() < self.kinds.len()
+    }
+
+    /// Whether a type parameter occurs in it.
+    pub fn is_generic(&self, ty: Type) -> bool {
+        self.info[ty].generic
+    }
+
+    pub fn struct_def(&self, ty: Type) -> Option<&StructDef> {
+        match self.kind(ty) {
+            TypeKind::Struct(id, _) => self.structs.get(*id),
+            _ => None,
+        }
+    }
+
+    /// Whether it is a `mutable struct`.
+    pub fn is_reference(&self, ty: Type) -> bool {
+        self.struct_def(ty).is_some_and(|def| def.mutable)
+    }
+
+    /// Whether it is an array or an immutable struct.
+    #[inline]
+    pub fn is_aggregate(&self, ty: Type) -> bool {
+        ty.index() >= BUILTIN.len() && !self.is_reference(ty)
+    }
+
+    /// Whether it is a pointer or a reference.
+    pub fn is_address(&self, ty: Type) -> bool {
+        ty.is_pointer() || self.is_reference(ty)
+    }
+
+    /// Whether a pointer or a reference is among its scalars.
+    pub fn holds_address(&self, ty: Type) -> bool {
+        self.info[ty].holds_address
+    }
+
+    /// How many scalars one value holds.
+    pub fn scalar_count(&self, ty: Type) -> u64 {
+        self.info[ty].scalars
+    }
+
+    pub fn as_array(&self, ty: Type) -> Option<(Type, u64)> {
+        let TypeKind::Array(element, length) = self.kind(ty) else { return None };
+        let TypeKind::Length(length) = self.kind(*length) else { return None };
+        Some((*element, *length))
+    }
+
+    /// The layout of a value. The type must have been [completed](Self::complete), as those of a verified module are.
+    pub fn layout(&self, ty: Type) -> Layout {
+        self.info[ty].layout.unwrap_or(Layout { size: 0, align: 1 })
+    }
+
+    pub fn size(&self, ty: Type) -> u64 {
+        self.layout(ty).size
+    }
+
+    /// The layout of the object that a reference refers to; for any other type, that of the value.
+    pub fn contents(&self, ty: Type) -> Layout {
+        self.info[ty].contents.unwrap_or_else(|| self.layout(ty))
+    }
+
+    pub fn fields(&self, ty: Type) -> &[Field] {
+        &self.info[ty].fields
+    }
+
+    /// How many fields or elements it has.
+    pub fn member_count(&self, ty: Type) -> u64 {
+        self.as_array(ty).map_or(self.fields(ty).len() as u64, |(_, length)| length)
+    }
+
+    /// The type and offset of a field or an element.
+    pub fn member(&self, ty: Type, index: u64) -> (Type, u64) {
+        match self.as_array(ty) {
+            Some((element, _)) => (element, index * self.size(element)),
+            None => (self.fields(ty)[index as usize].ty, self.fields(ty)[index as usize].offset),
+        }
+    }
+
+    pub fn members(&self, ty: Type) -> impl Iterator<Item = (Type, u64)> {
+        (0..self.member_count(ty)).map(move |index| self.member(ty, index))
+    }
+
+    /// Calls `visit` with the type and offset of each scalar in a value of `ty` that lies at `base`.
+    pub fn for_each_scalar(&self, ty: Type, base: u64, visit: &mut impl FnMut(Type, u64)) {
+        if !self.is_aggregate(ty) {
+            visit(ty, base);
+        } else if self.scalar_count(ty) > 0 {
+            self.members(ty).for_each(|(member, offset)| self.for_each_scalar(member, base + offset, visit));
+        }
+    }
+
+    /// Whether `ty` may stand for a parameter with this bound.
+    pub fn satisfies(&self, ty: Type, bound: Option<Bound>) -> bool {
+        match (self.kind(ty), bound) {
+            (TypeKind::Param(_, own), None) => own.bound != Some(Bound::Length),
+            (TypeKind::Param(_, own), _) => own.bound == bound,
+            (TypeKind::Length(_), _) => bound == Some(Bound::Length),
+            (_, None) => ty.is_value(),
+            (_, Some(Bound::Int)) => ty.is_int(),
+            (_, Some(Bound::Float)) => ty.is_float(),
+            (_, Some(Bound::Length)) => false,
+        }
+    }
+
+    /// Replaces each type parameter by the argument at its position.
+    pub fn substitute(&mut self, ty: Type, args: &[Type]) -> Type {
+        if !self.is_generic(ty) {
+            return ty;
+        }
+        let kind = match self.kind(ty).clone() {
+            TypeKind::Param(position, _) => return args.get(position as usize).copied().unwrap_or(ty),
+            TypeKind::Array(element, length) => {
+                TypeKind::Array(self.substitute(element, args), self.substitute(length, args))
+            }
+            TypeKind::Struct(id, own) => TypeKind::Struct(id, own.iter().map(|&a| self.substitute(a, args)).collect()),
+            other => other,
+        };
+        self.intern(kind)
+    }
+
+    /// Checks a type and works out its layout and fields. A generic type has only its arguments checked.
+    #[inline]
+    pub fn complete(&mut self, ty: Type) -> Result<(), TypeError> {
+        if ty.index() < BUILTIN.len() {
+            return if ty.is_value() { Ok(()) } else { Err(TypeError::NotAValue) };
+        }
+        self.complete_value(ty, 0)?;
+        // An object's fields are laid out only on demand, since they may name ever larger types.
+        if self.is_reference(ty) && !self.is_generic(ty) && self.info[ty].contents.is_none() {
+            self.lay_out_fields(ty, 0)?;
+        }
+        Ok(())
+    }
+
+    fn complete_value(&mut self, ty: Type, depth: u32) -> Result<(), TypeError> {
+        let info = self.info.get(ty).ok_or(TypeError::NotAValue)?;
+        if depth + info.value_depth.max(info.depth) > MAX_TYPE_DEPTH || info.parts > MAX_TYPE_PARTS {
+            return Err(TypeError::TooDeep);
+        }
+        if info.layout.is_some() {
+            return Ok(());
+        }
+        match self.kind(ty).clone() {
+            TypeKind::Param(..) if self.satisfies(ty, None) => Ok(()),
+            TypeKind::Array(element, length) if self.satisfies(length, Some(Bound::Length)) => {
+                self.complete_value(element, depth + 1)?;
+                self.lay_out_array(ty)
+            }
+            TypeKind::Struct(id, args) => {
+                let params = &self.structs.get(id).ok_or(TypeError::NotAValue)?.params;
+                // Whether another parameter's argument fits is known only for each instance.
+                let fits =
+                    |(param, &arg): (&TypeParam, &Type)| self.is_generic(arg) || self.satisfies(arg, param.bound);
+                if params.len() != args.len() || !params.iter().zip(&args).all(fits) {
+                    return Err(TypeError::WrongArguments);
+                }
+                self.lay_out_struct(ty, depth)
+            }
+            _ => Err(TypeError::NotAValue),
+        }
+    }
+
+    fn lay_out_array(&mut self, ty: Type) -> Result<(), TypeError> {
+        let Some((element, length)) = self.as_array(ty).filter(|_| !self.is_generic(ty)) else { return Ok(()) };
+        let Layout { size, align } = self.layout(element);
+        if size.max(1).saturating_mul(length) > MAX_TYPE_SIZE {
+            return Err(TypeError::TooLarge);
+        }
+        let Info { holds_address, scalars, value_depth, .. } = self.info[element];
+        let info = &mut self.info[ty];
+        info.layout = Some(Layout { size: size * length, align });
+        (info.holds_address, info.scalars, info.value_depth) = (holds_address, scalars * length, value_depth + 1);
+        Ok(())
+    }
+
+    fn lay_out_struct(&mut self, ty: Type, depth: u32) -> Result<(), TypeError> {
+        if self.is_generic(ty) {
+            return Ok(());
+        }
+        if self.is_reference(ty) {
+            let info = &mut self.info[ty];
+            (info.layout, info.holds_address, info.scalars) = (Some(Layout { size: 8, align: 8 }), true, 1);
+            return Ok(());
+        }
+        if std::mem::replace(&mut self.info[ty].in_progress, true) {
+            return Err(TypeError::ContainsItself);
+        }
+        let result = self.lay_out_fields(ty, depth);
+        self.info[ty].in_progress = false;
+        result?;
+        let fields = || self.fields(ty).iter().map(|field| &self.info[field.ty]);
+        let holds_address = fields().any(|info| info.holds_address);
+        let scalars = fields().map(|info| info.scalars).sum();
+        let value_depth = fields().map(|info| info.value_depth + 1).max().unwrap_or(0);
+        let info = &mut self.info[ty];
+        (info.layout, info.holds_address, info.scalars) = (info.contents, holds_address, scalars);
+        info.value_depth = value_depth;
+        Ok(())
+    }
+
+    fn lay_out_fields(&mut self, ty: Type, depth: u32) -> Result<(), TypeError> {
+        let TypeKind::Struct(id, args) = self.kind(ty).clone() else { return Ok(()) };
+        let def = self.structs[id].clone();
+        let (mut size, mut align, mut fields) = (0u64, def.align.unwrap_or(1), Vec::new());
+        for (name, declared) in def.fields {
+            let field = self.substitute(declared, &args);
+            self.complete_value(field, depth + 1)?;
+            let layout = self.layout(field);
+            let field_align = if def.packed { 1 } else { layout.align };
+            let offset = size.next_multiple_of(field_align.into());
+            fields.push(Field { name, ty: field, offset });
+            (size, align) = (offset + layout.size, align.max(field_align));
+            if size > MAX_TYPE_SIZE {
+                return Err(TypeError::TooLarge);
+            }
+        }
+        self.info[ty].fields = fields;
+        self.info[ty].contents = Some(Layout { size: size.next_multiple_of(align.into()), align });
+        Ok(())
+    }
+
+    /// Appends a type as the text form writes it.
+    pub fn write(&self, out: &mut String, ty: Type, names: &Names) {
+        match self.kind(ty) {
+            TypeKind::Builtin(word) => out.push_str(word),
+            _ if self.info[ty].depth > MAX_TYPE_DEPTH || self.info[ty].parts > MAX_TYPE_PARTS => out.push('…'),
+            TypeKind::Length(length) => out.push_str(itoa::Buffer::new().format(*length)),
+            TypeKind::Param(_, param) => out.push_str(&names[param.name]),
+            TypeKind::Array(element, length) => {
+                out.push('[');
+                self.write(out, *element, names);
+                out.push_str("; ");
+                self.write(out, *length, names);
+                out.push(']');
+            }
+            TypeKind::Struct(id, args) => {
+                out.push_str(&names[self.structs[*id].name]);
+                for (position, &arg) in args.iter().enumerate() {
+                    out.push_str(if position == 0 { "<" } else { ", " });
+                    self.write(out, arg, names);
+                }
+                out.push_str(if args.is_empty() { "" } else { ">" });
+            }
+        }
+    }
+}

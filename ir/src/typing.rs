@@ -1,0 +1,34 @@
+//! The type that each place asks for. Literals take it, the verifier insists on it, and the printer relies on it.
+
+use crate::{Body, Inst, Math, Module, Op, Shape, Type};
+
+/// The type of an instruction's operand, where the rest of the instruction decides it.
+pub(crate) fn operand_type(module: &Module, body: &Body, inst: &Inst, position: usize) -> Option<Type> {
+    let types = &module.types;
+    let field = |ty: Type, index: usize| types.fields(ty).get(index).map(|field| field.ty);
+    let element = |ty: Type| types.as_array(ty).map(|(element, _)| element);
+    match (inst.op, position) {
+        (Op::Math(Math::Select), 0) => Some(Type::BOOL),
+        (Op::Math(math), _) if math.is_comparison() => {
+            inst.args.get(position ^ 1).map(|&other| body.ty(other)).filter(|&ty| ty != Type::UNKNOWN)
+        }
+        (Op::Math(math), _) => (math.shape() != Shape::Cast).then_some(inst.ty),
+        (Op::Copy, _) | (Op::With(_) | Op::WithElement, 0) | (Op::Atomic(_), 1..) => Some(inst.ty),
+        (Op::Make | Op::New, _) => element(inst.ty).or_else(|| field(inst.ty, position)),
+        (Op::With(index), 1) => field(inst.ty, index as usize),
+        (Op::SetField(index), 1) => field(body.ty(inst.args[0]), index as usize),
+        (Op::WithElement, 2) => element(inst.ty),
+        (Op::GetElement | Op::WithElement | Op::Offset(_), 1) | (Op::DeviceAlloc, 0) => Some(Type::I64),
+        (Op::Memcpy | Op::Memmove | Op::Memset | Op::ToDevice | Op::ToHost, 2) => Some(Type::I64),
+        (Op::Memset, 1) => Some(Type::I8),
+        (Op::Launch(..), ..Op::LAUNCH_SIZES) => Some(Type::I64),
+        _ => None,
+    }
+}
+
+/// Whether the types of an instruction are not all known until its function is instantiated.
+pub(crate) fn is_open(module: &Module, body: &Body, inst: &Inst) -> bool {
+    let mut op = inst.op;
+    let mut types = inst.args.iter().map(|&arg| body.ty(arg)).chain([inst.ty]).chain(op.type_operand().copied());
+    types.any(|ty| module.types.is_generic(ty))
+}

@@ -1,0 +1,5 @@
+//! What the tests and benchmarks share.
+
+mod binary;
+
+pub use binary::{Profile, irc, irc_binary};
