@@ -1,0 +1,80 @@
+//! Who calls whom, and what the roots reach.
+
+use irc_ir::{Arena, FuncId, Handle, Linkage, Module, Op, OrderedSet, Symbol};
+use petgraph::graph::{DiGraph, NodeIndex};
+
+/// The direct calls and launches of a resolved module.
+pub struct CallGraph {
+    pub callees: Arena<FuncId, Vec<FuncId>>,
+    pub callers: Arena<FuncId, Vec<FuncId>>,
+    /// The call cycles and the functions that are in none, callees before their callers.
+    pub components: Vec<Vec<FuncId>>,
+    /// The position in `components` of each function.
+    pub component: Arena<FuncId, usize>,
+    /// How many instructions call each function.
+    pub call_sites: Arena<FuncId, u32>,
+    pub address_taken: Arena<FuncId, bool>,
+}
+
+impl CallGraph {
+    pub fn new(module: &Module) -> Self {
+        let functions = &module.functions;
+        let (mut callees, mut callers) = (functions.table(Vec::new()), functions.table(Vec::<FuncId>::new()));
+        let (mut call_sites, mut address_taken) = (functions.table(0), functions.table(false));
+        let mut graph = DiGraph::<(), ()>::with_capacity(functions.len(), functions.len());
+        functions.values().for_each(|_| _ = graph.add_node(()));
+        for (caller, function) in functions.iter() {
+            for value in function.body.insts() {
+                let (Op::Call(callee) | Op::Launch(callee, _)) = function.body[value].op else { continue };
+                call_sites[callee] += 1;
+                if callers[callee].last() != Some(&caller) {
+                    callers[callee].push(caller);
+                    callees[caller].push(callee);
+                    graph.add_edge(NodeIndex::new(caller.index()), NodeIndex::new(callee.index()), ());
+                }
+            }
+        }
+        let in_code = functions.values().flat_map(|f| f.body.values.values()).filter_map(|inst| match inst.op {
+            Op::Address(symbol) => Some(symbol),
+            _ => None,
+        });
+        let in_data = module.globals.values().flat_map(|global| global.init.addresses()).map(|entry| entry.1.symbol);
+        for symbol in in_code.chain(in_data) {
+            if let Symbol::Function(id) = symbol {
+                address_taken[id] = true;
+            }
+        }
+        // Kosaraju's algorithm, because petgraph's Tarjan recurses on the length of a chain of calls.
+        let components: Vec<Vec<FuncId>> = petgraph::algo::kosaraju_scc(&graph)
+            .into_iter()
+            .map(|nodes| nodes.into_iter().map(|node| FuncId::new(node.index())).collect())
+            .collect();
+        let mut component = functions.table(0);
+        for (position, members) in components.iter().enumerate() {
+            members.iter().for_each(|&member| component[member] = position);
+        }
+        Self { callees, callers, components, component, call_sites, address_taken }
+    }
+
+    /// Whether a function can reach itself by direct calls.
+    pub fn is_recursive(&self, id: FuncId) -> bool {
+        self.components[self.component[id]].len() > 1 || self.callees[id].contains(&id)
+    }
+}
+
+/// The functions and globals that the roots mention, directly or not.
+pub fn reachable(module: &Module) -> OrderedSet<Symbol> {
+    let functions = module.functions.keys().filter(|&id| module.is_root(id)).map(Symbol::Function);
+    let globals = module.globals.keys().filter(|&id| module.globals[id].linkage == Linkage::Export).map(Symbol::Global);
+    let mut found: OrderedSet<Symbol> = functions.chain(globals).collect();
+    let mut next = 0;
+    while let Some(&symbol) = found.get_index(next) {
+        next += 1;
+        match symbol {
+            Symbol::Function(id) => module.functions[id].body.for_each_symbol(|symbol| _ = found.insert(symbol)),
+            Symbol::Global(id) => found.extend(module.globals[id].init.addresses().iter().map(|entry| entry.1.symbol)),
+            Symbol::Str(_) => {}
+        }
+    }
+    found
+}

@@ -1,0 +1,266 @@
+//! The summary of one body, given those of its callees.
+
+use super::memory::Origins;
+use super::paths::{Future, Paths};
+use super::{Cause, Memory, Reason, Summaries, Summary};
+use crate::CallGraph;
+use irc_ir::{Block, Body, Cfg, Effect, ExitKind, FuncId, Loc, Math, Module, Op, Side, Symbol, Type, Value};
+
+/// Lowers the function's present summary to what its body allows. An effect keeps the cause that first cost it, so the
+/// causes in a call cycle never lead in a circle.
+pub(super) fn summarize(module: &Module, graph: &CallGraph, summaries: &Summaries, id: FuncId) -> Summary {
+    let body = &module.functions[id].body;
+    let cfg = Cfg::new(body);
+    let unseen = Summary::unknown(Cause { reason: Reason::NoBody, loc: Loc::NONE });
+    // Until a cycle is solved, a call within it may return unless its type says otherwise, and may not end.
+    let recursive = Summary { effects: Effect::Nothrow.into(), may_return: true, ..Summary::best() };
+    let recursive_never = Summary { effects: irc_ir::EffectSet::NONE, ..Summary::best() };
+    let in_cycle = |callee: FuncId| graph.component[callee] == graph.component[id];
+    let callee = |value: Value| match body[value].op {
+        Op::Call(callee) if in_cycle(callee) && module.functions[callee].result() != Type::NEVER => Some(&recursive),
+        Op::Call(callee) if in_cycle(callee) => Some(&recursive_never),
+        Op::Call(callee) => Some(&summaries[callee]),
+        Op::CallIndirect(_) | Op::Launch(..) => Some(&unseen),
+        _ => None,
+    };
+    let paths = Paths::new(module, body, &cfg, callee);
+    let origins = Origins::new(module, body, &cfg, summaries);
+    let summary = summaries[id].clone();
+    let side = module.functions[id].instance.side;
+    let mut walk = Walk { module, body, summaries, origins, side, summary, future: Future::default(), loc: Loc::NONE };
+    let mut futures = Vec::new();
+    for &block in &paths.live {
+        let insts = paths.insts(body, block);
+        futures.clear();
+        futures.extend(insts.iter().rev().scan(paths.at_exit[block], |future, &value| {
+            Some(std::mem::replace(future, callee(value).map_or(*future, |callee| future.before_call(callee))))
+        }));
+        for (&value, &after) in insts.iter().zip(futures.iter().rev()) {
+            (walk.future, walk.loc) = (after, body.origin(body[value].loc));
+            match body[value].op {
+                Op::Call(target) => walk.call(target, &body[value].args, in_cycle(target)),
+                _ => walk.inst(value, paths.throwing[value]),
+            }
+        }
+        walk.loc = body.origin(body[block].exit.loc);
+        if paths.endless[block] {
+            walk.lose(Effect::Terminates, Reason::Loops);
+        }
+        if paths.cut[block].is_none() {
+            walk.exit(block);
+        }
+    }
+    walk.summary.may_return |= paths.at_entry.may_return;
+    walk.summary.must_throw = paths.at_entry.must_throw();
+    walk.summary
+}
+
+/// The symbol that an address is plainly computed from.
+pub(super) fn symbol_behind(body: &Body, address: Value) -> Option<Symbol> {
+    let base = |&value: &Value| {
+        matches!(body[value].op, Op::Offset(_) | Op::Field(..) | Op::Copy).then(|| body[value].args[0])
+    };
+    std::iter::successors(Some(address), base).take(16).find_map(|value| match body[value].op {
+        Op::Address(symbol) => Some(symbol),
+        _ => None,
+    })
+}
+
+struct Walk<'a> {
+    module: &'a Module,
+    body: &'a Body,
+    summaries: &'a Summaries,
+    origins: Origins,
+    side: Side,
+    summary: Summary,
+    /// What may happen after the instruction in hand, and where that stands.
+    future: Future,
+    loc: Loc,
+}
+
+impl Walk<'_> {
+    fn lose(&mut self, effect: Effect, reason: Reason) {
+        self.summary.lose(effect, Cause { reason, loc: self.loc });
+    }
+
+    fn vary(&mut self, reason: Reason) {
+        if !self.future.must_throw() {
+            self.summary.varies = true;
+            self.lose(Effect::Consistent, reason);
+        }
+    }
+
+    fn decide_by(&mut self, memory: Memory, reason: impl FnOnce(&Self) -> Reason) {
+        if !memory.shared().is_empty() && !self.future.must_throw() {
+            self.summary.deciding_reads |= memory.shared();
+            if self.summary.inferred.has(Effect::Consistent) {
+                self.lose(Effect::Consistent, reason(self));
+            }
+        }
+    }
+
+    /// `on_return` is the part of `memory` that is written even if the instruction returns.
+    fn change(&mut self, memory: Memory, on_return: Memory, reason: impl FnOnce(&Self) -> Reason) {
+        let (memory, on_return) =
+            (memory.shared(), if self.future.is_failing() { Memory::NONE } else { on_return.shared() });
+        self.summary.writes |= memory;
+        self.summary.writes_on_return |= on_return;
+        if !memory.is_empty() && self.summary.inferred.has(Effect::EffectFreeOnReturn) {
+            let reason = reason(self);
+            self.lose(Effect::EffectFree, reason);
+            if !on_return.is_empty() {
+                self.lose(Effect::EffectFreeOnReturn, reason);
+            }
+        }
+    }
+
+    fn read(&mut self, word: &'static str, address: Value) {
+        let memory = self.origins.of(address);
+        self.summary.reads |= memory.shared();
+        self.decide_by(memory, |walk| Reason::Reads(word, symbol_behind(walk.body, address)));
+    }
+
+    fn write(&mut self, word: &'static str, address: Value) {
+        let memory = self.origins.of(address);
+        self.change(memory, memory, |walk| Reason::Writes(word, symbol_behind(walk.body, address)));
+    }
+
+    fn capture(&mut self, memory: Memory) {
+        self.summary.captures |= memory.shared();
+        if memory.meets(Memory::FRESH) {
+            self.vary(Reason::LeaksAddress);
+        }
+    }
+
+    /// An instruction that deals with the world outside, and may read and write whatever it is given.
+    fn interact(&mut self, word: &'static str, args: &[Value]) {
+        let memory = self.origins.of_all(args) | Memory::OTHER;
+        self.summary.reads |= memory.shared();
+        self.change(memory, memory, |_| Reason::Instruction(word));
+    }
+
+    fn inst(&mut self, value: Value, may_throw: bool) {
+        let inst = &self.body[value];
+        let (word, args) = (inst.op.word(), inst.args.as_slice());
+        let is_checked = matches!(inst.op, Op::Math(_) | Op::GetElement | Op::WithElement);
+        self.summary.speculatable &= (inst.op.is_pure() || is_checked) && inst.flags.is_empty();
+        self.summary.needs_device_or_library |= inst.op.side().is_some();
+        if may_throw {
+            self.lose(Effect::Nothrow, Reason::MayThrow(word));
+        }
+        if inst.is_volatile() {
+            self.interact(word, args);
+            self.vary(Reason::Instruction(word));
+        }
+        match inst.op {
+            Op::Math(Math::Ptrtoint) | Op::New => self.capture(self.origins.of_all(args)),
+            Op::Load | Op::GetField(_) => self.read(word, args[0]),
+            Op::Store | Op::SetField(_) | Op::Memset => {
+                self.write(word, args[0]);
+                self.capture(self.origins.of(args[1]));
+            }
+            Op::Memcpy | Op::Memmove => {
+                self.read(word, args[1]);
+                self.write(word, args[0]);
+            }
+            Op::Atomic(atomic) => {
+                self.read(word, args[0]);
+                self.write(word, args[0]);
+                self.capture(self.origins.of_all(&args[1..]));
+                self.vary(Reason::Instruction(word));
+                if atomic.ordering != irc_ir::Ordering::Relaxed {
+                    self.interact(word, args);
+                }
+            }
+            Op::Print => {
+                self.summary.reads |= (self.origins.of_all(args) | Memory::OTHER).shared();
+                self.change(Memory::OTHER, Memory::OTHER, |_| Reason::Instruction(word));
+            }
+            Op::Barrier => {
+                self.summary.convergent = true;
+                self.summary.reads |= Memory::ANY;
+                self.change(Memory::ANY, Memory::ANY, |_| Reason::Instruction(word));
+            }
+            Op::Thread(..) | Op::KernelState => self.vary(Reason::Instruction(word)),
+            Op::CallIndirect(_) | Op::Launch(..) | Op::VaStart => self.unseen(value),
+            Op::DeviceAlloc | Op::DeviceFree | Op::ToDevice | Op::ToHost => self.unseen(value),
+            _ => {}
+        }
+    }
+
+    /// An instruction that runs code, or moves memory, which inference does not follow.
+    fn unseen(&mut self, value: Value) {
+        let inst = &self.body[value];
+        let (word, reason) = (inst.op.word(), Reason::Instruction(inst.op.word()));
+        let (may_throw, may_hang) = match inst.op {
+            Op::CallIndirect(_) => (true, true),
+            Op::Launch(kernel, _) => (true, !self.summaries[kernel].has(Effect::Terminates)),
+            op => (op == Op::DeviceAlloc, false),
+        };
+        self.future.may_hang |= may_hang;
+        self.interact(word, &inst.args);
+        self.summary.reads |= Memory::GLOBAL;
+        self.change(Memory::GLOBAL, Memory::GLOBAL, |_| reason);
+        self.vary(reason);
+        self.capture(self.origins.of_all(&inst.args));
+        self.summary.needs_device_or_library = true;
+        self.summary.convergent |= self.side == Side::Device;
+        if inst.op == Op::VaStart {
+            // The arguments past the fixed ones are now reached through memory.
+            self.summary.captures |= Memory::ANY;
+        }
+        [(may_throw, Effect::Nothrow), (may_hang, Effect::Terminates)]
+            .into_iter()
+            .filter(|row| row.0)
+            .for_each(|row| self.lose(row.1, reason));
+    }
+
+    fn call(&mut self, target: FuncId, args: &[Value], recursive: bool) {
+        let (callee, reason) = (&self.summaries[target], Reason::Calls(target));
+        let seen = |walk: &Self, memory: Memory| walk.origins.through_call(memory, args);
+        self.summary.convergent |= callee.convergent;
+        self.summary.speculatable &= callee.speculatable;
+        self.summary.needs_device_or_library |= callee.needs_device_or_library;
+        self.summary.reads |= seen(self, callee.reads).shared();
+        self.change(seen(self, callee.writes), seen(self, callee.writes_on_return), |_| reason);
+        let promised = |effect| {
+            self.summaries.promises == super::Promises::Trust
+                && self.module.functions[target].attributes.promises.has(effect)
+        };
+        let unproved_cycle = recursive && !promised(Effect::Terminates);
+        let trusted = promised(Effect::Consistent);
+        if unproved_cycle {
+            self.lose(Effect::Terminates, Reason::Recurses(target));
+        }
+        for effect in [Effect::Nothrow, Effect::Terminates].into_iter().filter(|&effect| !callee.has(effect)) {
+            self.lose(effect, reason);
+        }
+        // What decides the callee's ending decides the caller's, unless the caller throws whichever that is.
+        self.future = self.future.before_call(callee);
+        self.future.may_hang |= unproved_cycle;
+        self.future.may_return |= recursive;
+        self.decide_by(seen(self, callee.deciding_reads), |_| reason);
+        if callee.varies {
+            self.vary(reason);
+        }
+        let captured = seen(self, callee.captures);
+        self.capture(if trusted { captured.shared() } else { captured });
+    }
+
+    fn exit(&mut self, block: Block) {
+        let exit = &self.body[block].exit;
+        match exit.kind {
+            ExitKind::Throw(name) => self.lose(Effect::Nothrow, Reason::Throws(name)),
+            ExitKind::Unreachable => self.summary.speculatable = false,
+            ExitKind::Return => {
+                let returned = exit.operand.map_or(Memory::NONE, |value| self.origins.of(value));
+                self.summary.returns |= returned;
+                // This is not `varies`: a caller that keeps the object to itself is consistent again.
+                if returned.meets(Memory::FRESH) {
+                    self.lose(Effect::Consistent, Reason::ReturnsFresh);
+                }
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! Kinds of memory, and which of them each pointer of a body may lead to.
+
+use super::Summaries;
+use irc_ir::{Arena, Block, Body, Cfg, Math, Module, Op, Value};
+use std::ops::{BitOr, BitOrAssign, Sub};
+
+/// A set of kinds of memory, as a function sees them.
+#[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
+pub struct Memory(u32);
+
+impl Memory {
+    pub const NONE: Memory = Memory(0);
+    /// Slots and objects made during the call.
+    pub const FRESH: Memory = Memory(1);
+    /// Strings and `const`s.
+    pub const CONSTANT: Memory = Memory(1 << 1);
+    /// Variables that the code names.
+    pub const GLOBAL: Memory = Memory(1 << 2);
+    /// Whatever a loaded pointer leads to, and the world outside.
+    pub const OTHER: Memory = Memory(1 << 3);
+    const FIRST_ARGUMENT: usize = 4;
+    pub const ARGUMENTS: Memory = Memory(u32::MAX << Self::FIRST_ARGUMENT);
+    /// All that a caller can tell.
+    pub const ANY: Memory = Memory(u32::MAX << 2);
+
+    /// What the pointers in one argument lead to. Late arguments of a long list count as [`Memory::OTHER`].
+    pub fn argument(position: usize) -> Memory {
+        u32::try_from(position + Self::FIRST_ARGUMENT)
+            .ok()
+            .and_then(|bit| 1u32.checked_shl(bit))
+            .map_or(Self::OTHER, Memory)
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.0 == 0
+    }
+
+    pub fn meets(self, other: Memory) -> bool {
+        self.0 & other.0 != 0
+    }
+
+    pub fn only_arguments(self) -> bool {
+        (self - Self::ARGUMENTS).is_empty()
+    }
+
+    pub fn has_argument(self, position: usize) -> bool {
+        self.meets(Self::argument(position))
+    }
+
+    /// The part that outlives the call and can change.
+    pub(super) fn shared(self) -> Memory {
+        Memory(self.0 & Self::ANY.0)
+    }
+}
+
+impl BitOr for Memory {
+    type Output = Memory;
+
+    fn bitor(self, other: Memory) -> Memory {
+        Memory(self.0 | other.0)
+    }
+}
+
+impl BitOrAssign for Memory {
+    fn bitor_assign(&mut self, other: Memory) {
+        self.0 |= other.0;
+    }
+}
+
+impl Sub for Memory {
+    type Output = Memory;
+
+    fn sub(self, other: Memory) -> Memory {
+        Memory(self.0 & !other.0)
+    }
+}
+
+/// Where the pointers in each value may lead.
+pub(super) struct Origins(Arena<Value, Memory>);
+
+impl Origins {
+    pub fn new(module: &Module, body: &Body, cfg: &Cfg, summaries: &Summaries) -> Self {
+        let of_constant = |inst: &irc_ir::Inst| match inst.op {
+            Op::Address(symbol) if module.is_read_only(symbol) => Memory::CONSTANT,
+            Op::Address(_) => Memory::GLOBAL,
+            _ => Memory::NONE,
+        };
+        let mut origins = Origins(body.values.values().map(of_constant).collect());
+        for (position, &param) in body.params().iter().enumerate() {
+            if module.types.holds_address(body.ty(param)) {
+                origins.0[param] = Memory::argument(position);
+            }
+        }
+        // Each sweep carries origins round one more level of loops. They seldom change after the second.
+        while cfg.order.iter().fold(false, |again, &block| origins.sweep(module, body, cfg, summaries, block) | again) {
+        }
+        origins
+    }
+
+    /// Returns whether something changed in a block that the sweep has passed.
+    fn sweep(&mut self, module: &Module, body: &Body, cfg: &Cfg, summaries: &Summaries, block: Block) -> bool {
+        for &value in body[block].insts.iter().filter(|&&value| module.types.holds_address(body.ty(value))) {
+            let inst = &body[value];
+            self.0[value] = match inst.op {
+                Op::Alloca(..) | Op::New => Memory::FRESH,
+                Op::Math(Math::Inttoptr) => Memory::OTHER,
+                Op::Call(callee) => self.through_call(summaries[callee].returns, &inst.args),
+                op if op.is_pure() || matches!(op, Op::GetElement | Op::WithElement) => self.of_all(&inst.args),
+                _ => Memory::OTHER,
+            };
+        }
+        let mut again = false;
+        for edge in &body[block].exit.edges {
+            for (&arg, &param) in edge.args.iter().zip(&body[edge.target].params) {
+                let (before, after) = (self.0[param], self.0[param] | self.0[arg]);
+                self.0[param] = after;
+                again |= after != before && cfg.is_retreating(block, edge.target);
+            }
+        }
+        again
+    }
+
+    pub fn of(&self, value: Value) -> Memory {
+        self.0[value]
+    }
+
+    pub fn of_all(&self, values: &[Value]) -> Memory {
+        values.iter().fold(Memory::NONE, |all, &value| all | self.0[value])
+    }
+
+    /// What a callee's memory is to its caller.
+    pub fn through_call(&self, memory: Memory, args: &[Value]) -> Memory {
+        let passed = args.iter().enumerate().filter(|(position, _)| memory.has_argument(*position));
+        passed.fold(memory - Memory::ARGUMENTS, |all, (_, &arg)| all | self.0[arg])
+    }
+}

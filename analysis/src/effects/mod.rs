@@ -1,0 +1,236 @@
+//! What each function may do, and why it lacks each effect that it lacks.
+
+mod explain;
+mod infer;
+mod memory;
+mod paths;
+mod promises;
+
+pub use explain::Step;
+pub use memory::Memory;
+pub use promises::{Weakened, broken_promises, weaken_promises};
+
+use crate::CallGraph;
+use irc_ir::{Arena, Effect, EffectSet, FuncId, Function, Loc, Module, Symbol, Type};
+use std::collections::VecDeque;
+
+/// Whether inference builds on the effects that functions are declared with.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Promises {
+    Trust,
+    Ignore,
+}
+
+/// Why a function lacks an effect.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Reason {
+    /// The callee lacks it too.
+    Calls(FuncId),
+    /// The callee leads back to this function.
+    Recurses(FuncId),
+    /// The named instruction writes memory that outlives the call: this symbol's, where that is known.
+    Writes(&'static str, Option<Symbol>),
+    Reads(&'static str, Option<Symbol>),
+    /// The named instruction lacks the effect whatever its operands are.
+    Instruction(&'static str),
+    /// The named instruction may throw for the operands that it may get.
+    MayThrow(&'static str),
+    Throws(irc_ir::StrId),
+    Loops,
+    ReturnsFresh,
+    /// The address of a slot or a new object is stored or turned into a number.
+    LeaksAddress,
+    NoBody,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub struct Cause {
+    pub reason: Reason,
+    pub loc: Loc,
+}
+
+/// All that callers know of a function.
+#[derive(Clone, PartialEq, Eq, Debug)]
+pub struct Summary {
+    /// The effects that hold, by proof or by promise.
+    pub effects: EffectSet,
+    /// The effects that hold without the function's own promises. They may rest on those of its callees.
+    pub inferred: EffectSet,
+    pub convergent: bool,
+    pub reads: Memory,
+    pub writes: Memory,
+    /// What is written on paths that may return.
+    pub writes_on_return: Memory,
+    /// The memory to which a pointer may be kept somewhere, or turned into a number.
+    pub captures: Memory,
+    /// Where the pointers in the result may lead.
+    pub returns: Memory,
+    pub may_return: bool,
+    /// It is total, and undefined for no arguments, so it may run where it would not have.
+    pub speculatable: bool,
+    /// It may reach a function with no body, or an instruction that only a device has.
+    pub needs_device_or_library: bool,
+    /// What is read on paths that need not throw.
+    deciding_reads: Memory,
+    /// Equal arguments and equal memory may still give different results.
+    varies: bool,
+    must_throw: bool,
+    causes: [Option<Cause>; Effect::ALL.len()],
+}
+
+impl Summary {
+    /// Where the search for a fixed point starts.
+    fn best() -> Self {
+        Self {
+            effects: EffectSet::TOTAL,
+            inferred: EffectSet::TOTAL,
+            convergent: false,
+            reads: Memory::NONE,
+            writes: Memory::NONE,
+            writes_on_return: Memory::NONE,
+            captures: Memory::NONE,
+            returns: Memory::NONE,
+            may_return: false,
+            speculatable: true,
+            needs_device_or_library: false,
+            deciding_reads: Memory::NONE,
+            varies: false,
+            must_throw: false,
+            causes: [None; Effect::ALL.len()],
+        }
+    }
+
+    /// What code that cannot be seen may do.
+    fn unknown(cause: Cause) -> Self {
+        let any = Memory::ANY;
+        Self {
+            effects: EffectSet::NONE,
+            inferred: EffectSet::NONE,
+            convergent: false,
+            reads: any,
+            writes: any,
+            writes_on_return: any,
+            captures: any,
+            returns: any,
+            may_return: true,
+            speculatable: false,
+            needs_device_or_library: true,
+            deciding_reads: any,
+            varies: true,
+            must_throw: false,
+            causes: [Some(cause); Effect::ALL.len()],
+        }
+    }
+
+    fn lose(&mut self, effect: Effect, cause: Cause) {
+        self.inferred = self.inferred - effect;
+        self.causes[effect as usize].get_or_insert(cause);
+    }
+
+    /// Adds what the function's header says. What it reads stays as inferred: a promise of equal results need hold only
+    /// for the calls that are made, and those may find the same bytes behind a pointer only because of earlier stores.
+    fn with_header(mut self, function: &Function, promises: Promises) -> Self {
+        let promised = if promises == Promises::Trust { function.attributes.promises } else { EffectSet::NONE };
+        self.effects = self.inferred | promised;
+        self.convergent |= function.attributes.convergent;
+        self.may_return &= function.result() != Type::NEVER;
+        self.must_throw |= !self.may_return && promised.has(Effect::Terminates);
+        self.speculatable &= self.inferred == EffectSet::TOTAL && !self.convergent;
+        if promised.has(Effect::EffectFree) {
+            self.writes = Memory::NONE;
+        }
+        if promised.has(Effect::EffectFreeOnReturn) || !self.may_return && function.is_extern() {
+            self.writes_on_return = Memory::NONE;
+        }
+        if promised.has(Effect::Consistent) {
+            (self.deciding_reads, self.varies) = (Memory::NONE, false);
+        }
+        self
+    }
+
+    pub fn has(&self, effect: Effect) -> bool {
+        self.effects.has(effect)
+    }
+
+    /// Why inference did not find the effect, whether or not it is promised.
+    pub fn cause(&self, effect: Effect) -> Option<Cause> {
+        self.causes[effect as usize]
+    }
+
+    /// Whether a call can be dropped when nothing uses its result.
+    pub fn is_removable(&self) -> bool {
+        self.always_returns() && self.has(Effect::EffectFree) && !self.convergent
+    }
+
+    /// Whether a call can take the result of an equal one that dominates it.
+    pub fn is_reusable(&self) -> bool {
+        self.effects.includes(Effect::Consistent | Effect::EffectFreeOnReturn) && !self.convergent
+    }
+
+    /// Whether what follows a call is certain to run.
+    pub fn always_returns(&self) -> bool {
+        self.effects.includes(Effect::Nothrow | Effect::Terminates)
+    }
+
+    /// Whether the effects alone show that running a call at compile time is sound and will end.
+    pub fn is_foldable(&self) -> bool {
+        self.effects.includes(Self::foldable())
+    }
+
+    /// The effects that [`Self::is_foldable`] asks for.
+    pub fn foldable() -> EffectSet {
+        Effect::Consistent | Effect::EffectFree | Effect::Terminates
+    }
+}
+
+/// A [`Summary`] for each function of a resolved module.
+#[derive(Clone)]
+pub struct Summaries {
+    summaries: Arena<FuncId, Summary>,
+    promises: Promises,
+}
+
+impl Summaries {
+    pub fn infer(module: &Module, promises: Promises) -> Self {
+        Self::infer_with(module, &CallGraph::new(module), promises)
+    }
+
+    pub fn infer_with(module: &Module, graph: &CallGraph, promises: Promises) -> Self {
+        let mut summaries = Self { summaries: module.functions.table(Summary::best()), promises };
+        graph.components.iter().for_each(|component| summaries.solve(module, graph, component));
+        summaries
+    }
+
+    /// Infers the effects of one component of the call graph, or infers them again once its bodies have changed.
+    ///
+    /// Each member starts at the best summary, and is lowered until all agree with their bodies.
+    pub fn solve(&mut self, module: &Module, graph: &CallGraph, component: &[FuncId]) {
+        component.iter().for_each(|&id| self.summaries[id] = Summary::best());
+        let mut queued: rustc_hash::FxHashSet<FuncId> = component.iter().copied().collect();
+        let mut queue: VecDeque<FuncId> = component.iter().copied().collect();
+        while let Some(id) = queue.pop_front() {
+            queued.remove(&id);
+            let function = &module.functions[id];
+            let summary = if function.is_extern() {
+                Summary::unknown(Cause { reason: Reason::NoBody, loc: function.loc })
+            } else {
+                infer::summarize(module, graph, self, id)
+            };
+            let summary = summary.with_header(function, self.promises);
+            if summary != self.summaries[id] {
+                self.summaries[id] = summary;
+                let in_cycle =
+                    graph.callers[id].iter().filter(|&&caller| graph.component[caller] == graph.component[id]);
+                queue.extend(in_cycle.filter(|&&caller| queued.insert(caller)));
+            }
+        }
+    }
+}
+
+impl std::ops::Index<FuncId> for Summaries {
+    type Output = Summary;
+
+    fn index(&self, id: FuncId) -> &Summary {
+        &self.summaries[id]
+    }
+}

@@ -1,0 +1,150 @@
+//! Where the paths through a body can lead.
+
+use super::Summary;
+use crate::{Facts, Loops, terminates};
+use irc_ir::{Arena, Block, Body, Cfg, Dominators, Effect, ExitKind, Flags, Module, Op, Value};
+
+/// What may happen from some point of a body onwards.
+#[derive(Clone, Copy, PartialEq, Eq, Default)]
+pub(super) struct Future {
+    pub may_return: bool,
+    pub may_throw: bool,
+    pub may_hang: bool,
+}
+
+impl Future {
+    /// Whether an effect here lies on a path that fails, rather than on one that returns or runs for ever.
+    pub fn is_failing(self) -> bool {
+        !self.may_return && (self.may_throw || !self.may_hang)
+    }
+
+    pub fn must_throw(self) -> bool {
+        !self.may_return && !self.may_hang
+    }
+
+    fn or(self, other: Future) -> Future {
+        Future {
+            may_return: self.may_return || other.may_return,
+            may_throw: self.may_throw || other.may_throw,
+            may_hang: self.may_hang || other.may_hang,
+        }
+    }
+
+    /// The future before a call, given the one after it.
+    pub fn before_call(self, callee: &Summary) -> Future {
+        let may_hang = !callee.has(Effect::Terminates) && !callee.must_throw;
+        let own = Future { may_return: false, may_throw: !callee.has(Effect::Nothrow), may_hang };
+        if callee.may_return { own.or(self) } else { own }
+    }
+}
+
+/// The parts of a body that can run.
+pub(super) struct Paths {
+    /// The blocks that can be reached, in reverse postorder.
+    pub live: Vec<Block>,
+    /// How many instructions of each block can run, where a call that never returns cuts it short.
+    pub cut: Arena<Block, Option<usize>>,
+    /// A block in each cycle that is not known to end.
+    pub endless: Arena<Block, bool>,
+    pub throwing: Arena<Value, bool>,
+    /// The future at the exit of each block.
+    pub at_exit: Arena<Block, Future>,
+    pub at_entry: Future,
+}
+
+impl Paths {
+    /// `callee` gives what is known of a call's target, and `None` for other instructions.
+    pub fn new<'s>(module: &Module, body: &Body, cfg: &Cfg, callee: impl Fn(Value) -> Option<&'s Summary>) -> Self {
+        let mut paths = Paths {
+            live: Vec::new(),
+            cut: body.blocks.table(None),
+            endless: body.blocks.table(false),
+            throwing: body.values.table(false),
+            at_exit: body.blocks.table(Future::default()),
+            at_entry: Future::default(),
+        };
+        let taken = paths.consult_facts(module, body, cfg, &callee);
+        let successors = |block: Block| {
+            let edges = body[block].exit.successors().enumerate();
+            let (open, taken) = (paths.cut[block].is_none(), taken[block]);
+            edges.filter(move |(position, _)| open && taken.is_none_or(|taken| taken == *position)).map(|edge| edge.1)
+        };
+        let (mut reached, mut stack) = (body.blocks.table(false), vec![Block::ENTRY]);
+        while let Some(block) = stack.pop() {
+            if !std::mem::replace(&mut reached[block], true) {
+                stack.extend(successors(block));
+            }
+        }
+        paths.live = cfg.order.iter().copied().filter(|&block| reached[block]).collect();
+        let mut at_start = body.blocks.table(Future::default());
+        stack.clone_from(&paths.live);
+        let mut queued = reached.clone();
+        while let Some(block) = stack.pop() {
+            queued[block] = false;
+            let (may_return, may_throw) =
+                (body[block].exit.kind == ExitKind::Return, matches!(body[block].exit.kind, ExitKind::Throw(_)));
+            let own = Future { may_return, may_throw, may_hang: false };
+            paths.at_exit[block] = successors(block).fold(own, |future, next| future.or(at_start[next]));
+            let calls = body[block].insts.iter().rev().filter_map(|&value| callee(value));
+            let mut future = calls.fold(paths.at_exit[block], Future::before_call);
+            future.may_hang |= paths.endless[block];
+            if std::mem::replace(&mut at_start[block], future) != future {
+                let before = cfg.incoming(block).iter().map(|edge| edge.from);
+                stack.extend(before.filter(|&from| reached[from] && !std::mem::replace(&mut queued[from], true)));
+            }
+        }
+        paths.at_entry = at_start[Block::ENTRY];
+        paths
+    }
+
+    /// Fills in what ranges can tell, and returns the edge that each block is certain to take.
+    fn consult_facts<'s>(
+        &mut self,
+        module: &Module,
+        body: &Body,
+        cfg: &Cfg,
+        callee: &impl Fn(Value) -> Option<&'s Summary>,
+    ) -> Arena<Block, Option<usize>> {
+        let mut taken = body.blocks.table(None);
+        let (mut checked, mut fails, mut cyclic) = (Vec::new(), false, false);
+        for &block in &cfg.order {
+            for (position, &value) in body[block].insts.iter().enumerate() {
+                match body[value].op {
+                    Op::Math(math) if math.is_division() && !body[value].flags.contains(Flags::UNCHECKED) => {
+                        checked.push((block, value))
+                    }
+                    Op::GetElement | Op::WithElement => checked.push((block, value)),
+                    _ if callee(value).is_some_and(|callee| !callee.may_return) => {
+                        _ = self.cut[block].get_or_insert(position + 1)
+                    }
+                    _ => {}
+                }
+            }
+            let exit = &body[block].exit;
+            fails |= self.cut[block].is_some() || matches!(exit.kind, ExitKind::Throw(_));
+            cyclic |= exit.successors().any(|next| cfg.is_retreating(block, next));
+            taken[block] = exit.operand.and_then(|value| Some(exit.taken(body.ty(value), body.as_bits(value)?)));
+        }
+        if checked.is_empty() && !fails && !cyclic {
+            return taken;
+        }
+        let dominators = Dominators::new(body, cfg);
+        let facts = Facts::new(body, cfg, &dominators);
+        checked.into_iter().for_each(|(block, value)| self.throwing[value] = facts.may_throw(module, value, block));
+        cfg.order.iter().filter(|_| fails).for_each(|&block| taken[block] = facts.taken_edge(block));
+        let loops = Loops::new(body, cfg, &dominators);
+        for (id, found) in loops.loops.iter() {
+            self.endless[found.header] = !terminates(body, cfg, &facts, &loops, id);
+        }
+        for &block in cfg.order.iter().filter(|_| loops.irreducible) {
+            let sideways = |from: Block| cfg.is_retreating(from, block) && !dominators.dominates(block, from);
+            self.endless[block] |= cfg.incoming(block).iter().any(|edge| sideways(edge.from));
+        }
+        taken
+    }
+
+    /// The instructions of a block that can run.
+    pub fn insts<'b>(&self, body: &'b Body, block: Block) -> &'b [Value] {
+        &body[block].insts[..self.cut[block].unwrap_or(body[block].insts.len())]
+    }
+}

@@ -1,0 +1,254 @@
+//! Promises: which of them still hold under the table in force, and which no path keeps.
+
+use super::infer::symbol_behind;
+use super::memory::Origins;
+use super::paths::Paths;
+use super::{Cause, Memory, Promises, Reason, Step, Summaries};
+use crate::CallGraph;
+use irc_ir::{
+    Arena, Block, Cfg, Diagnostic, Effect, EffectSet, ExitKind, FuncId, Linkage, Loc, Module, Op, Symbol, Value,
+};
+use rustc_hash::FxHashSet;
+
+/// A promise that does not hold under the table in force.
+#[derive(Clone, Copy, Debug)]
+pub struct Weakened {
+    pub function: FuncId,
+    pub effect: Effect,
+    /// An overlay that the function reaches, and that does not keep the effect.
+    pub overlay: FuncId,
+}
+
+/// For each effect, the overlay of the deepest table that is reached and does not keep it.
+type Obstacles = [Option<FuncId>; Effect::ALL.len()];
+
+/// Takes from each function the promises that an overlay it reaches does not keep.
+///
+/// A promise may justify an overlay, which may in turn carry another promise over. So this starts with none of the
+/// doubtful ones, and adds those that have become justified; no promise can then rest on itself.
+pub fn weaken_promises(module: &mut Module) -> Vec<Weakened> {
+    const MOST_ROUNDS: usize = 16;
+    let written: Arena<FuncId, EffectSet> = module.functions.values().map(|f| f.attributes.promises).collect();
+    let has_overlay = module.functions.values().any(|function| function.instance.overlay.is_some());
+    if !has_overlay || written.values().all(|promises| promises.is_empty()) {
+        return Vec::new();
+    }
+    let graph = CallGraph::new(module);
+    let mut kept = module.functions.table(EffectSet::NONE);
+    let mut weakened = Vec::new();
+    for _ in 0..MOST_ROUNDS {
+        let obstacles = obstacles(module, &graph, &kept);
+        weakened.clear();
+        for id in module.functions.keys() {
+            let depth = |id: FuncId| module.functions[id].instance.table_depth;
+            let blocker = |effect: Effect| obstacles[id][effect as usize].filter(|&overlay| depth(overlay) > depth(id));
+            let lost = written[id]
+                .iter()
+                .filter_map(|effect| Some(Weakened { function: id, effect, overlay: blocker(effect)? }));
+            weakened.extend(lost);
+            let holding = written[id].iter().filter(|&effect| blocker(effect).is_none()).collect();
+            module.functions[id].attributes.promises = holding;
+        }
+        let summaries = Summaries::infer_with(module, &graph, Promises::Trust);
+        let now = module.functions.keys().map(|id| effects_kept(module, &summaries, id)).collect();
+        if std::mem::replace(&mut kept, now) == kept {
+            break;
+        }
+    }
+    weakened
+}
+
+/// The promises of its callers that an overlay carries over.
+fn effects_kept(module: &Module, summaries: &Summaries, overlay: FuncId) -> EffectSet {
+    let quiet = |id: FuncId| summaries[id].has(Effect::EffectFreeOnReturn);
+    let faithful = quiet(overlay) && module.functions[overlay].instance.shadows.is_some_and(quiet);
+    if faithful { summaries[overlay].effects } else { EffectSet::NONE }
+}
+
+fn obstacles(module: &Module, graph: &CallGraph, kept: &Arena<FuncId, EffectSet>) -> Arena<FuncId, Obstacles> {
+    let depth = |id: Option<FuncId>| id.map_or(0, |id| module.functions[id].instance.table_depth);
+    let merge =
+        |a: Obstacles, b: Obstacles| std::array::from_fn(|at| if depth(b[at]) > depth(a[at]) { b[at] } else { a[at] });
+    let own =
+        |id: FuncId| std::array::from_fn(|at| (depth(Some(id)) > 0 && !kept[id].has(Effect::ALL[at])).then_some(id));
+    let calls_indirectly = |id: FuncId| {
+        let body = &module.functions[id].body;
+        body.insts().any(|value| matches!(body[value].op, Op::CallIndirect(_)))
+    };
+    let mut found = module.functions.table(Obstacles::default());
+    // An indirect call may reach whatever has its address taken, which the first sweep finds out about.
+    let mut indirect = Obstacles::default();
+    for _ in 0..2 {
+        for component in &graph.components {
+            let callees = component.iter().flat_map(|&id| &graph.callees[id]).map(|&callee| found[callee]);
+            let unseen = component.iter().filter(|&&id| calls_indirectly(id)).map(|_| indirect);
+            let all =
+                callees.chain(unseen).chain(component.iter().map(|&id| own(id))).fold(Obstacles::default(), merge);
+            component.iter().for_each(|&id| found[id] = all);
+        }
+        indirect =
+            module.functions.keys().filter(|&id| graph.address_taken[id]).map(|id| found[id]).fold(indirect, merge);
+    }
+    found
+}
+
+/// Finds the promises that every path of their function breaks. `summaries` must trust promises.
+pub fn broken_promises(module: &Module, summaries: &Summaries) -> Vec<(FuncId, Effect, Diagnostic)> {
+    let doubtful = |id: FuncId| module.functions[id].attributes.promises - summaries[id].inferred;
+    let mut suspects =
+        module.functions.keys().filter(|&id| !module.functions[id].is_extern() && !doubtful(id).is_empty()).peekable();
+    if suspects.peek().is_none() {
+        return Vec::new();
+    }
+    let mut search = Search { module, summaries, changeable: changeable_globals(module), verdicts: Default::default() };
+    let mut broken = Vec::new();
+    for id in suspects {
+        let Some((effect, steps)) =
+            doubtful(id).iter().find_map(|effect| Some((effect, search.always_breaks(id, effect, 0)?)))
+        else {
+            continue;
+        };
+        let function = &module.functions[id];
+        let through = if function.attributes.promises == EffectSet::TOTAL { " (through `total`)" } else { "" };
+        let message = format!("{} promises {effect}{through}, but breaks it on every path", module.describe(id));
+        let mut error = Diagnostic::error(steps[0].place.clone(), message);
+        error.notes.extend(steps.iter().map(|step| step.note(module)));
+        broken.push((id, effect, error.note_at(module.sources.place(function.loc), "the promise")));
+    }
+    broken
+}
+
+/// The variables that something is plainly able to change.
+fn changeable_globals(module: &Module) -> FxHashSet<Symbol> {
+    let exported = module.globals.iter().filter(|(_, global)| global.linkage == Linkage::Export && !global.constant);
+    let mut found: FxHashSet<Symbol> = exported.map(|(id, _)| Symbol::Global(id)).collect();
+    for body in module.functions.values().map(|function| &function.body) {
+        let stores = body.insts().map(|value| &body[value]).filter(|inst| matches!(inst.op, Op::Store | Op::Atomic(_)));
+        found.extend(stores.filter_map(|inst| symbol_behind(body, inst.args[0])));
+    }
+    found
+}
+
+struct Search<'a> {
+    module: &'a Module,
+    summaries: &'a Summaries,
+    changeable: FxHashSet<Symbol>,
+    /// For each function and effect, and whether the function is the one that promises it.
+    verdicts: rustc_hash::FxHashMap<(FuncId, Effect, bool), Option<Vec<Step>>>,
+}
+
+impl Search<'_> {
+    /// The first breach, if no path through the function ends without one.
+    fn always_breaks(&mut self, id: FuncId, effect: Effect, depth: u32) -> Option<Vec<Step>> {
+        const DEEPEST: u32 = 32;
+        let summary = &self.summaries[id];
+        let excused = depth > 0 && summary.has(effect);
+        if self.module.functions[id].is_extern() || summary.inferred.has(effect) || excused || depth > DEEPEST {
+            return None;
+        }
+        if let Some(known) = self.verdicts.get(&(id, effect, depth == 0)) {
+            return known.clone();
+        }
+        self.verdicts.insert((id, effect, depth == 0), None);
+        let verdict = match effect {
+            Effect::Nothrow if summary.must_throw && self.never_returns_as_written(id) => {
+                Some(self.summaries.explain(self.module, id, effect))
+            }
+            Effect::Nothrow => None,
+            _ => self.search_paths(id, effect, depth),
+        };
+        self.verdicts.insert((id, effect, depth == 0), verdict.clone());
+        verdict
+    }
+
+    /// Whether every path ends in a throw that the body shows, rather than in a call that merely does not return.
+    fn never_returns_as_written(&self, id: FuncId) -> bool {
+        let last = self.summaries.explain(self.module, id, Effect::Nothrow).pop();
+        last.is_some_and(|step| matches!(step.reason, Reason::Throws(_)))
+    }
+
+    fn search_paths(&mut self, id: FuncId, effect: Effect, depth: u32) -> Option<Vec<Step>> {
+        let (module, summaries) = (self.module, self.summaries);
+        let (function, body) = (&module.functions[id], &module.functions[id].body);
+        let cfg = Cfg::new(body);
+        let callee = |value: Value| if let Op::Call(callee) = body[value].op { Some(&summaries[callee]) } else { None };
+        let (paths, origins) = (Paths::new(module, body, &cfg, callee), Origins::new(module, body, &cfg, summaries));
+        let step = |reason, loc: Loc| Step { function: id, reason, place: module.place_in(body, loc) };
+        // A path that throws before the breach keeps the promise, if the promise is about such paths at all.
+        let throwing_keeps = match effect {
+            Effect::Terminates => true,
+            Effect::EffectFree => !function.attributes.promises.has(Effect::Nothrow),
+            _ => false,
+        };
+        let (mut first, mut seen, mut stack) = (None, body.blocks.table(false), vec![Block::ENTRY]);
+        'paths: while let Some(block) = stack.pop() {
+            if std::mem::replace(&mut seen[block], true) {
+                continue;
+            }
+            for &value in paths.insts(body, block) {
+                if let Some((reason, below)) = self.breach(id, value, effect, &origins, depth) {
+                    first.get_or_insert([step(reason, body[value].loc)].into_iter().chain(below).collect());
+                    continue 'paths;
+                }
+                let unseen = matches!(body[value].op, Op::CallIndirect(_) | Op::Launch(..));
+                let may_throw =
+                    unseen || paths.throwing[value] || callee(value).is_some_and(|c| !c.has(Effect::Nothrow));
+                if may_throw && throwing_keeps {
+                    return None;
+                }
+            }
+            let exit = &body[block].exit;
+            let is_fresh = |value: Value| origins.of(value) == Memory::FRESH && body[value].op == Op::New;
+            match exit.kind {
+                _ if paths.cut[block].is_some() && matches!(effect, Effect::EffectFreeOnReturn) => {}
+                _ if paths.cut[block].is_some() => return None,
+                ExitKind::Return if effect == Effect::Consistent && exit.operand.is_some_and(is_fresh) => {
+                    first.get_or_insert(vec![step(Reason::ReturnsFresh, exit.loc)]);
+                }
+                ExitKind::Throw(_) if effect == Effect::EffectFreeOnReturn => {}
+                ExitKind::Return | ExitKind::Throw(_) | ExitKind::Unreachable => return None,
+                _ => stack.extend(exit.successors()),
+            }
+        }
+        let endless = summaries[id].cause(effect).filter(|_| effect == Effect::Terminates);
+        let verdict = first.or(endless.map(|Cause { reason, loc }| vec![step(reason, loc)]));
+        // A function that may also fail has paths on which these two promise nothing, and so are not broken.
+        verdict
+            .filter(|_| !matches!(effect, Effect::EffectFreeOnReturn | Effect::Consistent) || summaries[id].may_return)
+    }
+
+    /// How running this instruction is certain to break the effect.
+    fn breach(
+        &mut self,
+        id: FuncId,
+        value: Value,
+        effect: Effect,
+        origins: &Origins,
+        depth: u32,
+    ) -> Option<(Reason, Vec<Step>)> {
+        let body = &self.module.functions[id].body;
+        let (inst, word) = (&body[value], body.word(value));
+        let writing = matches!(effect, Effect::EffectFree | Effect::EffectFreeOnReturn);
+        let reason = match inst.op {
+            Op::Call(callee) if !writing || self.summaries[callee].writes.meets(Memory::GLOBAL | Memory::OTHER) => {
+                let below = self.always_breaks(callee, effect, depth + 1)?;
+                let stays_inside = below.last().is_some_and(|step| step.reason == Reason::ReturnsFresh);
+                return (!stays_inside).then_some((Reason::Calls(callee), below));
+            }
+            Op::Print | Op::Barrier if writing => Reason::Instruction(word),
+            Op::Store | Op::SetField(_) | Op::Atomic(_) if writing => {
+                // What is an argument's memory to a callee may be a slot of the caller's.
+                let lasting = if depth == 0 { Memory::GLOBAL | Memory::ARGUMENTS } else { Memory::GLOBAL };
+                let memory = origins.of(inst.args[0]);
+                (!memory.is_empty() && (memory - lasting).is_empty())
+                    .then(|| Reason::Writes(word, symbol_behind(body, inst.args[0])))?
+            }
+            Op::Load if effect == Effect::Consistent => Reason::Reads(
+                word,
+                Some(symbol_behind(body, inst.args[0]).filter(|symbol| self.changeable.contains(symbol))?),
+            ),
+            _ => return None,
+        };
+        Some((reason, Vec::new()))
+    }
+}

@@ -1,0 +1,60 @@
+//! Which of a function's slots and objects nothing else can reach.
+
+use crate::Summaries;
+use irc_ir::{Arena, Body, Cfg, Module, Op, Value};
+
+pub struct Escapes {
+    /// For each address computed straight from an `alloca` or a `new`, that instruction.
+    roots: Arena<Value, Option<Value>>,
+    escaped: Arena<Value, bool>,
+}
+
+impl Escapes {
+    /// A slot escapes unless every address in it is only accessed, compared, or lent to a callee that keeps nothing.
+    pub fn new(body: &Body, order: &[irc_ir::Block], summaries: &Summaries) -> Self {
+        let mut found = Self { roots: body.values.table(None), escaped: body.values.table(false) };
+        for &block in order {
+            for &value in &body[block].insts {
+                let inst = &body[value];
+                found.roots[value] = match inst.op {
+                    Op::Alloca(..) | Op::New => Some(value),
+                    Op::Offset(_) | Op::Field(..) => found.roots[inst.args[0]],
+                    _ => None,
+                };
+                for (position, &arg) in inst.args.iter().enumerate() {
+                    let Some(root) = found.roots[arg] else { continue };
+                    let kept = match inst.op {
+                        Op::Offset(_) | Op::Field(..) | Op::Load | Op::GetField(_) | Op::Print => false,
+                        Op::Memcpy | Op::Memmove | Op::Memset => false,
+                        Op::Store | Op::SetField(_) | Op::Atomic(_) => position > 0,
+                        Op::Math(math) => !math.is_comparison(),
+                        Op::Call(callee) => {
+                            (summaries[callee].captures | summaries[callee].returns).has_argument(position)
+                        }
+                        _ => true,
+                    };
+                    found.escaped[root] |= kept;
+                }
+            }
+            for root in body[block].exit.uses().filter_map(|value| found.roots[value]) {
+                found.escaped[root] = true;
+            }
+        }
+        found
+    }
+
+    /// The slot or object that an address lies in, if nothing but this function can reach that.
+    pub fn private_root(&self, address: Value) -> Option<Value> {
+        self.roots.get(address).copied().flatten().filter(|&root| !self.escaped[root])
+    }
+}
+
+/// The objects that do not outlive their function's call, nor the next run of the `new` that made them.
+pub fn local_objects(_: &Module, body: &Body, summaries: &Summaries) -> Vec<Value> {
+    let mut objects: Vec<Value> = body.insts().filter(|&value| body[value].op == Op::New).collect();
+    if !objects.is_empty() {
+        let escapes = Escapes::new(body, &Cfg::reverse_postorder(body), summaries);
+        objects.retain(|&object| escapes.private_root(object).is_some());
+    }
+    objects
+}

@@ -1,0 +1,239 @@
+//! What is known of values at each place in a body: from their definitions, from the branches that lead there, and
+//! from how loops count.
+
+mod conditions;
+mod counters;
+mod order;
+
+pub(crate) use conditions::{Condition, Term, conditions_on};
+pub(crate) use counters::step_of;
+
+use crate::Range;
+use irc_ir::{Arena, Block, Body, Cfg, Dominators, EdgeRef, ExitKind, Flags, Math, Module, Op, Type, Value};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+/// A block, or one of the edges that leave it.
+#[derive(Clone, Copy)]
+pub(crate) enum Point {
+    In(Block),
+    On(EdgeRef),
+}
+
+impl Point {
+    fn block(self) -> Block {
+        match self {
+            Point::In(block) | Point::On(EdgeRef { from: block, .. }) => block,
+        }
+    }
+}
+
+/// A condition that holds in a block and all that it dominates.
+struct Guard {
+    condition: Condition,
+    block: Block,
+    /// The nearest guard of the same value that also holds there.
+    outer: Option<u32>,
+    /// The value's range under this guard and the outer ones, once the block has been reached.
+    range: Option<Range>,
+}
+
+pub struct Facts<'a> {
+    body: &'a Body,
+    cfg: &'a Cfg,
+    dominators: &'a Dominators,
+    homes: Arena<Value, Block>,
+    /// Where in `ranges` each value's range at its definition is. A value with none may be anything.
+    known: Arena<Value, u32>,
+    ranges: Vec<Range>,
+    guards: Vec<Guard>,
+    /// The guards of each value, in the preorder of their blocks.
+    guards_of: FxHashMap<Value, SmallVec<[u32; 4]>>,
+    guarded: Arena<Value, bool>,
+}
+
+impl<'a> Facts<'a> {
+    pub fn new(body: &'a Body, cfg: &'a Cfg, dominators: &'a Dominators) -> Self {
+        let mut facts = Self {
+            body,
+            cfg,
+            dominators,
+            homes: body.homes(),
+            known: body.values.table(u32::MAX),
+            ranges: Vec::new(),
+            guards: Vec::new(),
+            guards_of: FxHashMap::default(),
+            guarded: body.values.table(false),
+        };
+        dominators.preorder.iter().for_each(|&block| facts.add_guards(block));
+        let mut next_guard = 0;
+        for &block in &dominators.preorder {
+            while let Some(guard) = facts.guards.get(next_guard).filter(|guard| guard.block == block) {
+                let Condition { subject, comparison, other } = guard.condition;
+                let outer = guard.outer.and_then(|outer| facts.guards[outer as usize].range);
+                let (range, ty) = (outer.unwrap_or_else(|| facts.at_definition(subject)), body.ty(subject));
+                facts.guards[next_guard].range = Some(range.assuming(ty, comparison, &facts.term(other, ty, block)));
+                next_guard += 1;
+            }
+            facts.define_values(block);
+        }
+        facts
+    }
+
+    fn add_guards(&mut self, block: Block) {
+        let mut ways_in = self.cfg.incoming(block).iter().filter(|edge| !self.dominators.dominates(block, edge.from));
+        let (Some(&edge), None) = (ways_in.next(), ways_in.next()) else { return };
+        for condition in conditions_on(self.body, edge) {
+            let outer = self.innermost_guard(condition.subject, block);
+            self.guarded[condition.subject] = true;
+            self.guards_of.entry(condition.subject).or_default().push(self.guards.len() as u32);
+            self.guards.push(Guard { condition, block, outer, range: None });
+        }
+    }
+
+    fn define_values(&mut self, block: Block) {
+        let body = self.body;
+        for (position, &param) in body[block].params.iter().enumerate() {
+            if block != Block::ENTRY && body.ty(param).is_int_or_bool() {
+                self.define(param, self.param_range(block, position));
+            }
+        }
+        for &value in &body[block].insts {
+            let inst = &body[value];
+            match inst.op {
+                _ if !inst.ty.is_int_or_bool() => {}
+                Op::Copy => self.define(value, self.range(inst.args[0], block)),
+                Op::Math(math) => {
+                    let args: SmallVec<[Range; 3]> = inst.args.iter().map(|&arg| self.range(arg, block)).collect();
+                    self.define(value, Range::of(math, inst.flags, body.ty(inst.args[0]), inst.ty, &args));
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn define(&mut self, value: Value, range: Range) {
+        self.known[value] = self.ranges.len() as u32;
+        self.ranges.push(range);
+    }
+
+    fn at_definition(&self, value: Value) -> Range {
+        let ty = self.body.ty(value);
+        match self.body.as_bits(value) {
+            Some(bits) => Range::exactly(ty, bits),
+            None => self.ranges.get(self.known[value] as usize).copied().unwrap_or_else(|| Range::full(ty)),
+        }
+    }
+
+    fn innermost_guard(&self, value: Value, block: Block) -> Option<u32> {
+        const MOST_STEPS: usize = 64;
+        let list = self.guarded[value].then(|| &self.guards_of[&value])?;
+        let position = |guard: u32| self.dominators.position(self.guards[guard as usize].block);
+        let before = list.partition_point(|&guard| position(guard) <= self.dominators.position(block));
+        let chain = std::iter::successors(list[..before].last().copied(), |&guard| self.guards[guard as usize].outer);
+        chain.take(MOST_STEPS).find(|&guard| self.dominators.dominates(self.guards[guard as usize].block, block))
+    }
+
+    /// The nearest conditions on a value that hold at a point.
+    pub(crate) fn conditions(&self, value: Value, point: Point) -> SmallVec<[Condition; 4]> {
+        const MOST: usize = 8;
+        let mut found = match point {
+            Point::On(edge) => conditions_on(self.body, edge),
+            Point::In(_) => SmallVec::new(),
+        };
+        found.retain(|condition| condition.subject == value);
+        let chain =
+            std::iter::successors(self.innermost_guard(value, point.block()), |&g| self.guards[g as usize].outer);
+        found.extend(chain.take(MOST).map(|guard| self.guards[guard as usize].condition));
+        found
+    }
+
+    pub(crate) fn term(&self, term: Term, ty: Type, block: Block) -> Range {
+        match term {
+            Term::Value(value) => self.range(value, block),
+            Term::Bits(bits) => Range::exactly(ty, bits),
+        }
+    }
+
+    /// The values that `value` may have anywhere in `block`.
+    pub fn range(&self, value: Value, block: Block) -> Range {
+        let guarded = self.innermost_guard(value, block).and_then(|guard| self.guards[guard as usize].range);
+        guarded.unwrap_or_else(|| self.at_definition(value))
+    }
+
+    pub(crate) fn range_at(&self, value: Value, point: Point) -> Range {
+        let (ty, block) = (self.body.ty(value), point.block());
+        let range = self.range(value, block);
+        if matches!(point, Point::In(_)) || self.body.as_bits(value).is_some() {
+            return range;
+        }
+        let narrow = |range: Range, c: &Condition| range.assuming(ty, c.comparison, &self.term(c.other, ty, block));
+        self.conditions(value, point).iter().fold(range, narrow)
+    }
+
+    /// The values that `value` may have when an edge is taken.
+    pub fn range_on(&self, value: Value, edge: EdgeRef) -> Range {
+        self.range_at(value, Point::On(edge))
+    }
+
+    /// Whether a value is the same throughout a visit to the region that `block` dominates.
+    pub(crate) fn is_defined_before(&self, term: Term, block: Block) -> bool {
+        let Term::Value(value) = term else { return true };
+        self.homes[value] != block && self.dominators.dominates(self.homes[value], block)
+    }
+
+    pub(crate) fn home(&self, value: Value) -> Block {
+        self.homes[value]
+    }
+
+    /// The value of a `bool` in a block, if that is certain.
+    pub fn truth(&self, value: Value, block: Block) -> Option<bool> {
+        self.truth_within(value, block, 2)
+    }
+
+    fn truth_within(&self, value: Value, block: Block, depth: u32) -> Option<bool> {
+        if let Some(bits) = self.range(value, block).constant() {
+            return Some(bits != 0);
+        }
+        let (math, &[a, b]) = self.body.as_math(value)? else { return None };
+        if math.negated().is_some() {
+            return self.decide(math, a, Term::of(self.body, b), Point::In(block));
+        }
+        let depth = depth.checked_sub(1).filter(|_| self.body.ty(a) == Type::BOOL)?;
+        let operands = [a, b].map(|operand| self.truth_within(operand, block, depth));
+        let ranges =
+            operands.map(|truth| truth.map_or(Range::full(Type::BOOL), |t| Range::exactly(Type::BOOL, t.into())));
+        Range::of(math, Flags::empty(), Type::BOOL, Type::BOOL, &ranges).constant().map(|bits| bits != 0)
+    }
+
+    /// The position of the edge that a block's exit is certain to take, if it has a choice.
+    pub fn taken_edge(&self, block: Block) -> Option<usize> {
+        let exit = &self.body[block].exit;
+        let bits = match (&exit.kind, exit.operand?) {
+            (ExitKind::Branch, condition) => self.truth(condition, block)?.into(),
+            (ExitKind::Switch(_), value) => self.range(value, block).constant()?,
+            _ => return None,
+        };
+        Some(exit.taken(self.body.ty(exit.operand?), bits))
+    }
+
+    /// Whether a division or the indexing of an array, standing in `block`, may throw. Nothing else does by itself.
+    pub fn may_throw(&self, module: &Module, value: Value, block: Block) -> bool {
+        let inst = &self.body[value];
+        match inst.op {
+            Op::Math(math) if math.is_division() && !inst.flags.contains(Flags::UNCHECKED) => {
+                let [a, b] = [0, 1].map(|position| self.range(inst.args[position], block));
+                let ruled_out =
+                    |bits| self.decide(Math::Ne, inst.args[1], Term::Bits(bits), Point::In(block)) == Some(true);
+                let overflows =
+                    || math == Math::Sdiv && a.contains(inst.ty, inst.ty.sign_bit()) && !ruled_out(inst.ty.mask());
+                Range::division_may_fail(math, inst.flags, inst.ty, &a, &b) && (!ruled_out(0) || overflows())
+            }
+            Op::GetElement | Op::WithElement => {
+                let length = Term::Bits(module.types.member_count(self.body.ty(inst.args[0])));
+                self.decide(Math::Ult, inst.args[1], length, Point::In(block)) != Some(true)
+            }
+            _ => false,
+        }
+    }
+}

@@ -1,0 +1,191 @@
+//! Which method a call picks.
+
+use irc_ir::{Callee, Diagnostic, FuncId, Function, Module, Name, Place, TableId, Type, TypeKind, Types};
+use rustc_hash::FxHashMap;
+
+/// An overlay table, or `None` for the base table.
+pub(super) type Layer = Option<TableId>;
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct Choice {
+    pub method: FuncId,
+    pub type_args: Vec<Type>,
+}
+
+pub(super) enum Failure {
+    NoMethod,
+    Ambiguous(FuncId, FuncId),
+}
+
+#[derive(Default)]
+struct MethodSet {
+    /// A method that names its types exactly is more specific than any other that fits.
+    exact: FxHashMap<Vec<Type>, FuncId>,
+    general: Vec<FuncId>,
+}
+
+pub(super) struct Methods<'m> {
+    source: &'m Module,
+    sets: FxHashMap<(Name, Layer), MethodSet>,
+}
+
+impl<'m> Methods<'m> {
+    pub fn new(source: &'m Module) -> Self {
+        let mut sets: FxHashMap<_, MethodSet> = FxHashMap::default();
+        for (id, method) in source.functions.iter() {
+            let set = sets.entry((method.name, method.overlay)).or_default();
+            if method.type_params.is_empty() && !method.signature.variadic {
+                set.exact.insert(method.signature.param_types().collect(), id);
+            } else {
+                set.general.push(id);
+            }
+        }
+        Self { source, sets }
+    }
+
+    /// A table and its ancestors, ending with the base table.
+    pub fn layers(&self, top: Layer) -> impl Iterator<Item = Layer> + use<'m> {
+        let tables = &self.source.tables;
+        std::iter::successors(Some(top), |layer| layer.map(|table| tables[table].parent))
+    }
+
+    /// The table in which `call_base` starts, for a method.
+    pub fn below(&self, method: &Function) -> Layer {
+        method.overlay.and_then(|table| self.source.tables[table].parent)
+    }
+
+    /// The methods of a name in one table, in the order of their definitions.
+    pub fn all(&self, name: Name, layer: Layer) -> Vec<FuncId> {
+        let set = self.sets.get(&(name, layer));
+        let mut all: Vec<_> = set.iter().flat_map(|set| set.exact.values().chain(&set.general)).copied().collect();
+        all.sort();
+        all
+    }
+
+    pub fn look_up(&self, types: &Types, top: Layer, callee: &Callee, args: &[Type]) -> Result<Choice, Failure> {
+        for set in self.layers(top).filter_map(|layer| self.sets.get(&(callee.name, layer))) {
+            if let Some(&method) = set.exact.get(args).filter(|_| callee.type_args.is_empty()) {
+                return Ok(Choice { method, type_args: Vec::new() });
+            }
+            let functions = &self.source.functions;
+            let fit =
+                |&method| Some(Choice { method, type_args: bind(types, &functions[method], &callee.type_args, args)? });
+            let fitting: Vec<Choice> = set.general.iter().filter_map(fit).collect();
+            let beats = |a: &Choice, b: &Choice| {
+                is_more_specific(types, &functions[a.method], &functions[b.method], callee.type_args.len())
+            };
+            let Some(best) = fitting.iter().reduce(|best, next| if beats(next, best) { next } else { best }) else {
+                continue;
+            };
+            return match fitting.iter().find(|other| other.method != best.method && !beats(best, other)) {
+                Some(rival) => Err(Failure::Ambiguous(best.method.min(rival.method), best.method.max(rival.method))),
+                None => Ok(best.clone()),
+            };
+        }
+        Err(Failure::NoMethod)
+    }
+
+    /// A method's name and parameter types, as written.
+    pub fn signature_text(&self, id: FuncId) -> String {
+        let (source, method) = (self.source, &self.source.functions[id]);
+        let table = method.overlay.map(|table| format!("overlay({}) ", source.names.item(source.tables[table].name)));
+        let bounded = method.type_params.iter().map(|param| match param.bound {
+            Some(bound) => format!("{}: {bound}", &source.names[param.name]),
+            None => source.names[param.name].to_string(),
+        });
+        let bounded = bounded.collect::<Vec<_>>().join(", ");
+        let generics = if bounded.is_empty() { bounded } else { format!("<{bounded}>") };
+        let params = source.types_text(method.signature.param_types());
+        format!("{}{}{generics}{params}", table.unwrap_or_default(), source.names.item(method.name))
+    }
+
+    pub fn note_method(&self, diagnostic: Diagnostic, lead: &str, id: FuncId) -> Diagnostic {
+        let place = self.source.sources.place(self.source.functions[id].loc);
+        diagnostic.note_at(place, format!("{lead} {}", self.signature_text(id)))
+    }
+
+    /// `args` is the text of the argument types.
+    pub fn explain(&self, failure: Failure, place: Option<Place>, top: Layer, name: Name, args: &str) -> Diagnostic {
+        const MOST_LISTED: usize = 12;
+        let item = self.source.names.item(name);
+        if let Failure::Ambiguous(first, second) = failure {
+            let error = Diagnostic::error(place, format!("the call of {item} with {args} is ambiguous"));
+            let error = self.note_method(self.note_method(error, "it fits", first), "and it fits", second);
+            return error.note("neither is more specific; add a method that is more specific than both");
+        }
+        let in_force: Vec<Layer> = self.layers(top).collect();
+        let named = self.source.functions.iter().filter(|(_, method)| method.name == name).take(MOST_LISTED);
+        named.fold(Diagnostic::error(place, format!("no method of {item} fits {args}")), |error, (id, method)| {
+            let lead = if in_force.contains(&method.overlay) { "there is" } else { "in a table not searched there is" };
+            self.note_method(error, lead, id)
+        })
+    }
+}
+
+/// Whether `actual` has the shape of `pattern`. A parameter in `actual` stands for no type but itself.
+fn unify(types: &Types, pattern: Type, actual: Type, bound: &mut [Option<Type>]) -> bool {
+    if !types.is_generic(pattern) {
+        return pattern == actual;
+    }
+    match (types.kind(pattern), types.kind(actual)) {
+        (TypeKind::Param(position, param), _) => {
+            let slot = bound.get_mut(*position as usize);
+            types.satisfies(actual, param.bound) && slot.is_some_and(|slot| *slot.get_or_insert(actual) == actual)
+        }
+        (TypeKind::Array(element, length), TypeKind::Array(other_element, other_length)) => {
+            unify(types, *element, *other_element, bound) && unify(types, *length, *other_length, bound)
+        }
+        (TypeKind::Struct(id, args), TypeKind::Struct(other, others)) => {
+            id == other && args.iter().zip(others).all(|(&arg, &other)| unify(types, arg, other, bound))
+        }
+        _ => false,
+    }
+}
+
+fn takes(types: &Types, method: &Function, args: &[Type], bound: &mut [Option<Type>]) -> bool {
+    let count = method.signature.params.len();
+    (args.len() == count || (args.len() > count && method.signature.variadic))
+        && method.signature.param_types().zip(args).all(|(pattern, &arg)| unify(types, pattern, arg, bound))
+}
+
+/// The type arguments with which a method fits a call.
+fn bind(types: &Types, method: &Function, written: &[Type], args: &[Type]) -> Option<Vec<Type>> {
+    let params = &method.type_params;
+    let mut bound: Vec<_> = (0..params.len()).map(|position| written.get(position).copied()).collect();
+    let allowed =
+        written.len() <= params.len() && written.iter().zip(params).all(|(&ty, p)| types.satisfies(ty, p.bound));
+    (allowed && takes(types, method, args, &mut bound)).then(|| bound.into_iter().collect())?
+}
+
+/// Whether every call that fits `narrow` fits `wide`, where calls write out so many type arguments.
+pub(super) fn covers(types: &Types, wide: &Function, narrow: &Function, written: usize) -> bool {
+    let mut bounds = wide.type_params.iter().zip(&narrow.type_params).take(written);
+    let args: Vec<Type> = narrow.signature.param_types().collect();
+    bounds.all(|(wide, narrow)| wide.bound.is_none() || wide.bound == narrow.bound)
+        && (wide.signature.variadic || !narrow.signature.variadic)
+        && takes(types, wide, &args, &mut vec![None; wide.type_params.len()])
+}
+
+pub(super) fn is_more_specific(types: &Types, method: &Function, other: &Function, written: usize) -> bool {
+    covers(types, other, method, written) && !covers(types, method, other, written)
+}
+
+/// Whether some call might fit both methods. Each type parameter is taken on its own, so this errs towards yes.
+pub(super) fn may_overlap(types: &Types, a: &Function, b: &Function) -> bool {
+    fn meet(types: &Types, a: Type, b: Type) -> bool {
+        match (types.kind(a), types.kind(b)) {
+            (TypeKind::Param(_, x), TypeKind::Param(_, y)) => {
+                types.satisfies(a, y.bound) || types.satisfies(b, x.bound)
+            }
+            (TypeKind::Param(_, param), _) => types.satisfies(b, param.bound),
+            (_, TypeKind::Param(_, param)) => types.satisfies(a, param.bound),
+            (TypeKind::Array(x, m), TypeKind::Array(y, n)) => meet(types, *x, *y) && meet(types, *m, *n),
+            (TypeKind::Struct(x, xs), TypeKind::Struct(y, ys)) => {
+                x == y && xs.iter().zip(ys).all(|(&x, &y)| meet(types, x, y))
+            }
+            _ => a == b,
+        }
+    }
+    let (xs, ys) = (a.signature.param_types(), b.signature.param_types());
+    (xs.len() == ys.len() || a.signature.variadic || b.signature.variadic) && xs.zip(ys).all(|(x, y)| meet(types, x, y))
+}

@@ -1,0 +1,41 @@
+//! Warnings about overlays that probably do not do what their author meant.
+
+use super::dispatch::{Methods, is_more_specific, may_overlap};
+use irc_ir::{Diagnostic, Module, Severity};
+
+/// Warns of each overlay that shadows nothing, or that hides a more specific method. Takes an unresolved module.
+pub fn lint_overlays(module: &Module) -> Vec<Diagnostic> {
+    let mut overlays = module.functions.iter().filter(|(_, method)| method.overlay.is_some()).peekable();
+    if overlays.peek().is_none() {
+        return Vec::new();
+    }
+    let (methods, types, mut warnings) = (Methods::new(module), &module.types, Vec::new());
+    for (id, overlay) in overlays {
+        let warn = |what: &str| {
+            let message = format!("{} {what}", methods.signature_text(id));
+            Diagnostic::new(Severity::Warning, module.sources.place(overlay.loc), message)
+        };
+        let below: Vec<_> = methods.layers(methods.below(overlay)).flat_map(|l| methods.all(overlay.name, l)).collect();
+        if !below.iter().any(|&method| may_overlap(types, overlay, &module.functions[method])) {
+            let names = module.functions.values().map(|method| module.names.item(method.name));
+            let warning =
+                warn("shadows nothing").suggest(&module.names.item(overlay.name), names.filter(|_| below.is_empty()));
+            warnings.push(below.iter().take(8).fold(warning, |w, &method| methods.note_method(w, "there is", method)));
+            continue;
+        }
+        // A method is not hidden by this overlay if the same table has one that is made for it.
+        let siblings = methods.all(overlay.name, overlay.overlay);
+        let hidden = below.iter().filter(|&&method| {
+            let method = &module.functions[method];
+            is_more_specific(types, method, overlay, 0)
+                && !siblings.iter().map(|&sibling| &module.functions[sibling]).any(|sibling| {
+                    is_more_specific(types, sibling, overlay, 0) && super::dispatch::covers(types, sibling, method, 0)
+                })
+        });
+        let warning = hidden.take(8).fold(warn("hides a more specific method"), |warning, &method| {
+            methods.note_method(warning, "under its table, no call reaches", method)
+        });
+        warnings.extend((!warning.notes.is_empty()).then_some(warning));
+    }
+    warnings
+}

@@ -1,0 +1,361 @@
+//! Resolution: from methods and tables to the instances that the roots reach.
+
+mod dispatch;
+mod lint;
+mod naming;
+
+pub use lint::lint_overlays;
+
+use dispatch::{Choice, Layer, Methods};
+use irc_ir::{
+    Arena, Body, Bound, Callee, Device, Diagnostic, FuncId, Function, Handle, Instance, Late, Linkage, Loc, Module, Op,
+    OrderedSet, Side, Storage, Symbol, TableId, TableScope, Type, TypeKind, Value,
+};
+
+const MAX_INSTANCES: usize = 1 << 21;
+const MAX_ERRORS: usize = 50;
+
+/// The tables that code is compiled under.
+#[derive(Clone, Debug, Default)]
+pub struct ResolveOptions {
+    /// The host's table, with or without its `@`. By default it is the base table.
+    pub table: Option<String>,
+    /// Picks the kernels' table.
+    pub device: Device,
+}
+
+/// Makes a module of the instances that the roots reach. It has no generics or tables, and each call has its callee.
+///
+/// Promises are copied as written: [`crate::weaken_promises`] must see the result before anything relies on them.
+pub fn resolve(source: &Module, options: &ResolveOptions) -> Result<Module, Vec<Diagnostic>> {
+    let mut resolver = Resolver::new(source, host_table(source, options).map_err(|error| vec![error])?, options.device);
+    resolver.roots();
+    resolver.finish()
+}
+
+/// Resolves under `table`, and reaches each of its `consistent_overlay`s whether or not anything calls it.
+pub(crate) fn resolve_overlays(source: &Module, table: TableId) -> Result<Module, Vec<Diagnostic>> {
+    let mut resolver = Resolver::new(source, Some(table), Device::default());
+    resolver.tentatively(|resolver| {
+        resolver.roots();
+        Some(())
+    });
+    let overlays = source.functions.iter().filter(|(_, f)| f.overlay == Some(table) && f.attributes.consistent_overlay);
+    for (method, overlay) in overlays {
+        for (int, float) in [(Type::I64, Type::F64), (Type::I8, Type::F32), (Type::I32, Type::F64)] {
+            let sample = |param: &irc_ir::TypeParam| match param.bound {
+                Some(Bound::Float) => float,
+                Some(Bound::Length) => resolver.module.types.intern(TypeKind::Length(3)),
+                _ => int,
+            };
+            let choice = Choice { method, type_args: overlay.type_params.iter().map(sample).collect() };
+            resolver.tentatively(|resolver| Some(resolver.request(choice, Side::Host, None)));
+        }
+    }
+    resolver.finish()
+}
+
+fn host_table(source: &Module, options: &ResolveOptions) -> Result<Layer, Diagnostic> {
+    let Some(wanted) = options.table.as_deref().map(|name| name.strip_prefix('@').unwrap_or(name)) else {
+        return Ok(None);
+    };
+    let names = || source.tables.values().map(|table| &source.names[table.name]);
+    names().position(|name| name == wanted).map(|position| Some(TableId::new(position))).ok_or_else(|| {
+        let declared = names().collect::<Vec<_>>().join(", ");
+        let error = Diagnostic::error(None, format!("there is no table @{wanted}")).suggest(wanted, names());
+        error.note(if declared.is_empty() {
+            "the module declares no table".into()
+        } else {
+            format!("the tables are: {declared}")
+        })
+    })
+}
+
+struct Resolver<'m> {
+    source: &'m Module,
+    methods: Methods<'m>,
+    /// The table in force on each side.
+    tables: [Layer; 2],
+    module: Module,
+    /// What each function of `module` is an instance of.
+    instances: OrderedSet<(Choice, Side)>,
+    /// The call that first asked for each instance.
+    requests: Arena<FuncId, Option<(FuncId, Loc)>>,
+    pending: Vec<FuncId>,
+    main: Option<FuncId>,
+    errors: Vec<Diagnostic>,
+}
+
+impl<'m> Resolver<'m> {
+    fn new(source: &'m Module, host: Layer, device: Device) -> Self {
+        let declared_for = |scope| source.tables.keys().find(|&table| source.tables[table].scope == Some(scope));
+        let kernels = declared_for(TableScope::Device(device)).or(declared_for(TableScope::AnyDevice));
+        let mut resolver = Self {
+            source,
+            methods: Methods::new(source),
+            tables: [host, kernels],
+            module: source.without_items(),
+            instances: OrderedSet::default(),
+            requests: Arena::default(),
+            pending: Vec::new(),
+            main: None,
+            errors: Vec::new(),
+        };
+        resolver.module.globals = source.globals.clone();
+        resolver.resolve_initializers();
+        resolver
+    }
+
+    fn finish(mut self) -> Result<Module, Vec<Diagnostic>> {
+        self.drain();
+        if !self.errors.is_empty() {
+            return Err(self.errors);
+        }
+        self.find_shadowed();
+        naming::name_instances(&mut self.module, self.main);
+        Ok(self.module)
+    }
+
+    fn resolve_initializers(&mut self) {
+        for id in self.module.globals.keys() {
+            let global = &mut self.module.globals[id];
+            let (side, loc) = (if global.storage == Storage::Host { Side::Host } else { Side::Device }, global.loc);
+            let mut init = std::mem::take(&mut global.init);
+            init.symbols_mut().for_each(|symbol| *symbol = self.address(*symbol, side, loc));
+            self.module.globals[id].init = init;
+        }
+    }
+
+    fn roots(&mut self) {
+        for (id, root) in self.source.functions.iter().filter(|(id, _)| self.source.is_root(*id)) {
+            let side = if root.kernel { Side::Device } else { Side::Host };
+            if !self.methods.layers(self.tables[side as usize]).any(|layer| layer == root.overlay) {
+                continue;
+            }
+            let Some(instance) = self.in_force(id, side, root.loc) else { continue };
+            let function = &mut self.module.functions[instance];
+            if function.is_extern() {
+                self.errors.push(self.source.error(root.loc, "a root cannot be overlaid by an `extern`"));
+                continue;
+            }
+            // Whatever stands in for a root is called from outside as the root would be.
+            (function.signature, function.attributes.abi) = (root.signature.clone(), root.attributes.abi);
+            function.linkage = root.linkage;
+            self.main = self.main.or(self.source.is_main(id).then_some(instance));
+        }
+    }
+
+    /// The instance that stands for a plain method under the table of `side`.
+    fn in_force(&mut self, method: FuncId, side: Side, loc: Loc) -> Option<FuncId> {
+        let plain = &self.source.functions[method];
+        let callee = Callee { name: plain.name, type_args: Default::default() };
+        let args: Vec<Type> = plain.signature.param_types().collect();
+        let choice =
+            self.choose(self.tables[side as usize], &callee, &args, loc).map_err(|e| self.errors.push(e)).ok()?;
+        let instance = self.request(choice, side, None);
+        self.check_result(instance, plain.result(), loc).map_err(|error| self.errors.push(error)).ok()?;
+        Some(instance)
+    }
+
+    fn address(&mut self, symbol: Symbol, side: Side, loc: Loc) -> Symbol {
+        match symbol {
+            Symbol::Function(method) => self.in_force(method, side, loc).map_or(symbol, Symbol::Function),
+            _ => symbol,
+        }
+    }
+
+    fn choose(&self, top: Layer, callee: &Callee, args: &[Type], loc: Loc) -> Result<Choice, Diagnostic> {
+        self.methods.look_up(&self.module.types, top, callee, args).map_err(|failure| {
+            let args = self.module.types_text(args.iter().copied());
+            self.methods.explain(failure, self.source.sources.place(loc), top, callee.name, &args)
+        })
+    }
+
+    fn check_result(&self, callee: FuncId, written: Type, loc: Loc) -> Result<(), Diagnostic> {
+        let (module, result) = (&self.module, self.module.functions[callee].result());
+        if written == result || written == Type::UNKNOWN {
+            return Ok(());
+        }
+        let (name, result, written) = (module.describe(callee), module.type_text(result), module.type_text(written));
+        let error = module.error(loc, format!("{name} returns {result}, but {written} is expected here"));
+        Err(self.methods.note_method(error, "the method found is", self.instances[callee.index()].0.method))
+    }
+
+    /// The instance for a choice. A new one has only its header until [`Self::drain`].
+    fn request(&mut self, choice: Choice, side: Side, caller: Option<(FuncId, Loc)>) -> FuncId {
+        let method = &self.source.functions[choice.method];
+        let side = if method.is_extern() { Side::Host } else { side };
+        let (index, new) = self.instances.insert_full((choice, side));
+        if !new {
+            return FuncId::new(index);
+        }
+        let type_args = self.instances[index].0.type_args.clone();
+        let mut signature = method.signature.clone();
+        for param in signature.params.iter_mut().chain([&mut signature.result]) {
+            param.ty = self.module.types.substitute(param.ty, &type_args);
+        }
+        let instance = Instance {
+            method: method.name,
+            type_args,
+            side,
+            overlay: method.overlay.map(|table| self.source.tables[table].name),
+            table_depth: self.methods.layers(method.overlay).count() as u32 - 1,
+            consistent_overlay: method.attributes.consistent_overlay,
+            shadows: None,
+        };
+        let id = self.module.functions.push(Function {
+            loc: method.loc,
+            linkage: if method.is_extern() { Linkage::Extern } else { Linkage::Internal },
+            kernel: method.kernel,
+            attributes: irc_ir::Attributes { consistent_overlay: false, ..method.attributes },
+            instance,
+            ..Function::new(method.name, signature)
+        });
+        self.requests.push(caller);
+        self.pending.push(id);
+        id
+    }
+
+    /// Goes depth first, so that instances whose types grow without end meet the limit on nesting soon.
+    fn drain(&mut self) {
+        while let Some(id) = self.pending.pop().filter(|_| self.errors.len() < MAX_ERRORS) {
+            let before = self.errors.len();
+            self.fill(id);
+            if self.module.functions.len() > MAX_INSTANCES {
+                let message = format!("too many instances: the limit is {MAX_INSTANCES}");
+                self.errors.push(self.module.error(self.module.functions[id].loc, message));
+                self.pending.clear();
+            }
+            if self.errors.len() > before {
+                let errors = self
+                    .errors
+                    .split_off(before)
+                    .into_iter()
+                    .map(|error| self.in_context(error, id))
+                    .collect::<Vec<_>>();
+                self.errors.extend(errors);
+                if self.request_chain(id).filter(|&caller| self.is_generic(caller)).count()
+                    > irc_ir::MAX_TYPE_DEPTH as usize / 16
+                {
+                    self.pending.clear();
+                }
+            }
+        }
+    }
+
+    fn is_generic(&self, id: FuncId) -> bool {
+        !self.module.functions[id].instance.type_args.is_empty()
+    }
+
+    /// An instance, the one that asked for it, and so on up to a root.
+    fn request_chain(&self, id: FuncId) -> impl Iterator<Item = FuncId> {
+        std::iter::successors(Some(id), |&id| self.requests[id].map(|(caller, _)| caller))
+    }
+
+    fn in_context(&self, mut error: Diagnostic, id: FuncId) -> Diagnostic {
+        let module = &self.module;
+        let method = |id: FuncId| self.instances[id.index()].0.method;
+        if self.request_chain(id).filter(|&other| method(other) == method(id)).count() > 4 {
+            let name = module.describe(id);
+            let message = format!("the instances of {name} never end: each calls one with a larger type");
+            return Diagnostic::error(self.requests[id].and_then(|(_, loc)| module.sources.place(loc)), message);
+        }
+        for id in self.request_chain(id).take_while(|&id| self.is_generic(id)).take(4) {
+            let args = module.types_text(module.functions[id].signature.param_types());
+            let place = self.requests[id].and_then(|(_, loc)| module.sources.place(loc));
+            let shown = &args[..args.floor_char_boundary(200)];
+            error = error.note_at(place, format!("in the instance of {} for {shown}", module.describe(id)));
+        }
+        error
+    }
+
+    fn fill(&mut self, id: FuncId) {
+        let (choice, side) = self.instances[id.index()].clone();
+        let method = &self.source.functions[choice.method];
+        let mut body = match irc_ir::instantiate(&mut self.module, method, &choice.type_args) {
+            Ok(function) => function.body,
+            Err(errors) => return self.errors.extend(errors),
+        };
+        body.map_symbols(|symbol| self.address(symbol, side, method.loc));
+        for value in body.values.keys() {
+            if let Err(error) = self.resolve_call(&mut body, value, id) {
+                self.errors.push(error);
+            }
+        }
+        body.compact();
+        body.late = Arena::default();
+        self.module.functions[id].body = body;
+    }
+
+    fn resolve_call(&mut self, body: &mut Body, value: Value, caller: FuncId) -> Result<(), Diagnostic> {
+        let Op::Late(late) = body[value].op else { return Ok(()) };
+        let (inst, (choice, side)) = (&body[value], &self.instances[caller.index()]);
+        let (callee, top, launch) = match &body.late[late] {
+            Late::Call(callee) => (callee, self.tables[*side as usize], None),
+            Late::CallBase(callee) => (callee, self.methods.below(&self.source.functions[choice.method]), None),
+            Late::Launch(kernel, state) => (kernel, self.tables[Side::Device as usize], Some(*state)),
+            _ => return Ok(()),
+        };
+        let skipped = launch.map_or(0, |state| Op::LAUNCH_SIZES + usize::from(state));
+        let args: Vec<Type> = inst.args[skipped..].iter().map(|&arg| body.ty(arg)).collect();
+        let (side, choice) = (*side, self.choose(top, callee, &args, inst.loc)?);
+        if self.source.functions[choice.method].kernel != launch.is_some() {
+            let problem =
+                if launch.is_some() { "is no kernel, so it cannot be launched" } else { "is a kernel: use `launch`" };
+            return Err(self
+                .source
+                .error(inst.loc, format!("{} {problem}", self.methods.signature_text(choice.method))));
+        }
+        let target = self.request(choice, if launch.is_some() { Side::Device } else { side }, Some((caller, inst.loc)));
+        if let Some(state) = launch {
+            body[value].op = Op::Launch(target, state);
+            return Ok(());
+        }
+        self.check_result(target, inst.ty, inst.loc)?;
+        (body[value].op, body[value].ty) = (Op::Call(target), self.module.functions[target].result());
+        Ok(())
+    }
+
+    /// Resolves all that `request` asks for, unless that finds an error: then nothing has happened.
+    fn tentatively<T>(&mut self, request: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
+        self.drain();
+        let (count, errors, main) = (self.module.functions.len(), self.errors.len(), self.main);
+        let result = request(self);
+        self.drain();
+        if self.errors.len() == errors {
+            return result;
+        }
+        self.module.functions.truncate(count);
+        self.requests.truncate(count);
+        self.instances.truncate(count);
+        self.errors.truncate(errors);
+        self.pending.clear();
+        self.main = main;
+        None
+    }
+
+    /// A shadowed method is not part of the program, so it is no error if it does not resolve.
+    fn find_shadowed(&mut self) {
+        let mut next = 0;
+        while next < self.module.functions.len() {
+            let id = FuncId::new(next);
+            next += 1;
+            if self.module.functions[id].instance.consistent_overlay {
+                self.module.functions[id].instance.shadows = self.tentatively(|resolver| resolver.shadowed_by(id));
+            }
+        }
+    }
+
+    fn shadowed_by(&mut self, id: FuncId) -> Option<FuncId> {
+        let (overlay, (choice, side)) = (&self.module.functions[id], &self.instances[id.index()]);
+        let (method, side) = (&self.source.functions[choice.method], *side);
+        let (args, result): (Vec<Type>, _) = (overlay.signature.param_types().collect(), overlay.result());
+        let inferred = Callee { name: method.name, type_args: Default::default() };
+        let written = Callee { type_args: choice.type_args.as_slice().into(), ..inferred.clone() };
+        let find = |callee| self.methods.look_up(&self.module.types, self.methods.below(method), callee, &args).ok();
+        let choice = find(&inferred).or_else(|| find(&written))?;
+        let shadowed = self.request(choice, side, None);
+        let other = self.module.functions[shadowed].result();
+        (other == result || [other, result].contains(&Type::NEVER)).then_some(shadowed)
+    }
+}

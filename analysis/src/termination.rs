@@ -1,0 +1,134 @@
+//! Proofs that a loop goes round only finitely often.
+
+use crate::facts::{Condition, Point, Term, step_of};
+use crate::range::{Order, Sign};
+use crate::{Facts, LoopId, Loops};
+use irc_ir::{Body, Cfg, EdgeRef, Math, Op, Value};
+
+/// Whether some counter of the loop moves towards a bound on every trip. Inner loops and calls are not looked at.
+pub fn terminates(body: &Body, cfg: &Cfg, facts: &Facts, loops: &Loops, id: LoopId) -> bool {
+    let subject = Subject { body, cfg, facts, loops, id };
+    body[loops[id].header].params.iter().enumerate().any(|(position, &counter)| {
+        let all = |proof: &dyn Fn(Trip) -> bool| {
+            let trip = |&edge: &EdgeRef| Trip { edge, position, counter, next: body.edge(edge).args[position] };
+            loops[id].back_edges.iter().map(trip).all(proof)
+        };
+        let mut ways = Sign::BOTH.into_iter().flat_map(|sign| [(sign, true), (sign, false)]);
+        body.ty(counter).is_int()
+            && (ways.any(|(sign, rises)| all(&|trip| subject.moves_without_wrapping(trip, sign, rises)))
+                || all(&|trip| subject.shrinks(trip))
+                || (loops[id].back_edges.len() == 1 && all(&|trip| subject.meets_its_bound(trip))))
+    })
+}
+
+struct Subject<'a> {
+    body: &'a Body,
+    cfg: &'a Cfg,
+    facts: &'a Facts<'a>,
+    loops: &'a Loops,
+    id: LoopId,
+}
+
+/// One way round the loop, and what it does to one parameter of the header.
+#[derive(Clone, Copy)]
+struct Trip {
+    edge: EdgeRef,
+    position: usize,
+    counter: Value,
+    next: Value,
+}
+
+impl Subject<'_> {
+    /// A counter that moves one way and never wraps runs out of values.
+    fn moves_without_wrapping(&self, trip: Trip, sign: Sign, rises: bool) -> bool {
+        let Some(step) = step_of(self.body, trip.counter, trip.next) else { return false };
+        let (low, high) = step.change(self.facts, trip.edge.from);
+        let (least, greatest) = sign.limits(self.body.ty(trip.counter));
+        let before = self.facts.range_on(trip.counter, trip.edge).bounds(sign);
+        let after = self.facts.range_on(trip.next, trip.edge).bounds(sign);
+        // From the second trip on, the counter is a value that `next` had on some way round.
+        let (before_low, before_high) = match self.loops[self.id].back_edges.len() {
+            1 => (before.0.max(after.0), before.1.min(after.1)),
+            _ => before,
+        };
+        let promised = step.promises_no_wrap(self.facts, sign, trip.edge.from);
+        if rises {
+            low > 0 && (promised || before_high + high <= greatest)
+        } else {
+            high < 0 && (promised || before_low + low >= least)
+        }
+    }
+
+    /// A counter that is divided on every trip, and goes on only while it is not zero.
+    fn shrinks(&self, trip: Trip) -> bool {
+        let Some((math, &[x, by])) = self.body.as_math(trip.next) else { return false };
+        let (ty, point) = (self.body.ty(x), Point::On(trip.edge));
+        let by = self.facts.range_at(by, point);
+        let holds = |comparison| {
+            [trip.counter, trip.next]
+                .iter()
+                .any(|&v| self.facts.decide(comparison, v, Term::Bits(0), point) == Some(true))
+        };
+        let shifts = by.umin > 0 && by.umax < ty.bits().into();
+        x == trip.counter
+            && match math {
+                Math::Udiv => by.umin > 1 && holds(Math::Ne),
+                Math::Sdiv => by.smin > 1 && holds(Math::Ne),
+                Math::Lshr | Math::Shl => shifts && holds(Math::Ne),
+                Math::Ashr => shifts && holds(Math::Sgt),
+                _ => false,
+            }
+    }
+
+    /// A counter that goes on while it differs from a fixed bound, and cannot step over that.
+    fn meets_its_bound(&self, trip: Trip) -> bool {
+        let Some(step) = step_of(self.body, trip.counter, trip.next) else { return false };
+        let (amount, greatest) = step.change(self.facts, trip.edge.from);
+        if amount != greatest {
+            return false;
+        }
+        if !amount.unsigned_abs().is_power_of_two() {
+            return self.divides_distance(trip, amount);
+        }
+        // Stepping by a power of two visits every value that has the same bits below it.
+        let skipped = amount.unsigned_abs() as u64 - 1;
+        let ty = self.body.ty(trip.counter);
+        let counter = self.facts.range(trip.counter, trip.edge.from);
+        self.bounds(trip).any(|bound| {
+            let bound = self.facts.term(bound, ty, trip.edge.from);
+            ((counter.zeros & bound.zeros) | (counter.ones & bound.ones)) & skipped == skipped
+        })
+    }
+
+    /// The fixed terms that the counter, before or after its step, differs from on every trip.
+    fn bounds(&self, trip: Trip) -> impl Iterator<Item = Term> {
+        let conditions = [trip.counter, trip.next].map(|value| self.facts.conditions(value, Point::On(trip.edge)));
+        let differs = |c: &Condition| Order::of(c.comparison).implies(Math::Ne) && self.is_fixed(c.other, 4);
+        conditions.into_iter().flatten().filter(differs).map(|condition| condition.other)
+    }
+
+    /// Whether a constant start and a constant bound are a whole number of steps apart.
+    fn divides_distance(&self, trip: Trip, amount: i128) -> bool {
+        let ty = self.body.ty(trip.counter);
+        let arrives = |start: u64, end: u64| {
+            let distance = i128::from(ty.signed(end)) - i128::from(ty.signed(start));
+            distance.checked_rem(amount) == Some(0) && distance / amount > 0
+        };
+        self.bounds(trip).any(|bound| {
+            self.loops.entries(self.cfg, self.id).all(|entry| {
+                let start = self.body.as_bits(self.body.edge(entry).args[trip.position]);
+                matches!((start, bound), (Some(start), Term::Bits(end)) if arrives(start, end))
+            })
+        })
+    }
+
+    fn is_fixed(&self, term: Term, depth: u32) -> bool {
+        let Term::Value(value) = term else { return true };
+        let inst = &self.body[value];
+        !self.loops.contains(self.id, self.facts.home(value))
+            || (depth > 0
+                && inst.op != Op::Param
+                && inst.op.is_pure()
+                && inst.args.iter().all(|&arg| self.is_fixed(Term::Value(arg), depth - 1)))
+    }
+}
