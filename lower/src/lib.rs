@@ -1,1 +1,22 @@
+//! Lowering a resolved module to LLVM text, and compiling, linking or running that text.
+//!
+//! [`lower`] is a pure function and needs no LLVM. [`Llvm`] loads one at run time, and with [`link_executable`] it is
+//! all that touches files or the environment. `docs/targets.md` describes the code that comes out.
 
+mod attributes;
+mod convention;
+mod function;
+mod globals;
+mod link;
+mod llvm;
+mod options;
+mod program;
+mod reach;
+mod runtime;
+mod symbols;
+mod syntax;
+
+pub use link::{LinkError, link_executable};
+pub use llvm::{Emit, Jit, Llvm, LlvmError};
+pub use options::{LowerOptions, OnThrow};
+pub use program::lower;

@@ -1,0 +1,72 @@
+//! The System V convention: an aggregate of up to 16 bytes travels in 8-byte pieces, if there are registers for all.
+
+use super::{Attribute, Passing, Piece, Pieces, Returning, any_part, is_marked_byval, scalars};
+use crate::syntax::{LlvmType, scalar_word};
+use irc_ir::{Param, Type, Types};
+
+/// The argument registers that are still free.
+#[derive(Clone, Copy)]
+pub(super) struct Registers {
+    integer: u32,
+    vector: u32,
+}
+
+impl Registers {
+    pub fn new(returning: &Returning) -> Self {
+        Self { integer: 6 - u32::from(matches!(returning, Returning::Memory)), vector: 8 }
+    }
+
+    pub fn take_scalar(&mut self, ty: Type) {
+        let free = if ty.is_float() { &mut self.vector } else { &mut self.integer };
+        *free = free.saturating_sub(1);
+    }
+
+    pub fn passing(&mut self, types: &Types, ty: Type) -> Passing {
+        match classify(types, ty) {
+            Some((pieces, needed)) if needed.integer <= self.integer && needed.vector <= self.vector => {
+                self.integer -= needed.integer;
+                self.vector -= needed.vector;
+                Passing::Pieces(pieces)
+            }
+            _ => Passing::Byval(types.layout(ty).align.max(8)),
+        }
+    }
+}
+
+pub(super) fn returning(types: &Types, ty: Type) -> Returning {
+    classify(types, ty).map_or(Returning::Memory, |(pieces, _)| Returning::Pieces(pieces))
+}
+
+/// Clang's code relies on narrow integers being extended to 32 bits.
+pub(super) fn extension(param: Param) -> Attribute {
+    match param.ty {
+        Type::BOOL => Attribute::ZeroExtend,
+        Type::I8 | Type::I16 if param.unsigned => Attribute::ZeroExtend,
+        Type::I8 | Type::I16 => Attribute::SignExtend,
+        _ => Attribute::None,
+    }
+}
+
+/// The pieces of an aggregate and the registers that they need, unless it must travel in memory.
+fn classify(types: &Types, ty: Type) -> Option<(Pieces, Registers)> {
+    let size = types.size(ty);
+    let needs_memory = |part, offset| is_marked_byval(types, part) || offset % u64::from(types.layout(part).align) != 0;
+    if size > 16 || any_part(types, ty, 0, &needs_memory) {
+        return None;
+    }
+    let scalars = scalars(types, ty);
+    let (mut pieces, mut needed) = (Pieces::new(), Registers { integer: 0, vector: 0 });
+    for group in scalars.chunk_by(|a, b| a.1 / 8 == b.1 / 8) {
+        let offset = group[0].1 / 8 * 8;
+        let all_floats = group.iter().all(|(scalar, _)| scalar.is_float());
+        *(if all_floats { &mut needed.vector } else { &mut needed.integer }) += 1;
+        let carrier = match *group {
+            [(Type::BOOL, at)] if at == offset => LlvmType::Int(8),
+            [(only, at)] if at == offset => LlvmType::Word(scalar_word(only)),
+            _ if all_floats => LlvmType::Word("<2 x float>"),
+            _ => LlvmType::Int((size - offset).min(8) * 8),
+        };
+        pieces.push(Piece::new(carrier, offset));
+    }
+    Some((pieces, needed))
+}

@@ -1,0 +1,202 @@
+//! Both ends of a call: values become the LLVM arguments and results that a convention asks for, and back.
+
+use super::memory::{Access, Place};
+use super::{Writer, argument};
+use crate::convention::{Attribute, Convention, Passing, Piece, Returning, Style};
+use crate::runtime::Support;
+use crate::syntax::{Operand, commas, put};
+use irc_ir::{FuncId, IndirectAbi, Inst, Layout, Param, Symbol, Type, Value};
+use smallvec::SmallVec;
+
+type Operands<'m> = SmallVec<[Operand<'m>; 8]>;
+
+/// The hidden parameter through which a result in memory is returned.
+const RESULT_ADDRESS: Operand = Operand::Register(0);
+
+impl<'m> Writer<'m> {
+    pub(super) fn call(&mut self, inst: &Inst, callee: FuncId) -> Operand<'m> {
+        let program = self.program;
+        let fixed = program.module.functions[callee].signature.params.len();
+        let variadic: Vec<Param> = inst.args.iter().skip(fixed).map(|&arg| self.body.ty(arg).into()).collect();
+        let convention = program.convention(callee, &variadic);
+        let result = self.write_call(&convention, program.symbols.operand(Symbol::Function(callee)), &inst.args);
+        if program.returns_throws(callee) {
+            self.pass_on_throw();
+        }
+        result
+    }
+
+    pub(super) fn call_indirect(&mut self, inst: &Inst, abi: IndirectAbi) -> Operand<'m> {
+        let args = &inst.args[1..];
+        let param = |(position, &arg)| Param { unsigned: abi.is_unsigned(position), ..self.body.ty(arg).into() };
+        let params = args.iter().enumerate().map(param);
+        let mut convention = Convention::new(self.types, self.program.options.host, Style::C, params, inst.ty.into());
+        convention.fixed = abi.fixed.map(usize::from);
+        if let Returning::Value(extension) = &mut convention.returning {
+            // Whether the callee takes a narrow result to be signed is not known.
+            *extension = Attribute::None;
+        }
+        let result = self.write_call(&convention, self.operands[inst.args[0]], args);
+        self.pass_on_throw();
+        result
+    }
+
+    fn write_call(&mut self, convention: &Convention<'m>, callee: Operand, args: &[Value]) -> Operand<'m> {
+        let mut operands = Operands::new();
+        if let Returning::Memory = convention.returning {
+            operands.push(self.slot_for(convention.result).address);
+        }
+        for ((_, passing), &arg) in convention.params.iter().zip(args) {
+            self.pass(arg, passing, &mut operands);
+        }
+        let returned = self.write_call_line(convention, callee, &operands);
+        let ty = convention.result;
+        match &convention.returning {
+            Returning::Nothing => Operand::ZERO,
+            Returning::Value(_) => self.receive_registers(ty, returned),
+            Returning::Memory => self.receive_memory(ty, operands[0]),
+            Returning::Pieces(pieces) if pieces.len() == 1 => self.join(ty, pieces, [returned]),
+            Returning::Pieces(pieces) => {
+                let pair = convention.result_type();
+                let halves = [0, 1].map(|index| compute!(self, "extractvalue {pair} {returned}, {index}"));
+                self.join(ty, pieces, halves)
+            }
+        }
+    }
+
+    fn write_call_line(&mut self, convention: &Convention, callee: Operand, operands: &[Operand]) -> Operand<'m> {
+        let returned = self.register();
+        match convention.returning {
+            Returning::Nothing | Returning::Memory => put!(self.text, "  call"),
+            _ => put!(self.text, "  {returned} = call"),
+        }
+        put!(self.text, "{} {} ", convention.result_attribute(), convention.result_type());
+        if let Some(fixed) = convention.fixed {
+            let wires = convention.wires(fixed);
+            put!(self.text, "({}{}) ", commas(wires.iter().map(|wire| wire.ty)), convention.ellipsis(wires.len()));
+        }
+        let wires = convention.all_wires();
+        let args = wires.iter().zip(operands).map(|(&wire, &operand)| argument(wire, operand));
+        put!(self.text, "{callee}({})\n", commas(args));
+        returned
+    }
+
+    fn pass(&mut self, arg: Value, passing: &Passing, operands: &mut Operands<'m>) {
+        let layout = self.types.layout(self.body.ty(arg));
+        match *passing {
+            Passing::Nothing => {}
+            Passing::Value(_) => operands.push(self.in_registers(arg)),
+            Passing::Pieces(ref pieces) => operands.extend(self.split(arg, pieces)),
+            Passing::Byval(align) if align > layout.align => {
+                let slot = self.slot(Layout { align, ..layout });
+                self.write(slot, arg, Access::Plain);
+                operands.push(slot.address);
+            }
+            Passing::Byval(_) | Passing::ReadOnly => operands.push(self.in_memory(arg).address),
+            Passing::Copy => operands.push(self.copy_of(arg).address),
+        }
+    }
+
+    pub(super) fn receive_arguments(&mut self) {
+        self.forget_earlier_throw();
+        let convention = self.convention;
+        let first = u32::from(matches!(convention.returning, Returning::Memory));
+        let mut registers = (first..).map(Operand::Register);
+        for (&(ty, ref passing), &param) in convention.params.iter().zip(self.body.params()) {
+            let mut next = || registers.next().unwrap_or(Operand::ZERO);
+            self.operands[param] = match passing {
+                Passing::Nothing => Operand::ZERO,
+                Passing::Value(_) => self.receive_registers(ty, next()),
+                Passing::Pieces(pieces) => self.join(ty, pieces, pieces.iter().map(|_| next())),
+                Passing::Byval(_) | Passing::ReadOnly | Passing::Copy => self.receive_memory(ty, next()),
+            };
+        }
+    }
+
+    /// Returns the value, or zeros if there is none.
+    pub(super) fn write_return(&mut self, value: Option<Value>) {
+        let convention = self.convention;
+        let ty = convention.result_type();
+        let returned = match (&convention.returning, value) {
+            (Returning::Nothing, _) => return emit!(self, "ret void"),
+            (Returning::Memory, _) => {
+                let result = self.aligned(RESULT_ADDRESS, convention.result);
+                match value {
+                    Some(value) => self.write(result, value, Access::Plain),
+                    None => self.clear(result, self.types.size(convention.result)),
+                }
+                return emit!(self, "ret void");
+            }
+            (_, None) if convention.result.is_int() => Operand::Int(0),
+            (_, None) => Operand::ZERO,
+            (Returning::Value(_), Some(value)) => self.in_registers(value),
+            (Returning::Pieces(pieces), Some(value)) => match self.split(value, pieces)[..] {
+                [only] => only,
+                ref halves => {
+                    pieces.iter().zip(halves).enumerate().fold(Operand::ZERO, |pair, (index, (piece, half))| {
+                        compute!(self, "insertvalue {ty} {pair}, {} {half}, {index}", piece.ty)
+                    })
+                }
+            },
+        };
+        emit!(self, "ret {ty} {returned}");
+    }
+
+    pub(super) fn va_start(&mut self, inst: &Inst) {
+        self.runtime.require(Support::VaStart);
+        let list = self.typed(inst.args[0]);
+        emit!(self, "call void @llvm.va_start.p0({list})");
+    }
+
+    /// A value as an LLVM value, even if it is large.
+    fn in_registers(&mut self, value: Value) -> Operand<'m> {
+        let ty = self.body.ty(value);
+        if self.is_large(ty) {
+            self.read_registers(self.place_of(value), ty, Access::Plain)
+        } else {
+            self.operands[value]
+        }
+    }
+
+    fn receive_registers(&mut self, ty: Type, value: Operand<'m>) -> Operand<'m> {
+        if !self.is_large(ty) {
+            return value;
+        }
+        let slot = self.slot_for(ty);
+        self.clear(slot, self.types.size(ty));
+        self.write_registers(slot, ty, value, Access::Plain);
+        slot.address
+    }
+
+    /// The value in memory that nothing else will write.
+    fn receive_memory(&mut self, ty: Type, address: Operand<'m>) -> Operand<'m> {
+        if self.is_large(ty) { address } else { self.read_registers(self.aligned(address, ty), ty, Access::Plain) }
+    }
+
+    /// A slot for an aggregate, with room for pieces that reach past its end.
+    fn piece_buffer(&mut self, ty: Type) -> (Place<'m>, u64) {
+        let Layout { size, align } = self.types.layout(ty);
+        let size = size.next_multiple_of(8);
+        (self.slot(Layout { size, align: align.max(8) }), size)
+    }
+
+    fn split(&mut self, value: Value, pieces: &[Piece]) -> Operands<'m> {
+        let (buffer, size) = self.piece_buffer(self.body.ty(value));
+        self.clear(buffer, size);
+        self.write(buffer, value, Access::Plain);
+        let load = |piece: &Piece| {
+            let place = self.inside(buffer, piece.offset);
+            compute!(self, "load {}, {place}", piece.ty)
+        };
+        pieces.iter().map(load).collect()
+    }
+
+    fn join(&mut self, ty: Type, pieces: &[Piece], values: impl IntoIterator<Item = Operand<'m>>) -> Operand<'m> {
+        let (buffer, _) = self.piece_buffer(ty);
+        for (piece, value) in pieces.iter().zip(values) {
+            let place = self.inside(buffer, piece.offset);
+            emit!(self, "store {} {value}, {place}", piece.ty);
+        }
+        self.receive_memory(ty, buffer.address)
+    }
+}

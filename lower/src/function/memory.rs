@@ -1,0 +1,238 @@
+//! Stack slots, addresses, loads and stores.
+//!
+//! An aggregate is loaded and stored scalar by scalar, since LLVM would fill its padding with `undef`.
+
+use super::storage::Home;
+use super::{Writer, llvm_flags};
+use crate::runtime::Support;
+use crate::syntax::{LlvmType, Operand, Typed, put};
+use irc_ir::{Atomic, AtomicKind, Flags, Inst, Layout, Op, Ordering, Type, Value};
+use std::fmt::{self, Display, Formatter};
+
+/// An address, and the alignment that it is known to have.
+#[derive(Clone, Copy)]
+pub(super) struct Place<'m> {
+    pub address: Operand<'m>,
+    pub align: u32,
+}
+
+/// As the end of a `load` or `store`.
+impl Display for Place<'_> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "ptr {}, align {}", self.address, self.align)
+    }
+}
+
+/// The alignment of an address that is `offset` past one with this alignment.
+pub(super) fn align_at(align: u32, offset: u64) -> u32 {
+    1 << (u64::from(align) | offset).trailing_zeros()
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Access {
+    Plain,
+    Volatile,
+}
+
+impl Access {
+    fn of(inst: &Inst) -> Self {
+        if inst.is_volatile() { Access::Volatile } else { Access::Plain }
+    }
+
+    fn word(self) -> &'static str {
+        if self == Access::Volatile { "volatile " } else { "" }
+    }
+}
+
+impl<'m> Writer<'m> {
+    pub(super) fn aligned(&self, address: Operand<'m>, ty: Type) -> Place<'m> {
+        Place { address, align: self.types.layout(ty).align }
+    }
+
+    fn declare_slot(&mut self, ty: LlvmType, align: u32) -> Place<'m> {
+        let address = self.register();
+        put!(self.prologue, "  {address} = alloca {ty}, align {align}\n");
+        Place { address, align }
+    }
+
+    /// A new stack slot. Even an empty one has an address of its own.
+    pub(super) fn slot(&mut self, layout: Layout) -> Place<'m> {
+        self.declare_slot(LlvmType::bytes(layout.size.max(1)), layout.align)
+    }
+
+    pub(super) fn slot_for(&mut self, ty: Type) -> Place<'m> {
+        self.slot(self.types.layout(ty))
+    }
+
+    pub(super) fn alloca(&mut self, ty: Type, align: u32, flags: Flags) -> Operand<'m> {
+        let natural = self.types.layout(ty);
+        let layout = Layout { align: natural.align.max(align), ..natural };
+        let slot = match self.types.is_aggregate(ty) {
+            true => self.slot(layout),
+            false => self.declare_slot(LlvmType::in_memory(self.types, ty), layout.align),
+        };
+        if !flags.contains(Flags::UNINIT) {
+            // The slot is one for the whole call, so it is cleared on entry and not where it stands.
+            std::mem::swap(&mut self.text, &mut self.prologue);
+            self.clear(slot, layout.size);
+            std::mem::swap(&mut self.text, &mut self.prologue);
+        }
+        slot.address
+    }
+
+    /// The place that lies `offset` bytes into what `base` holds.
+    pub(super) fn inside(&mut self, base: Place<'m>, offset: u64) -> Place<'m> {
+        if offset == 0 {
+            return base;
+        }
+        let address = compute!(self, "getelementptr inbounds i8, ptr {}, i64 {offset}", base.address);
+        Place { address, align: align_at(base.align, offset) }
+    }
+
+    pub(super) fn offset(&mut self, inst: &Inst, ty: Type) -> Operand<'m> {
+        let (base, index) = (self.typed(inst.args[0]), self.typed(inst.args[1]));
+        let element = LlvmType::in_memory(self.types, ty);
+        compute!(self, "getelementptr{} {element}, {base}, {index}", llvm_flags(inst.flags))
+    }
+
+    pub(super) fn field(&mut self, inst: &Inst, ty: Type, index: u32) -> Operand<'m> {
+        let base = self.typed(inst.args[0]);
+        match self.types.member(ty, index.into()).1 {
+            0 => base.value,
+            offset => compute!(self, "getelementptr{} i8, {base}, i64 {offset}", llvm_flags(inst.flags)),
+        }
+    }
+
+    /// What a `load` or `store` of this type reaches.
+    fn accessed(&self, inst: &Inst, ty: Type) -> Place<'m> {
+        let place = self.aligned(self.operands[inst.args[0]], ty);
+        if inst.flags.contains(Flags::UNALIGNED) { Place { align: 1, ..place } } else { place }
+    }
+
+    pub(super) fn load(&mut self, value: Value) -> Operand<'m> {
+        let inst = &self.body[value];
+        let from = self.accessed(inst, inst.ty);
+        match self.storage.home(value) {
+            Some(Home::Borrowed) => from.address,
+            _ => self.read(from, inst.ty, Access::of(inst)),
+        }
+    }
+
+    pub(super) fn store(&mut self, inst: &Inst) {
+        self.write(self.accessed(inst, self.body.ty(inst.args[1])), inst.args[1], Access::of(inst));
+    }
+
+    /// The value at a place, which later writes to the place do not change.
+    pub(super) fn read(&mut self, from: Place<'m>, ty: Type, access: Access) -> Operand<'m> {
+        if !self.is_large(ty) {
+            return self.read_registers(from, ty, access);
+        }
+        let slot = self.slot_for(ty);
+        self.copy_as(slot, from, ty, access);
+        slot.address
+    }
+
+    pub(super) fn write(&mut self, to: Place<'m>, value: Value, access: Access) {
+        let ty = self.body.ty(value);
+        match self.is_large(ty) {
+            true => self.copy_as(to, self.place_of(value), ty, access),
+            false => self.write_registers(to, ty, self.operands[value], access),
+        }
+    }
+
+    /// Loads an LLVM value, whatever its size.
+    pub(super) fn read_registers(&mut self, from: Place<'m>, ty: Type, access: Access) -> Operand<'m> {
+        let types = self.types;
+        if !types.is_aggregate(ty) {
+            let loaded = compute!(self, "load {}{}, {from}", access.word(), LlvmType::in_memory(types, ty));
+            return if ty == Type::BOOL { compute!(self, "icmp ne i8 {loaded}, 0") } else { loaded };
+        }
+        let mut whole = Typed { ty: self.llvm_type(ty), value: Operand::ZERO };
+        for (index, member, offset) in self.filled_members(ty) {
+            let place = self.inside(from, offset);
+            let part = Typed { ty: self.llvm_type(member), value: self.read_registers(place, member, access) };
+            whole.value = compute!(self, "insertvalue {whole}, {part}, {index}");
+        }
+        whole.value
+    }
+
+    pub(super) fn write_registers(&mut self, to: Place<'m>, ty: Type, value: Operand<'m>, access: Access) {
+        let types = self.types;
+        if !types.is_aggregate(ty) {
+            let stored = if ty == Type::BOOL { compute!(self, "zext i1 {value} to i8") } else { value };
+            return emit!(self, "store {}{} {stored}, {to}", access.word(), LlvmType::in_memory(types, ty));
+        }
+        let whole = Typed { ty: self.llvm_type(ty), value };
+        for (index, member, offset) in self.filled_members(ty) {
+            let (place, part) = (self.inside(to, offset), compute!(self, "extractvalue {whole}, {index}"));
+            self.write_registers(place, member, part, access);
+        }
+    }
+
+    /// The index, type and offset of each member that is not empty.
+    fn filled_members(&self, ty: Type) -> impl Iterator<Item = (u64, Type, u64)> + use<'m> {
+        let types = self.types;
+        let count = if types.size(ty) == 0 { 0 } else { types.member_count(ty) };
+        let members = (0..count).zip(types.members(ty)).map(|(index, (member, offset))| (index, member, offset));
+        members.filter(move |&(_, member, _)| types.size(member) > 0)
+    }
+
+    pub(super) fn copy(&mut self, to: Place, from: Place, ty: Type) {
+        self.copy_as(to, from, ty, Access::Plain);
+    }
+
+    fn copy_as(&mut self, to: Place, from: Place, ty: Type, access: Access) {
+        self.runtime.require(Support::Memcpy);
+        let (size, volatile) = (self.types.size(ty), access == Access::Volatile);
+        let (to, from) = (pointer_argument(to), pointer_argument(from));
+        emit!(self, "call void @llvm.memcpy.p0.p0.i64({to}, {from}, i64 {size}, i1 {volatile})");
+    }
+
+    pub(super) fn clear(&mut self, place: Place, size: u64) {
+        if let 1 | 2 | 4 | 8 = size {
+            return emit!(self, "store i{} 0, {place}", size * 8);
+        }
+        self.runtime.require(Support::Memset);
+        emit!(self, "call void @llvm.memset.p0.i64({}, i8 0, i64 {size}, i1 false)", pointer_argument(place));
+    }
+
+    pub(super) fn bulk_memory(&mut self, inst: &Inst) {
+        let [to, mut source, size] = [0, 1, 2].map(|position| self.typed(inst.args[position]));
+        let (support, name) = match inst.op {
+            Op::Memcpy => (Support::Memcpy, "memcpy.p0.p0"),
+            Op::Memmove => (Support::Memmove, "memmove.p0.p0"),
+            _ => (Support::Memset, "memset.p0"),
+        };
+        if inst.op == Op::Memset && self.body.ty(inst.args[1]) != Type::I8 {
+            source = Typed::scalar(Type::I8, compute!(self, "trunc {source} to i8"));
+        }
+        self.runtime.require(support);
+        emit!(self, "call void @llvm.{name}.i64({to}, {source}, {size}, i1 {})", inst.is_volatile());
+    }
+
+    pub(super) fn atomic(&mut self, inst: &Inst, atomic: Atomic) -> Operand<'m> {
+        let (address, operand) = (self.typed(inst.args[0]), self.typed(inst.args[1]));
+        let align = self.types.size(inst.ty);
+        let (ordering, on_failure) = match atomic.ordering {
+            Ordering::Relaxed => ("monotonic", "monotonic"),
+            Ordering::Acquire => ("acquire", "acquire"),
+            Ordering::Release => ("release", "monotonic"),
+            Ordering::AcquireRelease => ("acq_rel", "acquire"),
+            Ordering::Sequential => ("seq_cst", "seq_cst"),
+        };
+        let operation = match atomic.kind {
+            AtomicKind::CompareExchange => {
+                let new = self.typed(inst.args[2]);
+                let pair = compute!(self, "cmpxchg {address}, {operand}, {new} {ordering} {on_failure}, align {align}");
+                return compute!(self, "extractvalue {{ {}, i1 }} {pair}, 0", new.ty);
+            }
+            AtomicKind::Add if inst.ty.is_float() => "fadd",
+            kind => kind.word().trim_start_matches("atomic_"),
+        };
+        compute!(self, "atomicrmw {operation} {address}, {operand} {ordering}, align {align}")
+    }
+}
+
+fn pointer_argument(place: Place) -> impl Display {
+    fmt::from_fn(move |f| write!(f, "ptr align {} {}", place.align, place.address))
+}

@@ -1,0 +1,264 @@
+//! One function's body as LLVM text.
+//!
+//! Blocks are written in one pass, in reverse postorder. Stack slots and `phi`s are known only at the end, and are
+//! spliced in then.
+
+/// Writes an instruction that has no result.
+macro_rules! emit {
+    ($writer:expr, $($format:tt)*) => { $writer.line(format_args!($($format)*)) };
+}
+
+/// Writes an instruction, and gives its result.
+macro_rules! compute {
+    ($writer:expr, $($format:tt)*) => { $writer.assign(format_args!($($format)*)) };
+}
+
+mod aggregate;
+mod call;
+mod control;
+mod math;
+mod memory;
+mod print;
+mod storage;
+
+use crate::attributes;
+use crate::convention::{Attribute, Convention, Wire, is_large};
+use crate::program::Program;
+use crate::runtime::Runtime;
+use crate::syntax::{LlvmType, Operand, Typed, commas, put};
+use control::{Arrival, Label};
+use irc_analysis::Facts;
+use irc_ir::{
+    Arena, Block, Body, Cfg, Dominators, Flags, FuncId, Handle, Inst, Op, OrderedSet, Symbol, Type, Types, Value,
+};
+use memory::{Access, Place};
+use std::fmt;
+use storage::Storage;
+
+pub(crate) fn write_definition(out: &mut String, program: &Program, runtime: &mut Runtime, id: FuncId) {
+    let (body, types) = (&program.module.functions[id].body, &program.module.types);
+    let cfg = Cfg::new(body);
+    let dominators = body.insts().any(|inst| needs_facts(&body[inst])).then(|| Dominators::new(body, &cfg));
+    let facts = dominators.as_ref().map(|dominators| Facts::new(body, &cfg, dominators));
+    let convention = program.convention(id, &[]);
+    let mut writer = Writer {
+        program,
+        runtime,
+        types,
+        body,
+        id,
+        convention: &convention,
+        facts: facts.as_ref(),
+        storage: Storage::plan(program.module, body, &cfg),
+        operands: body.values.table(Operand::ZERO),
+        arrivals: body.blocks.table(Vec::new()),
+        exits: OrderedSet::default(),
+        prologue: String::new(),
+        text: String::with_capacity(body.values.len() * 48),
+        registers: convention.all_wires().len() as u32,
+        labels: body.blocks.len() as u32,
+        block: Block::ENTRY,
+        label: Label::of(Block::ENTRY),
+    };
+    writer.name_values(&cfg);
+    let ends: Vec<usize> = cfg.order.iter().map(|&block| writer.write_block(block)).collect();
+    writer.write_shared_exits();
+    writer.write_header(out);
+    writer.assemble(out, &cfg, &ends);
+}
+
+/// Whether knowing the operands' ranges may save a guard or a mask.
+fn needs_facts(inst: &Inst) -> bool {
+    match inst.op {
+        Op::Math(math) => (math.is_division() || math.is_shift()) && !inst.flags.contains(Flags::UNCHECKED),
+        op => matches!(op, Op::GetElement | Op::WithElement),
+    }
+}
+
+struct Writer<'m> {
+    program: &'m Program<'m>,
+    runtime: &'m mut Runtime,
+    types: &'m Types,
+    body: &'m Body,
+    id: FuncId,
+    convention: &'m Convention<'m>,
+    facts: Option<&'m Facts<'m>>,
+    storage: Storage,
+    /// What stands for each value: itself, or its address if it is large.
+    operands: Arena<Value, Operand<'m>>,
+    arrivals: Arena<Block, Vec<Arrival<'m>>>,
+    /// The blocks that failed guards and checks share.
+    exits: OrderedSet<Label>,
+    /// The stack slots, and what clears them.
+    prologue: String,
+    text: String,
+    /// How many are in use. The first are the LLVM function's parameters.
+    registers: u32,
+    labels: u32,
+    block: Block,
+    /// The LLVM block being written. Guards split one of irc's into several.
+    label: Label,
+}
+
+impl<'m> Writer<'m> {
+    /// Gives an operand to each value that no instruction defines.
+    fn name_values(&mut self, cfg: &Cfg) {
+        let (program, body) = (self.program, self.body);
+        for (value, inst) in body.values.iter() {
+            match inst.op {
+                Op::Const(bits) => self.operands[value] = Operand::constant(inst.ty, bits.get()),
+                Op::Address(symbol) => self.operands[value] = program.symbols.operand(symbol),
+                _ => {}
+            }
+        }
+        for &param in cfg.order.iter().skip(1).flat_map(|&block| &body[block].params) {
+            let ty = body.ty(param);
+            self.operands[param] = if self.is_large(ty) { self.slot_for(ty).address } else { self.register() };
+        }
+    }
+
+    /// Returns where the block's text ends.
+    fn write_block(&mut self, block: Block) -> usize {
+        (self.block, self.label) = (block, Label::of(block));
+        if block == Block::ENTRY {
+            self.receive_arguments();
+        }
+        for &value in &self.body[block].insts {
+            if let Some(result) = self.write_inst(value) {
+                self.operands[value] = result;
+            }
+        }
+        self.write_exit();
+        self.text.len()
+    }
+
+    fn write_inst(&mut self, value: Value) -> Option<Operand<'m>> {
+        let inst = &self.body[value];
+        Some(match inst.op {
+            Op::Copy => self.operands[inst.args[0]],
+            Op::Sizeof(ty) => Operand::Int(self.types.size(ty) as i64),
+            Op::Math(math) => self.math(value, math),
+            Op::Make => self.make(inst),
+            Op::Get(index) => self.get(value, index.into()),
+            Op::With(index) => self.with(value, index.into()),
+            Op::GetElement => self.get_element(value),
+            Op::WithElement => self.with_element(value),
+            Op::New => self.new_object(value),
+            Op::GetField(index) => {
+                let field = self.object_field(inst.args[0], index);
+                self.read(field, inst.ty, Access::Plain)
+            }
+            Op::Alloca(ty, align) => self.alloca(ty, align, inst.flags),
+            Op::Load => self.load(value),
+            Op::Offset(ty) => self.offset(inst, ty),
+            Op::Field(ty, index) => self.field(inst, ty, index),
+            Op::Atomic(atomic) => self.atomic(inst, atomic),
+            Op::Call(callee) => self.call(inst, callee),
+            Op::CallIndirect(abi) => self.call_indirect(inst, abi),
+            _ => {
+                self.write_statement(inst);
+                return None;
+            }
+        })
+    }
+
+    fn write_statement(&mut self, inst: &Inst) {
+        match inst.op {
+            Op::SetField(index) => {
+                let field = self.object_field(inst.args[0], index);
+                self.write(field, inst.args[1], Access::Plain);
+            }
+            Op::Store => self.store(inst),
+            Op::Memcpy | Op::Memmove | Op::Memset => self.bulk_memory(inst),
+            Op::VaStart => self.va_start(inst),
+            Op::Print => self.print(inst),
+            // What is unresolved, or needs a device, has been refused.
+            _ => {}
+        }
+    }
+
+    fn write_header(&self, mut out: &mut String) {
+        let Self { program, convention, id, .. } = *self;
+        let mut wires = convention.all_wires();
+        if program.reach.address_taken[id] {
+            // A caller that has only the address need not agree about which parameters are unsigned.
+            wires
+                .iter_mut()
+                .filter(|wire| wire.attribute.is_extension())
+                .for_each(|wire| wire.attribute = Attribute::None);
+        }
+        let linkage = if program.module.is_root(id) { "dso_local" } else { "internal" };
+        let name = program.symbols.operand(Symbol::Function(id));
+        let params = wires.iter().zip(0..).map(|(&wire, number)| argument(wire, Operand::Register(number)));
+        put!(out, "\ndefine {linkage}{} {} {name}", convention.result_attribute(), convention.result_type());
+        put!(out, "({}{})", commas(params), convention.ellipsis(wires.len()));
+        attributes::write_for_definition(out, program, id, convention);
+    }
+
+    fn assemble(&self, mut out: &mut String, cfg: &Cfg, ends: &[usize]) {
+        out.push_str(" {\n");
+        let mut start = 0;
+        for (&block, &end) in cfg.order.iter().zip(ends) {
+            put!(out, "b{}:\n", block.index());
+            match block {
+                Block::ENTRY => out.push_str(&self.prologue),
+                _ => self.write_phis(out, block),
+            }
+            out.push_str(&self.text[start..end]);
+            start = end;
+        }
+        out.push_str(&self.text[start..]);
+        out.push_str("}\n");
+    }
+
+    fn line(&mut self, inst: fmt::Arguments) {
+        put!(self.text, "  {inst}\n");
+    }
+
+    fn assign(&mut self, inst: fmt::Arguments) -> Operand<'m> {
+        let result = self.register();
+        put!(self.text, "  {result} = {inst}\n");
+        result
+    }
+
+    fn register(&mut self) -> Operand<'m> {
+        self.registers += 1;
+        Operand::Register(self.registers - 1)
+    }
+
+    fn is_large(&self, ty: Type) -> bool {
+        is_large(self.types, ty)
+    }
+
+    fn llvm_type(&self, ty: Type) -> LlvmType<'m> {
+        LlvmType::of(self.types, ty)
+    }
+
+    /// A value that is not large, with its type.
+    fn typed(&self, value: Value) -> Typed<'m> {
+        Typed { ty: self.llvm_type(self.body.ty(value)), value: self.operands[value] }
+    }
+
+    /// Where a large value is.
+    fn place_of(&self, value: Value) -> Place<'m> {
+        self.aligned(self.operands[value], self.body.ty(value))
+    }
+
+    /// Whether a division or an indexing needs its guard.
+    fn may_throw(&self, value: Value) -> bool {
+        self.facts.is_none_or(|facts| facts.may_throw(self.program.module, value, self.block))
+    }
+}
+
+fn argument(wire: Wire, value: Operand) -> impl fmt::Display {
+    fmt::from_fn(move |f| write!(f, "{wire} {value}"))
+}
+
+/// Those of an instruction's flags that LLVM has under the same name, each after a space.
+fn llvm_flags(flags: Flags) -> impl fmt::Display {
+    let shared = [Flags::INBOUNDS, Flags::NUW, Flags::NSW, Flags::EXACT];
+    fmt::from_fn(move |f| {
+        let present = shared.into_iter().filter(|&flag| flags.contains(flag));
+        present.flat_map(Flags::words).try_for_each(|word| write!(f, " {word}"))
+    })
+}

@@ -1,0 +1,92 @@
+//! Globals and strings.
+
+use crate::program::Program;
+use crate::syntax::{LlvmType, Operand, commas, escaped, put};
+use irc_ir::{Address, Constant, Global, GlobalId, Image, Linkage, Symbol, Type};
+use std::fmt::{self, Display};
+
+pub(crate) fn write_string(mut out: &mut String, name: Operand, bytes: &[u8]) {
+    put!(out, "{name} = private constant [{} x i8] c\"{}\\00\", align 1\n", bytes.len() + 1, escaped(bytes));
+}
+
+pub(crate) fn write_global(mut out: &mut String, program: &Program, id: GlobalId) {
+    let (global, types) = (&program.module.globals[id], &program.module.types);
+    let linkage = match global.linkage {
+        Linkage::Internal => "internal ",
+        Linkage::Extern => "external ",
+        Linkage::Export if program.is_executable => "dso_local ",
+        // An executable that uses a shared library's variable moves it, so the library must look its address up.
+        Linkage::Export => "",
+    };
+    let kind = if global.constant { "constant" } else { "global" };
+    put!(out, "{} = {linkage}{kind} ", program.symbols.operand(Symbol::Global(id)));
+    match global.linkage {
+        Linkage::Extern => put!(out, "{}", LlvmType::in_memory(types, global.ty)),
+        _ => write_initializer(out, program, global),
+    }
+    put!(out, ", align {}\n", types.layout(global.ty).align.max(global.align));
+}
+
+fn write_initializer(mut out: &mut String, program: &Program, global: &Global) {
+    let types = &program.module.types;
+    // Even what is empty has an address of its own.
+    let size = types.size(global.ty).max(1);
+    if !types.is_aggregate(global.ty)
+        && let Some(Constant::Bits(bits)) = global.init.load(types, global.ty, 0)
+    {
+        let stored = if global.ty == Type::BOOL { Type::I8 } else { global.ty };
+        return put!(out, "{} {}", LlvmType::of(types, stored), Operand::constant(stored, bits));
+    }
+    let runs = runs(&global.init, size);
+    match runs[..] {
+        [run] => put!(out, "{}", run.typed(program)),
+        _ => {
+            let values = commas(runs.iter().map(|run| run.typed(program)));
+            put!(out, "<{{ {} }}> <{{ {values} }}>", commas(runs.iter().map(|run| run.ty())));
+        }
+    }
+}
+
+/// A stretch of an initializer.
+#[derive(Clone, Copy)]
+enum Run<'m> {
+    Bytes(&'m [u8]),
+    Zeros(u64),
+    Address(Address),
+}
+
+fn runs(image: &Image, size: u64) -> Vec<Run<'_>> {
+    let mut runs = Vec::new();
+    let mut start = 0;
+    for (end, address) in image.addresses().iter().map(|&(at, to)| (at, Some(to))).chain([(size, None)]) {
+        let clamp = |at: u64| at.min(image.bytes().len() as u64) as usize;
+        let bytes = image.bytes().get(clamp(start)..clamp(end)).unwrap_or_default();
+        let zeros = end.saturating_sub(start + bytes.len() as u64);
+        runs.extend((!bytes.is_empty()).then_some(Run::Bytes(bytes)));
+        runs.extend((zeros > 0).then_some(Run::Zeros(zeros)));
+        runs.extend(address.map(Run::Address));
+        start = end + 8;
+    }
+    runs
+}
+
+impl Run<'_> {
+    fn ty(self) -> LlvmType<'static> {
+        match self {
+            Run::Bytes(bytes) => LlvmType::bytes(bytes.len() as u64),
+            Run::Zeros(count) => LlvmType::bytes(count),
+            Run::Address(_) => LlvmType::PTR,
+        }
+    }
+
+    fn typed(self, program: &Program) -> impl Display {
+        fmt::from_fn(move |f| match self {
+            Run::Bytes(bytes) => write!(f, "{} c\"{}\"", self.ty(), escaped(bytes)),
+            Run::Zeros(_) => write!(f, "{} zeroinitializer", self.ty()),
+            Run::Address(Address { symbol, offset: 0 }) => write!(f, "ptr {}", program.symbols.operand(symbol)),
+            Run::Address(Address { symbol, offset }) => {
+                write!(f, "ptr getelementptr (i8, ptr {}, i64 {offset})", program.symbols.operand(symbol))
+            }
+        })
+    }
+}

@@ -1,0 +1,215 @@
+//! The part of LLVM's C API that irc calls, found in a shared library at run time.
+
+use libloading::Library;
+use std::ffi::{CStr, OsStr, c_char, c_int, c_uint, c_void};
+use std::sync::{Mutex, PoisonError};
+
+pub(super) const OLDEST_VERSION: c_uint = 19;
+
+/// Any of LLVM's opaque handles.
+pub(super) type Ref = *mut c_void;
+/// An `LLVMErrorRef`, which is null on success.
+pub(super) type ErrorRef = *mut c_void;
+/// An `LLVMBool` that is not zero on failure.
+type Failed = c_int;
+type Text = *const c_char;
+/// Text that the caller must dispose of.
+type Message = *mut c_char;
+
+/// An `LLVMOrcCSymbolMapPair`.
+#[repr(C)]
+pub(super) struct SymbolDefinition {
+    pub name: Ref,
+    pub address: u64,
+    pub generic_flags: u8,
+    pub target_flags: u8,
+}
+
+macro_rules! api {
+    ($($name:ident($($param:ty),*) $(-> $result:ty)?;)*) => {
+        #[allow(non_snake_case)]
+        pub(super) struct Api {
+            $(pub $name: unsafe extern "C" fn($($param),*) $(-> $result)?,)*
+            pub sharing: ContextSharing,
+            /// The back ends that this LLVM has, by LLVM's names for them.
+            pub back_ends: Vec<&'static str>,
+        }
+
+        impl Api {
+            fn bind(library: &Library) -> Result<Self, String> {
+                // SAFETY: each type is that of the function's declaration in the `llvm-c` headers.
+                unsafe {
+                    Ok(Self {
+                        $($name: function(library, stringify!($name))?,)*
+                        sharing: ContextSharing::bind(library)?,
+                        back_ends: start_back_ends(library),
+                    })
+                }
+            }
+        }
+    };
+}
+
+api! {
+    LLVMDisposeMessage(Message);
+    LLVMGetErrorMessage(ErrorRef) -> Message;
+    LLVMDisposeErrorMessage(Message);
+    LLVMContextCreate() -> Ref;
+    LLVMContextDispose(Ref);
+    LLVMContextSetDiagnosticHandler(Ref, unsafe extern "C" fn(Ref, *mut c_void), *mut c_void);
+    LLVMGetDiagInfoDescription(Ref) -> Message;
+    LLVMGetDiagInfoSeverity(Ref) -> c_int;
+    LLVMCreateMemoryBufferWithMemoryRangeCopy(Text, usize, Text) -> Ref;
+    LLVMGetBufferStart(Ref) -> Text;
+    LLVMGetBufferSize(Ref) -> usize;
+    LLVMDisposeMemoryBuffer(Ref);
+    LLVMParseIRInContext(Ref, Ref, *mut Ref, *mut Message) -> Failed;
+    LLVMVerifyModule(Ref, c_int, *mut Message) -> Failed;
+    LLVMGetTarget(Ref) -> Text;
+    LLVMSetTarget(Ref, Text);
+    LLVMDisposeModule(Ref);
+    LLVMGetTargetFromTriple(Text, *mut Ref, *mut Message) -> Failed;
+    LLVMCreateTargetMachine(Ref, Text, Text, Text, c_int, c_int, c_int) -> Ref;
+    LLVMDisposeTargetMachine(Ref);
+    LLVMCreateTargetDataLayout(Ref) -> Ref;
+    LLVMSetModuleDataLayout(Ref, Ref);
+    LLVMDisposeTargetData(Ref);
+    LLVMTargetMachineEmitToMemoryBuffer(Ref, Ref, c_int, *mut Message, *mut Ref) -> Failed;
+    LLVMCreatePassBuilderOptions() -> Ref;
+    LLVMPassBuilderOptionsSetSLPVectorization(Ref, c_int);
+    LLVMDisposePassBuilderOptions(Ref);
+    LLVMRunPasses(Ref, Text, Ref, Ref) -> ErrorRef;
+    LLVMOrcCreateLLJIT(*mut Ref, Ref) -> ErrorRef;
+    LLVMOrcDisposeLLJIT(Ref) -> ErrorRef;
+    LLVMOrcLLJITGetExecutionSession(Ref) -> Ref;
+    LLVMOrcExecutionSessionSetErrorReporter(Ref, unsafe extern "C" fn(*mut c_void, ErrorRef), *mut c_void);
+    LLVMOrcLLJITGetMainJITDylib(Ref) -> Ref;
+    LLVMOrcLLJITMangleAndIntern(Ref, Text) -> Ref;
+    LLVMOrcAbsoluteSymbols(*mut SymbolDefinition, usize) -> Ref;
+    LLVMOrcJITDylibDefine(Ref, Ref) -> ErrorRef;
+    LLVMOrcDisposeMaterializationUnit(Ref);
+    LLVMOrcCreateDynamicLibrarySearchGeneratorForProcess(*mut Ref, c_char, Ref, Ref) -> ErrorRef;
+    LLVMOrcCreateDynamicLibrarySearchGeneratorForPath(*mut Ref, Text, c_char, Ref, Ref) -> ErrorRef;
+    LLVMOrcJITDylibAddGenerator(Ref, Ref);
+    LLVMOrcCreateNewThreadSafeModule(Ref, Ref) -> Ref;
+    LLVMOrcDisposeThreadSafeContext(Ref);
+    LLVMOrcLLJITAddLLVMIRModule(Ref, Ref, Ref) -> ErrorRef;
+    LLVMOrcLLJITLookup(Ref, *mut u64, Text) -> ErrorRef;
+}
+
+/// How a context comes to be shared with the JIT, which LLVM 21 turned around.
+pub(super) enum ContextSharing {
+    Wrap(unsafe extern "C" fn(Ref) -> Ref),
+    Unwrap { create: unsafe extern "C" fn() -> Ref, inner: unsafe extern "C" fn(Ref) -> Ref },
+}
+
+impl ContextSharing {
+    fn bind(library: &Library) -> Result<Self, String> {
+        // SAFETY: each type is that of the function's declaration in the `llvm-c` headers.
+        unsafe {
+            function(library, "LLVMOrcCreateNewThreadSafeContextFromLLVMContext").map(Self::Wrap).or_else(|_| {
+                let create = function(library, "LLVMOrcCreateNewThreadSafeContext")?;
+                Ok(Self::Unwrap { create, inner: function(library, "LLVMOrcThreadSafeContextGetContext")? })
+            })
+        }
+    }
+}
+
+/// # Safety
+/// `F` must be the type of a pointer to that function, which must not be called once the library is unloaded.
+unsafe fn function<F: Copy>(library: &Library, name: &str) -> Result<F, String> {
+    // SAFETY: the caller vouches for the type.
+    unsafe { library.get::<F>(name) }.map(|symbol| *symbol).map_err(|_| format!("it has no `{name}`"))
+}
+
+fn start_back_ends(library: &Library) -> Vec<&'static str> {
+    /// LLVM's registry of targets belongs to the process, and has no lock of its own.
+    static REGISTRY: Mutex<()> = Mutex::new(());
+    let _guard = REGISTRY.lock().unwrap_or_else(PoisonError::into_inner);
+    let start = |back_end: &&str| {
+        ["TargetInfo", "Target", "TargetMC", "AsmPrinter"].iter().all(|part| {
+            let name = format!("LLVMInitialize{back_end}{part}");
+            // SAFETY: these take and return nothing, and may be called again and again.
+            unsafe { function::<unsafe extern "C" fn()>(library, &name).map(|initialize| initialize()).is_ok() }
+        })
+    };
+    ["X86", "AArch64"].into_iter().filter(start).collect()
+}
+
+impl Api {
+    /// Loads a library for good, or says why it will not do.
+    pub fn open(path: &OsStr) -> Result<Self, String> {
+        // SAFETY: loading runs the library's initializers. It is named as LLVM, whose own are sound.
+        let library = unsafe { Library::new(path) }
+            .map_err(|error| std::error::Error::source(&error).map_or(error.to_string(), ToString::to_string))?;
+        // LLVM starts threads and registers exit handlers, so it can never be unloaded.
+        let library = std::mem::ManuallyDrop::new(library);
+        let [mut major, mut minor, mut patch] = [0; 3];
+        // SAFETY: this is the function's declaration, and it only writes the three numbers.
+        unsafe {
+            type GetVersion = unsafe extern "C" fn(*mut c_uint, *mut c_uint, *mut c_uint);
+            if let Ok(get_version) = function::<GetVersion>(&library, "LLVMGetVersion") {
+                get_version(&mut major, &mut minor, &mut patch);
+            }
+        }
+        if major < OLDEST_VERSION {
+            return Err(format!("it is not LLVM {OLDEST_VERSION} or later"));
+        }
+        Self::bind(&library)
+    }
+
+    /// # Safety
+    /// `message` is null, or came from LLVM to be disposed of with `LLVMDisposeMessage`.
+    pub unsafe fn take_message(&self, message: Message) -> String {
+        if message.is_null() {
+            return String::new();
+        }
+        // SAFETY: it is a C string, and is not used again.
+        unsafe {
+            let text = CStr::from_ptr(message).to_string_lossy().trim_end().to_owned();
+            (self.LLVMDisposeMessage)(message);
+            text
+        }
+    }
+
+    /// # Safety
+    /// `error` came from LLVM, and has not been consumed.
+    pub unsafe fn check(&self, error: ErrorRef) -> Result<(), String> {
+        if error.is_null() {
+            return Ok(());
+        }
+        // SAFETY: asking for the message consumes the error, and gives a C string that is disposed of once.
+        unsafe {
+            let message = (self.LLVMGetErrorMessage)(error);
+            let text = CStr::from_ptr(message).to_string_lossy().into_owned();
+            (self.LLVMDisposeErrorMessage)(message);
+            Err(text)
+        }
+    }
+}
+
+/// A handle that is disposed of when dropped.
+pub(super) struct Owned {
+    pub raw: Ref,
+    dispose: unsafe extern "C" fn(Ref),
+}
+
+impl Owned {
+    /// # Safety
+    /// `dispose` must be what frees `raw`, and still be safe to call on it when this is dropped.
+    pub unsafe fn new(raw: Ref, dispose: unsafe extern "C" fn(Ref)) -> Self {
+        Self { raw, dispose }
+    }
+
+    /// For a call that takes the handle over.
+    pub fn release(self) -> Ref {
+        std::mem::ManuallyDrop::new(self).raw
+    }
+}
+
+impl Drop for Owned {
+    fn drop(&mut self) {
+        // SAFETY: whoever made this vouched for it.
+        unsafe { (self.dispose)(self.raw) }
+    }
+}

@@ -1,0 +1,139 @@
+//! Running a module in this process.
+
+use super::LlvmError;
+use super::api::{Api, ContextSharing, Owned, Ref, SymbolDefinition};
+use super::unit::{Reports, Unit};
+use irc_ir::Host;
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::ptr::null_mut;
+use std::sync::Arc;
+
+/// What the process may not have loaded: maths, and the thread-local storage that the JIT emulates.
+const LIBRARIES: [&CStr; 2] = [c"libm.so.6", c"libgcc_s.so.1"];
+const EXPORTED: u8 = 1;
+
+unsafe extern "C" {
+    fn fflush(stream: *mut c_void) -> c_int;
+}
+
+/// A module in this process's memory. Its code and data go when this is dropped.
+pub struct Jit {
+    raw: Ref,
+    reports: Arc<Reports>,
+}
+
+impl Jit {
+    pub(super) fn new(api: &Arc<Api>, text: &str, symbols: &[(&str, *const c_void)]) -> Result<Self, LlvmError> {
+        let (reports, mut raw) = (Reports::new(api), null_mut());
+        // SAFETY: a null builder asks for the defaults. The JIT is disposed of before the reports are.
+        let jit = unsafe {
+            reports.conclude(api.check((api.LLVMOrcCreateLLJIT)(&mut raw, null_mut())))?;
+            let session = (api.LLVMOrcLLJITGetExecutionSession)(raw);
+            (api.LLVMOrcExecutionSessionSetErrorReporter)(session, Reports::on_jit_error, reports.as_callback_state());
+            Self { raw, reports }
+        };
+        symbols.iter().try_for_each(|&(name, address)| jit.define(name, address))?;
+        jit.search_libraries()?;
+        jit.add_module(text)?;
+        Ok(jit)
+    }
+
+    fn main_library(&self) -> Ref {
+        // SAFETY: the JIT is live, and owns what this returns.
+        unsafe { (self.reports.api.LLVMOrcLLJITGetMainJITDylib)(self.raw) }
+    }
+
+    fn define(&self, name: &str, address: *const c_void) -> Result<(), LlvmError> {
+        let (api, name) = (&*self.reports.api, c_name(name)?);
+        // SAFETY: the definitions take the interned name over, and the library takes them over if it accepts them.
+        unsafe {
+            let name = (api.LLVMOrcLLJITMangleAndIntern)(self.raw, name.as_ptr());
+            let mut symbol =
+                SymbolDefinition { name, address: address as u64, generic_flags: EXPORTED, target_flags: 0 };
+            let unit = Owned::new((api.LLVMOrcAbsoluteSymbols)(&mut symbol, 1), api.LLVMOrcDisposeMaterializationUnit);
+            api.check((api.LLVMOrcJITDylibDefine)(self.main_library(), unit.raw)).map_err(LlvmError::Failed)?;
+            unit.release();
+        }
+        Ok(())
+    }
+
+    /// The process comes first, so that the module sees the same C library as its embedder.
+    fn search_libraries(&self) -> Result<(), LlvmError> {
+        let (api, mut generator) = (&*self.reports.api, null_mut());
+        // SAFETY: there is no filter, and each generator that was made is handed to the library.
+        unsafe {
+            let for_process = api.LLVMOrcCreateDynamicLibrarySearchGeneratorForProcess;
+            self.reports.conclude(api.check(for_process(&mut generator, 0, null_mut(), null_mut())))?;
+            (api.LLVMOrcJITDylibAddGenerator)(self.main_library(), generator);
+            for library in LIBRARIES {
+                let for_path = api.LLVMOrcCreateDynamicLibrarySearchGeneratorForPath;
+                // A missing library matters only if one of its symbols is needed, and that is reported then.
+                if api.check(for_path(&mut generator, library.as_ptr(), 0, null_mut(), null_mut())).is_ok() {
+                    (api.LLVMOrcJITDylibAddGenerator)(self.main_library(), generator);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn add_module(&self, text: &str) -> Result<(), LlvmError> {
+        let api = &*self.reports.api;
+        // SAFETY: the shared context owns the plain one, and lives on for as long as the JIT holds the module.
+        unsafe {
+            let (shared, context) = match api.sharing {
+                ContextSharing::Wrap(wrap) => {
+                    let context = (api.LLVMContextCreate)();
+                    (wrap(context), context)
+                }
+                ContextSharing::Unwrap { create, inner } => {
+                    let shared = create();
+                    (shared, inner(shared))
+                }
+            };
+            let shared = Owned::new(shared, api.LLVMOrcDisposeThreadSafeContext);
+            let unit = Unit::optimized(&self.reports, context, text, Host::default())?;
+            let module = (api.LLVMOrcCreateNewThreadSafeModule)(unit.module.release(), shared.raw);
+            self.reports.conclude(api.check((api.LLVMOrcLLJITAddLLVMIRModule)(self.raw, self.main_library(), module)))
+        }
+    }
+
+    /// The address of an exported function or global. The first call generates the machine code and links it.
+    pub fn address(&self, name: &str) -> Result<*mut c_void, LlvmError> {
+        let (api, name, mut address) = (&*self.reports.api, c_name(name)?, 0);
+        // SAFETY: the JIT is live, and the name outlives the call.
+        self.reports.conclude(unsafe { api.check((api.LLVMOrcLLJITLookup)(self.raw, &mut address, name.as_ptr())) })?;
+        Ok(address as *mut c_void)
+    }
+
+    /// Runs `@main`, flushes C's streams, and returns the exit status. Under [`OnThrow::Exit`](crate::OnThrow::Exit),
+    /// a throw ends this process.
+    ///
+    /// # Safety
+    /// The program runs unchecked in this process, so it must have no undefined behaviour.
+    pub unsafe fn run_main(&self) -> Result<i32, LlvmError> {
+        let address = self.address("main")?;
+        let mut name = *b"irc\0";
+        let mut arguments: [*mut c_char; 2] = [name.as_mut_ptr().cast(), null_mut()];
+        // SAFETY: a lowered `main` returns an `i32`, and takes these two or ignores them.
+        // The caller vouches for what it does.
+        unsafe {
+            let main =
+                std::mem::transmute::<*mut c_void, unsafe extern "C" fn(c_int, *mut *mut c_char) -> c_int>(address);
+            let status = main(1, arguments.as_mut_ptr());
+            fflush(null_mut());
+            Ok(status)
+        }
+    }
+}
+
+impl Drop for Jit {
+    fn drop(&mut self) {
+        let api = &*self.reports.api;
+        // SAFETY: the JIT is live, and is not used again. Nobody is left to hear of a failure.
+        let _ = unsafe { api.check((api.LLVMOrcDisposeLLJIT)(self.raw)) };
+    }
+}
+
+fn c_name(name: &str) -> Result<CString, LlvmError> {
+    CString::new(name).map_err(|_| LlvmError::Failed(format!("the symbol {name:?} has a zero byte in it")))
+}

@@ -1,0 +1,99 @@
+//! LLVM, loaded at run time.
+
+mod api;
+mod jit;
+mod locate;
+mod unit;
+
+pub use jit::Jit;
+
+use api::{Api, OLDEST_VERSION, Owned};
+use irc_ir::Host;
+use std::ffi::c_void;
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+use unit::{Reports, Unit};
+
+/// What [`Llvm::compile`] makes.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Emit {
+    Assembly,
+    /// A position-independent ELF object.
+    Object,
+}
+
+/// Why LLVM could not do what was asked.
+#[derive(Clone, PartialEq, Eq, Debug)]
+pub enum LlvmError {
+    /// There is no usable LLVM. Each line names a place, and what was wrong with it.
+    NotFound { looked: Vec<String> },
+    /// The LLVM that was loaded cannot generate code for this machine.
+    NoBackEnd(Host),
+    /// LLVM does not accept the text.
+    Invalid(String),
+    /// Compiling or linking failed.
+    Failed(String),
+}
+
+impl fmt::Display for LlvmError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            LlvmError::NotFound { looked } => {
+                writeln!(f, "native code needs LLVM {OLDEST_VERSION} or later, and none was found; irc looked at")?;
+                looked.iter().try_for_each(|place| writeln!(f, "  {place}"))?;
+                f.write_str(
+                    "install one (`apt install libllvm19`, or Rust through rustup), or set IRC_LLVM to a libLLVM.so",
+                )
+            }
+            LlvmError::NoBackEnd(host) => {
+                write!(f, "this LLVM has no back end for {host}; set IRC_LLVM to one that has")
+            }
+            LlvmError::Invalid(message) => write!(f, "LLVM does not accept the module: {message}"),
+            LlvmError::Failed(message) => write!(f, "LLVM failed: {message}"),
+        }
+    }
+}
+
+impl std::error::Error for LlvmError {}
+
+/// A loaded LLVM. It stays in the process for good, so loading it again costs little.
+#[derive(Clone)]
+pub struct Llvm {
+    api: Arc<Api>,
+}
+
+impl Llvm {
+    /// Loads the library that `IRC_LLVM` names; if that is not set, the system's, or else the Rust toolchain's.
+    pub fn load() -> Result<Self, LlvmError> {
+        Ok(Self { api: Arc::new(locate::find()?) })
+    }
+
+    /// Loads this `libLLVM.so` and no other.
+    pub fn load_from(path: &Path) -> Result<Self, LlvmError> {
+        let not_found = |why| LlvmError::NotFound { looked: vec![format!("{}: {why}", path.display())] };
+        Ok(Self { api: Arc::new(Api::open(path.as_os_str()).map_err(not_found)?) })
+    }
+
+    /// Optimizes LLVM text as `-O2` does, and generates code for it.
+    pub fn compile(&self, text: &str, host: Host, emit: Emit) -> Result<Vec<u8>, LlvmError> {
+        let (api, reports) = (&self.api, Reports::new(&self.api));
+        // SAFETY: the context is new. It is declared after the reports and before the unit, so each outlives its users.
+        unsafe {
+            let context = Owned::new((api.LLVMContextCreate)(), api.LLVMContextDispose);
+            let unit = Unit::optimized(&reports, context.raw, text, host)?;
+            unit.emit(emit)
+        }
+    }
+
+    /// Optimizes LLVM text for this machine, to be run in this process. What it declares is looked up in the process
+    /// and the maths library.
+    pub fn jit(&self, text: &str) -> Result<Jit, LlvmError> {
+        self.jit_with(text, &[])
+    }
+
+    /// Like [`Llvm::jit`], with addresses for `extern` items, or for `irc_alloc` to replace the allocator.
+    pub fn jit_with(&self, text: &str, symbols: &[(&str, *const c_void)]) -> Result<Jit, LlvmError> {
+        Jit::new(&self.api, text, symbols)
+    }
+}

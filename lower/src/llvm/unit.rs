@@ -1,0 +1,151 @@
+//! One LLVM module on its way from text to machine code.
+
+use super::api::{Api, ErrorRef, Owned, Ref};
+use super::{Emit, LlvmError};
+use crate::program::triple;
+use irc_ir::Host;
+use std::ffi::{CStr, CString, c_int, c_void};
+use std::ptr::null_mut;
+use std::sync::{Arc, Mutex, PoisonError};
+
+// Values of enumerations in the `llvm-c` headers.
+const SEVERITY_ERROR: c_int = 0;
+const VERIFIER_RETURNS_STATUS: c_int = 2;
+const DEFAULT_OPTIMIZATION: c_int = 2;
+const RELOCATION_PIC: c_int = 2;
+const DEFAULT_CODE_MODEL: c_int = 0;
+const ASSEMBLY_FILE: c_int = 0;
+const OBJECT_FILE: c_int = 1;
+
+/// Collects the errors that LLVM would otherwise print, or exit over.
+pub(super) struct Reports {
+    pub api: Arc<Api>,
+    errors: Mutex<Vec<String>>,
+}
+
+impl Reports {
+    /// Shared, so that the address which LLVM's callbacks hold never moves.
+    pub fn new(api: &Arc<Api>) -> Arc<Self> {
+        Arc::new(Self { api: Arc::clone(api), errors: Mutex::default() })
+    }
+
+    pub fn as_callback_state(&self) -> *mut c_void {
+        std::ptr::from_ref(self).cast_mut().cast()
+    }
+
+    fn add(&self, error: String) {
+        self.errors.lock().unwrap_or_else(PoisonError::into_inner).push(error);
+    }
+
+    /// Fails with what has been reported since the last call, which says more than the result's own error.
+    pub fn conclude(&self, result: Result<(), String>) -> Result<(), LlvmError> {
+        let errors = std::mem::take(&mut *self.errors.lock().unwrap_or_else(PoisonError::into_inner));
+        if errors.is_empty() { result } else { Err(errors.join("\n")) }.map_err(LlvmError::Failed)
+    }
+
+    unsafe extern "C" fn on_diagnostic(diagnostic: Ref, state: *mut c_void) {
+        // SAFETY: the state was registered as a `Reports` that outlives the context.
+        unsafe {
+            let reports = &*state.cast::<Self>();
+            if (reports.api.LLVMGetDiagInfoSeverity)(diagnostic) == SEVERITY_ERROR {
+                reports.add(reports.api.take_message((reports.api.LLVMGetDiagInfoDescription)(diagnostic)));
+            }
+        }
+    }
+
+    pub unsafe extern "C" fn on_jit_error(state: *mut c_void, error: ErrorRef) {
+        // SAFETY: the state was registered as a `Reports` that outlives the JIT, and the error is ours to consume.
+        unsafe {
+            let reports = &*state.cast::<Self>();
+            reports.api.check(error).unwrap_or_else(|message| reports.add(message));
+        }
+    }
+}
+
+pub(super) struct Unit<'r> {
+    reports: &'r Reports,
+    pub module: Owned,
+    machine: Owned,
+}
+
+impl<'r> Unit<'r> {
+    /// Parses, verifies and optimizes.
+    ///
+    /// # Safety
+    /// `context` must outlive the module, and `reports` the context.
+    pub unsafe fn optimized(reports: &'r Reports, context: Ref, text: &str, host: Host) -> Result<Self, LlvmError> {
+        let api = &*reports.api;
+        let triple = CString::new(triple(host)).unwrap_or_default();
+        let machine = target_machine(api, host, &triple)?;
+        // SAFETY: every handle is live, and the caller vouches for the lifetimes.
+        unsafe {
+            (api.LLVMContextSetDiagnosticHandler)(context, Reports::on_diagnostic, reports.as_callback_state());
+            let module = parse(api, context, text)?;
+            let written_for = CStr::from_ptr((api.LLVMGetTarget)(module.raw)).to_string_lossy();
+            if !written_for.is_empty() && !written_for.starts_with(host.word()) {
+                return Err(LlvmError::Invalid(format!("it was written for {written_for}, not for {host}")));
+            }
+            (api.LLVMSetTarget)(module.raw, triple.as_ptr());
+            let layout = Owned::new((api.LLVMCreateTargetDataLayout)(machine.raw), api.LLVMDisposeTargetData);
+            (api.LLVMSetModuleDataLayout)(module.raw, layout.raw);
+            let options = Owned::new((api.LLVMCreatePassBuilderOptions)(), api.LLVMDisposePassBuilderOptions);
+            (api.LLVMPassBuilderOptionsSetSLPVectorization)(options.raw, 1);
+            let error = (api.LLVMRunPasses)(module.raw, c"default<O2>".as_ptr(), machine.raw, options.raw);
+            reports.conclude(api.check(error))?;
+            Ok(Self { reports, module, machine })
+        }
+    }
+
+    pub fn emit(&self, emit: Emit) -> Result<Vec<u8>, LlvmError> {
+        let api = &*self.reports.api;
+        let kind = if emit == Emit::Assembly { ASSEMBLY_FILE } else { OBJECT_FILE };
+        let (mut message, mut buffer) = (null_mut(), null_mut());
+        // SAFETY: the handles are live, and the buffer's bytes are copied before it is disposed of.
+        unsafe {
+            let generate = api.LLVMTargetMachineEmitToMemoryBuffer;
+            let failed = generate(self.machine.raw, self.module.raw, kind, &mut message, &mut buffer) != 0;
+            let buffer = Owned::new(buffer, api.LLVMDisposeMemoryBuffer);
+            self.reports.conclude(if failed { Err(api.take_message(message)) } else { Ok(()) })?;
+            let start = (api.LLVMGetBufferStart)(buffer.raw).cast::<u8>();
+            Ok(std::slice::from_raw_parts(start, (api.LLVMGetBufferSize)(buffer.raw)).to_vec())
+        }
+    }
+}
+
+fn target_machine(api: &Api, host: Host, triple: &CStr) -> Result<Owned, LlvmError> {
+    let (back_end, cpu) = match host {
+        Host::X86_64 => ("X86", c"x86-64"),
+        Host::Aarch64 => ("AArch64", c"generic"),
+    };
+    if !api.back_ends.contains(&back_end) {
+        return Err(LlvmError::NoBackEnd(host));
+    }
+    let (mut target, mut message) = (null_mut(), null_mut());
+    // SAFETY: the strings outlive the calls, and the target is used only if it was found.
+    unsafe {
+        if (api.LLVMGetTargetFromTriple)(triple.as_ptr(), &mut target, &mut message) != 0 {
+            return Err(LlvmError::Failed(api.take_message(message)));
+        }
+        let (triple, cpu, features) = (triple.as_ptr(), cpu.as_ptr(), c"".as_ptr());
+        let create = api.LLVMCreateTargetMachine;
+        let machine = create(target, triple, cpu, features, DEFAULT_OPTIMIZATION, RELOCATION_PIC, DEFAULT_CODE_MODEL);
+        Ok(Owned::new(machine, api.LLVMDisposeTargetMachine))
+    }
+}
+
+/// # Safety
+/// `context` must outlive the module.
+unsafe fn parse(api: &Api, context: Ref, text: &str) -> Result<Owned, LlvmError> {
+    let (mut module, mut message) = (null_mut(), null_mut());
+    // SAFETY: the parser takes the buffer over, and the module is used only if there is one.
+    unsafe {
+        let buffer = (api.LLVMCreateMemoryBufferWithMemoryRangeCopy)(text.as_ptr().cast(), text.len(), c"irc".as_ptr());
+        if (api.LLVMParseIRInContext)(context, buffer, &mut module, &mut message) != 0 {
+            return Err(LlvmError::Invalid(api.take_message(message)));
+        }
+        let module = Owned::new(module, api.LLVMDisposeModule);
+        let broken = (api.LLVMVerifyModule)(module.raw, VERIFIER_RETURNS_STATUS, &mut message) != 0;
+        let complaint = api.take_message(message);
+        if broken { Err(LlvmError::Invalid(complaint)) } else { Ok(module) }
+    }
+}

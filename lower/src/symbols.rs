@@ -1,0 +1,135 @@
+//! The name that each function and global has in the output.
+
+use crate::reach::Reach;
+use crate::syntax::{Operand, escaped};
+use irc_ir::{Arena, Diagnostic, FuncId, GlobalId, Linkage, Loc, Module, Symbol};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+/// What irc's runtime, or code that LLVM generates, may call without the module asking. A local symbol of the same
+/// name would receive those calls.
+const LIBRARY: &str = "abort aligned_alloc bcmp bcopy bzero calloc dprintf exit fflush fiprintf fprintf fputc fputs \
+    free fwrite iprintf main malloc memccpy memchr memcmp memcpy memmove mempcpy memrchr memset printf putc putchar \
+    puts realloc siprintf snprintf sprintf stpcpy stpncpy strcat strchr strcmp strcpy strdup strlcat strlcpy strlen \
+    strncat strncmp strncpy strnlen strrchr vsnprintf vsprintf wcslen";
+
+/// The same for the maths library, where each name also comes with an `f` or an `l`.
+const MATHS: &str = "acos acosh asin asinh atan atan2 atanh cbrt ceil copysign cos cosh exp exp10 exp2 expm1 fabs fdim \
+    floor fma fmax fmaximum fmaximum_num fmin fminimum fminimum_num fmod frexp ldexp llrint llround log log10 log1p \
+    log2 logb lrint lround modf nearbyint pow remainder rint round roundeven scalbn sin sincos sinh sqrt \
+    tan tanh trunc";
+
+/// A name that other code sees. Several `extern` items, and one definition, may share it.
+pub(crate) struct External {
+    /// The definition, or else the first declaration.
+    pub symbol: Symbol,
+    pub loc: Loc,
+    pub defined: bool,
+    /// Whether more than one item has the name.
+    pub shared: bool,
+}
+
+pub(crate) struct Symbols<'m> {
+    functions: Arena<FuncId, String>,
+    globals: Arena<GlobalId, String>,
+    externals: FxHashMap<&'m str, External>,
+}
+
+struct Item<'m> {
+    symbol: Symbol,
+    name: &'m str,
+    linkage: Linkage,
+    loc: Loc,
+}
+
+impl<'m> Symbols<'m> {
+    pub fn new(module: &'m Module, reach: &Reach) -> Result<Self, Vec<Diagnostic>> {
+        let (functions, globals) = (module.functions.table(String::new()), module.globals.table(String::new()));
+        let mut symbols = Self { functions, globals, externals: FxHashMap::default() };
+        let externals = items(module, reach).filter(|item| item.linkage != Linkage::Internal);
+        let errors: Vec<_> = externals.filter_map(|item| symbols.add_external(module, &item).err()).collect();
+        if !errors.is_empty() {
+            return Err(errors);
+        }
+        let mut taken: FxHashSet<&str> = symbols.externals.keys().copied().collect();
+        taken.extend(LIBRARY.split(' ').chain(MATHS.split(' ')));
+        for (position, item) in items(module, reach).enumerate() {
+            let keeps_name = item.linkage != Linkage::Internal || (!is_reserved(item.name) && taken.insert(item.name));
+            let text = match keeps_name {
+                true => spell(item.name),
+                false => spell(&format!("irc.{position}.{}", item.name.replace(char::is_control, "_"))),
+            };
+            match item.symbol {
+                Symbol::Function(id) => symbols.functions[id] = text,
+                Symbol::Global(id) => symbols.globals[id] = text,
+                Symbol::Str(_) => {}
+            }
+        }
+        Ok(symbols)
+    }
+
+    fn add_external(&mut self, module: &Module, item: &Item<'m>) -> Result<(), Diagnostic> {
+        let Item { symbol, name, linkage, loc } = *item;
+        let described = || module.describe_symbol(symbol);
+        if name.is_empty()
+            || name.contains(char::is_control)
+            || ["llvm.", "irc.", ".L"].iter().any(|p| name.starts_with(p))
+        {
+            return Err(module.error(loc, format!("{} cannot be the name of a symbol in an object", described())).note(
+                "such a name is not empty, has no control characters, and does not start with `llvm.`, `irc.` or `.L`",
+            ));
+        }
+        let defined = linkage == Linkage::Export;
+        match self.externals.get_mut(name) {
+            Some(first) if first.defined && defined => {
+                return Err(module
+                    .error(loc, format!("{} is exported twice, but a symbol has one definition", described()))
+                    .note_at(module.sources.place(first.loc), "the other export"));
+            }
+            Some(first) if defined => *first = External { symbol, loc, defined, shared: true },
+            Some(first) => first.shared = true,
+            None => drop(self.externals.insert(name, External { symbol, loc, defined, shared: false })),
+        }
+        Ok(())
+    }
+
+    pub fn operand(&self, symbol: Symbol) -> Operand<'_> {
+        match symbol {
+            Symbol::Function(id) => Operand::Word(&self.functions[id]),
+            Symbol::Global(id) => Operand::Word(&self.globals[id]),
+            Symbol::Str(id) => Operand::Str(id),
+        }
+    }
+
+    pub fn external(&self, name: &str) -> Option<&External> {
+        self.externals.get(name)
+    }
+}
+
+fn items<'m>(module: &'m Module, reach: &Reach) -> impl Iterator<Item = Item<'m>> {
+    let functions = reach.functions.iter().map(|&id| {
+        let function = &module.functions[id];
+        let linkage = if module.is_root(id) { Linkage::Export } else { function.linkage };
+        Item { symbol: Symbol::Function(id), name: &module.names[function.name], linkage, loc: function.loc }
+    });
+    let globals = reach.globals.iter().map(|&id| {
+        let global = &module.globals[id];
+        Item { symbol: Symbol::Global(id), name: &module.names[global.name], linkage: global.linkage, loc: global.loc }
+    });
+    functions.chain(globals)
+}
+
+/// Whether the name belongs to a family that irc, LLVM, the assembler or the C library keeps for itself.
+fn is_reserved(name: &str) -> bool {
+    !name.starts_with(|first: char| first.is_alphabetic() || first == '_')
+        || name.contains(char::is_control)
+        || ["llvm.", "irc.", "irc_", "__", "_GLOBAL_", "_Unwind_"].iter().any(|prefix| name.starts_with(prefix))
+        || name.strip_suffix(['f', 'l']).is_some_and(|stem| MATHS.split(' ').any(|known| known == stem))
+}
+
+fn spell(name: &str) -> String {
+    let is_plain = |letter: char| letter.is_ascii_alphanumeric() || letter == '_' || letter == '.';
+    match name.chars().all(is_plain) && !name.starts_with(|first: char| first.is_ascii_digit()) {
+        true => format!("@{name}"),
+        false => format!("@\"{}\"", escaped(name.as_bytes())),
+    }
+}

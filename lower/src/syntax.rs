@@ -1,0 +1,168 @@
+//! The pieces of LLVM's text form. Each is small and `Copy`, and is written straight into the output.
+
+use irc_ir::{Handle, StrId, Type, Types};
+use std::fmt::{self, Display, Formatter, Write};
+
+/// Like `write!` to a `String`, which cannot fail.
+macro_rules! put {
+    ($out:expr, $($format:tt)*) => {{
+        let _ = std::fmt::Write::write_fmt(&mut $out, format_args!($($format)*));
+    }};
+}
+pub(crate) use put;
+
+#[derive(Clone, Copy)]
+pub(crate) enum LlvmType<'m> {
+    Word(&'static str),
+    Int(u64),
+    Array(u64, &'static str),
+    /// An aggregate as a value. Only its members matter: memory is always reached through irc's own offsets.
+    Aggregate(&'m Types, Type),
+}
+
+impl<'m> LlvmType<'m> {
+    pub const PTR: Self = LlvmType::Word("ptr");
+
+    /// The type of a value that is held in registers.
+    pub fn of(types: &'m Types, ty: Type) -> Self {
+        if types.is_aggregate(ty) { LlvmType::Aggregate(types, ty) } else { LlvmType::Word(scalar_word(ty)) }
+    }
+
+    /// A type with the size of `ty`, for memory that holds one.
+    pub fn in_memory(types: &Types, ty: Type) -> Self {
+        match ty {
+            Type::BOOL => LlvmType::Word("i8"),
+            _ if types.is_aggregate(ty) => LlvmType::bytes(types.size(ty)),
+            _ => LlvmType::Word(scalar_word(ty)),
+        }
+    }
+
+    pub fn bytes(count: u64) -> Self {
+        LlvmType::Array(count, "i8")
+    }
+}
+
+/// The host has one address space, so every pointer and reference is a `ptr`.
+pub(crate) fn scalar_word(ty: Type) -> &'static str {
+    match ty {
+        Type::BOOL => "i1",
+        Type::I8 => "i8",
+        Type::I16 => "i16",
+        Type::I32 => "i32",
+        Type::I64 => "i64",
+        Type::F32 => "float",
+        Type::F64 => "double",
+        _ if ty.is_value() => "ptr",
+        _ => "void",
+    }
+}
+
+impl Display for LlvmType<'_> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match *self {
+            LlvmType::Word(word) => f.write_str(word),
+            LlvmType::Int(bits) => write!(f, "i{bits}"),
+            LlvmType::Array(length, element) => write!(f, "[{length} x {element}]"),
+            LlvmType::Aggregate(types, ty) if types.scalar_count(ty) == 0 => f.write_str("{}"),
+            LlvmType::Aggregate(types, ty) => match types.as_array(ty) {
+                Some((element, length)) => write!(f, "[{length} x {}]", LlvmType::of(types, element)),
+                None => write!(f, "{{ {} }}", commas(types.fields(ty).iter().map(|at| LlvmType::of(types, at.ty)))),
+            },
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Operand<'m> {
+    Register(u32),
+    Int(i64),
+    /// The bits of a `double`, which is how LLVM spells a `float` too.
+    Float(u64),
+    /// A keyword, or a symbol with its `@`.
+    Word(&'m str),
+    /// One of the module's strings.
+    Str(StrId),
+    /// One of the runtime's strings.
+    Text(usize),
+}
+
+impl Operand<'_> {
+    pub const ZERO: Self = Operand::Word("zeroinitializer");
+
+    pub fn bool(value: bool) -> Self {
+        Operand::Word(if value { "true" } else { "false" })
+    }
+
+    pub fn constant(ty: Type, bits: u64) -> Self {
+        match ty {
+            Type::BOOL => Operand::bool(bits != 0),
+            Type::F32 => Operand::Float(widen_exactly(bits as u32)),
+            Type::F64 => Operand::Float(bits),
+            _ if ty.is_int() => Operand::Int(ty.signed(bits)),
+            _ => Operand::Word("null"),
+        }
+    }
+}
+
+/// The processor's own conversion would change a signalling NaN.
+fn widen_exactly(bits: u32) -> u64 {
+    match f32::from_bits(bits) {
+        nan if nan.is_nan() => u64::from(bits >> 31) << 63 | 0x7ff << 52 | u64::from(bits & 0x7f_ffff) << 29,
+        number => f64::from(number).to_bits(),
+    }
+}
+
+impl Display for Operand<'_> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match self {
+            Operand::Register(number) => f.write_str("%v").and_then(|()| number.fmt(f)),
+            Operand::Int(number) => number.fmt(f),
+            Operand::Float(bits) => write!(f, "0x{bits:016X}"),
+            Operand::Word(word) => f.write_str(word),
+            Operand::Str(id) => write!(f, "@irc.str.{}", id.index()),
+            Operand::Text(number) => write!(f, "@irc.text.{number}"),
+        }
+    }
+}
+
+/// An operand after its type.
+#[derive(Clone, Copy)]
+pub(crate) struct Typed<'m> {
+    pub ty: LlvmType<'m>,
+    pub value: Operand<'m>,
+}
+
+impl<'m> Typed<'m> {
+    pub fn scalar(ty: Type, value: Operand<'m>) -> Self {
+        Self { ty: LlvmType::Word(scalar_word(ty)), value }
+    }
+}
+
+impl Display for Typed<'_> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        self.ty.fmt(f)?;
+        f.write_char(' ')?;
+        self.value.fmt(f)
+    }
+}
+
+/// Items with commas between them.
+pub(crate) fn commas(items: impl Iterator<Item: Display> + Clone) -> impl Display {
+    fmt::from_fn(move |f| {
+        items.clone().enumerate().try_for_each(|(position, item)| {
+            f.write_str(if position == 0 { "" } else { ", " })?;
+            item.fmt(f)
+        })
+    })
+}
+
+/// Bytes as they stand between double quotes.
+pub(crate) fn escaped(bytes: &[u8]) -> impl Display {
+    fmt::from_fn(move |f| {
+        let hex = |digit: u8| char::from(b"0123456789ABCDEF"[usize::from(digit)]);
+        bytes.iter().try_for_each(|&byte| match byte {
+            b' '..=b'~' if byte != b'"' && byte != b'\\' => f.write_char(byte.into()),
+            _ => ['\\', hex(byte >> 4), hex(byte & 15)].into_iter().try_for_each(|letter| f.write_char(letter)),
+        })
+    })
+}
