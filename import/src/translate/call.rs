@@ -1,0 +1,141 @@
+//! Calls, and the values that cross them.
+
+use super::memory::Access;
+use super::{Translator, Typed};
+use crate::read::{Form, Passing, Prototype, Ty, container};
+use crate::refusal::{Imported, Refusal, malformed, unsupported};
+use irc_ir::{
+    Callee, Effect, EffectSet, Flags, FuncId, Function, IndirectAbi, Late, Linkage, Op, Param, Signature, Symbol, Type,
+    Value,
+};
+
+impl Translator<'_, '_> {
+    pub(super) fn call(&mut self) -> Imported<Option<Typed>> {
+        let (attributes, result) = (self.reader.attributes()?, self.reader.result_type()?);
+        let fixed = self.fixed_count()?;
+        let callee = self.reader.operand(Ty::Ptr)?;
+        if let Form::Global(name) = callee.form
+            && let Some(name) = name.strip_prefix("llvm.")
+        {
+            return self.intrinsic(name, result, callee.at);
+        }
+        let callee = self.value(&callee)?;
+        let result = self.reader.result(result, &attributes, self.at)?;
+        let mut prototype = Prototype { params: Vec::new(), result, variadic: fixed.is_some() };
+        let mut args = Vec::new();
+        for (operand, attributes) in self.reader.arguments()? {
+            let (passing, value) = (self.reader.parameter(operand.ty, &attributes, operand.at)?, self.value(&operand)?);
+            args.push(self.sent(value, &passing));
+            prototype.params.push(passing);
+        }
+        self.reader.attributes()?;
+        let value = self.call_address(callee, &prototype.signature(), fixed, args)?;
+        Ok((result.ty != Ty::Void).then(|| Typed { ty: result.ty, value: self.received(value, &result) }))
+    }
+
+    /// Reads the callee's parameter types, if they are written, and returns their number if it is variadic.
+    fn fixed_count(&mut self) -> Imported<Option<u16>> {
+        if !self.reader.cursor.eat(b'(') {
+            return Ok(None);
+        }
+        let params = self
+            .reader
+            .list(b')', |reader| if reader.cursor.eat_word("...") { Ok(None) } else { reader.ty().map(Some) })?;
+        let fixed = params.iter().position(Option::is_none).map(u16::try_from).transpose();
+        fixed.or_else(|_| unsupported(self.at, "a variadic call with so many fixed arguments"))
+    }
+
+    /// Calls by name if the callee is a function of just this type. `signature` lists every argument.
+    fn call_address(
+        &mut self,
+        callee: Value,
+        signature: &Signature,
+        fixed: Option<u16>,
+        args: Vec<Value>,
+    ) -> Imported<Value> {
+        let Some((named, extra)) = signature.params.split_at_checked(fixed.map_or(args.len(), usize::from)) else {
+            return malformed(self.at, "this call has too few arguments");
+        };
+        let passed_as = |param: &Param| (param.ty, param.unsigned);
+        if let Op::Address(Symbol::Function(id)) = self.body[callee].op
+            && let declared = &self.reader.module.functions[id].signature
+            && declared.variadic == signature.variadic
+            && declared.result.ty == signature.result.ty
+            && declared.params.iter().map(passed_as).eq(named.iter().map(passed_as))
+            && extra.iter().all(|param| !param.unsigned)
+        {
+            return Ok(self.call_by_name(id, &args));
+        }
+        let (mut abi, mut operands) = (IndirectAbi { unsigned: 0, fixed }, vec![callee]);
+        for (position, (param, arg)) in signature.params.iter().zip(args).enumerate() {
+            match position {
+                _ if !param.unsigned => {}
+                ..32 => abi.unsigned |= 1 << position,
+                _ => return unsupported(self.at, "an indirect call with an unsigned narrow argument after the 32nd"),
+            }
+            operands.push(arg);
+        }
+        Ok(self.plain(Op::CallIndirect(abi), signature.result.ty, &operands))
+    }
+
+    fn call_by_name(&mut self, id: FuncId, args: &[Value]) -> Value {
+        let function = &self.reader.module.functions[id];
+        let late = self.body.late.push(Late::Call(Callee { name: function.name, type_args: Default::default() }));
+        self.plain(Op::Late(late), function.result(), args)
+    }
+
+    /// Calls a routine of the C or compiler library that stands in for an instruction, declaring it if need be.
+    pub(super) fn call_routine(&mut self, name: &str, result: Type, args: &[Value]) -> Imported<Value> {
+        let signature = Signature::new(args.iter().map(|&arg| self.body.ty(arg)), result);
+        let symbol = match self.reader.symbols.get(name) {
+            Some(symbol) => symbol.ok_or(Refusal::Inherited)?,
+            None => self.declare_routine(name, signature.clone()),
+        };
+        if !matches!(symbol, Symbol::Function(id) if self.reader.module.functions[id].linkage != Linkage::Internal) {
+            return unsupported(self.at, format_args!("what needs the library's `{name}`, which this module hides"));
+        }
+        let callee = self.body.address(symbol);
+        self.call_address(callee, &signature, None, args.to_vec())
+    }
+
+    fn declare_routine(&mut self, name: &str, signature: Signature) -> Symbol {
+        // A division may trap, so it must not be run where the source does not; `abort` is nothing but an effect.
+        let is_total = signature.params.iter().any(|param| param.ty.is_float()) || signature.result.ty.is_float();
+        let mut function = Function::new(self.reader.module.names.intern(name), signature);
+        (function.linkage, function.loc) = (Linkage::Extern, self.reader.loc(self.at));
+        function.attributes.promises = if is_total { EffectSet::TOTAL } else { Effect::Nothrow.into() };
+        let symbol = Symbol::Function(self.reader.module.functions.push(function));
+        self.reader.symbols.insert(name.into(), Some(symbol));
+        symbol
+    }
+
+    /// What irc passes for an argument or a result.
+    pub(super) fn sent(&mut self, value: Value, passing: &Passing) -> Value {
+        match (passing.byval, passing.ty) {
+            (Some((_, align)), _) => {
+                self.load_whole(Access { address: value, align, flags: Flags::empty() }, passing.param.ty)
+            }
+            (None, Ty::Int(bits @ 2..=64)) => {
+                let value = self.extended(value, bits, passing.signed);
+                self.change_container(value, passing.param.ty, false)
+            }
+            _ => value,
+        }
+    }
+
+    /// The inverse of [`Self::sent`].
+    pub(super) fn received(&mut self, value: Value, passing: &Passing) -> Value {
+        match (passing.byval, passing.ty) {
+            (Some((pointee, align)), _) => {
+                let address = self.slot(pointee, align);
+                self.store_whole(Access { address, align, flags: Flags::empty() }, value);
+                address
+            }
+            (None, Ty::Int(bits @ 2..)) => {
+                let value = if bits <= 64 { self.change_container(value, container(bits), false) } else { value };
+                self.clear_excess(value, bits)
+            }
+            _ => value,
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! Stack slots, addresses, loads and stores.
+
+use super::integer::is_native;
+use super::{Translator, Typed};
+use crate::read::{Gep, Ty, container};
+use crate::refusal::{Imported, malformed, unsupported};
+use irc_ir::{Block, Flags, Math, Op, Type, Value};
+
+/// Where a load or a store goes, and how.
+#[derive(Clone, Copy)]
+pub(super) struct Access {
+    pub address: Value,
+    pub align: u32,
+    pub flags: Flags,
+}
+
+/// The native integers that cover just the bytes of one of `bits`, each with its offset. None crosses a limb's end.
+fn pieces(bits: u32) -> impl Iterator<Item = (Type, u32)> {
+    let size = bits.div_ceil(8);
+    let piece_at = move |offset: u32| (offset < size).then(|| (container(8 << (size - offset).min(8).ilog2()), offset));
+    std::iter::successors(piece_at(0), move |&(ty, offset)| piece_at(offset + ty.bits() / 8))
+}
+
+impl<'s> Translator<'_, 's> {
+    pub(super) fn alloca(&mut self) -> Imported<Typed> {
+        let mut ty = self.reader.ty()?;
+        let mut is_fixed = self.block == Block::ENTRY;
+        if self.reader.cursor.is(b',') && self.reader.cursor.peek().text.starts_with('i') {
+            self.reader.cursor.advance();
+            match self.reader.typed_operand()?.as_signed().and_then(|count| u64::try_from(count).ok()) {
+                Some(count) => ty = self.reader.array_type(ty, count, self.at)?,
+                None => is_fixed = false,
+            }
+        }
+        if !is_fixed {
+            return unsupported(self.at, "a variable-length array or a dynamic `alloca`");
+        }
+        let align = self.alignment(ty)?;
+        Ok(Typed { ty: Ty::Ptr, value: self.slot(ty, align) })
+    }
+
+    pub(super) fn slot(&mut self, ty: Ty, align: u32) -> Value {
+        let (held, align) = (self.reader.held(ty), if align > self.reader.align(ty) { align } else { 1 });
+        self.emit(Op::Alloca(held, align), Flags::UNINIT, Type::PTR, &[])
+    }
+
+    /// Reads `, align N` if it is there.
+    pub(super) fn alignment(&mut self, ty: Ty) -> Imported<u32> {
+        if !self.reader.cursor.eat_comma() {
+            return Ok(self.reader.align(ty));
+        }
+        self.reader.cursor.expect_word("align")?;
+        self.reader.cursor.alignment()
+    }
+
+    pub(super) fn element_address(&mut self, gep: &Gep<'s>, flags: Flags) -> Imported<Value> {
+        let (mut ty, mut address) = (gep.pointee, self.value(&gep.base)?);
+        for (position, index) in gep.indices.iter().enumerate() {
+            let Ty::Int(bits) = index.ty else { return malformed(index.at, "an index must be an integer") };
+            if let Some(element) = if position == 0 { Some(ty) } else { self.reader.element(ty) } {
+                ty = element;
+                if index.as_signed() != Some(0) {
+                    let index = self.value(index)?;
+                    let (index, stride) = (self.resize(index, bits, 64, true), self.reader.held(ty));
+                    address = self.emit(Op::Offset(stride), flags, Type::PTR, &[address, index]);
+                }
+            } else {
+                let (owner, (position, field, offset)) = (self.reader.held(ty), self.reader.indexed_field(ty, index)?);
+                ty = field;
+                if offset != 0 {
+                    address = self.emit(Op::Field(owner, position), flags, Type::PTR, &[address]);
+                }
+            }
+        }
+        Ok(address)
+    }
+
+    fn access(&mut self, ty: Ty, flags: Flags) -> Imported<Access> {
+        Ok(Access { address: self.next_operand_of(Ty::Ptr)?, align: self.alignment(ty)?, flags })
+    }
+
+    pub(super) fn load(&mut self, flags: Flags) -> Imported<Typed> {
+        let ty = self.reader.ty()?;
+        let access = self.access(ty, flags)?;
+        let value = match ty {
+            Ty::Int(bits @ 2..) if !is_native(bits) => self.load_pieces(access, bits),
+            _ => {
+                let held = self.reader.held(ty);
+                self.load_whole(access, held)
+            }
+        };
+        Ok(Typed { ty, value })
+    }
+
+    pub(super) fn store(&mut self, flags: Flags) -> Imported<()> {
+        let Typed { ty, value } = self.typed_operand()?;
+        let access = self.access(ty, flags)?;
+        match ty {
+            Ty::Int(bits @ 2..) if !is_native(bits) => self.store_pieces(access, value, bits),
+            _ => self.store_whole(access, value),
+        }
+        Ok(())
+    }
+
+    fn access_flags(&self, access: Access, ty: Type) -> Flags {
+        let is_aligned = access.align >= self.reader.module.types.layout(ty).align;
+        if is_aligned { access.flags } else { access.flags | Flags::UNALIGNED }
+    }
+
+    pub(super) fn load_whole(&mut self, access: Access, ty: Type) -> Value {
+        self.emit(Op::Load, self.access_flags(access, ty), ty, &[access.address])
+    }
+
+    pub(super) fn store_whole(&mut self, access: Access, value: Value) {
+        self.emit(Op::Store, self.access_flags(access, self.body.ty(value)), Type::VOID, &[access.address, value]);
+    }
+
+    fn displaced(&mut self, access: Access, offset: u32) -> Access {
+        if offset == 0 {
+            return access;
+        }
+        let bytes = self.body.constant(Type::I64, offset.into());
+        let address = self.emit(Op::Offset(Type::I8), Flags::INBOUNDS, Type::PTR, &[access.address, bytes]);
+        Access { address, align: access.align.min(1 << offset.trailing_zeros()), ..access }
+    }
+
+    fn load_pieces(&mut self, access: Access, bits: u32) -> Value {
+        let mut limbs: Vec<Value> = Vec::new();
+        for (ty, offset) in pieces(bits) {
+            let access = self.displaced(access, offset);
+            let piece = self.load_whole(access, ty);
+            let piece = self.change_container(piece, container(bits), false);
+            match limbs.last_mut().filter(|_| offset % 8 != 0) {
+                Some(limb) => {
+                    let placed = self.math_with(Math::Shl, piece, u64::from(offset % 8 * 8));
+                    *limb = self.math(Math::Or, [*limb, placed]);
+                }
+                None => limbs.push(piece),
+            }
+        }
+        match bits {
+            65.. => self.join_limbs(limbs, bits),
+            _ if bits.is_multiple_of(8) => limbs[0],
+            _ => self.clear_excess(limbs[0], bits),
+        }
+    }
+
+    fn store_pieces(&mut self, access: Access, value: Value, bits: u32) {
+        let limbs = if bits > 64 { self.limbs(value, bits, false) } else { vec![value] };
+        for (ty, offset) in pieces(bits) {
+            let (limb, shift) = (limbs[offset as usize / 8], u64::from(offset % 8 * 8));
+            let piece = if shift == 0 { limb } else { self.math_with(Math::Lshr, limb, shift) };
+            let (piece, access) = (self.change_container(piece, ty, false), self.displaced(access, offset));
+            self.store_whole(access, piece);
+        }
+    }
+}
