@@ -1,21 +1,28 @@
 //! Questions about a module, none of which changes what it means: which method a call reaches, what a function may
 //! do, which values a variable may take, and what a run of it does.
 
+mod alias;
 mod call_graph;
 mod effects;
 mod escape;
 mod facts;
+mod interp;
 mod loops;
 mod range;
 mod resolve;
 mod termination;
 
+pub use alias::{Access, Aliasing, Location, Overlap};
 pub use call_graph::{CallGraph, reachable};
 pub use effects::{
     Cause, Memory, Promises, Reason, Step, Summaries, Summary, Weakened, broken_promises, weaken_promises,
 };
 pub use escape::{Escapes, local_objects};
 pub use facts::Facts;
+pub use interp::{
+    Ending, Evaluation, Evaluator, ExternMeaning, Limits, RunReport, Scalar, StackEntry, Stop, StopKind,
+    check_overlays, run,
+};
 pub use loops::{Loop, LoopId, Loops};
 pub use range::Range;
 pub use resolve::{ResolveOptions, lint_overlays, resolve};

@@ -201,6 +201,11 @@ impl Summaries {
         summaries
     }
 
+    /// Gives a function that was just added to the module, as a copy of `original`, the same summary.
+    pub fn add_copy(&mut self, original: FuncId) {
+        self.summaries.push(self[original].clone());
+    }
+
     /// Infers the effects of one component of the call graph, or infers them again once its bodies have changed.
     ///
     /// Each member starts at the best summary, and is lowered until all agree with their bodies.

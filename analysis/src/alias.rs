@@ -1,0 +1,234 @@
+//! Whether two accesses, or an access and an instruction, may touch the same bytes.
+
+use crate::{Escapes, Memory, Summaries};
+use irc_ir::{Body, Inst, Math, Module, Op, Ordering, Symbol, Type, Value};
+use smallvec::SmallVec;
+
+/// Some bytes at `base + offset + Σ scale × index`. The arithmetic wraps, as that of addresses does.
+#[derive(Clone, PartialEq, Eq, Hash, Debug)]
+pub struct Location {
+    pub base: Value,
+    pub indices: SmallVec<[(Value, i64); 2]>,
+    pub offset: i64,
+    /// `None` if the bytes may be any from the start onwards.
+    pub size: Option<u64>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Overlap {
+    None,
+    Maybe,
+    /// They are a known distance apart, and share bytes: the second starts so far after the first.
+    At(i64),
+}
+
+/// A plain read or write of one value.
+#[derive(Clone, Debug)]
+pub struct Access {
+    pub location: Location,
+    pub ty: Type,
+    /// What is written, or `None` for a read.
+    pub stored: Option<Value>,
+}
+
+pub struct Aliasing<'a> {
+    module: &'a Module,
+    summaries: &'a Summaries,
+    escapes: Escapes,
+    /// The parameters marked `noalias`.
+    restricted: SmallVec<[Value; 4]>,
+}
+
+impl<'a> Aliasing<'a> {
+    /// `order` lists the body's blocks, each after its dominators.
+    pub fn new(
+        module: &'a Module,
+        id: irc_ir::FuncId,
+        body: &Body,
+        order: &[irc_ir::Block],
+        summaries: &'a Summaries,
+    ) -> Self {
+        let params = body.params().iter().zip(&module.functions[id].signature.params);
+        let restricted = params.filter(|(_, param)| param.noalias).map(|(&value, _)| value).collect();
+        Self { module, summaries, escapes: Escapes::new(body, order, summaries), restricted }
+    }
+
+    /// Whether nothing but this function can reach the memory.
+    pub fn is_private(&self, location: &Location) -> bool {
+        self.escapes.private_root(location.base).is_some()
+    }
+
+    pub fn locate(&self, body: &Body, address: Value, size: Option<u64>) -> Location {
+        const MOST_STEPS: usize = 16;
+        let types = &self.module.types;
+        let mut location = Location { base: address, indices: SmallVec::new(), offset: 0, size };
+        for _ in 0..MOST_STEPS {
+            let inst = &body[location.base];
+            match inst.op {
+                Op::Field(ty, index) => location.shift(types.member(ty, index.into()).1 as i64),
+                Op::Offset(ty) => location.add_index(body, inst.args[1], types.size(ty) as i64),
+                _ => break,
+            }
+            location.base = inst.args[0];
+        }
+        location.indices.sort_unstable();
+        location
+    }
+
+    /// The access that an instruction is, unless it is volatile or something else altogether.
+    pub fn access(&self, body: &Body, value: Value) -> Option<Access> {
+        let (inst, types) = (&body[value], &self.module.types);
+        let (field, stored) = match inst.op {
+            _ if inst.is_volatile() => return None,
+            Op::Load => (None, None),
+            Op::Store => (None, Some(inst.args[1])),
+            Op::GetField(index) => (Some(index), None),
+            Op::SetField(index) => (Some(index), Some(inst.args[1])),
+            _ => return None,
+        };
+        let ty = body.ty(stored.unwrap_or(value));
+        let mut location = self.locate(body, inst.args[0], Some(types.size(ty)));
+        location.shift(field.map_or(0, |index| types.member(body.ty(inst.args[0]), index.into()).1 as i64));
+        Some(Access { location, ty, stored })
+    }
+
+    /// The bytes at one address operand of a `memcpy`, `memmove` or `memset`.
+    pub fn span(&self, body: &Body, inst: &Inst, position: usize) -> Location {
+        self.locate(body, inst.args[position], body.as_bits(inst.args[2]).filter(|&size| size <= i64::MAX as u64))
+    }
+
+    pub fn overlap(&self, body: &Body, a: &Location, b: &Location) -> Overlap {
+        if a.base != b.base {
+            return if self.may_share_allocation(body, a.base, b.base) { Overlap::Maybe } else { Overlap::None };
+        }
+        let distance = b.offset.wrapping_sub(a.offset);
+        let (Some(a_size), Some(b_size)) = (a.size, b.size) else { return Overlap::Maybe };
+        if a.indices == b.indices {
+            let apart = if distance >= 0 { distance as u64 >= a_size } else { distance.unsigned_abs() >= b_size };
+            return if apart { Overlap::None } else { Overlap::At(distance) };
+        }
+        // Whatever the indices are, they move both addresses by multiples of this power of two.
+        let scales = a.indices.iter().chain(&b.indices).map(|index| index.1.trailing_zeros());
+        let period = 1u64 << scales.min().unwrap_or(0).min(62);
+        let within = distance as u64 % period;
+        if within >= a_size && period - within >= b_size { Overlap::None } else { Overlap::Maybe }
+    }
+
+    fn may_share_allocation(&self, body: &Body, a: Value, b: Value) -> bool {
+        let (a, b) = (origin(body, a), origin(body, b));
+        let is_local = |value: Value| matches!(body[value].op, Op::Alloca(..) | Op::New);
+        let is_distinct = |value: Value| is_local(value) || matches!(body[value].op, Op::Address(_));
+        // What the caller passed was made before anything that this call makes, and is apart from a `noalias`.
+        let predates = |other: Value, own: Value| {
+            (is_local(own) || self.restricted.contains(&own)) && (is_distinct(other) || body.params().contains(&other))
+        };
+        let (private_a, private_b) = (self.escapes.private_root(a), self.escapes.private_root(b));
+        a == b || (private_a == private_b && !(is_distinct(a) && is_distinct(b)) && !predates(a, b) && !predates(b, a))
+    }
+
+    pub fn is_read_only(&self, body: &Body, location: &Location) -> bool {
+        matches!(body[location.base].op, Op::Address(symbol) if self.module.is_read_only(symbol))
+    }
+
+    /// Whether the bytes exist wherever the address does, so that reading them cannot be undefined.
+    pub fn is_always_readable(&self, body: &Body, access: &Access) -> bool {
+        let (location, types) = (&access.location, &self.module.types);
+        let extent = match body[location.base].op {
+            Op::Address(Symbol::Global(id)) if self.module.globals[id].storage != irc_ir::Storage::Host => None,
+            Op::Address(symbol) => self.module.extent(symbol),
+            Op::New => Some(types.contents(body.ty(location.base))),
+            _ => None,
+        };
+        let wanted = types.layout(access.ty);
+        extent.zip(u64::try_from(location.offset).ok()).is_some_and(|(extent, offset)| {
+            let aligned = extent.align >= wanted.align && offset.is_multiple_of(wanted.align.into());
+            location.indices.is_empty() && aligned && offset + wanted.size <= extent.size
+        })
+    }
+
+    fn call_touches(&self, body: &Body, args: &[Value], memory: Memory, location: &Location) -> bool {
+        let base = origin(body, location.base);
+        let unnamed = matches!(body[base].op, Op::Alloca(..) | Op::New);
+        let shared = if unnamed { Memory::OTHER } else { Memory::OTHER | Memory::GLOBAL };
+        let mut lent = args.iter().enumerate().filter(|(position, _)| memory.has_argument(*position));
+        (memory.meets(shared) && !self.is_private(location))
+            || lent.any(|(_, &arg)| {
+                self.module.types.holds_address(body.ty(arg)) && self.may_share_allocation(body, arg, base)
+            })
+    }
+
+    fn touches(&self, body: &Body, address: Value, location: &Location) -> bool {
+        self.may_share_allocation(body, address, location.base)
+    }
+
+    /// Whether an instruction that is no plain [`Access`] may have changed the bytes once it has returned.
+    pub fn may_write(&self, body: &Body, value: Value, location: &Location) -> bool {
+        let inst = &body[value];
+        match inst.op {
+            _ if !may_write_memory(inst) || self.is_read_only(body, location) => false,
+            Op::New => origin(body, location.base) == value,
+            Op::Memcpy | Op::Memmove | Op::Memset => {
+                self.overlap(body, &self.span(body, inst, 0), location) != Overlap::None
+            }
+            Op::Call(callee) => self.call_touches(body, &inst.args, self.summaries[callee].writes_on_return, location),
+            Op::Atomic(atomic) if atomic.ordering == Ordering::Relaxed => self.touches(body, inst.args[0], location),
+            Op::Store => self.touches(body, inst.args[0], location),
+            _ => self.call_touches(body, &inst.args, Memory::ANY, location),
+        }
+    }
+
+    /// Whether an instruction that is no plain [`Access`] may look at the bytes. What a throw exposes is not counted.
+    pub fn may_read(&self, body: &Body, value: Value, location: &Location) -> bool {
+        let inst = &body[value];
+        match inst.op {
+            Op::Memcpy | Op::Memmove => self.overlap(body, &self.span(body, inst, 1), location) != Overlap::None,
+            Op::Call(callee) => self.call_touches(body, &inst.args, self.summaries[callee].reads, location),
+            Op::Load | Op::Store => self.touches(body, inst.args[0], location),
+            Op::Print => inst.args.iter().any(|&arg| body.ty(arg).is_pointer() && self.touches(body, arg, location)),
+            Op::Memset | Op::New => inst.is_volatile(),
+            _ => may_write_memory(inst) && self.call_touches(body, &inst.args, Memory::ANY, location),
+        }
+    }
+
+    /// Whether an instruction may change memory, by its kind and its callee's summary.
+    pub fn is_writer(&self, inst: &Inst) -> bool {
+        may_write_memory(inst)
+            && !matches!(inst.op, Op::Call(callee) if self.summaries[callee].writes_on_return.is_empty())
+    }
+}
+
+fn may_write_memory(inst: &Inst) -> bool {
+    use Op::*;
+    !inst.op.is_pure()
+        && !matches!(
+            inst.op,
+            Math(_) | GetElement | WithElement | Alloca(..) | Load | GetField(_) | Print | Thread(..) | KernelState
+        )
+}
+
+/// The pointer that an address is computed from, as far back as is quick to find.
+fn origin(body: &Body, address: Value) -> Value {
+    let step = |&value: &Value| matches!(body[value].op, Op::Offset(_) | Op::Field(..)).then(|| body[value].args[0]);
+    std::iter::successors(Some(address), step).take(32).last().unwrap_or(address)
+}
+
+impl Location {
+    fn shift(&mut self, bytes: i64) {
+        self.offset = self.offset.wrapping_add(bytes);
+    }
+
+    fn add_index(&mut self, body: &Body, index: Value, scale: i64) {
+        let (variable, constant) = match body.as_math(index) {
+            _ if let Some(bits) = body.as_bits(index) => (None, bits),
+            Some((Math::Add, &[variable, by])) if let Some(bits) = body.as_bits(by) => (Some(variable), bits),
+            _ => (Some(index), 0),
+        };
+        self.shift((constant as i64).wrapping_mul(scale));
+        self.indices.extend(variable.map(|variable| (variable, scale)));
+    }
+
+    /// The values that the address is computed from.
+    pub fn inputs(&self) -> impl Iterator<Item = Value> {
+        [self.base].into_iter().chain(self.indices.iter().map(|index| index.0))
+    }
+}

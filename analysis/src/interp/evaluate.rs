@@ -1,0 +1,138 @@
+//! Running one call at compile time.
+
+use super::code::FIRST_PARAM;
+use super::machine::{Limits, Machine, Mode, State, World};
+use super::stop::{Stop, StopKind};
+use super::values::{push_constant, to_constant};
+use crate::Summaries;
+use irc_ir::{Arena, Body, Constant, Effect, FuncId, Module, Type};
+use std::collections::HashMap;
+use std::sync::Arc;
+
+/// An argument or the result of an [`ExternMeaning`].
+#[derive(Clone, Copy, PartialEq, Debug)]
+pub enum Scalar {
+    /// A `bool`.
+    Bool(bool),
+    /// An integer of any width, sign-extended.
+    Int(i64),
+    /// An `f32`.
+    F32(f32),
+    /// An `f64`.
+    F64(f64),
+}
+
+/// What an `extern` returns for these arguments, or `None` to leave the call to run time.
+///
+/// A result stands for the whole call, so give one only where the real function has no effect.
+pub type ExternMeaning = Arc<dyn Fn(&[Scalar]) -> Option<Scalar> + Send + Sync>;
+
+pub(super) type Externs = HashMap<String, ExternMeaning>;
+
+impl Scalar {
+    fn new(ty: Type, bits: u64) -> Option<Scalar> {
+        match ty {
+            Type::BOOL => Some(Scalar::Bool(bits != 0)),
+            Type::F32 => Some(Scalar::F32(f32::from_bits(bits as u32))),
+            Type::F64 => Some(Scalar::F64(f64::from_bits(bits))),
+            _ => ty.is_int().then(|| Scalar::Int(ty.signed(bits))),
+        }
+    }
+
+    fn bits(self, ty: Type) -> Option<u64> {
+        match (self, ty) {
+            (Scalar::Bool(truth), Type::BOOL) => Some(truth.into()),
+            (Scalar::F32(number), Type::F32) => Some(ty.float_bits(number.into())),
+            (Scalar::F64(number), Type::F64) => Some(ty.float_bits(number)),
+            (Scalar::Int(number), _) if ty.is_int() => Some(number as u64 & ty.mask()),
+            _ => None,
+        }
+    }
+}
+
+impl State {
+    /// Leaves the result where the first argument was.
+    pub(super) fn call_extern(&mut self, world: &World, id: FuncId) -> Result<(), StopKind> {
+        let function = &world.module.functions[id];
+        let result = world
+            .externs
+            .get(&world.module.names[function.name])
+            .filter(|_| !function.signature.variadic)
+            .and_then(|meaning| {
+                let args =
+                    function.signature.param_types().zip(FIRST_PARAM..).map(|(ty, at)| Scalar::new(ty, self.get(at)));
+                meaning(&args.collect::<Option<Vec<_>>>()?)?.bits(function.result())
+            });
+        result.map(|bits| self.set(FIRST_PARAM, bits)).ok_or(StopKind::NoBody(id))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Evaluation {
+    /// The result, which is zero for a function that returns nothing; or why there is none.
+    pub outcome: Result<Constant, Stop>,
+    pub steps: u64,
+    /// The overlays that were evaluated as the methods they shadow.
+    pub stood_in_for: Vec<FuncId>,
+}
+
+/// Runs calls as they were written, whatever the optimizer has since done to the bodies in the module.
+pub struct Evaluator {
+    machine: Machine,
+    bodies: Arena<FuncId, Body>,
+    externs: Externs,
+}
+
+impl Evaluator {
+    pub fn new(
+        module: &Module,
+        summaries: &Summaries,
+        limits: Limits,
+        externs: HashMap<String, ExternMeaning>,
+    ) -> Self {
+        let mut machine = Machine::new(Mode::Evaluate, limits);
+        for (id, function) in module.functions.iter() {
+            let same_result = |&shadowed: &FuncId| module.functions[shadowed].result() == function.result();
+            if let Some(shadowed) = function.instance.shadows.filter(same_result)
+                && summaries[id].has(Effect::EffectFreeOnReturn)
+                && summaries[id].needs_device_or_library
+                && !summaries[id].convergent
+            {
+                machine.state.watches.replaceable.insert(id);
+                machine.code.shadowed.insert(shadowed);
+            }
+        }
+        Self { machine, bodies: module.functions.values().map(|function| function.body.clone()).collect(), externs }
+    }
+
+    /// Whether this overlay may be evaluated as the method that it shadows, which inlining it would prevent.
+    pub fn may_stand_in_for(&self, id: FuncId) -> bool {
+        self.machine.state.watches.replaceable.contains(&id)
+    }
+
+    /// Whether a call of this `extern` can be run at all.
+    pub fn knows_extern(&self, module: &Module, id: FuncId) -> bool {
+        self.may_stand_in_for(id) || self.externs.contains_key(&module.names[module.functions[id].name])
+    }
+
+    pub fn evaluate(&mut self, module: &Module, id: FuncId, args: &[Constant], fuel: u64) -> Evaluation {
+        let (function, mut registers) = (&module.functions[id], Vec::new());
+        let too_wide = |ty: Type| super::values::width(&module.types, ty) > self.machine.state.limits.bytes / 64;
+        let stop = |kind| Stop { kind, stack: Vec::new(), omitted: 0 };
+        if function.signature.param_types().chain([function.result()]).any(too_wide) {
+            let outcome = Err(stop(StopKind::Limit("size of arguments and results".into())));
+            return Evaluation { outcome, steps: 0, stood_in_for: Vec::new() };
+        }
+        for (ty, arg) in function.signature.param_types().zip(args) {
+            push_constant(&mut registers, &mut self.machine.state.memory, module, ty, arg);
+        }
+        let mut world = World { module, bodies: &self.bodies, externs: &self.externs, output: &mut std::io::sink() };
+        let outcome = self.machine.call(&mut world, id, &registers, fuel).and_then(|result| {
+            let constant =
+                to_constant(&mut result.into_iter(), &self.machine.state.memory, &module.types, function.result());
+            constant.ok_or_else(|| stop(StopKind::HoldsAddress))
+        });
+        let steps = fuel.min(i64::MAX as u64).saturating_add_signed(-self.machine.state.fuel);
+        Evaluation { outcome, steps, stood_in_for: self.machine.state.watches.replaced.iter().copied().collect() }
+    }
+}

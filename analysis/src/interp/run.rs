@@ -1,0 +1,43 @@
+//! Running a whole program.
+
+use super::machine::{Limits, Machine, Mode, World};
+use super::stop::{StackEntry, Stop};
+use irc_ir::{Arena, FuncId, Module, Type};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Ending {
+    /// `@main` returned this status.
+    Returned(i32),
+    /// The program threw, or the interpreter stopped it.
+    Stopped(Stop),
+}
+
+#[derive(Clone, Debug)]
+pub struct RunReport {
+    pub ending: Ending,
+    pub instructions: u64,
+    /// Each instruction that read memory that was never written.
+    pub unwritten_reads: Vec<StackEntry>,
+    /// The name and final bytes of each exported variable that holds no address.
+    pub exported: Vec<(String, Vec<u8>)>,
+}
+
+/// Runs `main` of a resolved module, and writes what it prints to `output`.
+pub fn run(module: &Module, main: FuncId, limits: Limits, output: &mut dyn std::io::Write) -> RunReport {
+    let mut machine = Machine::new(Mode::Run, limits);
+    let mut world = World { module, bodies: &Arena::default(), externs: &Default::default(), output };
+    // A C program's `main` is given an empty command line.
+    let args: &[u64] = if module.functions[main].signature.params.is_empty() { &[] } else { &[0; 3] };
+    let ending = match machine.call(&mut world, main, args, limits.fuel) {
+        Ok(result) => Ending::Returned(result.first().map_or(0, |&bits| Type::I32.signed(bits) as i32)),
+        Err(stop) => Ending::Stopped(stop),
+    };
+    let instructions = limits.fuel.saturating_add_signed(-machine.state.fuel);
+    let memory = &mut machine.state.memory;
+    let exported = module.globals.iter().filter(|(_, global)| {
+        global.linkage == irc_ir::Linkage::Export && !global.constant && !module.types.holds_address(global.ty)
+    });
+    let contents = exported.map(|(id, global)| (module.names[global.name].to_string(), memory.contents(module, id)));
+    let exported = contents.collect();
+    RunReport { ending, instructions, unwritten_reads: machine.unwritten_reads(), exported }
+}

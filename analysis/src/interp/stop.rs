@@ -1,0 +1,98 @@
+//! Why a run did not return.
+
+use irc_ir::{Effect, FuncId, Loc, Module, Note, Symbol};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum StopKind {
+    Threw(String),
+    Undefined(String),
+    BrokenPromise {
+        function: FuncId,
+        effect: Effect,
+        how: String,
+    },
+    OutOfFuel,
+    /// A limit on depth or memory.
+    Limit(String),
+    /// A call of a function that has no body.
+    NoBody(FuncId),
+    /// An instruction that the interpreter cannot run, or that evaluation must not.
+    Instruction(&'static str),
+    /// The program's output could not be written.
+    Output(std::io::ErrorKind),
+    // The rest end only an evaluation.
+    Writes(Option<Symbol>),
+    Reads(Symbol),
+    Unwritten,
+    DependsOnAddress,
+    /// The result holds an object or the address of a slot.
+    HoldsAddress,
+    Opaque(FuncId),
+    /// The method that this overlay shadows does not stand in for it, for the reason given.
+    NoStandIn(FuncId, &'static str),
+}
+
+/// One call that was in progress.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct StackEntry {
+    pub function: FuncId,
+    pub loc: Loc,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Stop {
+    pub kind: StopKind,
+    /// Innermost first. A very deep stack keeps only its two ends.
+    pub stack: Vec<StackEntry>,
+    /// How many calls are left out of the middle of `stack`.
+    pub omitted: usize,
+}
+
+impl StopKind {
+    /// What the run did, as the rest of a sentence whose subject is the run.
+    pub fn describe(&self, module: &Module) -> String {
+        let name = |symbol: &Symbol| module.describe_symbol(*symbol);
+        match self {
+            StopKind::Threw(what) => format!("throws {what}"),
+            StopKind::Undefined(what) => format!("meets undefined behaviour: {what}"),
+            StopKind::BrokenPromise { function, effect, how } => {
+                format!("breaks a promise: {} promises {effect}, but {how}", module.describe(*function))
+            }
+            StopKind::OutOfFuel => "uses up its fuel".into(),
+            StopKind::Limit(what) => format!("passes the limit of {what}"),
+            StopKind::NoBody(id) => format!("calls {}, which has no body", module.describe(*id)),
+            StopKind::Instruction(word) => format!("reaches `{word}`, which cannot be run here"),
+            StopKind::Output(kind) => format!("cannot write its output: {kind}"),
+            StopKind::Writes(Some(symbol)) => format!("stores to {}", name(symbol)),
+            StopKind::Writes(None) => "has an effect".into(),
+            StopKind::Reads(symbol) => format!("reads {}, which can change", name(symbol)),
+            StopKind::Unwritten => "reads memory that was never written".into(),
+            StopKind::DependsOnAddress => "depends on the numeric value of an address".into(),
+            StopKind::HoldsAddress => "returns an object or the address of a slot".into(),
+            StopKind::Opaque(id) => format!("calls {}, which is marked `opaque`", module.describe(*id)),
+            StopKind::NoStandIn(id, why) => {
+                format!("cannot run {}, and the method that it shadows {why}", module.describe(*id))
+            }
+        }
+    }
+}
+
+impl Stop {
+    pub(super) const KEPT_AT_EACH_END: usize = 12;
+
+    /// The call stack, a note for each call.
+    pub fn notes(&self, module: &Module) -> Vec<Note> {
+        let note = |(depth, entry): (usize, &StackEntry)| Note {
+            message: format!("{} {}", if depth == 0 { "in" } else { "called from" }, module.describe(entry.function)),
+            place: module.sources.place(entry.loc),
+        };
+        let mut notes: Vec<Note> = self.stack.iter().enumerate().map(note).collect();
+        if self.omitted > 0 {
+            notes.insert(
+                Self::KEPT_AT_EACH_END,
+                Note { message: format!("… {} more calls", self.omitted), place: None },
+            );
+        }
+        notes
+    }
+}
