@@ -1,5 +1,6 @@
 //! What the tests and benchmarks share.
 
 mod binary;
+pub mod c;
 
 pub use binary::{Profile, irc, irc_binary};

@@ -1,0 +1,84 @@
+//! C programs through irc and through `opt -O2`: how long each takes to optimize, and how fast its code runs.
+
+use crate::Selection;
+use crate::timing::{best_of, geometric_mean, milliseconds, time_of_processes};
+use irc_tests::c::{Build, Library, Outcome, Unit, kept_directory, run, source, sources_in};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+const COMPILE_TRIES: u32 = 4;
+const RUN_TRIES: u32 = 7;
+/// Rounds of the work in each try. The first warms the caches.
+const ROUNDS: &str = "2";
+
+fn build_of(name: &str) -> Build {
+    Build::new(&kept_directory("bench").join(name))
+}
+
+pub fn compile_time(selection: &Selection) -> Outcome<()> {
+    let selected = Library::ALL.into_iter().filter(|library| selection.includes(&["compile", library.name()]));
+    for (row, library) in selected.enumerate() {
+        if row == 0 {
+            println!("\n{:<18}{:>12}{:>12}{:>14}", "time to optimize", "opt -O2", "irc opt", "irc is faster");
+        }
+        let build = build_of(library.name());
+        let llvm = build.optimizable_llvm(&library.unit()?)?;
+        let module = build.import(&llvm)?;
+        let optimize = |rival| if rival == 0 { build.llvm_opt(&llvm) } else { build.irc_opt(&module, &[]) };
+        let [peer, own] = best_of(COMPILE_TRIES, |rival| time_of_processes(|| optimize(rival)))?;
+        let speedup = peer.div_duration_f64(own);
+        println!("{:<18}{:>12}{:>12}{speedup:>13.2}×", library.name(), milliseconds(peer), milliseconds(own));
+    }
+    Ok(())
+}
+
+pub fn run_time(selection: &Selection) -> Outcome<()> {
+    let libraries: Vec<_> =
+        Library::ALL.into_iter().filter(|library| selection.includes(&["run", library.name()])).collect();
+    let nests = sources_in(&source("measured/nests")).into_iter().map(Unit::file);
+    let nests: Vec<_> = nests.filter(|nest| selection.includes(&["run", "nests", &nest.name])).collect();
+    if libraries.is_empty() && nests.is_empty() {
+        return Ok(());
+    }
+    println!("\n{:<18}{:>12}{:>12}{:>14}", "time to run", "opt -O2", "irc", "irc, opt -O2");
+    for library in libraries {
+        let (build, unit) = (build_of(library.name()), library.unit()?);
+        compare(&build, &unit, &library.driver(&build, &unit)?)?;
+    }
+    let driver = build_of("driver").clang_objects(&Unit::file(source("measured/measure.c")), "-O2")?;
+    let ratios = nests.iter().map(|nest| compare(&build_of(&nest.name), nest, &driver)).collect::<Outcome<Vec<_>>>()?;
+    if ratios.len() > 1 {
+        print_ratios(
+            "mean of the nests",
+            "",
+            [0, 1].map(|column| geometric_mean(ratios.iter().map(|row| row[column]))),
+        );
+    }
+    println!("\nThe files are in {}", kept_directory("bench").display());
+    Ok(())
+}
+
+fn print_ratios(name: &str, peer: &str, [alone, followed]: [f64; 2]) {
+    println!("{name:<18}{peer:>12}{alone:>11.3}×{followed:>13.3}×");
+}
+
+/// Prints and returns the times of irc's code, alone and after `opt -O2`, over that of `opt -O2`'s own.
+fn compare(build: &Build, unit: &Unit, driver: &[PathBuf]) -> Outcome<[f64; 2]> {
+    let llvm = build.optimizable_llvm(unit)?;
+    let lowered = build.lower(&build.irc_opt(&build.import(&llvm)?, &[])?)?;
+    let link = |llvm: &Path| build.link(&[&[build.llc(llvm, "-O2")?], driver].concat());
+    let programs = [link(&build.llvm_opt(&llvm)?)?, link(&lowered)?, link(&build.llvm_opt(&lowered)?)?];
+    let mut expected = None;
+    let [peer, alone, followed] = best_of(RUN_TRIES, |rival| {
+        let output = run(Command::new(&programs[rival]).arg(ROUNDS))?;
+        if *expected.get_or_insert_with(|| output.stdout.clone()) != output.stdout {
+            return Err(format!("{} and {} differ in output", programs[0].display(), programs[rival].display()));
+        }
+        let nanoseconds = String::from_utf8_lossy(&output.stderr).trim().parse();
+        nanoseconds.map(Duration::from_nanos).map_err(|_| format!("{} gives no time", programs[rival].display()))
+    })?;
+    let ratios = [alone, followed].map(|own| own.div_duration_f64(peer));
+    print_ratios(&unit.name, &milliseconds(peer), ratios);
+    Ok(ratios)
+}

@@ -1,0 +1,50 @@
+//! Measures irc beside its peers, in one run. Arguments pick sections, groups or single subjects by name.
+
+mod c;
+mod timing;
+
+use irc_tests::c::Outcome;
+use std::cell::RefCell;
+use std::process::ExitCode;
+
+/// Measures what is selected, and prints a table.
+type Section = fn(&Selection) -> Outcome<()>;
+
+const SECTIONS: &[Section] = &[c::compile_time, c::run_time];
+
+/// The names on the command line. With none, everything is selected.
+pub struct Selection {
+    wanted: Vec<String>,
+    /// Every name that a section has asked about.
+    known: RefCell<Vec<String>>,
+}
+
+impl Selection {
+    /// Whether to take a measurement that goes by any of these names.
+    pub fn includes(&self, names: &[&str]) -> bool {
+        self.known.borrow_mut().extend(names.iter().map(|&name| name.to_owned()));
+        self.wanted.is_empty() || self.wanted.iter().any(|wanted| names.contains(&wanted.as_str()))
+    }
+
+    fn check_names(self) -> Outcome<()> {
+        let mut known = self.known.into_inner();
+        known.sort();
+        known.dedup();
+        let unknown = self.wanted.iter().find(|wanted| !known.contains(wanted));
+        unknown.map_or(Ok(()), |name| Err(format!("there is no benchmark `{name}`; there are: {}", known.join(" "))))
+    }
+}
+
+fn main() -> ExitCode {
+    if cfg!(debug_assertions) {
+        eprintln!("warning: without --release, this times an unoptimized irc");
+    }
+    let selection = Selection { wanted: std::env::args().skip(1).collect(), known: RefCell::default() };
+    match SECTIONS.iter().try_for_each(|section| section(&selection)).and_then(|()| selection.check_names()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(failure) => {
+            eprintln!("error: {failure}");
+            ExitCode::FAILURE
+        }
+    }
+}

@@ -1,0 +1,44 @@
+//! Timing on a noisy machine: processor time, rivals taking turns, and the least of several tries.
+
+use irc_tests::c::Outcome;
+use std::time::Duration;
+
+/// The least time of each of `N` rivals, which `measure` is asked for in turn.
+pub fn best_of<const N: usize>(
+    tries: u32,
+    mut measure: impl FnMut(usize) -> Outcome<Duration>,
+) -> Outcome<[Duration; N]> {
+    let mut best = [Duration::MAX; N];
+    for _ in 0..tries {
+        for (rival, best) in best.iter_mut().enumerate() {
+            *best = measure(rival)?.min(*best);
+        }
+    }
+    Ok(best)
+}
+
+/// The processor time of the processes that `work` starts and waits for.
+pub fn time_of_processes<T>(work: impl FnOnce() -> Outcome<T>) -> Outcome<Duration> {
+    let before = time_of_ended_children();
+    work().map(|_| time_of_ended_children() - before)
+}
+
+fn time_of_ended_children() -> Duration {
+    // SAFETY: `rusage` is plain numbers, so zeros are valid, and `getrusage` writes nothing but it.
+    let usage = unsafe {
+        let mut usage: libc::rusage = std::mem::zeroed();
+        libc::getrusage(libc::RUSAGE_CHILDREN, &mut usage);
+        usage
+    };
+    let duration = |time: libc::timeval| Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000);
+    duration(usage.ru_utime) + duration(usage.ru_stime)
+}
+
+pub fn milliseconds(time: Duration) -> String {
+    format!("{:.1} ms", time.as_secs_f64() * 1e3)
+}
+
+pub fn geometric_mean(ratios: impl ExactSizeIterator<Item = f64>) -> f64 {
+    let count = ratios.len() as f64;
+    (ratios.map(f64::ln).sum::<f64>() / count).exp()
+}
