@@ -58,6 +58,11 @@ impl<'a> Aliasing<'a> {
         self.escapes.private_root(location.base).is_some()
     }
 
+    /// The slot or object that an address lies in, if nothing but this function can reach that.
+    pub fn private_root(&self, address: Value) -> Option<Value> {
+        self.escapes.private_root(address)
+    }
+
     pub fn locate(&self, body: &Body, address: Value, size: Option<u64>) -> Location {
         const MOST_STEPS: usize = 16;
         let types = &self.module.types;

@@ -215,6 +215,8 @@ pub struct Module {
     pub tables: Arena<TableId, Table>,
     pub globals: Arena<GlobalId, Global>,
     pub functions: Arena<FuncId, Function>,
+    /// Whether it is a module of instances. Its structs are then printed once for each use, with no type parameters.
+    pub resolved: bool,
     pub(crate) strings: OrderedSet<Box<[u8]>>,
 }
 

@@ -186,6 +186,11 @@ impl<'a> Facts<'a> {
         self.homes[value]
     }
 
+    /// The value that a comparison of two integers would have in a block, if that is certain.
+    pub fn compare(&self, comparison: Math, a: Value, b: Value, block: Block) -> Option<bool> {
+        self.decide(comparison, a, Term::of(self.body, b), Point::In(block))
+    }
+
     /// The value of a `bool` in a block, if that is certain.
     pub fn truth(&self, value: Value, block: Block) -> Option<bool> {
         self.truth_within(value, block, 2)
@@ -197,7 +202,7 @@ impl<'a> Facts<'a> {
         }
         let (math, &[a, b]) = self.body.as_math(value)? else { return None };
         if math.negated().is_some() {
-            return self.decide(math, a, Term::of(self.body, b), Point::In(block));
+            return self.compare(math, a, b, block);
         }
         let depth = depth.checked_sub(1).filter(|_| self.body.ty(a) == Type::BOOL)?;
         let operands = [a, b].map(|operand| self.truth_within(operand, block, depth));

@@ -113,6 +113,7 @@ impl<'m> Resolver<'m> {
         }
         self.find_shadowed();
         naming::name_instances(&mut self.module, self.main);
+        self.module.resolved = true;
         Ok(self.module)
     }
 

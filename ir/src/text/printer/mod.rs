@@ -2,20 +2,17 @@
 
 mod body;
 mod labels;
+mod structs;
 
 use super::literal::{write_image, write_item_name, write_quoted};
-use crate::{
-    FuncId, Function, Global, Linkage, Loc, Module, Name, Param, Storage, StructDef, Table, TableScope, Type, TypeParam,
-};
+use crate::{FuncId, Function, Global, Linkage, Loc, Module, Name, Param, Storage, Table, TableScope, Type, TypeParam};
 use std::fmt::Write;
 
 /// The module in canonical form: tables, structs, globals, and then functions.
 pub fn print(module: &Module) -> String {
-    let mut printer = Printer { module, out: String::new() };
+    let mut printer = Printer::new(module);
     printer.section(module.tables.values(), Printer::table);
-    let mut structs: Vec<_> = module.types.structs.values().collect();
-    structs.sort_by_key(|def| def.loc);
-    printer.section(structs, Printer::structure);
+    printer.structs();
     printer.section(module.globals.values(), Printer::global);
     printer.section(module.functions.values().filter(|function| function.is_extern()), Printer::function);
     for function in module.functions.values().filter(|function| !function.is_extern()) {
@@ -25,7 +22,7 @@ pub fn print(module: &Module) -> String {
 }
 
 pub fn print_function(module: &Module, id: FuncId) -> String {
-    let mut printer = Printer { module, out: String::new() };
+    let mut printer = Printer::new(module);
     printer.section([&module.functions[id]], Printer::function);
     printer.out
 }
@@ -33,9 +30,16 @@ pub fn print_function(module: &Module, id: FuncId) -> String {
 struct Printer<'m> {
     module: &'m Module,
     out: String,
+    /// For a resolved module, the struct types that it uses and their names.
+    struct_names: crate::OrderedMap<Type, String>,
 }
 
-impl Printer<'_> {
+impl<'m> Printer<'m> {
+    fn new(module: &'m Module) -> Self {
+        let struct_names = if module.resolved { structs::name_used_structs(module) } else { Default::default() };
+        Self { module, out: String::new(), struct_names }
+    }
+
     fn section<T>(&mut self, items: impl IntoIterator<Item = T>, print: impl Fn(&mut Self, T)) {
         for (position, item) in items.into_iter().enumerate() {
             self.put_if(position == 0 && !self.out.is_empty(), "\n");
@@ -70,7 +74,16 @@ impl Printer<'_> {
     }
 
     fn ty(&mut self, ty: Type) {
-        self.module.types.write(&mut self.out, ty, &self.module.names);
+        match ty.word() {
+            Some(word) => self.put(word),
+            None if let Some(name) = self.struct_names.get(&ty) => self.out.push_str(name),
+            None if let Some((element, length)) = self.module.types.as_array(ty) => {
+                self.put("[");
+                self.ty(element);
+                _ = write!(self.out, "; {length}]");
+            }
+            None => self.module.types.write(&mut self.out, ty, &self.module.names),
+        }
     }
 
     fn alignment(&mut self, align: Option<u32>) {
@@ -111,22 +124,6 @@ impl Printer<'_> {
             param.bound.into_iter().for_each(|bound| _ = write!(printer.out, ": {bound}"));
         });
         self.put_if(!params.is_empty(), ">");
-    }
-
-    fn structure(&mut self, def: &StructDef) {
-        self.put(if def.mutable { "mutable struct " } else { "struct " });
-        self.name(def.name);
-        self.type_params(&def.params);
-        self.put_if(def.packed, " packed");
-        self.put_if(def.byval, " byval");
-        self.alignment(def.align);
-        self.put(if def.fields.is_empty() { " {" } else { " { " });
-        self.list(&def.fields, |printer, &(name, ty)| {
-            printer.name(name);
-            printer.put(": ");
-            printer.ty(ty);
-        });
-        self.put(if def.fields.is_empty() { "}" } else { " }" });
     }
 
     fn global(&mut self, global: &Global) {

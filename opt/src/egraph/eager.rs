@@ -1,0 +1,241 @@
+//! The eager driver: each node is put in canonical form, folded and rewritten as it goes in.
+//!
+//! Only classes that have no users yet are ever united, so congruence holds without `rebuild`.
+
+use super::knowledge::Graph;
+use super::node::{Head, Node};
+use super::search::{Bound, Match, search};
+use crate::rules::{Code, Expr, Operator, Term};
+use egg::Id;
+use irc_analysis::Range;
+use irc_ir::{Constant, Flags, Math, Op, Symbol, Type};
+use smallvec::SmallVec;
+
+/// How many rules may fire, one on the result of another, for one instruction.
+const DEPTH: u32 = 6;
+/// How many other forms a node may get.
+const MOST_FORMS: usize = 3;
+/// A constant aggregate with more scalars than this is loaded from a `const`, not made from its members.
+pub(super) const LARGEST_MADE: u64 = 32;
+
+/// The class that stands for `id`.
+pub(super) fn resolve(graph: &Graph, id: Id) -> Id {
+    const LONGEST_CHAIN: usize = 64;
+    let step = |id: &Id| graph[*id].data.forward.map(|next| graph.find(next));
+    std::iter::successors(Some(graph.find(id)), step).take(LONGEST_CHAIN).last().unwrap_or(id)
+}
+
+/// Whether an operation that throws for some operands cannot for these, wherever they are defined.
+pub(super) fn cannot_fail(graph: &Graph, node: &Node) -> bool {
+    let range = |position: usize| &graph[node.args[position]].data.range;
+    match node.op() {
+        Op::Math(math) if math.is_division() => {
+            !Range::division_may_fail(math, Flags::UNCHECKED, node.ty, range(0), range(1))
+        }
+        Op::GetElement | Op::WithElement => {
+            range(1).umax < graph.analysis.context.module.types.member_count(graph[node.args[0]].data.ty)
+        }
+        _ => true,
+    }
+}
+
+/// Puts a constant operand last, and others in the order of their classes.
+pub(super) fn canonical(graph: &Graph, mut node: Node) -> Node {
+    if let Op::Math(math) = node.op()
+        && let Some(swapped) = math.swapped()
+        && let [a, b] = [0, 1].map(|position| (graph[node.args[position]].data.constant.is_some(), node.args[position]))
+        && a > b
+    {
+        node.head = Head::Op(Op::Math(swapped));
+        node.args.swap(0, 1);
+    }
+    node
+}
+
+pub(super) fn add(graph: &mut Graph, node: Node) -> Id {
+    add_within(graph, node, DEPTH)
+}
+
+fn add_within(graph: &mut Graph, node: Node, depth: u32) -> Id {
+    let node = canonical(graph, node);
+    let first_new = Id::from(graph.nodes().len());
+    let id = graph.add(node);
+    if id < first_new {
+        return resolve(graph, id);
+    }
+    let node = graph.id_to_node(id).clone();
+    let simpler = fold(graph, id, &node, depth).or_else(|| rewrite(graph, id, &node, depth.checked_sub(1)?));
+    match simpler.map(|simpler| resolve(graph, simpler)).filter(|&simpler| simpler != graph.find(id)) {
+        Some(simpler) => {
+            graph[id].data.forward = Some(simpler);
+            simpler
+        }
+        None => graph.find(id),
+    }
+}
+
+/// The class of a constant, built from nodes that need no operands from the function.
+pub(super) fn add_constant(graph: &mut Graph, ty: Type, constant: &Constant) -> Id {
+    let node = match constant {
+        Constant::Bits(bits) => Node::bits(ty, *bits),
+        Constant::Address(address) => {
+            let base = graph.add(Node::new(Op::Address(address.symbol), Type::PTR, &[]));
+            if address.offset == 0 {
+                return base;
+            }
+            Node::new(Op::Offset(Type::I8), Type::PTR, &[base, graph.add(Node::bits(Type::I64, address.offset as u64))])
+        }
+        Constant::Aggregate(image) => {
+            let types = &graph.analysis.context.module.types;
+            let is_small = types.scalar_count(ty).max(types.member_count(ty)) <= LARGEST_MADE;
+            let member = |(member, offset)| Some((member, image.load(types, member, offset)?));
+            match is_small.then(|| types.members(ty).map(member).collect::<Option<Vec<_>>>()).flatten() {
+                Some(members) => {
+                    let args: Vec<Id> = members.iter().map(|(ty, value)| add_constant(graph, *ty, value)).collect();
+                    Node::new(Op::Make, ty, &args)
+                }
+                None => {
+                    let global = graph.analysis.context.constant_global(ty, image);
+                    Node::new(
+                        Op::Load,
+                        ty,
+                        &[graph.add(Node::new(Op::Address(Symbol::Global(global)), Type::PTR, &[]))],
+                    )
+                }
+            }
+        }
+    };
+    let id = graph.add(node);
+    resolve(graph, id)
+}
+
+fn find_node<'g>(graph: &'g Graph, id: Id, wanted: impl Fn(Op) -> bool) -> Option<&'g Node> {
+    graph[id].nodes.iter().find(|node| wanted(node.op()))
+}
+
+/// What an operation on constants, or on the members of a `make`, comes to.
+fn fold(graph: &mut Graph, id: Id, node: &Node, depth: u32) -> Option<Id> {
+    let (op, types) = (node.op(), &graph.analysis.context.module.types);
+    let is_large = types.is_aggregate(node.ty) && types.scalar_count(node.ty) > LARGEST_MADE;
+    // These are already as simple as their constant, and say better what it is.
+    let is_plain =
+        op.is_constant() || matches!(op, Op::Offset(_) | Op::Field(..) | Op::Make) || (op == Op::Load && is_large);
+    if let Some(constant) = graph[id].data.constant.clone().filter(|_| !is_plain) {
+        return Some(add_constant(graph, node.ty, &constant));
+    }
+    let index = match op {
+        Op::Get(index) | Op::With(index) => index as usize,
+        Op::GetElement | Op::WithElement => graph[node.args[1]].data.bits()? as usize,
+        Op::Make => return remade(graph, node),
+        Op::Field(owner, index) if graph[node.args[0]].data.ty == node.ty => {
+            return (types.member(owner, index.into()).1 == 0).then_some(node.args[0]);
+        }
+        _ => return None,
+    };
+    let is_read = matches!(op, Op::Get(_) | Op::GetElement);
+    if let Some(make) = find_node(graph, node.args[0], |op| op == Op::Make) {
+        if is_read || is_large {
+            return is_read.then(|| make.args[index]);
+        }
+        let mut changed = make.clone();
+        changed.args.iter_mut().for_each(|arg| *arg = resolve(graph, *arg));
+        changed.args[index] = node.args[node.args.len() - 1];
+        return Some(add_within(graph, changed, depth));
+    }
+    let with = find_node(graph, node.args[0], |inner| op == Op::GetElement && inner == Op::WithElement)?;
+    match graph[with.args[1]].data.bits()? {
+        written if written as usize == index => Some(with.args[2]),
+        _ => Some(add_within(
+            graph,
+            Node::new(op, node.ty, &[resolve(graph, with.args[0]), node.args[1]]),
+            depth.checked_sub(1)?,
+        )),
+    }
+}
+
+/// The struct that a `make` takes apart and puts together again.
+fn remade(graph: &Graph, make: &Node) -> Option<Id> {
+    let source = |(index, &arg): (usize, &Id)| {
+        Some(graph.find(find_node(graph, arg, |op| op == Op::Get(index as u32))?.args[0]))
+    };
+    let mut sources = make.args.iter().enumerate().map(source);
+    let first = sources.next()??;
+    (graph[first].data.ty == make.ty && sources.all(|other| other == Some(first))).then_some(first)
+}
+
+/// Adds to the class the forms that rules give the node. Returns a class that should take its place altogether.
+fn rewrite(graph: &mut Graph, id: Id, node: &Node, depth: u32) -> Option<Id> {
+    let rules = graph.analysis.context.rules;
+    let codes = |position: usize| node.args.get(position).map_or(u128::MAX, |&arg| graph[arg].data.codes);
+    let (first, second, mut forms) = (codes(0), codes(1), 0);
+    for &position in &rules.by_root[Code::of(node.op()).index()] {
+        let matcher = &rules.matchers[position];
+        let [a, b] = matcher.operand_codes;
+        if matcher.rule.explores || !((first & a != 0 && second & b != 0) || (first & b != 0 && second & a != 0)) {
+            continue;
+        }
+        let mut found = None;
+        search(graph, matcher, id, node, &mut |matched| found.replace(matched).is_none());
+        let first_new = Id::from(graph.nodes().len());
+        let build = |graph: &mut Graph, node| add_within(graph, node, depth);
+        let Some(result) = found.and_then(|found| instantiate(graph, &matcher.rule.right, &found, &build)) else {
+            continue;
+        };
+        if result == graph.find(id) {
+            continue;
+        }
+        graph.analysis.context.fired[position] += 1;
+        if result < first_new || graph[result].data.constant.is_some() {
+            return Some(result);
+        }
+        graph.union(id, result);
+        graph[id].data.rewritten = Some(id);
+        forms += 1;
+        if let Some(constant) = graph[id].data.bits() {
+            return Some(graph.add(Node::bits(node.ty, constant)));
+        }
+        if forms == MOST_FORMS {
+            break;
+        }
+    }
+    None
+}
+
+/// Builds the result of a rule, unless that would divide where dividing may fail.
+pub(super) fn instantiate(
+    graph: &mut Graph,
+    expr: &Expr,
+    found: &Match,
+    add: &impl Fn(&mut Graph, Node) -> Id,
+) -> Option<Id> {
+    let ty = found.types[expr.ty];
+    let (operator, args) = match &expr.term {
+        Term::Number(number) => return Some(graph.add(Node::bits(ty, number.bits(ty)?))),
+        Term::Variable(variable) => {
+            return Some(match found.variables[*variable] {
+                Bound::Class(id) => resolve(graph, id),
+                named => graph.add(Node::bits(ty, named.number(graph))),
+            });
+        }
+        Term::Apply(operator, args) => (*operator, args),
+    };
+    let named = || if let Term::Variable(variable) = args[1].term { Some(found.variables[variable]) } else { None };
+    let op = match operator {
+        Operator::Math(math) => Op::Math(math),
+        Operator::Offset if let Some(Bound::Element(element)) = named() => Op::Offset(element),
+        Operator::Get if let Some(Bound::Field(field)) = named() => Op::Get(field),
+        Operator::With if let Some(Bound::Field(field)) = named() => Op::With(field),
+        _ => return None,
+    };
+    let operands = args.iter().enumerate().filter(|(position, _)| *position != 1 || matches!(op, Op::Math(_)));
+    let ids = operands.map(|(_, arg)| instantiate(graph, arg, found, add)).collect::<Option<SmallVec<[Id; 3]>>>()?;
+    let (node, types) = (Node::new(op, ty, &ids), &graph.analysis.context.module.types);
+    let field_type = |field: u32| types.fields(graph[ids[0]].data.ty).get(field as usize).map(|field| field.ty);
+    let fits = match op {
+        Op::Get(field) => field_type(field) == Some(ty),
+        Op::With(field) => field_type(field) == Some(graph[ids[1]].data.ty),
+        Op::Math(Math::Select) => true,
+        _ => cannot_fail(graph, &node),
+    };
+    fits.then(|| add(graph, node))
+}

@@ -1,0 +1,245 @@
+//! Writes the e-graph back into the body.
+//!
+//! A class is known to be equal wherever its operands are defined, but it may hold a form whose operands are not defined
+//! here. So forms are chosen at each instruction, among those that dominance allows, and the instruction as it was
+//! written is always one of the choices.
+
+use super::Role;
+use super::eager::{LARGEST_MADE, cannot_fail, resolve};
+use super::knowledge::Graph;
+use super::node::{Head, Node};
+use crate::Extraction;
+use egg::Id;
+use irc_ir::{Arena, Block, Body, Dominators, Inst, Name, Op, Operands, Replacements, Type, Value};
+
+/// How many new instructions deep a replacement may be.
+const DEPTH: u32 = 8;
+const MOST_FORMS: usize = 24;
+
+#[derive(Clone, Copy, Default)]
+struct Slot {
+    /// The last value that was computed for the class, and its block.
+    instance: Option<(Value, Block)>,
+    /// What dropping that value would save. Nothing, if several instructions use it.
+    saving: u32,
+    /// The instruction for which `plan` was worked out.
+    planned_for: Option<Value>,
+    /// The cost of computing it here, and the position of the form to use.
+    plan: Option<(u32, u32)>,
+}
+
+struct Extractor<'a, 'c, 'o> {
+    graph: &'a Graph<'c, 'o>,
+    body: &'a mut Body,
+    dominators: &'a Dominators,
+    slots: Vec<Slot>,
+    worst: bool,
+    block: Block,
+    /// The instruction being replaced, and the new list of its block.
+    current: Value,
+    placed: Vec<Value>,
+    replacements: Replacements,
+}
+
+/// Returns whether anything changed.
+pub(super) fn extract(graph: &Graph, body: &mut Body, dominators: &Dominators, roles: &Arena<Value, Role>) -> bool {
+    let Some(current) = body.values.keys().next() else { return false };
+    let (uses, slots) = (body.use_counts(), vec![Slot::default(); graph.nodes().len()]);
+    let worst = graph.analysis.context.options.extraction == Extraction::Worst;
+    let (block, placed, replacements) = (Block::ENTRY, Vec::new(), Replacements::default());
+    let mut extractor = Extractor { graph, body, dominators, slots, worst, block, current, placed, replacements };
+    let mut changed = false;
+    for &block in &dominators.preorder {
+        extractor.block = block;
+        for param in extractor.body[block].params.clone() {
+            extractor.keep(param, roles[param]);
+        }
+        let insts = std::mem::take(&mut extractor.body[block].insts);
+        extractor.placed = Vec::with_capacity(insts.len());
+        for value in insts {
+            changed |= extractor.inst(value, roles, uses[value]);
+        }
+        extractor.body[block].insts = std::mem::take(&mut extractor.placed);
+    }
+    let mut replacements = extractor.replacements;
+    if !replacements.is_empty() {
+        body.map_uses(|value| replacements.resolve(value));
+    }
+    changed
+}
+
+impl Extractor<'_, '_, '_> {
+    fn slot(&mut self, class: Id) -> &mut Slot {
+        &mut self.slots[usize::from(class)]
+    }
+
+    fn keep(&mut self, value: Value, role: Role) {
+        if let Role::Skeleton(Some(class)) = role {
+            let (class, block) = (self.graph.find(class), self.block);
+            if self.available(class).is_none() {
+                *self.slot(class) = Slot { instance: Some((value, block)), ..Slot::default() };
+            }
+        }
+    }
+
+    /// A later instance is made only outside the region that the last dominates, so the last is the only candidate.
+    fn available(&self, class: Id) -> Option<Value> {
+        let instance = self.slots[usize::from(class)].instance;
+        instance.filter(|&(_, home)| self.dominators.dominates(home, self.block)).map(|(value, _)| value)
+    }
+
+    fn inst(&mut self, value: Value, roles: &Arena<Value, Role>, uses: u32) -> bool {
+        self.current = value;
+        let class = match roles[value] {
+            Role::Idle => return true,
+            role @ Role::Skeleton(_) => {
+                self.placed.push(value);
+                self.keep(value, role);
+                return false;
+            }
+            Role::Floating(class) | Role::Known(class) | Role::Redundant(class) => resolve(self.graph, class),
+        };
+        let (is_floating, is_known) =
+            (matches!(roles[value], Role::Floating(_)), matches!(roles[value], Role::Known(_)));
+        self.placed.extend(is_known.then_some(value));
+        let own = is_floating.then(|| self.own_cost(value, roles));
+        let reused = self.available(class).is_some() || self.graph[class].data.bits().is_some();
+        let plan = self.plan(class, DEPTH).filter(|&cost| reused || self.worst || own.is_none_or(|own| cost <= own));
+        let Some(cost) = plan.filter(|_| reused || !is_floating || !self.plans_itself(class, value)) else {
+            self.placed.extend((!is_known).then_some(value));
+            let (instance, saving) = (Some((value, self.block)), if uses > 1 { 0 } else { own.unwrap_or(0) });
+            *self.slot(class) = Slot { instance, saving, ..Slot::default() };
+            self.put_constant_last(value);
+            return false;
+        };
+        let first_new = self.body.values.len();
+        let new = self.emit(class);
+        self.slot(class).saving = if reused || uses > 1 { 0 } else { cost };
+        if irc_ir::Handle::index(new) >= first_new && !self.body[new].op.is_constant() {
+            self.body.set_name(new, self.body.name(value));
+            self.resolve_operands(value);
+            self.body[new].flags = super::flags::carried(self.body, value, new);
+        }
+        self.replacements.insert(value, new);
+        !is_known || uses > 0
+    }
+
+    fn resolve_operands(&mut self, value: Value) {
+        self.body[value].args.iter_mut().for_each(|arg| *arg = self.replacements.resolve(*arg));
+    }
+
+    fn put_constant_last(&mut self, value: Value) {
+        self.resolve_operands(value);
+        if let Some((math, &[a, b])) = self.body.as_math(value)
+            && let Some(swapped) =
+                math.swapped().filter(|_| self.body[a].op.is_constant() && !self.body[b].op.is_constant())
+        {
+            (self.body[value].op, self.body[value].args) = (Op::Math(swapped), Operands::from_slice(&[b, a]));
+        }
+    }
+
+    fn op_cost(&self, op: Op, ty: Type) -> u32 {
+        match op {
+            Op::Math(math) => self.graph.analysis.context.options.costs.of(math, ty).max(1),
+            _ => 2,
+        }
+    }
+
+    fn own_cost(&self, value: Value, roles: &Arena<Value, Role>) -> u32 {
+        let inst = &self.body[value];
+        let saving = |&arg: &Value| match roles[arg] {
+            Role::Floating(class) | Role::Redundant(class) => {
+                self.slots[usize::from(resolve(self.graph, class))].saving
+            }
+            _ => 0,
+        };
+        inst.args.iter().map(saving).fold(self.op_cost(inst.op, inst.ty), u32::saturating_add)
+    }
+
+    fn planned_form(&self, class: Id) -> Option<&Node> {
+        self.slots[usize::from(class)].plan.map(|(_, form)| &self.graph[class].nodes[form as usize])
+    }
+
+    /// Whether the form chosen for the class is the instruction as it stands.
+    fn plans_itself(&mut self, class: Id, value: Value) -> bool {
+        self.resolve_operands(value);
+        let (Some(form), inst) = (self.planned_form(class), &self.body[value]) else { return false };
+        let is = |arg: Value, id: Id| {
+            let id = resolve(self.graph, id);
+            let constant =
+                self.graph[id].nodes.iter().any(|node| node.op().is_constant() && node.op() == self.body[arg].op);
+            constant || self.available(id) == Some(arg)
+        };
+        let swapped = if let Op::Math(math) = inst.op { math.swapped().map(Op::Math) } else { None };
+        (form.op() == inst.op && inst.args.iter().zip(&form.args).all(|(&arg, &id)| is(arg, id)))
+            || (Some(form.op()) == swapped && is(inst.args[0], form.args[1]) && is(inst.args[1], form.args[0]))
+    }
+
+    /// The cost of having the class's value here, if it can be had.
+    fn plan(&mut self, class: Id, depth: u32) -> Option<u32> {
+        let (graph, current) = (self.graph, Some(self.current));
+        let found = &graph[class];
+        if found.data.bits().is_some() {
+            return Some(0);
+        }
+        if self.available(class).is_some() {
+            return Some(self.slot(class).saving);
+        }
+        // A class that is being planned has no plan yet, so no form can come to depend on itself.
+        if std::mem::replace(&mut self.slot(class).planned_for, current) == current {
+            return self.slot(class).plan.map(|(cost, _)| cost);
+        }
+        self.slot(class).plan = None;
+        let mut best: Option<(u32, u32)> = None;
+        for (position, node) in found.nodes.iter().enumerate().take(MOST_FORMS) {
+            let Some(cost) = self.form_cost(node, depth) else { continue };
+            // Of two forms that cost the same, the one that a rule made is the canonical one.
+            let was_rewritten =
+                |form: u32| Some(&found.nodes[form as usize]) == found.data.rewritten.map(|id| graph.id_to_node(id));
+            if best.is_none_or(
+                |(least, form)| if cost == least { was_rewritten(form) } else { (cost < least) != self.worst },
+            ) {
+                best = Some((cost, position as u32));
+            }
+        }
+        self.slot(class).plan = best;
+        best.map(|(cost, _)| cost)
+    }
+
+    fn form_cost(&mut self, node: &Node, depth: u32) -> Option<u32> {
+        let op = match node.head {
+            Head::Leaf(_) | Head::Op(Op::Call(_)) => return None,
+            Head::Op(op) if op.is_constant() => return Some(0),
+            Head::Op(op) => op,
+        };
+        // The members of a constant nest no deeper than its type does.
+        let is_constant = op == Op::Make && node.args.len() as u64 <= LARGEST_MADE;
+        let depth = if is_constant { depth.max(1) } else { depth.checked_sub(1)? };
+        let mut cost = Some(self.op_cost(op, node.ty)).filter(|_| cannot_fail(self.graph, node))?;
+        for &arg in &node.args {
+            cost = cost.saturating_add(self.plan(resolve(self.graph, arg), depth)?);
+        }
+        Some(cost)
+    }
+
+    /// Computes a class as it was planned.
+    fn emit(&mut self, class: Id) -> Value {
+        let graph = self.graph;
+        if let Some(bits) = graph[class].data.bits() {
+            return self.body.constant(graph[class].data.ty, bits);
+        }
+        if let Some(value) = self.available(class) {
+            return value;
+        }
+        let node = &graph[class].nodes[self.slot(class).plan.map_or(0, |(_, form)| form as usize)];
+        if node.op().is_constant() {
+            return self.body.intern(node.op(), node.ty);
+        }
+        let args: Operands = node.args.iter().map(|&arg| self.emit(resolve(graph, arg))).collect();
+        let value = self.body.add(Inst::new(node.op(), node.ty, &args, self.body[self.current].loc), Name::NONE);
+        self.placed.push(value);
+        let instance = Some((value, self.block));
+        *self.slot(class) = Slot { instance, ..Slot::default() };
+        value
+    }
+}

@@ -1,0 +1,165 @@
+//! The e-class analysis: the range of each class, and its value where that is constant. Calls are evaluated here.
+//!
+//! Everything here holds wherever the operands are defined, so it knows nothing of flags or of branches.
+
+use super::node::Node;
+use crate::context::Context;
+use crate::evaluation::Verdict;
+use crate::rules::Code;
+use egg::{Analysis, DidMerge, EGraph, Id};
+use irc_analysis::Range;
+use irc_ir::{Address, Constant, Flags, Image, Math, Module, Op, Symbol, Type};
+use smallvec::SmallVec;
+use std::sync::Arc;
+
+pub(super) type Graph<'c, 'o> = EGraph<Node, Knowledge<'c, 'o>>;
+
+/// Aggregates with more scalars than this are not followed as constants.
+const LARGEST_CONSTANT: u64 = 1 << 20;
+
+pub(super) struct Knowledge<'c, 'o> {
+    pub context: &'c mut Context<'o>,
+}
+
+#[derive(Debug)]
+pub(super) struct Class {
+    pub ty: Type,
+    pub range: Range,
+    pub constant: Option<Constant>,
+    /// The codes of its nodes.
+    pub codes: u128,
+    /// A simpler class with the same value, which takes this one's place without being merged into it.
+    pub forward: Option<Id>,
+    /// The node that the class began with, once a rule has given it another.
+    pub rewritten: Option<Id>,
+}
+
+impl Class {
+    pub fn bits(&self) -> Option<u64> {
+        if let Some(Constant::Bits(bits)) = self.constant { Some(bits) } else { None }
+    }
+}
+
+impl Analysis<Node> for Knowledge<'_, '_> {
+    type Data = Class;
+
+    fn make(graph: &mut EGraph<Node, Self>, node: &Node, _: Id) -> Class {
+        let (op, ty) = (node.op(), node.ty);
+        let mut range = Range::full(ty);
+        let constant = match op {
+            Op::Param => None,
+            Op::Call(callee) => {
+                let args: Option<Vec<Constant>> =
+                    node.args.iter().map(|&arg| graph[arg].data.constant.clone()).collect();
+                match args.map(|args| graph.analysis.context.evaluate(callee, args)).as_deref() {
+                    Some(Verdict::Returns(constant, _)) => Some(constant.clone()),
+                    _ => None,
+                }
+            }
+            _ => {
+                let args: SmallVec<[&Class; 4]> = node.args.iter().map(|&arg| &graph[arg].data).collect();
+                if let (Op::Math(math), true) = (op, ty.is_int_or_bool()) {
+                    let ranges: SmallVec<[Range; 3]> = args.iter().map(|arg| arg.range).collect();
+                    range = Range::of(math, Flags::empty(), args[0].ty, ty, &ranges);
+                }
+                fold(graph.analysis.context.module, op, ty, &args).or(range.constant().map(Constant::Bits))
+            }
+        };
+        if let Some(Constant::Bits(bits)) = constant {
+            range = Range::exactly(ty, bits);
+        }
+        Class { ty, range, constant, codes: Code::of(op).bit(), forward: None, rewritten: None }
+    }
+
+    fn merge(&mut self, kept: &mut Class, other: Class) -> DidMerge {
+        let range = if kept.ty.is_int_or_bool() { kept.range.intersection(kept.ty, &other.range) } else { kept.range };
+        let constant = kept.constant.clone().or(other.constant.clone()).or(range.constant().map(Constant::Bits));
+        let differs = |class: &Class| class.range != range || class.constant.is_some() != constant.is_some();
+        let changes = DidMerge(differs(kept), differs(&other));
+        *kept = Class { ty: kept.ty, range, constant, codes: kept.codes | other.codes, forward: None, rewritten: None };
+        changes
+    }
+}
+
+/// The value of an operation whose operands are constant.
+fn fold(module: &Module, op: Op, ty: Type, args: &[&Class]) -> Option<Constant> {
+    let types = &module.types;
+    let constant = |position: usize| args[position].constant.as_ref();
+    let moved = |bytes: u64| match constant(0)? {
+        Constant::Address(address) => {
+            Some(Constant::Address(Address { offset: address.offset.wrapping_add(bytes as i64), ..*address }))
+        }
+        _ => None,
+    };
+    let member = |index: u64| match constant(0)? {
+        Constant::Aggregate(image) if index < types.member_count(args[0].ty) => {
+            image.load(types, ty, types.member(args[0].ty, index).1)
+        }
+        _ => None,
+    };
+    match op {
+        Op::Const(bits) => Some(Constant::Bits(bits.get())),
+        Op::Address(symbol) => Some(Constant::Address(Address { symbol, offset: 0 })),
+        Op::Sizeof(ty) => Some(Constant::Bits(types.size(ty))),
+        Op::Offset(element) => moved(args[1].bits()?.wrapping_mul(types.size(element))),
+        Op::Field(owner, index) => moved(types.member(owner, index.into()).1),
+        Op::Get(index) => member(index.into()),
+        Op::GetElement => member(args[1].bits()?),
+        Op::Load => load(module, ty, constant(0)?),
+        Op::Make => {
+            let mut image = Image::default();
+            for (position, (_, offset)) in types.members(ty).enumerate() {
+                image.append(offset, constant(position)?);
+            }
+            Some(Constant::Aggregate(Arc::new(image)))
+        }
+        Op::With(_) | Op::WithElement => {
+            let (Constant::Aggregate(old), new) = (constant(0)?, constant(args.len() - 1)?) else { return None };
+            let index = if let Op::With(index) = op { index.into() } else { args[1].bits()? };
+            let mut image = (types.scalar_count(ty) <= 256).then(Image::default)?;
+            for (position, (member, offset)) in (0..).zip(types.members(ty)) {
+                image.append(offset, &if position == index { new.clone() } else { old.load(types, member, offset)? });
+            }
+            Some(Constant::Aggregate(Arc::new(image)))
+        }
+        Op::Math(math @ (Math::Eq | Math::Ne)) if types.is_address(args[0].ty) => {
+            Some(Constant::Bits((same_address(module, constant(0)?, constant(1)?)? == (math == Math::Eq)).into()))
+        }
+        Op::Math(math) => {
+            let mut bits = [0; 3];
+            for (slot, arg) in bits.iter_mut().zip(args) {
+                *slot = arg.bits()?;
+            }
+            // Null is the only pointer that a constant can be, and it need not be zero in another address space.
+            let result = math.apply(args[0].ty, ty, bits).filter(|_| math != Math::Ptrcast)?;
+            (result == 0 || !ty.is_pointer()).then_some(Constant::Bits(result))
+        }
+        _ => None,
+    }
+}
+
+/// What a load from a constant address gives, if that memory never changes.
+pub(super) fn load(module: &Module, ty: Type, address: &Constant) -> Option<Constant> {
+    let &Constant::Address(Address { symbol, offset }) = address else { return None };
+    let (image, offset) = (module.read_only_image(symbol)?, u64::try_from(offset).ok()?);
+    let (layout, extent) = (module.types.layout(ty), module.extent(symbol)?);
+    let aligned = extent.align >= layout.align && offset.is_multiple_of(layout.align.into());
+    let fits = offset + layout.size <= extent.size && module.types.scalar_count(ty) <= LARGEST_CONSTANT;
+    (fits && (aligned || !module.types.is_aggregate(ty))).then(|| image.load(&module.types, ty, offset))?
+}
+
+fn same_address(module: &Module, a: &Constant, b: &Constant) -> Option<bool> {
+    let is_distinct = |constant: &Constant| match *constant {
+        Constant::Address(Address { symbol: Symbol::Function(id), offset }) => {
+            offset == 0 && !module.functions[id].is_extern()
+        }
+        Constant::Address(Address { symbol, offset }) => {
+            module.extent(symbol).is_some_and(|extent| (offset as u64) < extent.size)
+        }
+        _ => true,
+    };
+    match (a, b) {
+        (Constant::Address(a), Constant::Address(b)) if a.symbol == b.symbol => Some(a.offset == b.offset),
+        _ => (is_distinct(a) && is_distinct(b)).then_some(a == b),
+    }
+}

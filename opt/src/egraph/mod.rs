@@ -1,0 +1,185 @@
+//! The e-graph pass: folding, evaluation, rewriting and value numbering in one walk.
+//!
+//! Instructions that are pure and cannot fail become nodes. The rest, the skeleton, keep their places and are leaves.
+//! Afterwards each instruction is replaced, where it stands, by the cheapest form that can be computed there.
+
+mod eager;
+mod extract;
+mod flags;
+mod knowledge;
+mod node;
+mod saturate;
+mod search;
+
+use crate::context::Context;
+use crate::evaluation::Verdict;
+use egg::{Id, Runner};
+use irc_ir::{Arena, Block, Body, Cfg, Constant, Dominators, Exit, Flags, FuncId, Op, Value};
+use knowledge::{Graph, Knowledge};
+use node::Node;
+use rustc_hash::FxHashMap;
+
+/// What the walk has decided about a value.
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    /// It keeps its place. It has a class only if a node uses it.
+    Skeleton(Option<Id>),
+    /// It may give way to any form in its class.
+    Floating(Id),
+    /// It keeps its place, but its result is known to be that of a class.
+    Known(Id),
+    /// It goes, since its class has the same value and it does nothing else that matters.
+    Redundant(Id),
+    /// A call with no result that evaluation has shown to do nothing.
+    Idle,
+}
+
+pub(crate) fn rewrite(context: &mut Context, body: &mut Body) -> bool {
+    let mut graph = Graph::new(Knowledge { context });
+    let (dominators, roles, cut) = build(&mut graph, body);
+    extract::extract(&graph, body, &dominators, &roles) | cut
+}
+
+pub(crate) fn saturate(context: &mut Context, body: &mut Body) -> bool {
+    let mut runner = Runner::new(Knowledge { context });
+    let (dominators, roles, cut) = build(&mut runner.egraph, body);
+    extract::extract(&saturate::saturate(runner), body, &dominators, &roles) | cut
+}
+
+/// Also returns whether it cut a block short at a call that must throw.
+fn build(graph: &mut Graph, body: &mut Body) -> (Dominators, Arena<Value, Role>, bool) {
+    let dominators = Dominators::new(body, &Cfg::new(body));
+    let roles = body.values.table(Role::Skeleton(None));
+    let mut walk =
+        Walk { graph, body, dominators: &dominators, roles, pinned: FxHashMap::default(), throws: Vec::new() };
+    for &block in &dominators.preorder {
+        walk.body[block].insts.iter().for_each(|&value| walk.inst(value, block));
+    }
+    let Walk { roles, throws, .. } = walk;
+    // What follows a throw may be used in blocks that are now unreachable, so it moves to one of its own.
+    for &(block, value, name) in throws.iter().rev() {
+        let position = body[block].insts.iter().take_while(|&&other| other != value).count();
+        let (insts, exit) = (body[block].insts.split_off(position), Exit::throw(name, body[value].loc));
+        let (exit, rest) = (std::mem::replace(&mut body[block].exit, exit), body.add_block(irc_ir::Name::NONE));
+        (body[rest].insts, body[rest].exit) = (insts, exit);
+    }
+    (dominators, roles, !throws.is_empty())
+}
+
+struct Walk<'a, 'c, 'o> {
+    graph: &'a mut Graph<'c, 'o>,
+    body: &'a Body,
+    dominators: &'a Dominators,
+    roles: Arena<Value, Role>,
+    /// The last run of each instruction that may fail, but that need not run again once it has succeeded.
+    pinned: FxHashMap<Node, (Value, Block)>,
+    throws: Vec<(Block, Value, irc_ir::StrId)>,
+}
+
+impl Walk<'_, '_, '_> {
+    fn class(&mut self, value: Value) -> Id {
+        match self.roles[value] {
+            Role::Skeleton(Some(id)) | Role::Floating(id) | Role::Known(id) | Role::Redundant(id) => {
+                self.graph.find(id)
+            }
+            _ => {
+                let inst = &self.body[value];
+                let id = self.graph.add(if inst.op.is_constant() {
+                    Node::new(inst.op, inst.ty, &[])
+                } else {
+                    Node::leaf(value, inst.ty)
+                });
+                self.roles[value] = Role::Skeleton(Some(id));
+                id
+            }
+        }
+    }
+
+    fn node(&mut self, value: Value) -> Node {
+        let inst = &self.body[value];
+        Node { args: inst.args.iter().map(|&arg| self.class(arg)).collect(), ..Node::new(inst.op, inst.ty, &[]) }
+    }
+
+    fn constant(&mut self, value: Value) -> Option<Constant> {
+        let is_leaf = matches!(self.roles[value], Role::Skeleton(_)) && !self.body[value].op.is_constant();
+        let class = (!is_leaf).then(|| self.class(value))?;
+        self.graph[class].data.constant.clone()
+    }
+
+    fn inst(&mut self, value: Value, block: Block) {
+        let inst = &self.body[value];
+        let role = match inst.op {
+            Op::Copy => Role::Redundant(self.class(inst.args[0])),
+            op if op.is_pure() || matches!(op, Op::Math(_) | Op::GetElement | Op::WithElement) => {
+                let node = self.node(value);
+                if eager::cannot_fail(self.graph, &node) {
+                    Role::Floating(eager::add(self.graph, node))
+                } else {
+                    self.pin(node, value, block)
+                }
+            }
+            Op::Load if !inst.is_volatile() => {
+                let address = self.constant(inst.args[0]);
+                match address.and_then(|address| knowledge::load(self.graph.analysis.context.module, inst.ty, &address))
+                {
+                    Some(_) => {
+                        let node = self.node(value);
+                        Role::Floating(eager::add(self.graph, node))
+                    }
+                    None => return,
+                }
+            }
+            Op::Call(callee) => self.call(value, callee, block),
+            Op::Thread(..) | Op::KernelState => {
+                let node = self.node(value);
+                self.pin(node, value, block)
+            }
+            _ => return,
+        };
+        self.roles[value] = role;
+    }
+
+    fn pin(&mut self, node: Node, value: Value, block: Block) -> Role {
+        match self.pinned.get(&node) {
+            Some(&(earlier, home)) if self.dominators.dominates(home, block) => Role::Redundant(self.class(earlier)),
+            _ => {
+                self.pinned.insert(node, (value, block));
+                Role::Skeleton(None)
+            }
+        }
+    }
+
+    fn call(&mut self, value: Value, callee: FuncId, block: Block) -> Role {
+        let inst = &self.body[value];
+        let args: Option<Vec<Constant>> = inst.args.iter().map(|&arg| self.constant(arg)).collect();
+        if let Some(args) = args.filter(|_| self.graph.analysis.context.may_evaluate()) {
+            // Adding the node is what evaluates it. The verdict is then remembered, and says why if it failed.
+            let node = self.node(value);
+            let class = eager::add(self.graph, node);
+            let verdict = self.graph.analysis.context.report_evaluation(self.body, value, callee, args);
+            match &*verdict {
+                Verdict::Returns(..) if inst.ty.is_value() => return Role::Redundant(class),
+                Verdict::Returns(..) => return Role::Idle,
+                Verdict::Throws(name, _) if !inst.flags.contains(Flags::MUST_FOLD) => {
+                    self.throws.push((block, value, *name))
+                }
+                _ => {}
+            }
+        }
+        let context = &self.graph.analysis.context;
+        if let Some(&op) = context.constant_results.get(&callee) {
+            return Role::Known(self.graph.add(Node::new(op, inst.ty, &[])));
+        }
+        if !context.summaries[callee].is_reusable() {
+            return Role::Skeleton(None);
+        }
+        let node = self.node(value);
+        match self.pin(node, value, block) {
+            Role::Redundant(class) => {
+                self.graph.analysis.context.report_reuse(self.body, value, callee);
+                if inst.ty.is_value() { Role::Redundant(class) } else { Role::Idle }
+            }
+            role => role,
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! The nodes of the e-graph.
+
+use egg::{Id, Language};
+use irc_ir::{Bits, Op, Type, Value};
+use smallvec::SmallVec;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
+pub(super) enum Head {
+    /// A value of the control-flow skeleton: a parameter, or the result of an instruction that keeps its place.
+    Leaf(Value),
+    Op(Op),
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
+pub(super) struct Node {
+    pub head: Head,
+    pub ty: Type,
+    pub args: SmallVec<[Id; 4]>,
+}
+
+impl Node {
+    pub fn new(op: Op, ty: Type, args: &[Id]) -> Self {
+        Self { head: Head::Op(op), ty, args: SmallVec::from_slice(args) }
+    }
+
+    pub fn leaf(value: Value, ty: Type) -> Self {
+        Self { head: Head::Leaf(value), ty, args: SmallVec::new() }
+    }
+
+    pub fn bits(ty: Type, bits: u64) -> Self {
+        Self::new(Op::Const(Bits::new(bits)), ty, &[])
+    }
+
+    /// A leaf counts as a parameter.
+    pub fn op(&self) -> Op {
+        if let Head::Op(op) = self.head { op } else { Op::Param }
+    }
+}
+
+impl Language for Node {
+    type Discriminant = usize;
+
+    fn discriminant(&self) -> usize {
+        crate::rules::Code::of(self.op()).index()
+    }
+
+    fn matches(&self, other: &Self) -> bool {
+        (self.head, self.ty, self.args.len()) == (other.head, other.ty, other.args.len())
+    }
+
+    fn children(&self) -> &[Id] {
+        &self.args
+    }
+
+    fn children_mut(&mut self) -> &mut [Id] {
+        &mut self.args
+    }
+}

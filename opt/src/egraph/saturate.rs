@@ -1,0 +1,102 @@
+//! Equality saturation with egg's `Runner`, on the same rules as the eager driver and a few more.
+
+use super::eager::{canonical, instantiate};
+use super::knowledge::{Graph, Knowledge};
+use super::node::Node;
+use super::search::{Match, search};
+use crate::rules::Matcher;
+use egg::{Applier, Id, PatternAst, Rewrite, Runner, SearchMatches, Searcher, Subst, Symbol, Var};
+use std::sync::Arc;
+use std::time::Duration;
+
+const ITERATIONS: usize = 5;
+/// How many nodes the graph may have: a multiple of its size, and an allowance for small functions.
+const GROWTH: usize = 5;
+const ALLOWANCE: usize = 1000;
+/// The most nodes of one class at which a rule is tried, and the most matches that are used.
+const MOST_PER_CLASS: usize = 12;
+
+/// One rule. Its variables stand for types and fields as well as classes, which a [`Subst`] cannot hold, so the
+/// searcher reports only the class and the applier finds the match again.
+#[derive(Clone)]
+struct RuleRewrite {
+    matcher: Arc<Matcher>,
+    position: usize,
+    most_nodes: usize,
+}
+
+impl RuleRewrite {
+    fn matches(&self, graph: &Graph, class: Id, most: usize) -> Vec<Match> {
+        let (mut all, class) = (Vec::new(), &graph[class]);
+        let roots = class
+            .nodes
+            .iter()
+            .filter(|node| self.matcher.roots().any(|root| root == crate::rules::Code::of(node.op())));
+        for node in roots.take(MOST_PER_CLASS).filter(|_| class.data.constant.is_none()) {
+            search(graph, &self.matcher, class.id, node, &mut |found| {
+                all.push(found);
+                all.len() >= most
+            });
+        }
+        all
+    }
+}
+
+impl<'c, 'o> Searcher<Node, Knowledge<'c, 'o>> for RuleRewrite {
+    fn search_eclass_with_limit(&self, graph: &Graph<'c, 'o>, eclass: Id, _: usize) -> Option<SearchMatches<'_, Node>> {
+        let found = !self.matches(graph, eclass, 1).is_empty();
+        found.then(|| SearchMatches { eclass, substs: vec![Subst::default()], ast: None })
+    }
+
+    fn search_with_limit(&self, graph: &Graph<'c, 'o>, limit: usize) -> Vec<SearchMatches<'_, Node>> {
+        let classes = self.matcher.roots().filter_map(|root| graph.classes_for_op(&root.index())).flatten();
+        classes.filter_map(|class| self.search_eclass(graph, class)).take(limit).collect()
+    }
+
+    fn vars(&self) -> Vec<Var> {
+        Vec::new()
+    }
+}
+
+impl<'c, 'o> Applier<Node, Knowledge<'c, 'o>> for RuleRewrite {
+    fn apply_one(
+        &self,
+        graph: &mut Graph<'c, 'o>,
+        class: Id,
+        _: &Subst,
+        _: Option<&PatternAst<Node>>,
+        _: Symbol,
+    ) -> Vec<Id> {
+        // Exploration stops well before the runner's limit, which leaves room to simplify what it found.
+        if self.matcher.rule.explores && graph.total_size() > self.most_nodes / 2 {
+            return Vec::new();
+        }
+        let add = |graph: &mut Graph, node| {
+            let id = graph.add(canonical(graph, node));
+            graph[id].data.bits().map_or(id, |bits| graph.add(Node::bits(graph[id].data.ty, bits)))
+        };
+        let mut changed = Vec::new();
+        for found in self.matches(graph, class, MOST_PER_CLASS) {
+            if instantiate(graph, &self.matcher.rule.right, &found, &add)
+                .is_some_and(|result| graph.union(class, result))
+            {
+                graph.analysis.context.fired[self.position] += 1;
+                changed.push(class);
+            }
+        }
+        changed
+    }
+}
+
+pub(super) fn saturate<'c, 'o>(runner: Runner<Node, Knowledge<'c, 'o>>) -> Graph<'c, 'o> {
+    let graph = &runner.egraph;
+    let most_nodes = GROWTH * graph.total_size() + ALLOWANCE;
+    let rewrite = |(position, matcher): (usize, &Arc<Matcher>)| {
+        let rule = RuleRewrite { matcher: matcher.clone(), position, most_nodes };
+        // egg never frees a name, so these are numbers, which all rule sets share.
+        Rewrite::new(position.to_string(), rule.clone(), rule).ok()
+    };
+    let rewrites: Vec<_> = graph.analysis.context.rules.matchers.iter().enumerate().filter_map(rewrite).collect();
+    let runner = runner.with_iter_limit(ITERATIONS).with_node_limit(most_nodes).with_time_limit(Duration::MAX);
+    runner.with_scheduler(egg::SimpleScheduler).run(&rewrites).egraph
+}

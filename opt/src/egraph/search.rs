@@ -1,0 +1,128 @@
+//! Finds where a rule's pattern matches and its guards hold.
+
+use super::knowledge::Graph;
+use super::node::Node;
+use crate::rules::{Check, Code, Expr, Matcher, Operator, Term};
+use egg::Id;
+use irc_analysis::Range;
+use irc_ir::{Flags, Op, Type};
+use smallvec::SmallVec;
+
+/// What a part of a pattern matched.
+#[derive(Clone, Copy, PartialEq, Debug)]
+pub(super) enum Bound {
+    Class(Id),
+    /// The element type of an `offset`.
+    Element(Type),
+    Field(u32),
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Match {
+    pub variables: SmallVec<[Bound; 6]>,
+    pub types: SmallVec<[Type; 8]>,
+}
+
+/// The most nodes of one class that a pattern is tried on, which keeps chains of selects from taking exponential time.
+const MOST_NODES: usize = 8;
+
+struct Search<'a, 'c, 'o> {
+    graph: &'a Graph<'c, 'o>,
+    matcher: &'a Matcher,
+    slots: [Bound; Matcher::SLOTS],
+    found: &'a mut dyn FnMut(Match) -> bool,
+}
+
+/// Gives each match at `root`, a node of the class `id`, to `found` until that returns true.
+pub(super) fn search(graph: &Graph, matcher: &Matcher, id: Id, root: &Node, found: &mut dyn FnMut(Match) -> bool) {
+    Search { graph, matcher, slots: [Bound::Class(id); Matcher::SLOTS], found }.try_node(0, root);
+}
+
+impl Search<'_, '_, '_> {
+    fn class(&self, slot: u8) -> Option<&egg::EClass<Node, super::knowledge::Class>> {
+        if let Bound::Class(id) = self.slots[usize::from(slot)] { Some(&self.graph[id]) } else { None }
+    }
+
+    /// Runs the checks from `step` onwards. Returns whether the search is over.
+    fn run(&mut self, step: usize) -> bool {
+        let Some(&check) = self.matcher.checks.get(step) else { return self.finish() };
+        let passes = match check {
+            Check::Constant(slot) => self.class(slot).is_some_and(|class| class.data.bits().is_some()),
+            Check::Number(slot, number) => self
+                .class(slot)
+                .is_some_and(|class| class.data.bits().is_some() && class.data.bits() == number.bits(class.data.ty)),
+            Check::Same(a, b) => self.slots[usize::from(a)] == self.slots[usize::from(b)],
+            Check::Node { slot, .. } => {
+                let (graph, Bound::Class(id)) = (self.graph, self.slots[usize::from(slot)]) else { return false };
+                return graph[id].nodes.iter().take(MOST_NODES).any(|node| self.try_node(step, node));
+            }
+        };
+        passes && self.run(step + 1)
+    }
+
+    fn try_node(&mut self, step: usize, node: &Node) -> bool {
+        let Check::Node { code, swapped, operands, .. } = self.matcher.checks[step] else { return false };
+        let (own, first) = (Code::of(node.op()), usize::from(operands));
+        let named = match node.op() {
+            _ if own != code && Some(own) != swapped => return false,
+            Op::Offset(ty) => Some(Bound::Element(ty)),
+            Op::Get(field) | Op::With(field) => Some(Bound::Field(field)),
+            _ => None,
+        };
+        let mut args = node.args.iter().map(|&arg| Bound::Class(self.graph.find(arg)));
+        let parts: SmallVec<[Bound; 3]> = args.next().into_iter().chain(named).chain(args).collect();
+        self.slots[first..first + parts.len()].copy_from_slice(&parts);
+        if own == code && self.run(step + 1) {
+            return true;
+        }
+        Some(own) == swapped && {
+            self.slots[first..first + 2].copy_from_slice(&[parts[1], parts[0]]);
+            self.run(step + 1)
+        }
+    }
+
+    fn finish(&mut self) -> bool {
+        let rule = &self.matcher.rule;
+        let mut types: SmallVec<[Type; 8]> = rule.types.iter().map(|fixed| fixed.unwrap_or(Type::UNKNOWN)).collect();
+        for (slot, &position) in self.matcher.slot_types.iter().enumerate() {
+            let ty = self.class(slot as u8).map_or(Type::I64, |class| class.data.ty);
+            if ![ty, Type::UNKNOWN].contains(&std::mem::replace(&mut types[position], ty)) {
+                return false;
+            }
+        }
+        let variables = self.matcher.variable_slots.iter().map(|&slot| self.slots[usize::from(slot)]).collect();
+        let found = Match { variables, types };
+        let holds =
+            |guard: &Expr| guard.is_well_typed(&found.types) && found.range(self.graph, guard).constant() == Some(1);
+        rule.guards.iter().all(holds) && rule.right.is_well_typed(&found.types) && (self.found)(found)
+    }
+}
+
+impl Bound {
+    /// The number that a type or a field stands for.
+    pub fn number(self, graph: &Graph) -> u64 {
+        match self {
+            Bound::Element(ty) => graph.analysis.context.module.types.size(ty),
+            Bound::Field(field) => field.into(),
+            Bound::Class(_) => 0,
+        }
+    }
+}
+
+impl Match {
+    fn range(&self, graph: &Graph, expr: &Expr) -> Range {
+        let ty = self.types[expr.ty];
+        match &expr.term {
+            Term::Variable(variable) => match self.variables[*variable] {
+                Bound::Class(id) => graph[id].data.range,
+                named => Range::exactly(ty, named.number(graph)),
+            },
+            Term::Number(number) => number.bits(ty).map_or(Range::full(ty), |bits| Range::exactly(ty, bits)),
+            Term::Apply(Operator::Math(math), args) => {
+                let ranges: SmallVec<[Range; 3]> = args.iter().map(|arg| self.range(graph, arg)).collect();
+                Range::of(*math, Flags::empty(), self.types[args[0].ty], ty, &ranges)
+            }
+            Term::Apply(..) => Range::full(ty),
+        }
+    }
+}

@@ -1,0 +1,172 @@
+//! Which calls are run at compile time, within what budget, and what came of each.
+
+use crate::context::Context;
+use crate::{EvalMode, OptOptions};
+use irc_analysis::{CallGraph, Evaluator, Limits, Stop, StopKind, Summaries, Weakened};
+use irc_ir::{Arena, Constant, Effect, EffectSet, FuncId, Module, OrderedSet, StrId};
+use rustc_hash::FxHashMap;
+use std::rc::Rc;
+
+/// The whole module may take this many times the fuel of one call.
+const MODULE_BUDGET: u64 = 10;
+/// What a call is given however much has been spent, so that cheap calls always fold.
+const LEAST_FUEL: u64 = 10_000;
+
+/// How a run that ended got there.
+pub(crate) struct Run {
+    pub steps: u64,
+    pub stood_in_for: Vec<FuncId>,
+}
+
+pub(crate) enum Verdict {
+    Returns(Constant, Run),
+    Throws(StrId, Run),
+    /// The run gave up, with so much fuel.
+    Stopped(Stop, u64),
+    /// `proven` did not let it start.
+    Unproven,
+}
+
+/// What was true of each function before any pass changed it.
+pub(crate) struct Original {
+    /// The function itself, or the one that it is a specialised copy of.
+    pub id: FuncId,
+    pub promises: EffectSet,
+    /// An overlay that it can reach and that is not `consistent_overlay`.
+    pub plain_overlay: Option<FuncId>,
+    pub callees: Vec<FuncId>,
+}
+
+pub(crate) struct Evaluations {
+    pub evaluator: Evaluator,
+    pub originals: Arena<FuncId, Original>,
+    pub summaries: Summaries,
+    pub weakened: Vec<Weakened>,
+    /// The promises that a run was seen to break.
+    pub contradicted: OrderedSet<(FuncId, Effect)>,
+    memo: FxHashMap<(FuncId, Vec<Constant>), Rc<Verdict>>,
+    /// How often a call of each function has used up its fuel.
+    exhaustions: FxHashMap<FuncId, u32>,
+    budget: u64,
+}
+
+impl Evaluations {
+    pub fn new(
+        module: &Module,
+        graph: &CallGraph,
+        summaries: &Summaries,
+        weakened: Vec<Weakened>,
+        options: &OptOptions,
+    ) -> Self {
+        let mut plain_overlay = module.functions.table(None);
+        let is_plain = |&id: &FuncId| {
+            module.functions[id].instance.overlay.is_some() && !module.functions[id].instance.consistent_overlay
+        };
+        let addressed = module.functions.keys().filter(|&id| graph.address_taken[id]).collect::<Vec<_>>();
+        let calls_indirectly =
+            |id: FuncId| module.functions[id].body.values.values().any(|i| matches!(i.op, irc_ir::Op::CallIndirect(_)));
+        // The second sweep adds what indirect calls may reach.
+        for _ in (0..2).filter(|_| options.eval == EvalMode::Proven) {
+            let indirect = addressed.iter().find_map(|&id| plain_overlay[id]);
+            for component in &graph.components {
+                let below =
+                    component.iter().flat_map(|&id| &graph.callees[id]).find_map(|&callee| plain_overlay[callee]);
+                let unseen = indirect.filter(|_| component.iter().any(|&id| calls_indirectly(id)));
+                let found = component.iter().copied().find(is_plain).or(below).or(unseen);
+                component.iter().for_each(|&id| plain_overlay[id] = found);
+            }
+        }
+        let original = |(id, function): (FuncId, &irc_ir::Function)| Original {
+            id,
+            promises: function.attributes.promises,
+            plain_overlay: plain_overlay[id],
+            callees: graph.callees[id].clone(),
+        };
+        Self {
+            evaluator: Evaluator::new(module, summaries, Limits::EVALUATION, options.externs.clone()),
+            originals: module.functions.iter().map(original).collect(),
+            summaries: summaries.clone(),
+            weakened,
+            contradicted: OrderedSet::default(),
+            memo: FxHashMap::default(),
+            exhaustions: FxHashMap::default(),
+            budget: options.fuel.max(Limits::EVALUATION.fuel).saturating_mul(MODULE_BUDGET),
+        }
+    }
+
+    /// Records a function that was just added to the module as a copy of `of`.
+    pub fn add_copy(&mut self, of: FuncId) {
+        self.originals.push(Original { callees: Vec::new(), ..self.originals[of] });
+    }
+
+    /// Forgets the runs that gave up at a variable, since it may now be known never to change.
+    pub fn forget_reads(&mut self) {
+        self.memo.retain(|_, verdict| !matches!(**verdict, Verdict::Stopped(Stop { kind: StopKind::Reads(_), .. }, _)));
+    }
+
+    fn note_contradictions(&mut self, stop: &Stop) {
+        let broken: &[Effect] = match stop.kind {
+            StopKind::Threw(_) => &[Effect::Nothrow],
+            StopKind::Writes(_) => &[Effect::EffectFree, Effect::EffectFreeOnReturn],
+            _ => &[],
+        };
+        // An effect on a path that may yet throw says nothing against `effect_free_on_return` alone.
+        for entry in stop
+            .stack
+            .iter()
+            .filter(|entry| broken.iter().take(1).any(|&e| self.originals[entry.function].promises.has(e)))
+        {
+            self.contradicted.extend(broken.iter().map(|&effect| (entry.function, effect)));
+        }
+    }
+}
+
+impl Context<'_> {
+    pub fn may_evaluate(&self) -> bool {
+        self.options.eval != EvalMode::Off && !self.has_changed_signatures
+    }
+
+    pub fn evaluate(&mut self, callee: FuncId, args: Vec<Constant>) -> Rc<Verdict> {
+        let (state, options) = (&mut self.evaluations, self.options);
+        let Original { id, plain_overlay, .. } = state.originals[callee];
+        if options.eval == EvalMode::Proven && (plain_overlay.is_some() || !self.summaries[id].is_foldable()) {
+            return Rc::new(Verdict::Unproven);
+        }
+        let key = (id, args);
+        if let Some(known) = state.memo.get(&key) {
+            return known.clone();
+        }
+        // A function whose calls keep running out gets less each time, so that it does not starve the others.
+        let exhaustions = state.exhaustions.get(&id).copied().unwrap_or(0);
+        let share = options
+            .fuel
+            .checked_shr(exhaustions)
+            .unwrap_or(0)
+            .max(options.fuel.min(1 << 21) >> (exhaustions / 8).min(63));
+        let fuel = share.min(state.budget).max(LEAST_FUEL).min(options.fuel);
+        let evaluation = state.evaluator.evaluate(self.module, id, &key.1, fuel);
+        state.budget = state.budget.saturating_sub(evaluation.steps);
+        let run = Run { steps: evaluation.steps, stood_in_for: evaluation.stood_in_for };
+        let verdict = Rc::new(match evaluation.outcome {
+            Ok(constant) => Verdict::Returns(constant, run),
+            Err(stop) => {
+                state.note_contradictions(&stop);
+                if matches!(stop.kind, StopKind::OutOfFuel | StopKind::Limit(_)) {
+                    state.exhaustions.insert(id, exhaustions + 1);
+                }
+                match &stop.kind {
+                    // A kernel's throw tells the host where it was, so there it stays where it is.
+                    StopKind::Threw(name)
+                        if self.module.functions[id].instance.side == irc_ir::Side::Host
+                            && !name.contains('\u{fffd}') =>
+                    {
+                        Verdict::Throws(self.module.intern_string(name.as_bytes()), run)
+                    }
+                    _ => Verdict::Stopped(stop, fuel),
+                }
+            }
+        });
+        state.memo.insert(key, verdict.clone());
+        verdict
+    }
+}

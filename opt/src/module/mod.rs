@@ -1,0 +1,73 @@
+//! The passes that look at the whole module.
+
+mod arguments;
+mod dead_arguments;
+mod globals;
+mod specialise;
+
+pub(crate) use arguments::propagate_arguments;
+pub(crate) use dead_arguments::drop_dead_arguments;
+pub(crate) use globals::simplify_globals;
+pub(crate) use specialise::specialise;
+
+use irc_analysis::reachable;
+use irc_ir::{Arena, Body, FuncId, Handle, Module, Op, Replacements, Symbol};
+
+/// The functions with bodies that a root reaches, in the module's order.
+pub(crate) fn live_functions(module: &Module) -> Vec<FuncId> {
+    let live = reachable(module);
+    module
+        .functions
+        .keys()
+        .filter(|&id| live.contains(&Symbol::Function(id)) && !module.functions[id].is_extern())
+        .collect()
+}
+
+/// Whether every call of a function is in sight, and its parameters are the optimizer's to change.
+fn is_private(module: &Module, address_taken: &Arena<FuncId, bool>, id: FuncId) -> bool {
+    let function = &module.functions[id];
+    let is_special =
+        function.is_extern() || function.kernel || function.signature.variadic || function.attributes.opaque;
+    !is_special && !module.is_root(id) && !address_taken[id]
+}
+
+/// Makes a body use constants in place of some of its parameters.
+fn bind_parameters(body: &mut Body, constants: impl IntoIterator<Item = (usize, Op)>) {
+    let mut replacements = Replacements::default();
+    for (position, op) in constants {
+        let param = body.params()[position];
+        replacements.insert(param, body.intern(op, body.ty(param)));
+    }
+    body.apply(replacements);
+}
+
+/// Drops what no root reaches, and puts the functions in the order of the source.
+pub(crate) fn collect_garbage(module: &mut Module) {
+    fn keep<K: Handle, V>(items: &mut Arena<K, V>, order: impl Fn(K, &V) -> Option<irc_ir::Loc>) -> Arena<K, K> {
+        let mut renumbered = items.table(K::new(0));
+        let old = std::mem::take(items);
+        let mut kept: Vec<_> =
+            old.keys().zip(old.into_values()).filter_map(|(id, item)| Some((order(id, &item)?, id, item))).collect();
+        kept.sort_by_key(|entry| entry.0);
+        kept.into_iter().for_each(|(_, id, item)| renumbered[id] = items.push(item));
+        renumbered
+    }
+    let live = reachable(module);
+    let functions =
+        keep(&mut module.functions, |id, function| live.contains(&Symbol::Function(id)).then_some(function.loc));
+    let globals = keep(&mut module.globals, |id, _| live.contains(&Symbol::Global(id)).then_some(irc_ir::Loc::NONE));
+    let renumber = |symbol| match symbol {
+        Symbol::Function(id) => Symbol::Function(functions[id]),
+        Symbol::Global(id) => Symbol::Global(globals[id]),
+        Symbol::Str(_) => symbol,
+    };
+    for function in module.functions.values_mut() {
+        function.body.map_symbols(renumber);
+        function.instance.shadows = None;
+    }
+    module
+        .globals
+        .values_mut()
+        .flat_map(|global| global.init.symbols_mut())
+        .for_each(|symbol| *symbol = renumber(*symbol));
+}

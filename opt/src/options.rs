@@ -1,0 +1,110 @@
+//! What the optimizer may be asked to do.
+
+use crate::{Pass, RuleSet};
+use irc_analysis::{ExternMeaning, Limits};
+use irc_ir::{Math, Type, keywords};
+use std::collections::HashMap;
+use std::sync::Arc;
+
+keywords! {
+    /// Which calls with constant arguments are run at compile time.
+    #[derive(Default)]
+    EvalMode {
+        /// None.
+        Off = "off",
+        /// Those whose effects, and those of the overlays they reach, show beforehand that it is safe.
+        Proven = "proven",
+        /// Those that return without an effect on the path they take.
+        #[default]
+        Traced = "traced",
+    }
+}
+
+/// How hard to try.
+#[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
+pub enum Level {
+    /// `-O0`: only resolve calls and infer effects.
+    Resolve,
+    /// `-O2`: every pass, with rules applied eagerly.
+    #[default]
+    Eager,
+    /// `-O3`: and equality saturation too.
+    Saturate,
+}
+
+/// Which form of a value is taken from the e-graph.
+#[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
+pub enum Extraction {
+    /// The cheapest.
+    #[default]
+    Best,
+    /// The dearest, which tests that every form is right.
+    Worst,
+}
+
+/// What each scalar instruction costs, given its result type. Only the ratios matter.
+#[derive(Clone, Default)]
+pub struct Costs(Option<Arc<dyn Fn(Math, Type) -> u32 + Send + Sync>>);
+
+impl Costs {
+    /// Costs of the embedder's own.
+    pub fn new(cost: impl Fn(Math, Type) -> u32 + Send + Sync + 'static) -> Self {
+        Self(Some(Arc::new(cost)))
+    }
+
+    /// The cost of one instruction. By default an addition costs 2.
+    pub fn of(&self, math: Math, ty: Type) -> u32 {
+        use Math::*;
+        match (&self.0, math) {
+            (Some(cost), _) => cost(math, ty),
+            (_, Sdiv | Srem) => 22,
+            (_, Udiv | Urem | Fdiv | Sqrt) => 20,
+            (_, Mul | Fmul | Fadd | Fsub | Fma) => 5,
+            (_, Select) => 3,
+            (_, Trunc | Zext | Sext | Bitcast | Ptrtoint | Inttoptr) => 1,
+            _ => 2,
+        }
+    }
+}
+
+/// The optimizer's settings.
+#[derive(Clone)]
+pub struct OptOptions {
+    /// How hard to try.
+    pub level: Level,
+    /// Which calls are evaluated.
+    pub eval: EvalMode,
+    /// How many instructions one evaluated call may take.
+    pub fuel: u64,
+    /// Runs just these passes, in this order, in place of those that `level` picks.
+    pub passes: Option<Vec<Pass>>,
+    /// The rewrite rules.
+    pub rules: RuleSet,
+    /// What decides between equal forms.
+    pub costs: Costs,
+    /// Whether the cheapest form wins.
+    pub extraction: Extraction,
+    /// The compile-time meanings of externs, by name without the `@`.
+    pub externs: HashMap<String, ExternMeaning>,
+    /// Whether to record why calls were evaluated, kept, inlined or removed.
+    pub remarks: bool,
+    /// Whether to verify each function after each pass.
+    pub verify_each: bool,
+}
+
+impl Default for OptOptions {
+    fn default() -> Self {
+        Self {
+            level: Level::default(),
+            eval: EvalMode::default(),
+            fuel: Limits::EVALUATION.fuel,
+            passes: None,
+            rules: RuleSet::default(),
+            costs: Costs::default(),
+            extraction: Extraction::default(),
+            externs: HashMap::new(),
+            remarks: false,
+            verify_each: false,
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! Drops loops that are known to end, and that neither change anything nor compute anything that is used.
+
+use crate::context::Context;
+use crate::edit::{find_loops, is_removable};
+use irc_analysis::{Facts, terminates};
+use irc_ir::{Body, Effect};
+
+pub(super) fn drop_dead_loops(context: &mut Context, body: &mut Body) -> bool {
+    let Some((cfg, dominators, loops)) = find_loops(body).filter(|found| !found.2.irreducible) else { return false };
+    let mut is_needed = loops.loops.table(false);
+    for (block, id) in body.blocks.keys().filter_map(|block| Some((block, loops.innermost(block)?))) {
+        is_needed[id] = is_needed[id] || !body[block].insts.iter().all(|&value| is_removable(context, body, value));
+    }
+    if is_needed.values().all(|&needed| needed) {
+        return false;
+    }
+    let (homes, mut is_used) = (body.homes(), loops.loops.table(false));
+    body.for_each_use(|block, value| {
+        let around = std::iter::successors(loops.innermost(homes[value]), |&id| loops[id].parent);
+        around.take_while(|&id| !loops.contains(id, block)).for_each(|id| is_used[id] = true);
+    });
+    let (mut facts, mut bypasses) = (None, Vec::new());
+    let always_ends = context.summaries[context.function].has(Effect::Terminates);
+    for (id, found) in loops.loops.iter() {
+        if !is_needed[id] && !always_ends {
+            is_needed[id] =
+                !terminates(body, &cfg, facts.get_or_insert_with(|| Facts::new(body, &cfg, &dominators)), &loops, id);
+        }
+        found.parent.into_iter().for_each(|parent| is_needed[parent] |= is_needed[id]);
+        if is_needed[id] || is_used[id] {
+            continue;
+        }
+        let exits = loops.exits(body, id);
+        let way_out = exits
+            .first()
+            .map(|&edge| body.edge(edge))
+            .filter(|&first| exits.iter().all(|&edge| body.edge(edge) == first));
+        if let Some(edge) = way_out.filter(|edge| edge.args.iter().all(|&arg| !loops.contains(id, homes[arg]))) {
+            bypasses.push((found.header, edge.clone()));
+        }
+    }
+    let changed = !bypasses.is_empty();
+    bypasses.into_iter().for_each(|(header, edge)| crate::edit::jump(body, header, edge));
+    changed
+}

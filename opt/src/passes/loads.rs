@@ -1,0 +1,254 @@
+//! Load forwarding. From each load, a bounded search goes back along every path to what its bytes last held.
+
+mod accesses;
+
+pub(super) use accesses::Accesses;
+
+use super::promote_whole_slots;
+use crate::context::Context;
+use crate::edit::{Emitter, always_continues, block_on, can_extract, is_number, new_slot, store};
+use irc_analysis::{Access, Aliasing, Overlap};
+use irc_ir::{Arena, Block, Body, Cfg, Dominators, EdgeRef, Inst, Name, Op, Replacements, Value};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+/// How many accesses and blocks one search may look at.
+const BUDGET: usize = 200;
+
+/// Where a load's value can be had: just after the instruction `after`.
+#[derive(Clone, Copy, PartialEq)]
+struct Source {
+    after: Value,
+    content: Content,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Content {
+    /// So many bytes into this value.
+    Within(Value, u64),
+    Bits(u64),
+}
+
+struct Plan {
+    load: Value,
+    sources: SmallVec<[Source; 2]>,
+    /// An edge into the load's block on which the value is not known, and is to be loaded instead.
+    missing: Option<EdgeRef>,
+}
+
+struct Search<'a> {
+    context: &'a Context<'a>,
+    body: &'a Body,
+    cfg: &'a Cfg,
+    aliasing: &'a Aliasing<'a>,
+    accesses: &'a Accesses,
+    homes: Arena<Value, Block>,
+    /// The search in which each block was last scanned from its end.
+    visited: Arena<Block, u32>,
+    search: u32,
+    budget: usize,
+}
+
+pub(super) fn forward_loads(context: &mut Context, body: &mut Body) -> bool {
+    if !body.insts().any(|value| matches!(body[value].op, Op::Load | Op::GetField(_))) {
+        return false;
+    }
+    let cfg = Cfg::new(body);
+    let dominators = Dominators::new(body, &cfg);
+    let aliasing = context.aliasing(body, &cfg.order);
+    let accesses = Accesses::new(body, &aliasing);
+    let (homes, visited) = (body.homes(), body.blocks.table(0));
+    let mut search = Search {
+        context,
+        body,
+        cfg: &cfg,
+        aliasing: &aliasing,
+        accesses: &accesses,
+        homes,
+        visited,
+        search: 0,
+        budget: 0,
+    };
+    let (mut plans, mut idle_stores) = (Vec::new(), body.values.table(false));
+    for &block in &cfg.order {
+        for (position, &value) in accesses.in_block(block).iter().enumerate() {
+            let Some(access) = accesses.of(value).filter(|_| accesses.has_company(value)) else { continue };
+            match access.stored {
+                None => plans.extend(search.plan(value, access, block, position, &dominators)),
+                Some(stored) => idle_stores[value] = search.already_holds(stored, access, block, position),
+            }
+        }
+    }
+    let changed = !plans.is_empty() || idle_stores.values().any(|&idle| idle);
+    if changed {
+        apply(context, body, plans);
+        body.retain_insts(|value| idle_stores.get(value) != Some(&true));
+    }
+    changed
+}
+
+impl Search<'_> {
+    /// What an earlier instruction means for an access: `Ok(None)` if nothing, and an error if it may change its bytes.
+    fn effect_of(&self, earlier: Value, access: &Access) -> Result<Option<Source>, ()> {
+        let (body, types, location) = (self.body, &self.context.module.types, &access.location);
+        let within = |value: Value, offset: i64| {
+            let offset =
+                u64::try_from(offset).ok().filter(|&offset| can_extract(types, body.ty(value), offset, access.ty))?;
+            Some(Source { after: earlier, content: Content::Within(value, offset) })
+        };
+        if let Some(other) = self.accesses.of(earlier) {
+            let overlap = match other.stored {
+                None if other.location.base != location.base => Overlap::None,
+                _ => self.aliasing.overlap(body, &other.location, location),
+            };
+            return match (overlap, other.stored) {
+                // A loaded `bool` has forgotten which byte it was.
+                (Overlap::At(offset), None) if other.ty == access.ty || other.ty.is_int() || other.ty.is_float() => {
+                    Ok(within(earlier, offset))
+                }
+                (Overlap::None, _) | (_, None) => Ok(None),
+                _ if self.aliasing.is_read_only(body, location) => Ok(None),
+                (Overlap::At(offset), Some(stored)) => within(stored, offset).map(Some).ok_or(()),
+                (Overlap::Maybe, _) => Err(()),
+            };
+        }
+        if !self.aliasing.may_write(body, earlier, location) {
+            return Ok(None);
+        }
+        let inst = &body[earlier];
+        let source = match inst.op {
+            Op::New if location.base == earlier && location.indices.is_empty() => types
+                .members(inst.ty)
+                .zip(&inst.args)
+                .find_map(|((_, at), &arg)| within(arg, location.offset.wrapping_sub(at as i64))),
+            Op::Memset if !inst.is_volatile() => {
+                self.filled(inst, access).map(|bits| Source { after: earlier, content: Content::Bits(bits) })
+            }
+            _ => None,
+        };
+        source.map(Some).ok_or(())
+    }
+
+    /// What a load gives, if a `memset` of a constant has covered it.
+    fn filled(&self, memset: &Inst, access: &Access) -> Option<u64> {
+        let (span, byte) = (self.aliasing.span(self.body, memset, 0), self.body.as_bits(memset.args[1])? & 0xff);
+        let Overlap::At(offset @ 0..) = self.aliasing.overlap(self.body, &span, &access.location) else { return None };
+        let is_scalar = is_number(access.ty) || (byte == 0 && self.context.module.types.is_address(access.ty));
+        let bits = if access.ty == irc_ir::Type::BOOL { (byte != 0).into() } else { byte * (u64::MAX / 0xff) };
+        (is_scalar && offset as u64 + access.location.size? <= span.size?).then_some(bits)
+    }
+
+    /// Scans the first `end` accesses of a block backwards. `Ok(None)` means that the search goes on above it.
+    fn scan(&mut self, access: &Access, block: Block, end: usize) -> Result<Option<Source>, ()> {
+        for &earlier in self.accesses.in_block(block)[..end].iter().rev() {
+            self.budget = self.budget.checked_sub(1).ok_or(())?;
+            if let Some(source) = self.effect_of(earlier, access)? {
+                return Ok(Some(source));
+            }
+        }
+        self.budget = self.budget.checked_sub(1).ok_or(())?;
+        // Above the definition of the address, the same names would mean another address.
+        let is_top = block == Block::ENTRY || access.location.inputs().any(|input| self.homes[input] == block);
+        if is_top { Err(()) } else { Ok(None) }
+    }
+
+    /// Finds a source on every path to the end of `from`.
+    fn sources_above(&mut self, access: &Access, from: Block, sources: &mut SmallVec<[Source; 2]>) -> Result<(), ()> {
+        let mut pending: SmallVec<[Block; 8]> = [from].as_slice().into();
+        while let Some(block) = pending.pop() {
+            if std::mem::replace(&mut self.visited[block], self.search) == self.search {
+                continue;
+            }
+            match self.scan(access, block, self.accesses.in_block(block).len())? {
+                Some(source) if !sources.contains(&source) => sources.push(source),
+                Some(_) => {}
+                None => pending.extend(self.cfg.incoming(block).iter().map(|edge| edge.from)),
+            }
+        }
+        Ok(())
+    }
+
+    fn already_holds(&mut self, stored: Value, access: &Access, block: Block, position: usize) -> bool {
+        self.budget = BUDGET / 8;
+        let is_exact = access.ty.is_int() || access.ty.is_pointer();
+        is_exact
+            && matches!(self.scan(access, block, position), Ok(Some(source)) if source.content == Content::Within(stored, 0))
+    }
+
+    fn plan(
+        &mut self,
+        load: Value,
+        access: &Access,
+        block: Block,
+        position: usize,
+        dominators: &Dominators,
+    ) -> Option<Plan> {
+        let mut plan = Plan { load, sources: SmallVec::new(), missing: None };
+        (self.budget, self.search) = (BUDGET, self.search + 1);
+        if let Some(source) = self.scan(access, block, position).ok()? {
+            plan.sources.push(source);
+            return Some(plan);
+        }
+        let incoming = self.cfg.incoming(block);
+        for &edge in incoming {
+            let known = plan.sources.len();
+            if self.sources_above(access, edge.from, &mut plan.sources).is_err() {
+                // The failed search has marked blocks whose sources it is about to drop.
+                (plan.missing.is_none() && incoming.len() > 1).then_some(())?;
+                plan.sources.truncate(known);
+                (plan.missing, self.search, self.budget) = (Some(edge), self.search + 1, BUDGET / 2);
+            }
+        }
+        // The load moves up to the one edge that lacks the value, which it must have been certain to follow.
+        let address = self.body[load].args[0];
+        let can_move = |edge: EdgeRef| {
+            let mut before = self.body[block].insts.iter().take_while(|&&value| value != load);
+            let has_address = self.homes[address] != block && dominators.dominates(self.homes[address], edge.from);
+            has_address
+                && !self.cfg.is_retreating(edge.from, block)
+                && before.all(|&value| always_continues(self.context, self.body, value))
+        };
+        plan.sources.retain(|source| source.after != load);
+        (plan.missing.is_none_or(can_move) && !plan.sources.is_empty()).then_some(plan)
+    }
+}
+
+fn apply(context: &Context, body: &mut Body, plans: Vec<Plan>) {
+    let (types, mut replacements) = (&context.module.types, Replacements::default());
+    let mut inserted: FxHashMap<Value, Vec<Value>> = FxHashMap::default();
+    let mut edge_blocks: FxHashMap<EdgeRef, Block> = FxHashMap::default();
+    let mut has_slots = false;
+    for Plan { load, sources, missing } in plans {
+        let (ty, loc) = (body.ty(load), body[load].loc);
+        let slot = (sources.len() > 1 || missing.is_some()).then(|| new_slot(body, ty, body.name(load)));
+        for source in sources {
+            // A single source dominates the load, so the value can be computed where the load stood.
+            let out = inserted.entry(if slot.is_some() { source.after } else { load }).or_default();
+            let mut emitter = Emitter { body, types, out, loc };
+            let value = match source.content {
+                Content::Within(value, offset) => emitter.extract(value, offset, ty),
+                Content::Bits(bits) => emitter.body.constant(ty, bits),
+            };
+            match slot {
+                Some(slot) => out.push(body.add(store(slot, value), Name::NONE)),
+                None => replacements.insert(load, value),
+            }
+        }
+        let Some(slot) = slot else { continue };
+        if let Some(edge) = missing {
+            let block = *edge_blocks.entry(edge).or_insert_with(|| block_on(body, edge));
+            let moved = body.append(block, body[load].clone());
+            body.append(block, store(slot, moved));
+        }
+        (body[load], has_slots) = (Inst::new(Op::Load, ty, &[slot], loc), true);
+    }
+    for block in body.blocks.values_mut().filter(|block| block.insts.iter().any(|value| inserted.contains_key(value))) {
+        let mut with_followers =
+            |value: &Value| [*value].into_iter().chain(inserted.get(value).cloned().unwrap_or_default());
+        block.insts = block.insts.iter().flat_map(&mut with_followers).collect();
+    }
+    body.apply(replacements);
+    if has_slots {
+        promote_whole_slots(context.module, body);
+    }
+}

@@ -1,0 +1,124 @@
+//! The table of passes, and the driver that tidies and checks after each.
+
+mod dead_loops;
+mod hoist;
+mod inline;
+mod loads;
+mod loop_memory;
+mod promote;
+mod propagate;
+mod ranges;
+mod rotate;
+mod select;
+mod stores;
+mod thread;
+pub(crate) mod tidy;
+
+pub(crate) use promote::promote_whole_slots;
+
+use crate::context::Context;
+use crate::{egraph, module};
+use irc_ir::{Body, FuncId, keywords};
+
+/// Each returns whether it changed anything.
+enum Scope {
+    Function(fn(&mut Context, &mut Body) -> bool),
+    Module(fn(&mut Context) -> bool),
+}
+
+macro_rules! passes {
+    ($($variant:ident $word:literal $scope:ident $run:path, $summary:literal;)*) => {
+        keywords! {
+            /// One of the optimizer's passes.
+            Pass { $(#[doc = $summary] $variant = $word,)* }
+        }
+
+        impl Pass {
+            /// What the pass does, in one line.
+            pub fn summary(self) -> &'static str {
+                match self { $(Pass::$variant => $summary,)* }
+            }
+
+            fn scope(self) -> Scope {
+                match self { $(Pass::$variant => Scope::$scope($run),)* }
+            }
+        }
+    };
+}
+
+passes! {
+    Promote "promote" Function promote::promote, "Turns stack slots and objects that do not escape into values.";
+    Rewrite "rewrite" Function egraph::rewrite, "Folds, evaluates calls, applies rules and numbers values, in the e-graph.";
+    Saturate "saturate" Function egraph::saturate, "Does the same with equality saturation.";
+    Tidy "tidy" Function tidy::always, "Folds branches, merges blocks and drops dead code. Follows every other pass.";
+    Inline "inline" Function inline::inline, "Puts small callees, and those called once, in place of their calls.";
+    Propagate "propagate" Function propagate::propagate, "Propagates constants optimistically, through loops too.";
+    Ranges "ranges" Function ranges::use_ranges, "Drops the checks and branches that ranges decide.";
+    Loads "loads" Function loads::forward_loads, "Replaces loads by the values that were stored or loaded before.";
+    Stores "stores" Function stores::drop_dead_stores, "Drops stores that nothing can read.";
+    Thread "thread" Function thread::thread_jumps, "Sends an edge straight past a branch that it decides.";
+    Select "select" Function select::branches_to_selects, "Turns branches around little work into selects.";
+    Rotate "rotate" Function rotate::rotate_loops, "Moves a loop's test to its end.";
+    Hoist "hoist" Function hoist::hoist, "Moves what a loop does not change out of it.";
+    LoopMemory "loop-memory" Function loop_memory::promote_in_loops, "Keeps what a loop updates in a value, and stores it once.";
+    DeadLoops "dead-loops" Function dead_loops::drop_dead_loops, "Drops loops that end and leave nothing behind.";
+    Globals "globals" Module module::simplify_globals, "Makes globals that are never written const, and drops those never read.";
+    Arguments "arguments" Module module::propagate_arguments, "Gives a function the constants that all its callers pass.";
+    Specialise "specialise" Module module::specialise, "Copies a function for some constant arguments, where that pays.";
+    DeadArguments "dead-arguments" Module module::drop_dead_arguments, "Drops parameters and results that nothing uses.";
+}
+
+impl Pass {
+    pub(crate) fn is_for_module(self) -> bool {
+        matches!(self.scope(), Scope::Module(_))
+    }
+}
+
+impl Context<'_> {
+    /// Takes a function's body out of the module while `work` changes it.
+    pub fn with_body<T>(&mut self, id: FuncId, work: impl FnOnce(&mut Context, &mut Body) -> T) -> T {
+        let mut body = std::mem::take(&mut self.module.functions[id].body);
+        let outer = std::mem::replace(&mut self.function, id);
+        let result = work(self, &mut body);
+        (self.module.functions[id].body, self.function) = (body, outer);
+        result
+    }
+
+    /// Runs a pass on the function in hand. Every pass finds the body compact, and may leave it untidy.
+    pub fn run(&mut self, pass: Pass, body: &mut Body) -> bool {
+        let (Scope::Function(run), None) = (pass.scope(), &self.failure) else { return false };
+        let changed = run(self, body);
+        if changed {
+            self.verify(pass, body);
+            tidy::tidy(self, body);
+            self.verify(Pass::Tidy, body);
+        }
+        changed
+    }
+
+    pub fn run_on_module(&mut self, pass: Pass) -> bool {
+        let (Scope::Module(run), None) = (pass.scope(), &self.failure) else { return false };
+        let changed = run(self);
+        for id in module::live_functions(self.module).into_iter().filter(|_| changed && self.options.verify_each) {
+            self.with_body(id, |context, body| context.verify(pass, body));
+        }
+        changed
+    }
+
+    fn verify(&mut self, pass: Pass, body: &Body) {
+        if !self.options.verify_each || self.failure.is_some() {
+            return;
+        }
+        let mut function = irc_ir::Function { body: body.clone(), ..self.module.functions[self.function].clone() };
+        // What a pass has cut off is left as it was, and need not make sense.
+        let cfg = irc_ir::Cfg::new(body);
+        body.blocks
+            .keys()
+            .filter(|&block| !cfg.is_reachable(block))
+            .for_each(|block| function.body[block] = Default::default());
+        let mut errors = Vec::new();
+        irc_ir::verify_function(self.module, &function, &mut errors);
+        let blame = format!("this is a fault in irc: pass `{pass}` broke {}", self.module.describe(self.function));
+        self.failure = (!errors.is_empty()).then(|| errors.into_iter().map(|error| error.note(&blame)).collect());
+    }
+}

@@ -1,0 +1,133 @@
+//! Uses what is known of values at each place: a fact that holds only under a branch is no equality for the e-graph.
+
+use crate::context::Context;
+use crate::edit::jump;
+use irc_analysis::Facts;
+use irc_ir::{Block, Body, Cfg, Dominators, Exit, ExitKind, Flags, Math, Op, Replacements, Type, Value};
+
+enum Change {
+    Constant(Value, u64),
+    Same(Value, Value),
+    Unsigned(Value, Math),
+    /// An operand that has only one possible value here.
+    Operand(Value, usize, u64),
+    Unused(Value),
+    Take(Block, usize),
+    Exit(Block, Exit),
+}
+
+pub(super) fn use_ranges(context: &mut Context, body: &mut Body) -> bool {
+    let cfg = Cfg::new(body);
+    let dominators = Dominators::new(body, &cfg);
+    let (facts, uses, mut changes) = (Facts::new(body, &cfg, &dominators), body.use_counts(), Vec::new());
+    for (block, data) in body.blocks.iter() {
+        for &value in &data.insts {
+            let may_fail = !body[value].op.is_pure();
+            match body[value].op {
+                Op::Math(_) | Op::GetElement | Op::WithElement
+                    if may_fail && facts.may_throw(context.module, value, block) =>
+                {
+                    changes.extend(
+                        body.as_math(value).and_then(|(math, args)| unsigned_form(&facts, block, value, math, args)),
+                    );
+                }
+                Op::Math(_) | Op::GetElement | Op::WithElement if uses[value] == 0 => {
+                    changes.push(Change::Unused(value))
+                }
+                Op::Math(math) => changes.extend(simpler(body, &facts, block, value, math)),
+                Op::Call(_) => {
+                    let variables = body[value]
+                        .args
+                        .iter()
+                        .enumerate()
+                        .filter(|(_, arg)| body.ty(**arg).is_int_or_bool() && body.as_bits(**arg).is_none());
+                    changes.extend(variables.filter_map(|(at, &arg)| {
+                        Some(Change::Operand(value, at, facts.range(arg, block).constant()?))
+                    }));
+                }
+                _ => {}
+            }
+        }
+        changes.extend(
+            facts
+                .taken_edge(block)
+                .map(|edge| Change::Take(block, edge))
+                .or_else(|| possible_cases(body, &facts, block)),
+        );
+    }
+    let (changed, mut replacements, mut unused) =
+        (!changes.is_empty(), Replacements::default(), body.values.table(false));
+    for change in changes {
+        match change {
+            Change::Constant(value, bits) => replacements.insert(value, body.constant(body.ty(value), bits)),
+            Change::Same(value, other) => replacements.insert(value, other),
+            Change::Unsigned(value, math) => {
+                (body[value].op, body[value].flags) = (Op::Math(math), body[value].flags & math.allowed_flags())
+            }
+            Change::Operand(value, position, bits) => {
+                body[value].args[position] = body.constant(body.ty(body[value].args[position]), bits)
+            }
+            Change::Unused(value) => unused[value] = true,
+            Change::Take(block, position) => jump(body, block, body[block].exit.edges[position].clone()),
+            Change::Exit(block, exit) => body[block].exit = exit,
+        }
+    }
+    body.retain_insts(|value| !unused[value]);
+    body.apply(replacements);
+    changed
+}
+
+fn unsigned_form(facts: &Facts, block: Block, value: Value, math: Math, args: &[Value]) -> Option<Change> {
+    let unsigned = match math {
+        Math::Sdiv => Math::Udiv,
+        Math::Srem => Math::Urem,
+        Math::Ashr => Math::Lshr,
+        _ => return None,
+    };
+    let signed_operands = if math == Math::Ashr { &args[..1] } else { args };
+    signed_operands.iter().all(|&arg| facts.range(arg, block).smin >= 0).then_some(Change::Unsigned(value, unsigned))
+}
+
+fn simpler(body: &Body, facts: &Facts, block: Block, value: Value, math: Math) -> Option<Change> {
+    let (ty, args) = (body.ty(value), body[value].args.as_slice());
+    if math == Math::Select {
+        return facts.truth(args[0], block).map(|chosen| Change::Same(value, args[if chosen { 1 } else { 2 }]));
+    }
+    if !ty.is_int_or_bool() {
+        return None;
+    }
+    let constant =
+        if ty == Type::BOOL { facts.truth(value, block).map(u64::from) } else { facts.range(value, block).constant() };
+    if let Some(bits) = constant {
+        return Some(Change::Constant(value, bits));
+    }
+    let holds = |comparison, a, b| facts.compare(comparison, a, b, block) == Some(true);
+    let first_if =
+        |comparison: Math, a, b| holds(comparison, a, b).then_some(a).or_else(|| holds(comparison, b, a).then_some(b));
+    let same = match (math, args) {
+        (Math::And, &[x, mask]) => {
+            (!facts.range(x, block).zeros & !facts.range(mask, block).ones & ty.mask() == 0).then_some(x)
+        }
+        (Math::Urem, &[x, divisor]) => holds(Math::Ult, x, divisor).then_some(x),
+        (Math::Smin, &[a, b]) => first_if(Math::Sle, a, b),
+        (Math::Smax, &[a, b]) => first_if(Math::Sge, a, b),
+        (Math::Umin, &[a, b]) => first_if(Math::Ule, a, b),
+        (Math::Umax, &[a, b]) => first_if(Math::Uge, a, b),
+        _ => None,
+    };
+    let is_exact = body[value].flags.contains(Flags::EXACT);
+    same.map(|same| Change::Same(value, same))
+        .or_else(|| unsigned_form(facts, block, value, math, args).filter(|_| !is_exact))
+}
+
+/// A switch without the cases that its operand cannot have, and without its default if the cases cover all it can.
+fn possible_cases(body: &Body, facts: &Facts, block: Block) -> Option<Change> {
+    let Exit { kind: ExitKind::Switch(values), operand: Some(operand), edges, loc } = &body[block].exit else {
+        return None;
+    };
+    let (ty, range) = (body.ty(*operand), facts.range(*operand, block));
+    let cases = values.iter().copied().zip(edges[1..].iter().cloned());
+    let mut cases: Vec<_> = cases.filter(|&(value, _)| range.contains(ty, value as u64 & ty.mask())).collect();
+    let default = if range.umax - range.umin < cases.len() as u64 { cases.pop()?.1 } else { edges[0].clone() };
+    (cases.len() < values.len()).then(|| Change::Exit(block, Exit::switch(*operand, default, cases, *loc)))
+}

@@ -1,0 +1,54 @@
+//! Replaces a branch whose arms do little, and meet again at once, by selects.
+
+use crate::context::Context;
+use crate::edit::{is_speculatable, jump};
+use irc_ir::{Block, Body, Cfg, Edge, ExitKind, Flags, Inst, Math, Op};
+
+/// The most that both arms and the selects may cost together, where an addition costs 2.
+const BUDGET: u32 = 11;
+
+pub(super) fn branches_to_selects(context: &mut Context, body: &mut Body) -> bool {
+    let cfg = Cfg::new(body);
+    let mut ways_in: irc_ir::Arena<Block, usize> = body.blocks.keys().map(|block| cfg.incoming(block).len()).collect();
+    let mut changed = false;
+    for &block in cfg.order.iter().rev() {
+        let exit = &body[block].exit;
+        let (ExitKind::Branch, Some(condition)) = (&exit.kind, exit.operand) else { continue };
+        let is_arm = |target: Block| {
+            ways_in[target] == 1 && body[target].params.is_empty() && body[target].exit.kind == ExitKind::Jump
+        };
+        let through =
+            |edge: &Edge| is_arm(edge.target).then(|| (Some(edge.target), body[edge.target].exit.edges[0].clone()));
+        let [first, second] =
+            [0, 1].map(|position| through(&exit.edges[position]).unwrap_or((None, exit.edges[position].clone())));
+        let (mut joined, other) = (first.1, second.1);
+        let moved: Vec<_> =
+            [first.0, second.0].into_iter().flatten().flat_map(|arm| &body[arm].insts).copied().take(8).collect();
+        let cost_of = |&value: &irc_ir::Value| match body[value].op {
+            _ if !is_speculatable(context, body, value) => BUDGET + 1,
+            Op::Math(math) => context.options.costs.of(math, body.ty(value)).max(2),
+            Op::Call(_) => BUDGET + 1,
+            _ => 2,
+        };
+        let differing = joined.args.iter().zip(&other.args).filter(|(a, b)| a != b);
+        let selects =
+            differing.map(|(&arg, _)| if context.module.types.is_aggregate(body.ty(arg)) { BUDGET + 1 } else { 3 });
+        if joined.target != other.target
+            || moved.iter().map(cost_of).chain(selects).fold(0, u32::saturating_add) > BUDGET
+        {
+            continue;
+        }
+        let loc = exit.loc;
+        [first.0, second.0].into_iter().flatten().for_each(|arm| body[arm] = Default::default());
+        moved.iter().for_each(|&value| body[value].flags -= Flags::ASSUMPTIONS);
+        body[block].insts.extend(moved);
+        for (arg, other) in joined.args.iter_mut().zip(other.args).filter(|(arg, other)| *arg != other) {
+            *arg =
+                body.append(block, Inst::new(Op::Math(Math::Select), body.ty(other), &[condition, *arg, other], loc));
+        }
+        ways_in[joined.target] -= 1;
+        jump(body, block, joined);
+        changed = true;
+    }
+    changed
+}

@@ -1,0 +1,88 @@
+//! Jump threading: an edge that decides the branch at the end of a small block gets a copy of that block without it.
+
+use super::promote_whole_slots;
+use crate::context::Context;
+use crate::edit::{copy_block, demote, is_copyable, jump};
+use irc_analysis::{Facts, Range};
+use irc_ir::{Block, Body, Cfg, Dominators, EdgeRef, Flags, Op, OrderedMap, Value};
+use smallvec::SmallVec;
+
+const LARGEST_COPIED: usize = 6;
+
+pub(super) fn thread_jumps(context: &mut Context, body: &mut Body) -> bool {
+    let cfg = Cfg::new(body);
+    // Going past a loop's header would give the loop a second way in.
+    let is_candidate = |&block: &Block| {
+        let incoming = cfg.incoming(block);
+        body[block].exit.edges.len() > 1
+            && incoming.len() > 1
+            && is_copyable(body, block, LARGEST_COPIED)
+            && incoming.iter().all(|edge| !cfg.is_retreating(edge.from, block))
+    };
+    let candidates: Vec<Block> = body.blocks.keys().filter(is_candidate).collect();
+    if candidates.is_empty() || context.is_convergent() {
+        return false;
+    }
+    let dominators = Dominators::new(body, &cfg);
+    let (facts, homes) = (Facts::new(body, &cfg, &dominators), body.homes());
+    let mut threads: OrderedMap<(Block, usize), Vec<EdgeRef>> = OrderedMap::default();
+    let mut is_copied = body.blocks.table(false);
+    for block in candidates {
+        let (exit, Some(operand)) = (&body[block].exit, body[block].exit.operand) else { continue };
+        // An edge out of a block that is itself being copied waits for the next round.
+        for &edge in cfg.incoming(block) {
+            if let Some(bits) = (!is_copied[edge.from])
+                .then(|| range_through(body, &facts, &homes, edge, operand, 4).constant())
+                .flatten()
+            {
+                threads.entry((block, exit.taken(body.ty(operand), bits))).or_default().push(edge);
+                is_copied[block] = true;
+            }
+        }
+    }
+    if threads.is_empty() {
+        return false;
+    }
+    demote(body, &body.blocks.keys().filter(|&block| is_copied[block]).collect::<Vec<_>>());
+    for ((block, taken), edges) in threads {
+        let copy = copy_block(body, block);
+        jump(body, copy, body[copy].exit.edges[taken].clone());
+        edges.into_iter().for_each(|edge| body.edge_mut(edge).target = copy);
+    }
+    promote_whole_slots(context.module, body);
+    true
+}
+
+/// The range of a value in the block that an edge leads to, when control has come by that edge.
+fn range_through(
+    body: &Body,
+    facts: &Facts,
+    homes: &irc_ir::Arena<Value, Block>,
+    edge: EdgeRef,
+    value: Value,
+    depth: u32,
+) -> Range {
+    let (target, inst) = (body.edge(edge), &body[value]);
+    if homes[value] != target.target {
+        return facts.range_on(value, edge);
+    }
+    match inst.op {
+        Op::Param if let Some(position) = body[target.target].params.iter().position(|&param| param == value) => {
+            facts.range_on(target.args[position], edge)
+        }
+        Op::Math(math) if depth > 0 && inst.op.is_pure() => {
+            let args: SmallVec<[Range; 3]> =
+                inst.args.iter().map(|&arg| range_through(body, facts, homes, edge, arg, depth - 1)).collect();
+            let from = body.ty(inst.args[0]);
+            // Pointers compare as their addresses do.
+            Range::of(
+                math,
+                Flags::empty(),
+                if from.is_pointer() && math.is_comparison() { irc_ir::Type::I64 } else { from },
+                inst.ty,
+                &args,
+            )
+        }
+        _ => Range::full(inst.ty),
+    }
+}

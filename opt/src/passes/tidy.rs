@@ -1,0 +1,205 @@
+//! What every pass leaves to be done: branches to fold, blocks to merge, and dead code to drop.
+
+use crate::RemarkKind;
+use crate::context::Context;
+use crate::edit::is_removable;
+use irc_ir::{Block, Body, Cfg, Edge, Effect, Exit, ExitKind, Inst, Math, Op, Replacements, Type, Value};
+
+pub(super) fn always(_: &mut Context, _: &mut Body) -> bool {
+    true
+}
+
+pub(crate) fn tidy(context: &mut Context, body: &mut Body) {
+    const MOST_ROUNDS: usize = 8;
+    for _ in 0..MOST_ROUNDS {
+        body.blocks.keys().for_each(|block| _ = fold_exit(context, body, block));
+        let cfg = Cfg::new(body);
+        let mut changed = replace_trivial_params(body, &cfg);
+        drop_dead_code(context, body, &cfg);
+        merge_blocks(body, &cfg);
+        changed |= skip_empty_blocks(body, &cfg);
+        let folded = cfg.order.iter().fold(false, |folded, &block| fold_exit(context, body, block) | folded);
+        if !changed && !folded {
+            break;
+        }
+    }
+    body.compact();
+}
+
+pub(crate) fn drop_trivial_params(body: &mut Body) {
+    replace_trivial_params(body, &Cfg::new(body));
+}
+
+fn is_dead_end(body: &Body, block: Block) -> bool {
+    body[block].insts.is_empty() && body[block].exit.kind == ExitKind::Unreachable
+}
+
+/// Makes an exit as simple as its operand and its targets allow. Returns whether an edge has gone.
+fn fold_exit(context: &Context, body: &mut Body, block: Block) -> bool {
+    let never_returns =
+        |&value: &Value| matches!(body[value].op, Op::Call(callee) if !context.summaries[callee].may_return);
+    if let Some(position) = body[block].insts.iter().position(never_returns)
+        && (position + 1 < body[block].insts.len() || body[block].exit.kind != ExitKind::Unreachable)
+    {
+        body[block].insts.truncate(position + 1);
+        body[block].exit = Exit::unreachable(body[block].exit.loc);
+        return true;
+    }
+    let exit = &body[block].exit;
+    let Some(operand) = exit.operand.filter(|_| !exit.edges.is_empty()) else { return false };
+    let mut useful = exit.edges.iter().enumerate().filter(|(_, edge)| !is_dead_end(body, edge.target));
+    let first = useful.next().unwrap_or((0, &exit.edges[0]));
+    let only = useful.all(|(_, edge)| edge == first.1).then_some(first.0);
+    if let Some(taken) = body.as_bits(operand).map(|bits| exit.taken(body.ty(operand), bits)).or(only) {
+        body[block].exit = Exit::jump(exit.edges[taken].clone(), exit.loc);
+        return true;
+    }
+    match (&exit.kind, body.as_math(operand)) {
+        (ExitKind::Branch, Some((Math::Xor, &[condition, flip]))) if body.as_bits(flip) == Some(1) => {
+            body[block].exit.operand = Some(condition);
+            body[block].exit.edges.swap(0, 1);
+        }
+        (ExitKind::Switch(cases), _) if cases.len() == 1 || exit.edges[1..].contains(&exit.edges[0]) => {
+            shorten_switch(body, block, operand)
+        }
+        _ => {}
+    }
+    false
+}
+
+/// Drops the cases that go where the default does, and makes a branch of a single one.
+fn shorten_switch(body: &mut Body, block: Block, operand: Value) {
+    let Exit { kind: ExitKind::Switch(values), edges, loc, .. } = body[block].exit.clone() else { return };
+    let default = edges[0].clone();
+    let cases: Vec<(i128, Edge)> =
+        values.into_iter().zip(edges.into_iter().skip(1)).filter(|case| case.1 != default).collect();
+    body[block].exit = match cases.as_slice() {
+        [(value, edge)] => {
+            let value = body.constant(body.ty(operand), *value as u64);
+            let equal = body.append(block, Inst::new(Op::Math(Math::Eq), Type::BOOL, &[operand, value], loc));
+            Exit::branch(equal, edge.clone(), default, loc)
+        }
+        _ => Exit::switch(operand, default, cases, loc),
+    };
+}
+
+/// Replaces each parameter that is given the same value on every edge.
+fn replace_trivial_params(body: &mut Body, cfg: &Cfg) -> bool {
+    const MOST_SWEEPS: usize = 8;
+    let (mut replacements, mut gone) = (Replacements::default(), body.values.table(false));
+    for _ in 0..MOST_SWEEPS {
+        let mut again = false;
+        for &block in &cfg.order[1..] {
+            for (position, &param) in body[block].params.iter().enumerate() {
+                let args = cfg.incoming(block).iter().map(|&edge| replacements.resolve(body.edge(edge).args[position]));
+                let mut others = args.filter(|&arg| arg != param && !gone[param]);
+                if let Some(only) = others.next().filter(|&first| others.all(|arg| arg == first)) {
+                    replacements.insert(param, only);
+                    (gone[param], again) = (true, true);
+                }
+            }
+        }
+        if !again {
+            break;
+        }
+    }
+    let changed = !replacements.is_empty();
+    if changed {
+        body.retain_params(|param| !gone[param]);
+        body.apply(replacements);
+    }
+    changed
+}
+
+/// Keeps only what an effect or an exit depends on.
+fn drop_dead_code(context: &mut Context, body: &mut Body, cfg: &Cfg) {
+    let mut live = body.values.table(false);
+    let mut params = body.values.table(None);
+    let mut pending: Vec<Value> = Vec::new();
+    for &block in &cfg.order {
+        let data = &body[block];
+        data.params.iter().enumerate().for_each(|(position, &param)| params[param] = Some((block, position as u32)));
+        pending.extend(
+            data.insts.iter().copied().filter(|&value| !is_removable(context, body, value)).chain(data.exit.operand),
+        );
+    }
+    while let Some(value) = pending.pop() {
+        if !std::mem::replace(&mut live[value], true) {
+            pending.extend(body[value].args.iter().filter(|&&arg| !live[arg]));
+            if let Some((block, position)) = params[value] {
+                pending.extend(cfg.incoming(block).iter().map(|&edge| body.edge(edge).args[position as usize]));
+            }
+        }
+    }
+    for value in cfg
+        .order
+        .iter()
+        .filter(|_| context.options.remarks)
+        .flat_map(|&block| &body[block].insts)
+        .copied()
+        .collect::<Vec<_>>()
+    {
+        if let (Op::Call(callee), false) = (body[value].op, live[value]) {
+            context.report(
+                RemarkKind::Removed,
+                body,
+                value,
+                callee,
+                Effect::EffectFree | Effect::Nothrow | Effect::Terminates,
+            );
+        }
+    }
+    body.retain_insts(|value| live[value]);
+    if cfg.order[1..].iter().flat_map(|&block| &body[block].params).any(|&param| !live[param]) {
+        body.retain_params(|param| live[param]);
+    }
+}
+
+/// Joins each block that has one way in, and no parameters, to the block that jumps to it.
+fn merge_blocks(body: &mut Body, cfg: &Cfg) {
+    for &block in &cfg.order {
+        while let (ExitKind::Jump, [Edge { target, args }]) =
+            (&body[block].exit.kind, body[block].exit.edges.as_slice())
+            && cfg.incoming(*target).len() == 1
+            && args.is_empty()
+            && *target != block
+        {
+            let target = *target;
+            let next = std::mem::take(&mut body[target]);
+            body[block].insts.extend(next.insts);
+            body[block].exit = next.exit;
+        }
+    }
+}
+
+/// Sends edges past blocks that do nothing but jump on.
+fn skip_empty_blocks(body: &mut Body, cfg: &Cfg) -> bool {
+    let is_empty = |body: &Body, block: Block| body[block].insts.is_empty() && body[block].exit.kind == ExitKind::Jump;
+    let has_params = cfg.order[1..].iter().any(|&block| is_empty(body, block) && !body[block].params.is_empty());
+    let uses = has_params.then(|| body.use_counts());
+    // A parameter that later blocks use keeps its block, and so does a block that is part of a cycle of empty ones.
+    let mut skippable = body.blocks.table(false);
+    for &block in cfg.order[1..].iter().filter(|&&block| is_empty(body, block)) {
+        let (data, next) = (&body[block], &body[block].exit.edges[0]);
+        let is_local = |param: &Value| {
+            uses.as_ref()
+                .is_some_and(|uses| uses[*param] as usize == next.args.iter().filter(|&arg| arg == param).count())
+        };
+        // The one way round a loop stays one, since most of what is known about loops needs that.
+        let is_shared_latch =
+            cfg.is_retreating(block, next.target) && (cfg.incoming(block).len() > 1 || is_empty(body, next.target));
+        skippable[block] = data.params.len() <= 64 && data.params.iter().all(is_local) && !is_shared_latch;
+    }
+    let mut changed = false;
+    for edge in cfg.order.iter().rev().flat_map(|&block| body.edges_from(block)).collect::<Vec<_>>() {
+        let Edge { target, args } = body.edge(edge);
+        if skippable[*target] && *target != edge.from {
+            let (params, mut next) = (&body[*target].params, body[*target].exit.edges[0].clone());
+            next.args
+                .iter_mut()
+                .for_each(|arg| *arg = params.iter().position(|param| param == arg).map_or(*arg, |at| args[at]));
+            (*body.edge_mut(edge), changed) = (next, true);
+        }
+    }
+    changed
+}

@@ -1,0 +1,265 @@
+//! Accounts of what was done to each call, and why.
+
+use crate::EvalMode;
+use crate::context::Context;
+use crate::evaluation::{Run, Verdict};
+use irc_analysis::{StopKind, Summary};
+use irc_ir::{
+    Body, Constant, Diagnostic, Effect, EffectSet, Flags, FuncId, Loc, Note, Op, OrderedMap, OrderedSet, Severity,
+    Value, format_constant, keywords,
+};
+use std::rc::Rc;
+
+keywords! {
+    /// What became of a call.
+    RemarkKind {
+        /// It was run at compile time and replaced by its result, or by its throw.
+        Evaluated = "evaluated",
+        /// It was not evaluated.
+        Kept = "kept",
+        /// Its callee's body took its place.
+        Inlined = "inlined",
+        /// It now calls a copy made for its constant arguments.
+        Specialised = "specialised",
+        /// It took the result of an equal call before it.
+        Reused = "reused",
+        /// Nothing used its result, and it did nothing else.
+        Removed = "removed",
+    }
+}
+
+/// One decision about one call.
+#[derive(Clone, Debug)]
+pub struct Remark {
+    /// What was decided.
+    pub kind: RemarkKind,
+    /// The function that was called, as messages name it.
+    pub callee: String,
+    /// The place of the call, and the reasons.
+    pub diagnostic: Diagnostic,
+}
+
+/// The same call is met again in each round and in each copy of its function, but is reported once.
+#[derive(Default)]
+pub(crate) struct Remarks(OrderedMap<(Loc, FuncId, Vec<Constant>, bool), Remark>);
+
+impl Remarks {
+    pub fn extend(&mut self, more: Remarks) {
+        self.0.extend(more.0);
+    }
+
+    pub fn into_sorted(mut self) -> Vec<Remark> {
+        self.0.sort_by(|a, _, b, _| a.0.cmp(&b.0));
+        self.0.into_values().collect()
+    }
+}
+
+impl Context<'_> {
+    fn remark(
+        &self,
+        kind: RemarkKind,
+        body: &Body,
+        call: Value,
+        callee: FuncId,
+        args: &[Constant],
+        what: &str,
+    ) -> Remark {
+        let (module, inst) = (&*self.module, &body[call]);
+        let texts = inst.args.iter().zip(args).map(|(&arg, value)| format_constant(module, body.ty(arg), value));
+        let shown = if args.is_empty() { String::new() } else { format!("({})", texts.collect::<Vec<_>>().join(", ")) };
+        let message = format!("call of {}{shown} {what}", module.describe(callee));
+        let diagnostic = Diagnostic::new(Severity::Remark, module.place_in(body, inst.loc), message);
+        let diagnostic = body.inline_chain(inst.loc).take(3).fold(diagnostic, |diagnostic, site| {
+            diagnostic.note_at(
+                module.place_in(body, site.call),
+                format!("where {} is inlined", module.names.item(site.callee)),
+            )
+        });
+        Remark { kind, callee: module.describe(callee), diagnostic }
+    }
+
+    fn record(&mut self, body: &Body, call: Value, callee: FuncId, args: Vec<Constant>, remark: Remark) {
+        let is_about_evaluation = matches!(remark.kind, RemarkKind::Evaluated | RemarkKind::Kept);
+        let key = (body.origin(body[call].loc), self.evaluations.originals[callee].id, args, is_about_evaluation);
+        self.remarks.0.insert(key, remark);
+    }
+
+    /// Reports a decision that rests on some of the callee's effects, or on none.
+    pub fn report(&mut self, kind: RemarkKind, body: &Body, call: Value, callee: FuncId, relies_on: EffectSet) {
+        if self.options.remarks {
+            let mut remark = self.remark(kind, body, call, callee, &[], kind.word());
+            if !relies_on.is_empty() {
+                remark.diagnostic = remark.diagnostic.note(format!("it is {relies_on}"));
+                remark.diagnostic.notes.extend(self.promises_behind(callee, relies_on));
+            }
+            self.record(body, call, callee, Vec::new(), remark);
+        }
+    }
+
+    pub fn report_reuse(&mut self, body: &Body, call: Value, callee: FuncId) {
+        self.report(RemarkKind::Reused, body, call, callee, Effect::Consistent | Effect::EffectFreeOnReturn);
+    }
+
+    /// Evaluates a call, or recalls what came of that, and reports it.
+    pub fn report_evaluation(&mut self, body: &Body, call: Value, callee: FuncId, args: Vec<Constant>) -> Rc<Verdict> {
+        let verdict = self.evaluate(callee, args.clone());
+        if self.options.remarks || body[call].flags.contains(Flags::MUST_FOLD) {
+            let remark = self.describe_verdict(body, call, callee, &args, &verdict);
+            self.record(body, call, callee, args, remark);
+        }
+        verdict
+    }
+
+    fn describe_verdict(
+        &self,
+        body: &Body,
+        call: Value,
+        callee: FuncId,
+        args: &[Constant],
+        verdict: &Verdict,
+    ) -> Remark {
+        let (module, ty) = (&*self.module, body.ty(call));
+        let original = self.evaluations.originals[callee].id;
+        let (kind, what, notes) = match verdict {
+            Verdict::Returns(value, run) if ty.is_value() => (
+                RemarkKind::Evaluated,
+                format!("evaluated to {}", format_constant(module, ty, value)),
+                self.describe_run(original, run),
+            ),
+            Verdict::Returns(_, run) => {
+                (RemarkKind::Evaluated, "evaluated: it does nothing".into(), self.describe_run(original, run))
+            }
+            Verdict::Throws(name, run) => {
+                let what = format!("evaluated: it throws {:?}", String::from_utf8_lossy(module.string(*name)));
+                let kind =
+                    if body[call].flags.contains(Flags::MUST_FOLD) { RemarkKind::Kept } else { RemarkKind::Evaluated };
+                (kind, what, self.describe_run(original, run))
+            }
+            Verdict::Stopped(stop, fuel) => {
+                let hint = if stop.kind == StopKind::OutOfFuel {
+                    format!(" of {fuel} instructions (see --fuel)")
+                } else {
+                    String::new()
+                };
+                let mut notes =
+                    vec![note(format!("evaluation gave up: the call {}{hint}", stop.kind.describe(module)))];
+                notes.extend(stop.notes(module));
+                (RemarkKind::Kept, "kept for run time".into(), notes)
+            }
+            Verdict::Unproven => (RemarkKind::Kept, "kept for run time".into(), self.describe_unproven(original)),
+        };
+        let mut remark = self.remark(kind, body, call, callee, args, &what);
+        remark.diagnostic.notes.splice(..0, notes);
+        remark
+    }
+
+    fn describe_run(&self, callee: FuncId, run: &Run) -> Vec<Note> {
+        let (module, summaries) = (&*self.module, &self.evaluations.summaries);
+        let mut notes = vec![note(format!("the run took {} instructions and had no effect", run.steps))];
+        if self.options.eval == EvalMode::Proven {
+            notes.extend(self.promises_behind(callee, Summary::foldable()));
+        } else if let Some(cause) = summaries.explain(module, callee, Effect::EffectFree).pop() {
+            let cause = cause.note(module);
+            notes.push(Note { message: format!("on a path that it did not take, {}", cause.message), ..cause });
+        }
+        notes.extend(run.stood_in_for.iter().map(|&overlay| Note {
+            message: format!(
+                "it relies on the promise consistent_overlay of {}, which ran as the method it shadows",
+                module.describe(overlay)
+            ),
+            place: module.sources.place(module.functions[overlay].loc),
+        }));
+        notes
+    }
+
+    fn describe_unproven(&self, callee: FuncId) -> Vec<Note> {
+        let (module, state) = (&*self.module, &self.evaluations);
+        let at = |id: FuncId, message: String| Note { message, place: module.sources.place(module.functions[id].loc) };
+        let mut notes = Vec::from_iter(state.originals[callee].plain_overlay.map(|overlay| {
+            at(overlay, format!("it can reach {}, which is not consistent_overlay", module.describe(overlay)))
+        }));
+        for effect in (Summary::foldable() - self.summaries[callee].effects).iter() {
+            notes.push(note(format!("it is not known to be {effect}:")));
+            let lost = state.weakened.iter().filter(|lost| (lost.function, lost.effect) == (callee, effect));
+            notes.extend(lost.map(|lost| {
+                at(lost.overlay, format!("  its promise does not hold over {}", module.describe(lost.overlay)))
+            }));
+            let steps = state.summaries.explain(module, callee, effect).into_iter().map(|step| step.note(module));
+            notes.extend(steps.map(|step| Note { message: format!("  {}", step.message), ..step }));
+        }
+        notes
+    }
+
+    /// A note for each promise that these effects of a function rest on.
+    fn promises_behind(&self, function: FuncId, effects: EffectSet) -> Vec<Note> {
+        const MOST_VISITED: usize = 1000;
+        let (module, state) = (&*self.module, &self.evaluations);
+        let mut reached: OrderedSet<(FuncId, EffectSet)> =
+            [(state.originals[function].id, effects)].into_iter().collect();
+        let (mut notes, mut next) = (Vec::new(), 0);
+        while let Some(&(id, wanted)) = reached.get_index(next).filter(|_| next < MOST_VISITED) {
+            let (original, summary) = (&state.originals[id], &state.summaries[id]);
+            // Inference takes a function's own word that its recursion ends.
+            let circular = if original.callees.contains(&id) { Effect::Terminates.into() } else { EffectSet::NONE };
+            let promised = (wanted & original.promises) - (summary.inferred - circular);
+            if !promised.is_empty() {
+                let message = format!("it relies on the promise {promised} of {}", module.describe(id));
+                notes.push(Note { message, place: module.sources.place(module.functions[id].loc) });
+            }
+            let rest = Some(wanted - promised).filter(|rest| !rest.is_empty());
+            reached.extend(original.callees.iter().filter_map(|&callee| Some((callee, rest?))));
+            next += 1;
+        }
+        notes
+    }
+
+    /// Reports the calls that are left and that nothing was said of. Returns an error for each that had to fold.
+    pub fn report_remaining(&mut self, functions: &[FuncId]) -> Vec<Diagnostic> {
+        let mut last_word: OrderedMap<(Loc, FuncId), Remark> = OrderedMap::default();
+        let unfolded = self.remarks.0.iter().filter(|(_, remark)| remark.kind == RemarkKind::Kept);
+        last_word.extend(unfolded.map(|(key, remark)| ((key.0, key.1), remark.clone())));
+        let mut errors = Vec::new();
+        for &id in functions {
+            let body = std::mem::take(&mut self.module.functions[id].body);
+            for call in body.insts() {
+                let (Op::Call(callee), must_fold) = (body[call].op, body[call].flags.contains(Flags::MUST_FOLD)) else {
+                    continue;
+                };
+                if !must_fold && !self.options.remarks {
+                    continue;
+                }
+                let key = (body.origin(body[call].loc), self.evaluations.originals[callee].id);
+                let remark = last_word.get(&key).cloned().unwrap_or_else(|| {
+                    let mut remark = self.remark(RemarkKind::Kept, &body, call, callee, &[], "kept");
+                    let variable = body[call].args.iter().position(|&arg| !body[arg].op.is_constant());
+                    remark.diagnostic.notes.insert(
+                        0,
+                        note(match variable {
+                            Some(position) if self.options.eval != EvalMode::Off => {
+                                format!("argument {} is not constant", position + 1)
+                            }
+                            None if self.options.eval != EvalMode::Off => {
+                                "its arguments were not constant while calls were evaluated".into()
+                            }
+                            _ => "evaluation is switched off".into(),
+                        }),
+                    );
+                    self.record(&body, call, callee, Vec::new(), remark.clone());
+                    remark
+                });
+                if must_fold {
+                    let message = format!("this call of {} is marked `must_fold`, but did not fold", remark.callee);
+                    let mut error = Diagnostic::error(remark.diagnostic.place, message).note(remark.diagnostic.message);
+                    error.notes.extend(remark.diagnostic.notes);
+                    errors.push(error);
+                }
+            }
+            self.module.functions[id].body = body;
+        }
+        errors
+    }
+}
+
+fn note(message: String) -> Note {
+    Note { message, place: None }
+}

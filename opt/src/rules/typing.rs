@@ -1,0 +1,137 @@
+//! Works out which parts of a rule have the same type, so that one rule serves every width.
+
+use super::{Expr, Operator, Rule, Term};
+use irc_ir::{Math, Shape, Type};
+
+/// Types to be unified: each is fixed, or stands for another, or is still free.
+#[derive(Default)]
+struct Unifier {
+    parents: Vec<usize>,
+    fixed: Vec<Option<Type>>,
+    conflict: bool,
+    variables: usize,
+}
+
+impl Unifier {
+    fn fresh(&mut self, fixed: Option<Type>) -> usize {
+        self.parents.push(self.parents.len());
+        self.fixed.push(fixed);
+        self.parents.len() - 1
+    }
+
+    fn find(&self, mut ty: usize) -> usize {
+        while self.parents[ty] != ty {
+            ty = self.parents[ty];
+        }
+        ty
+    }
+
+    fn unify(&mut self, a: usize, b: usize) -> usize {
+        let (a, b) = (self.find(a), self.find(b));
+        self.conflict |= self.fixed[a].zip(self.fixed[b]).is_some_and(|(a, b)| a != b);
+        (self.parents[b], self.fixed[a]) = (a, self.fixed[a].or(self.fixed[b]));
+        a
+    }
+
+    fn fix(&mut self, ty: usize, to: Type) -> usize {
+        let fixed = self.fresh(Some(to));
+        self.unify(ty, fixed)
+    }
+
+    /// The types of the variables are the first that were made, and those of the labels the next.
+    fn visit(&mut self, expr: &mut Expr) -> usize {
+        let label = expr.ty.checked_sub(1);
+        expr.ty = match &mut expr.term {
+            Term::Variable(variable) => *variable,
+            Term::Number(_) => self.fresh(None),
+            Term::Apply(operator, args) => {
+                let args: Vec<usize> = args.iter_mut().map(|arg| self.visit(arg)).collect();
+                self.application(*operator, &args)
+            }
+        };
+        label.map_or(expr.ty, |label| self.unify(self.variables + label, expr.ty))
+    }
+
+    fn application(&mut self, operator: Operator, args: &[usize]) -> usize {
+        let Operator::Math(math) = operator else {
+            self.fix(args[1], Type::I64);
+            if operator == Operator::Offset {
+                self.fix(args[2], Type::I64);
+            }
+            return if operator == Operator::Get { self.fresh(None) } else { args[0] };
+        };
+        match math.shape() {
+            Shape::Cast => self.fresh((math == Math::Ptrtoint).then_some(Type::I64)),
+            Shape::Select => {
+                self.fix(args[0], Type::BOOL);
+                self.unify(args[1], args[2])
+            }
+            _ => {
+                let operands = args.iter().fold(args[0], |ty, &arg| self.unify(ty, arg));
+                if math.is_comparison() { self.fresh(Some(Type::BOOL)) } else { operands }
+            }
+        }
+    }
+}
+
+impl Expr {
+    fn for_each_mut(&mut self, visit: &mut impl FnMut(&mut Expr)) {
+        visit(self);
+        if let Term::Apply(_, args) = &mut self.term {
+            args.iter_mut().for_each(|arg| arg.for_each_mut(visit));
+        }
+    }
+
+    /// Whether every operation and number in it suits these types. An aggregate is any type that is not built in.
+    pub fn is_well_typed(&self, types: &[Type]) -> bool {
+        let ty = types[self.ty];
+        let (operator, args) = match &self.term {
+            Term::Variable(_) => return true,
+            Term::Number(number) => return number.bits(ty).is_some(),
+            Term::Apply(operator, args) => (*operator, args),
+        };
+        let first = types[args[0].ty];
+        let suits = match operator {
+            Operator::Offset => first.is_pointer(),
+            Operator::Get | Operator::With => first.word().is_none(),
+            Operator::Math(math) => match math.shape() {
+                Shape::Int(_) | Shape::IntCompare => first.is_int(),
+                Shape::Bitwise => first.is_int_or_bool(),
+                Shape::Float(_) | Shape::FloatCompare => first.is_float(),
+                Shape::Equality => first.is_int_or_bool() || first.is_pointer(),
+                Shape::Cast => math.casts(first, ty),
+                Shape::Select => true,
+            },
+        };
+        suits && args.iter().all(|arg| arg.is_well_typed(types))
+    }
+}
+
+/// Fills in [`Rule::types`] and the type of each expression.
+pub(super) fn infer(rule: &mut Rule, labels: usize) -> Result<(), String> {
+    let mut unifier = Unifier { variables: rule.variables.len(), ..Unifier::default() };
+    (0..rule.variables.len() + labels).for_each(|_| _ = unifier.fresh(None));
+    let (left, right) = (unifier.visit(&mut rule.left), unifier.visit(&mut rule.right));
+    unifier.unify(left, right);
+    for guard in &mut rule.guards {
+        let ty = unifier.visit(guard);
+        unifier.fix(ty, Type::BOOL);
+    }
+    let (mut distinct, mut open) = (Vec::new(), false);
+    for (side, expr) in [&mut rule.left, &mut rule.right].into_iter().chain(&mut rule.guards).enumerate() {
+        expr.for_each_mut(&mut |part| {
+            let root = unifier.find(part.ty);
+            part.ty = distinct.iter().position(|&known| known == root).unwrap_or_else(|| {
+                open |= side > 0 && unifier.fixed[root].is_none();
+                distinct.push(root);
+                distinct.len() - 1
+            });
+        });
+    }
+    rule.types = distinct.into_iter().map(|root| unifier.fixed[root]).collect();
+    match (unifier.conflict, open) {
+        (true, _) => Err(format!("the types in rule `{}` do not agree", rule.name)),
+        (_, true) => Err(format!("rule `{}` has a part whose type the pattern does not decide", rule.name)),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,93 @@
+//! From a module as it was written to one that is checked, run or optimized.
+
+use crate::Errors;
+use irc_analysis::{Ending, Limits, ResolveOptions, RunReport, StopKind, lint_overlays, resolve};
+use irc_ir::{Diagnostic, EffectSet, Module, Severity};
+use irc_opt::{AsWritten, Level, OptOptions, Optimized};
+
+/// How a module is compiled.
+#[derive(Clone, Default)]
+pub struct Options {
+    /// The tables in force.
+    pub tables: ResolveOptions,
+    /// Compile as if no function promised any effect, and no overlay were `consistent_overlay`.
+    pub ignore_promises: bool,
+    /// The optimizer's settings.
+    pub opt: OptOptions,
+}
+
+fn resolved(source: &Module, options: &Options) -> Result<Module, Errors> {
+    let mut module = resolve(source, &options.tables)?;
+    for function in module.functions.values_mut().filter(|_| options.ignore_promises) {
+        function.attributes.promises = EffectSet::NONE;
+        (function.instance.consistent_overlay, function.instance.shadows) = (false, None);
+    }
+    Ok(module)
+}
+
+pub(crate) fn prepared(source: &Module, options: &Options) -> Result<AsWritten, Errors> {
+    irc_opt::prepare(resolved(source, options)?)
+}
+
+/// The same, but with every stack slot still in place.
+fn untouched(source: &Module, options: &Options) -> Result<AsWritten, Errors> {
+    let module = resolved(source, options)?;
+    let mut prepared = irc_opt::prepare(module.clone())?;
+    for (function, original) in prepared.module.functions.values_mut().zip(module.functions.into_values()) {
+        function.body = original.body;
+    }
+    Ok(prepared)
+}
+
+/// Resolves a module and optimizes what its roots reach.
+pub fn optimize(source: &Module, options: &Options) -> Result<Optimized, Errors> {
+    let is_by_hand = options.opt.level == Level::Resolve || options.opt.passes.is_some();
+    let input = if is_by_hand { untouched(source, options) } else { prepared(source, options) };
+    irc_opt::optimize(input?, &options.opt)
+}
+
+/// Finds all that would make compiling a module fail. If nothing would, gives the warnings.
+pub fn check(source: &Module, options: &Options) -> Result<Vec<Diagnostic>, Errors> {
+    let optimized = optimize(source, options)?;
+    Ok([lint_overlays(source), optimized.warnings].concat())
+}
+
+/// What came of interpreting a program.
+#[derive(Clone, Debug)]
+pub struct Run {
+    /// How it ended, and what it used.
+    pub report: RunReport,
+    /// A warning for each read of unwritten memory; then, unless `@main` returned, what stopped it and the call stack.
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+/// Runs `@main` in the interpreter, unoptimized, and writes what it prints to `output`.
+pub fn interpret(
+    source: &Module,
+    options: &Options,
+    limits: Limits,
+    output: &mut dyn std::io::Write,
+) -> Result<Run, Errors> {
+    let module = untouched(source, options)?.module;
+    let main = module.main().ok_or_else(|| vec![Diagnostic::error(None, "there is no @main to run")])?;
+    let report = irc_analysis::run(&module, main, limits, output);
+    let warn = |read: &irc_analysis::StackEntry| {
+        let message = format!("{} reads memory that was never written", module.describe(read.function));
+        Diagnostic::new(Severity::Warning, module.sources.place(read.loc), message)
+    };
+    let mut diagnostics: Vec<Diagnostic> = report.unwritten_reads.iter().map(warn).collect();
+    if let Ending::Stopped(stop) = &report.ending {
+        let place = stop.stack.iter().find_map(|entry| module.sources.place(entry.loc));
+        let error = Diagnostic {
+            notes: stop.notes(&module),
+            ..Diagnostic::error(place, format!("the program {}", stop.kind.describe(&module)))
+        };
+        let needs_library = matches!(stop.kind, StopKind::NoBody(_));
+        diagnostics.push(if needs_library {
+            error.note("only native code can call an `extern`: try `irc run --native`")
+        } else {
+            error
+        });
+    }
+    Ok(Run { report, diagnostics })
+}

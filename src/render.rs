@@ -1,0 +1,42 @@
+//! Diagnostics as text, with the source line.
+
+use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+use irc_ir::{Diagnostic, Severity};
+
+/// Whether text has terminal colours in it.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Colour {
+    /// Plain text.
+    Off,
+    /// ANSI escapes.
+    On,
+}
+
+/// A diagnostic for a person to read. It ends in a newline.
+pub fn render(diagnostic: &Diagnostic, colour: Colour) -> String {
+    let level = match diagnostic.severity {
+        Severity::Error => Level::ERROR,
+        Severity::Warning => Level::WARNING,
+        Severity::Remark => Level::NOTE.with_name("remark"),
+    };
+    let mut group = Group::with_title(level.primary_title(&diagnostic.message));
+    if let Some(place) = &diagnostic.place {
+        group = match place.excerpt() {
+            Some((line, start)) => {
+                let word =
+                    line[start..].find(|c: char| c.is_whitespace() || ",:()".contains(c)).unwrap_or(line.len() - start);
+                let snippet = Snippet::source(line).line_start(place.line as usize).path(&*place.file);
+                group.element(snippet.annotation(AnnotationKind::Primary.span(start..start + word)))
+            }
+            None => {
+                group.element(Origin::path(&*place.file).line(place.line as usize).char_column(place.column as usize))
+            }
+        };
+    }
+    // Notes are written as they are, so what came from the input must not reach the terminal as control codes.
+    let harmless = |letter: char| if letter.is_control() { char::REPLACEMENT_CHARACTER } else { letter };
+    let notes = diagnostic.notes.iter().map(|note| note.to_string().chars().map(harmless).collect::<String>());
+    let group = group.elements(notes.map(|note| Level::NOTE.no_name().message(note)));
+    let renderer = if colour == Colour::On { Renderer::styled() } else { Renderer::plain() };
+    renderer.render(&[group]) + "\n"
+}
