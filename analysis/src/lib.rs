@@ -20,8 +20,8 @@ pub use effects::{
 pub use escape::{Escapes, local_objects};
 pub use facts::Facts;
 pub use interp::{
-    Ending, Evaluation, Evaluator, ExternMeaning, Limits, RunReport, Scalar, StackEntry, Stop, StopKind,
-    check_overlays, run,
+    Ending, Evaluation, Evaluator, ExternMeaning, KernelFailure, Limits, Rival, RunReport, Scalar, StackEntry, Stop,
+    StopKind, ThreadName, check_overlays, run,
 };
 pub use loops::{Loop, LoopId, Loops};
 pub use range::Range;

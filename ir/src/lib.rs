@@ -40,7 +40,7 @@ pub use op::{
     Atomic, AtomicKind, Axis, Bits, Callee, Flags, IndirectAbi, Late, LateId, Literal, Op, Ordering, Scope, ThreadQuery,
 };
 pub use source::{Loc, Place, Source, SourceMap};
-pub use target::{Device, Host};
+pub use target::{Device, Geometry, Host};
 pub use text::{format_constant, parse, print, print_function};
 pub use types::{
     Bound, Field, Layout, MAX_TYPE_DEPTH, Space, StructDef, StructId, Type, TypeError, TypeKind, TypeParam, Types,

@@ -113,6 +113,16 @@ keywords! {
     }
 }
 
+impl Ordering {
+    pub fn acquires(self) -> bool {
+        !matches!(self, Ordering::Relaxed | Ordering::Release)
+    }
+
+    pub fn releases(self) -> bool {
+        !matches!(self, Ordering::Relaxed | Ordering::Acquire)
+    }
+}
+
 keywords! {
     /// The threads among which an atomic is one.
     #[derive(Default)]

@@ -1,7 +1,7 @@
 //! The compact form that the machine runs.
 
 use super::stop::StackEntry;
-use irc_ir::{Arena, AtomicKind, Flags, FuncId, Layout, Math, StrId, Type};
+use irc_ir::{Arena, Atomic, Flags, FuncId, Layout, Math, StrId, Type};
 
 /// A register, counted from the start of a call's frame.
 pub(super) type Reg = u32;
@@ -153,7 +153,7 @@ pub(super) enum Operation {
         args: [Reg; 3],
     },
     Atomic {
-        kind: AtomicKind,
+        atomic: Atomic,
         ty: Type,
         to: Reg,
         args: [Reg; 3],
@@ -197,6 +197,7 @@ pub(super) enum Operation {
     Extern(FuncId),
     /// An access that evaluation must leave to run time.
     Volatile,
+    Kernel(super::kernel::KernelOp),
     Unsupported(&'static str),
     Throw(StrId),
     Unreachable,

@@ -118,11 +118,12 @@ impl Evaluator {
     pub fn evaluate(&mut self, module: &Module, id: FuncId, args: &[Constant], fuel: u64) -> Evaluation {
         let (function, mut registers) = (&module.functions[id], Vec::new());
         let too_wide = |ty: Type| super::values::width(&module.types, ty) > self.machine.state.limits.bytes / 64;
-        let stop = |kind| Stop { kind, stack: Vec::new(), omitted: 0 };
+        let stop = |kind| Stop { kind, stack: Vec::new(), omitted: 0, kernel: None };
         if function.signature.param_types().chain([function.result()]).any(too_wide) {
             let outcome = Err(stop(StopKind::Limit("size of arguments and results".into())));
             return Evaluation { outcome, steps: 0, stood_in_for: Vec::new() };
         }
+        self.machine.state.memory.side = function.instance.side;
         for (ty, arg) in function.signature.param_types().zip(args) {
             push_constant(&mut registers, &mut self.machine.state.memory, module, ty, arg);
         }

@@ -8,6 +8,9 @@ use irc_ir::{FuncId, Math, Type};
 /// Why the loop hands control back.
 pub(super) enum Pause {
     Finished,
+    /// A thread lets the others run.
+    Waiting,
+    Launch,
     /// A call whose callee must be compiled first, or that needs more room.
     Call {
         callee: FuncId,

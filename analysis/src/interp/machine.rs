@@ -3,6 +3,7 @@
 use super::code::{Code, Entry, FIRST_PARAM, Reg};
 use super::evaluate::Externs;
 use super::execute::Pause;
+use super::kernel::Device;
 use super::memory::{Memory, Pointer};
 use super::stop::{StackEntry, Stop, StopKind};
 use super::values::width;
@@ -73,6 +74,7 @@ pub(super) struct State {
     /// The instructions that have read unwritten memory, in the order in which they first did.
     pub unwritten_reads: Vec<u32>,
     pub warned: FxHashSet<u32>,
+    pub device: Device,
 }
 
 pub(super) struct Machine {
@@ -131,12 +133,13 @@ impl Machine {
             pc: 0,
             base: 0,
             fuel: 0,
-            memory: Memory::new(limits.bytes),
+            memory: Memory::new(limits.bytes, mode != Mode::Trial),
             slots: Vec::new(),
             objects: Vec::new(),
             watches: Watches::default(),
             unwritten_reads: Vec::new(),
             warned: FxHashSet::default(),
+            device: Device::default(),
         };
         Self { code: Code::default(), state }
     }
@@ -187,10 +190,11 @@ impl Machine {
         Ok(entry)
     }
 
-    fn resume(&mut self, world: &mut World) -> Result<(), StopKind> {
+    pub fn resume(&mut self, world: &mut World) -> Result<(), StopKind> {
         loop {
             let result = match super::execute::execute(&self.code, &mut self.state, world) {
-                Ok(Pause::Finished) => return Ok(()),
+                Ok(Pause::Finished | Pause::Waiting) => return Ok(()),
+                Ok(Pause::Launch) => self.launch(world),
                 Ok(Pause::Call { callee, frame, to }) => self.enter(world, callee, frame, to),
                 Err(kind) => Err(kind),
             };
@@ -210,21 +214,22 @@ impl Machine {
     }
 
     /// The instruction that is running, as `pc` has already moved past it.
-    fn site(&self, pc: u32) -> Option<StackEntry> {
+    pub fn site(&self, pc: u32) -> Option<StackEntry> {
         self.code.sites.get((pc as usize).checked_sub(1)?).copied()
     }
 
-    fn stop(&self, kind: StopKind) -> Stop {
-        let state = &self.state;
-        let pcs = || {
-            [state.pc]
-                .into_iter()
-                .chain(state.frames.iter().rev().map(|frame| frame.return_to))
-                .take(state.frames.len())
-        };
-        let omitted = state.frames.len().saturating_sub(2 * Stop::KEPT_AT_EACH_END);
-        let ends = pcs().take(Stop::KEPT_AT_EACH_END).chain(pcs().skip(Stop::KEPT_AT_EACH_END + omitted));
-        Stop { kind, stack: ends.filter_map(|pc| self.site(pc)).collect(), omitted }
+    fn stop(&mut self, kind: StopKind) -> Stop {
+        let (kernel, mut stack) =
+            self.state.device.failure.take().map(|(what, stack)| (Some(what), stack)).unwrap_or_default();
+        let frames = &self.state.frames;
+        let pcs = [self.state.pc].into_iter().chain(frames.iter().rev().map(|frame| frame.return_to));
+        stack.extend(pcs.take(frames.len()).filter_map(|pc| self.site(pc)));
+        let omitted = stack.len().saturating_sub(2 * Stop::KEPT_AT_EACH_END);
+        if omitted > 0 {
+            stack.drain(Stop::KEPT_AT_EACH_END..Stop::KEPT_AT_EACH_END + omitted);
+            stack.shrink_to_fit();
+        }
+        Stop { kind, stack, omitted, kernel }
     }
 
     /// The instructions that have read memory that was never written.

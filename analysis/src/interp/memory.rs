@@ -1,7 +1,7 @@
 //! Allocations, and the checks on each access to them.
 
 use super::stop::StopKind;
-use irc_ir::{Layout, Linkage, Module, Storage, Symbol};
+use irc_ir::{Layout, Linkage, Module, Side, Storage, Symbol};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -25,6 +25,19 @@ pub(super) enum Kind {
     Symbol(Symbol),
     Slot,
     Object,
+    /// From `device_alloc`.
+    Buffer,
+}
+
+impl Kind {
+    pub fn describe(self, module: &Module) -> String {
+        match self {
+            Kind::Symbol(symbol) => module.describe_symbol(symbol),
+            Kind::Slot => "a stack slot".into(),
+            Kind::Object => "an object".into(),
+            Kind::Buffer => "a block from `device_alloc`".into(),
+        }
+    }
 }
 
 /// What each byte holds: nothing yet, data, or byte `k` of a pointer as `POINTER + k`.
@@ -37,6 +50,7 @@ const OVERHEAD: u64 = 64;
 
 pub(super) struct Allocation {
     pub kind: Kind,
+    pub side: Side,
     /// Later allocations have higher addresses, so this is also their age.
     pub base: u64,
     pub size: u64,
@@ -67,12 +81,16 @@ pub(super) enum Found {
 pub(super) struct Memory {
     allocations: Vec<Allocation>,
     free: Vec<u32>,
-    symbols: FxHashMap<Symbol, Pointer>,
+    symbols: FxHashMap<(Symbol, Side), Pointer>,
     /// The origin of each allocation whose address has been turned into a number, by its base.
     exposed: BTreeMap<u64, u64>,
     next_address: u64,
     pub used: u64,
     pub limit: u64,
+    /// The side that is running, which gets what is allocated.
+    pub side: Side,
+    /// Whether each side is kept from the memory of the other.
+    sides_apart: bool,
 }
 
 fn undefined<T>(what: String) -> Result<T, StopKind> {
@@ -80,9 +98,27 @@ fn undefined<T>(what: String) -> Result<T, StopKind> {
 }
 
 impl Memory {
-    pub fn new(limit: u64) -> Self {
+    pub fn new(limit: u64, sides_apart: bool) -> Self {
         let (symbols, exposed) = (FxHashMap::default(), BTreeMap::new());
-        Self { allocations: Vec::new(), free: Vec::new(), symbols, exposed, next_address: 1 << 16, used: 0, limit }
+        let (allocations, free, side) = (Vec::new(), Vec::new(), Side::Host);
+        Self { allocations, free, symbols, exposed, next_address: 1 << 16, used: 0, limit, side, sides_apart }
+    }
+
+    /// Does something as `side` would.
+    pub fn on<T>(&mut self, side: Side, action: impl FnOnce(&mut Self) -> T) -> T {
+        let running = std::mem::replace(&mut self.side, side);
+        let result = action(self);
+        self.side = running;
+        result
+    }
+
+    /// Each side has its own copy of a `const` or a string, and its own address for a function.
+    fn home(&self, module: &Module, symbol: Symbol) -> Side {
+        match symbol {
+            Symbol::Global(id) if module.globals[id].storage != Storage::Host => Side::Device,
+            _ if module.is_read_only(symbol) => self.side,
+            _ => Side::Host,
+        }
     }
 
     /// An address above that of everything allocated so far, and below that of everything to come.
@@ -105,11 +141,20 @@ impl Memory {
         self.next_address = base + layout.size + 16;
         let position = self.free.pop().unwrap_or_else(|| {
             let (bytes, marks, origins) = (Vec::new(), Vec::new(), Vec::new());
-            self.allocations.push(Allocation { kind, base, size: 0, generation: 1, bytes, marks, origins });
+            self.allocations.push(Allocation {
+                kind,
+                side: self.side,
+                base,
+                size: 0,
+                generation: 1,
+                bytes,
+                marks,
+                origins,
+            });
             self.allocations.len() as u32 - 1
         });
         let allocation = &mut self.allocations[position as usize];
-        (allocation.kind, allocation.base, allocation.size) = (kind, base, layout.size);
+        (allocation.kind, allocation.side, allocation.base, allocation.size) = (kind, self.side, base, layout.size);
         Pointer { address: base, origin: u64::from(allocation.generation) << 32 | u64::from(position) }
     }
 
@@ -117,6 +162,11 @@ impl Memory {
         self.charge(layout.size + OVERHEAD)?;
         let pointer = self.reserve(kind, layout);
         let allocation = &mut self.allocations[pointer.origin as u32 as usize];
+        if layout.size > 4096 {
+            // Fresh zeros cost nothing until they are touched.
+            (allocation.bytes, allocation.marks) =
+                (vec![0; layout.size as usize], vec![UNWRITTEN; layout.size as usize]);
+        }
         allocation.bytes.resize(layout.size as usize, 0);
         allocation.marks.resize(layout.size as usize, UNWRITTEN);
         Ok(pointer)
@@ -139,18 +189,21 @@ impl Memory {
     }
 
     pub fn symbol(&mut self, module: &Module, symbol: Symbol) -> Pointer {
-        if let Some(&known) = self.symbols.get(&symbol) {
+        let side = self.home(module, symbol);
+        if let Some(&known) = self.symbols.get(&(symbol, side)) {
             return known;
         }
-        let pointer =
-            self.reserve(Kind::Symbol(symbol), module.extent(symbol).unwrap_or(Layout { size: 0, align: 16 }));
-        self.symbols.insert(symbol, pointer);
+        let layout = module.extent(symbol).unwrap_or(Layout { size: 0, align: 16 });
+        let pointer = self.on(side, |memory| memory.reserve(Kind::Symbol(symbol), layout));
+        self.symbols.insert((symbol, side), pointer);
         pointer
     }
 
     /// The bytes of a global up to the last that is not zero.
     pub fn contents(&self, module: &Module, id: irc_ir::GlobalId) -> Vec<u8> {
-        let touched = self.symbols.get(&Symbol::Global(id)).and_then(|&pointer| self.allocation(pointer));
+        let symbol = Symbol::Global(id);
+        let touched =
+            self.symbols.get(&(symbol, self.home(module, symbol))).and_then(|&pointer| self.allocation(pointer));
         let bytes = touched.map(|at| at.bytes.as_slice()).filter(|bytes| !bytes.is_empty());
         let bytes = bytes.unwrap_or(module.globals[id].init.bytes());
         bytes[..bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1)].to_vec()
@@ -180,7 +233,7 @@ impl Memory {
         if let Some(allocation) = self.allocation(pointer) {
             let start = pointer.address.wrapping_sub(allocation.base);
             let inside = start.checked_add(size).is_some_and(|end| end <= allocation.bytes.len() as u64);
-            if inside && pointer.address & u64::from(align - 1) == 0 {
+            if inside && allocation.side == self.side && pointer.address & u64::from(align - 1) == 0 {
                 return Ok(Span { allocation: pointer.origin as u32 as usize, start: start as usize });
             }
         }
@@ -200,18 +253,28 @@ impl Memory {
             });
         };
         let (kind, length, start) = (allocation.kind, allocation.size, pointer.address.wrapping_sub(allocation.base));
-        let what = match kind {
-            Kind::Symbol(symbol) => module.describe_symbol(symbol),
-            Kind::Slot => "a stack slot".into(),
-            Kind::Object => "an object".into(),
-        };
-        if let Kind::Symbol(Symbol::Global(id)) = kind {
-            if module.globals[id].linkage == Linkage::Extern {
-                return Err(StopKind::Instruction("extern global"));
-            }
-            if module.globals[id].storage != Storage::Host {
-                return undefined(format!("the host accesses {what}, which is device memory"));
-            }
+        let (what, side, is_filled) = (kind.describe(module), allocation.side, allocation.bytes.len() as u64 == length);
+        if side != self.side && self.sides_apart {
+            let why = match kind {
+                Kind::Symbol(Symbol::Global(id)) if module.globals[id].storage != Storage::Host => "",
+                Kind::Symbol(symbol) if module.is_read_only(symbol) => {
+                    "; each side has its own copy, at its own address"
+                }
+                _ => "",
+            };
+            return undefined(format!("the {} accesses {what}, which is {side} memory{why}", self.side));
+        }
+        if let Kind::Symbol(Symbol::Global(id)) = kind
+            && !is_filled
+            && self.sides_apart
+            && module.globals[id].storage == Storage::Shared
+        {
+            return undefined(format!("{what} is `shared`, so only a thread can take its address"));
+        }
+        if matches!(kind, Kind::Symbol(Symbol::Global(id)) if module.globals[id].linkage == Linkage::Extern)
+            && length == 0
+        {
+            return Err(StopKind::Instruction("extern global"));
         }
         if start.checked_add(size).is_none_or(|end| end > length) {
             let start = start as i64;
@@ -225,7 +288,7 @@ impl Memory {
             ));
         }
         let span = Span { allocation: pointer.origin as u32 as usize, start: start as usize };
-        if let Kind::Symbol(symbol) = kind {
+        if let (Kind::Symbol(symbol), false) = (kind, is_filled) {
             self.fill(module, symbol, span.allocation)?;
         }
         Ok(span)

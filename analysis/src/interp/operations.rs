@@ -2,6 +2,7 @@
 
 use super::code::{Operation, Reg};
 use super::execute::Pause;
+use super::kernel::Use;
 use super::machine::{Mode, State, World};
 use super::memory::{Found, Kind, Pointer, Span};
 use super::stop::StopKind;
@@ -47,7 +48,11 @@ impl State {
                 self.charge_bytes(self.get(size));
             }
             Operation::Memset { .. } => {}
-            Operation::Atomic { kind, ty, to, args } => self.atomic(module, kind, ty, to, args)?,
+            Operation::Atomic { atomic, ty, to, args } => {
+                return self
+                    .atomically(atomic, self.get(args[0]), |state| state.atomic(module, atomic.kind, ty, to, args));
+            }
+            Operation::Kernel(op) => return self.kernel_operation(module, op),
             Operation::Expose(pointer) => self.expose(self.pointer(pointer).origin)?,
             Operation::Recover(pointer) => self.set_pointer(pointer, self.memory.recover(self.get(pointer))),
             Operation::Comparable(a, b) if !self.are_comparable(self.pointer(a), self.pointer(b)) => {
@@ -95,7 +100,7 @@ impl State {
         self.charge_bytes(u64::from(count) * 2);
     }
 
-    fn symbol_of(&self, pointer: Pointer) -> Option<Symbol> {
+    pub fn symbol_of(&self, pointer: Pointer) -> Option<Symbol> {
         if let Kind::Symbol(symbol) = self.memory.allocation(pointer)?.kind { Some(symbol) } else { None }
     }
 
@@ -103,7 +108,7 @@ impl State {
     fn readable(&mut self, module: &Module, pointer: Pointer, size: u64, align: u32) -> Step<Span> {
         match self.symbol_of(pointer) {
             Some(symbol) if self.mode == Mode::Evaluate && !module.is_read_only(symbol) => Err(StopKind::Reads(symbol)),
-            _ => self.memory.check(module, pointer, size, align),
+            _ => self.access(module, pointer, size, align, Use::Read),
         }
     }
 
@@ -117,7 +122,16 @@ impl State {
             None if self.watches.is_empty() => {}
             None => self.note_effect(None, self.memory.allocation(pointer).map_or(u64::MAX, |at| at.base))?,
         }
-        self.memory.check(module, pointer, size, align)
+        self.access(module, pointer, size, align, Use::Write)
+    }
+
+    #[inline]
+    fn access(&mut self, module: &Module, pointer: Pointer, size: u64, align: u32, how: Use) -> Step<Span> {
+        let span = self.memory.check(module, pointer, size, align)?;
+        if self.device.grid.is_some() {
+            self.note_access(module, pointer, size, how)?;
+        }
+        Ok(span)
     }
 
     fn expose(&mut self, origin: u64) -> Step {
@@ -193,19 +207,22 @@ impl State {
         if cut_a_pointer && self.mode == Mode::Evaluate { Err(StopKind::DependsOnAddress) } else { Ok(()) }
     }
 
-    /// The last two registers of `args` are the same unless it is a compare-and-swap.
-    fn atomic(&mut self, module: &Module, kind: AtomicKind, ty: Type, to: Reg, args: [Reg; 3]) -> Step {
+    /// Returns whether memory changed. The last two registers of `args` are the same unless it is a compare-and-swap.
+    fn atomic(&mut self, module: &Module, kind: AtomicKind, ty: Type, to: Reg, args: [Reg; 3]) -> Step<bool> {
         let ([address, expected, operand], align) = (args, module.types.layout(ty).align);
         let address = self.pointer(address);
         self.load(module, ty, to, address, align)?;
+        let old = self.get(to);
         match kind.combiner(ty) {
             Some(math) => {
-                let old = self.get(to);
-                self.set(to, math.apply(ty, ty, [old, self.get(operand), 0]).unwrap_or(0));
-                self.store(module, ty, address, to, align).map(|()| self.set(to, old))
+                let new = math.apply(ty, ty, [old, self.get(operand), 0]).unwrap_or(0);
+                self.set(to, new);
+                self.store(module, ty, address, to, align)?;
+                self.set(to, old);
+                Ok(new != old)
             }
-            None if kind == AtomicKind::CompareExchange && self.get(to) != self.get(expected) => Ok(()),
-            None => self.store(module, ty, address, operand, align),
+            None if kind == AtomicKind::CompareExchange && old != self.get(expected) => Ok(false),
+            None => self.store(module, ty, address, operand, align).map(|()| self.get(operand) != old),
         }
     }
 
@@ -257,6 +274,10 @@ impl State {
         let Some(Symbol::Function(callee)) = self.symbol_of(pointer).filter(|_| at_start) else {
             return undefined("`call_indirect` of an address that is no function's");
         };
+        if let Some(at) = self.memory.allocation(pointer).filter(|at| at.side != self.memory.side) {
+            let (name, here) = (module.describe(callee), self.memory.side);
+            return undefined(format!("the {here} calls {name} through an address that the {} took", at.side));
+        }
         let signature = &module.functions[callee].signature;
         let fixed = if signature.variadic { params.len().min(signature.params.len()) } else { params.len() };
         let dropped = result == Type::VOID && !module.types.is_aggregate(signature.result.ty);

@@ -1,5 +1,6 @@
 //! Running a whole program.
 
+use super::kernel::Traffic;
 use super::machine::{Limits, Machine, Mode, World};
 use super::stop::{StackEntry, Stop};
 use irc_ir::{Arena, FuncId, Module, Type};
@@ -16,6 +17,10 @@ pub enum Ending {
 pub struct RunReport {
     pub ending: Ending,
     pub instructions: u64,
+    pub launches: u64,
+    /// What `to_device` and `to_host` have moved. The arguments of launches do not count.
+    pub bytes_to_device: u64,
+    pub bytes_to_host: u64,
     /// Each instruction that read memory that was never written.
     pub unwritten_reads: Vec<StackEntry>,
     /// The name and final bytes of each exported variable that holds no address.
@@ -39,5 +44,7 @@ pub fn run(module: &Module, main: FuncId, limits: Limits, output: &mut dyn std::
     });
     let contents = exported.map(|(id, global)| (module.names[global.name].to_string(), memory.contents(module, id)));
     let exported = contents.collect();
-    RunReport { ending, instructions, unwritten_reads: machine.unwritten_reads(), exported }
+    let Traffic { launches, bytes_to_device, bytes_to_host } = machine.state.device.traffic;
+    let unwritten_reads = machine.unwritten_reads();
+    RunReport { ending, instructions, launches, bytes_to_device, bytes_to_host, unwritten_reads, exported }
 }

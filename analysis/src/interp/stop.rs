@@ -39,6 +39,40 @@ pub struct StackEntry {
     pub loc: Loc,
 }
 
+/// One thread of a launch, by its ids along x, y and z.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct ThreadName {
+    pub block: [u64; 3],
+    pub thread: [u64; 3],
+}
+
+impl std::fmt::Display for ThreadName {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let ids = |[x, y, z]: [u64; 3]| format!("({x}, {y}, {z})");
+        write!(f, "thread {} of block {}", ids(self.thread), ids(self.block))
+    }
+}
+
+/// The thread in which a run stopped.
+#[derive(Clone, Debug, PartialEq)]
+pub struct KernelFailure {
+    pub kernel: FuncId,
+    pub thread: ThreadName,
+    /// What it threw, where the launch throws `KernelException`.
+    pub thrown: Option<String>,
+    pub rival: Option<Rival>,
+}
+
+/// The other thread in a race, or the one that waits somewhere else.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Rival {
+    pub thread: ThreadName,
+    /// What it does, as the rest of a sentence.
+    pub act: &'static str,
+    /// Innermost first. Of an access, only the innermost call is known.
+    pub stack: Vec<StackEntry>,
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Stop {
     pub kind: StopKind,
@@ -46,6 +80,8 @@ pub struct Stop {
     pub stack: Vec<StackEntry>,
     /// How many calls are left out of the middle of `stack`.
     pub omitted: usize,
+    /// If it happened in a launch, `stack` has the calls of this thread and then those of the host.
+    pub kernel: Option<Box<KernelFailure>>,
 }
 
 impl StopKind {
@@ -80,7 +116,7 @@ impl StopKind {
 impl Stop {
     pub(super) const KEPT_AT_EACH_END: usize = 12;
 
-    /// The call stack, a note for each call.
+    /// The call stack, a note for each call, and the threads that had a part.
     pub fn notes(&self, module: &Module) -> Vec<Note> {
         let note = |(depth, entry): (usize, &StackEntry)| Note {
             message: format!("{} {}", if depth == 0 { "in" } else { "called from" }, module.describe(entry.function)),
@@ -92,6 +128,17 @@ impl Stop {
                 Self::KEPT_AT_EACH_END,
                 Note { message: format!("… {} more calls", self.omitted), place: None },
             );
+        }
+        let Some(KernelFailure { kernel, thread, thrown, rival }) = self.kernel.as_deref() else { return notes };
+        let kernel = module.describe(*kernel);
+        let message = match thrown {
+            Some(what) => format!("{thread} of {kernel} throws {what}"),
+            None => format!("this is {thread} of {kernel}"),
+        };
+        notes.insert(0, Note { message, place: None });
+        if let Some(Rival { thread, act, stack }) = rival {
+            notes.push(Note { message: format!("the other is {thread}, which {act}"), place: None });
+            notes.extend(stack.iter().take(Self::KEPT_AT_EACH_END).enumerate().map(note));
         }
         notes
     }

@@ -7,7 +7,7 @@ use super::values::width;
 use irc_ir::{Effect, FuncId, Module, OrderedSet, Symbol};
 use rustc_hash::FxHashMap;
 
-struct Watch {
+pub(super) struct Watch {
     function: FuncId,
     /// How many frames there are during the call, and where its own starts.
     depth: usize,
@@ -25,7 +25,7 @@ struct Watch {
 
 #[derive(Default)]
 pub(super) struct Watches {
-    calls: Vec<Watch>,
+    pub calls: Vec<Watch>,
     /// What functions that promise `consistent` have returned, by their arguments.
     results: FxHashMap<(FuncId, Box<[u64]>), Box<[u64]>>,
     remembered_words: usize,

@@ -2,7 +2,7 @@
 
 use super::super::code::{Instr, Operation, Reg, Test, ZERO};
 use super::Compiler;
-use irc_ir::{Block, Edge, ExitKind, Handle, Math, Type, Value};
+use irc_ir::{Block, Edge, ExitKind, Handle, Math, Op, Type, Value};
 
 /// The instructions whose target is a block that may not have been compiled yet.
 type Fixups = Vec<(usize, Block)>;
@@ -34,10 +34,10 @@ impl Compiler<'_> {
         let is_scalar_math = |value: Value| body.as_math(value).is_some() && body.ty(value) < Type::PTR;
         let mut since_last_call = 0;
         for (position, &call) in data.insts.iter().enumerate() {
-            if matches!(body[call].op, irc_ir::Op::Call(_) | irc_ir::Op::CallIndirect(_) | irc_ir::Op::Print) {
+            if matches!(body[call].op, Op::Call(_) | Op::CallIndirect(_) | Op::Print | Op::Launch(..)) {
                 let recent = &data.insts[since_last_call.max(position.saturating_sub(8))..position];
                 let mut to = self.frame + super::FIRST_PARAM;
-                for &arg in body[call].args.iter().filter(|_| matches!(body[call].op, irc_ir::Op::Call(_))) {
+                for &arg in body[call].args.iter().filter(|_| matches!(body[call].op, Op::Call(_))) {
                     if self.uses[arg] == 1 && is_scalar_math(arg) && recent.contains(&arg) {
                         self.registers[arg] = to;
                     }

@@ -1,14 +1,18 @@
 //! From a body to the machine's code.
 
 mod flow;
+mod kernel;
 
 use super::code::{Binary, Code, Entry, FIRST_PARAM, Instr, Operation, Reg, ZERO};
+use super::kernel::KernelOp;
 use super::machine::{Mode, World};
 use super::memory::Memory;
 use super::stop::StackEntry;
 use super::values::{first_register, width};
 use super::watch::is_watched;
-use irc_ir::{Arena, Block, Body, Flags, FuncId, Inst, Layout, Loc, Math, Module, Op, Shape, Type, Value};
+use irc_ir::{
+    Arena, Block, Body, Flags, FuncId, Inst, Layout, Loc, Math, Module, Op, Shape, Storage, Symbol, Type, Value,
+};
 
 /// Registers for the constants that one instruction needs in registers: three operands, each perhaps a pointer.
 const SCRATCH: u32 = 6;
@@ -40,7 +44,7 @@ pub(super) fn compile(
             } else {
                 width(body.ty(value))
             };
-            if matches!(body[value].op, Op::Call(_) | Op::CallIndirect(_) | Op::Print) {
+            if matches!(body[value].op, Op::Call(_) | Op::CallIndirect(_) | Op::Print | Op::Launch(..)) {
                 outgoing = outgoing.max(body[value].args.iter().map(|&arg| width(body.ty(arg))).sum());
             }
         }
@@ -140,6 +144,11 @@ impl Compiler<'_> {
         let count = self.width(self.body.ty(value));
         match self.body[value].op {
             Op::Const(bits) => (to..to + count).for_each(|register| self.set(register, bits.get())),
+            Op::Address(Symbol::Global(global))
+                if self.mode == Mode::Run && self.module.globals[global].storage == Storage::Shared =>
+            {
+                self.operation(Operation::Kernel(KernelOp::Shared { to, global }));
+            }
             Op::Address(symbol) => {
                 let pointer = self.memory.symbol(self.module, symbol);
                 self.set(to, pointer.address);
@@ -233,7 +242,7 @@ impl Compiler<'_> {
                 let args = self.operands(inst);
                 self.operation(match inst.op {
                     Op::Memset => Operation::Memset { args },
-                    Op::Atomic(atomic) => Operation::Atomic { kind: atomic.kind, ty: inst.ty, to, args },
+                    Op::Atomic(atomic) => Operation::Atomic { atomic, ty: inst.ty, to, args },
                     op => Operation::Memcpy { args, may_overlap: op == Op::Memmove },
                 });
             }
@@ -256,15 +265,8 @@ impl Compiler<'_> {
                 }
                 self.operation(Operation::Print(operands.into()));
             }
-            Op::Thread(query, _) if self.mode == Mode::Trial => {
-                self.set(to, matches!(query, irc_ir::ThreadQuery::BlockDim | irc_ir::ThreadQuery::GridDim).into());
-            }
-            Op::KernelState if self.mode == Mode::Trial => {
-                self.operation(Operation::Object { to, layout: types.contents(inst.ty) })
-            }
-            Op::Barrier if self.mode == Mode::Trial => {}
             Op::Alloca(..) => {}
-            op => self.operation(Operation::Unsupported(op.word())),
+            _ => self.kernel_inst(inst, to),
         }
     }
 

@@ -1,0 +1,44 @@
+//! The instructions of launches and of device code.
+
+use super::super::code::{Operation, Reg};
+use super::super::kernel::{KernelOp, Launch};
+use super::super::machine::Mode;
+use super::Compiler;
+use irc_ir::{Inst, Op, Side, ThreadQuery};
+
+impl Compiler<'_> {
+    pub(super) fn kernel_inst(&mut self, inst: &Inst, to: Reg) {
+        match (self.mode, inst.op) {
+            (Mode::Run, op) => {
+                let operation = self.kernel_op(inst, to).map_or(Operation::Unsupported(op.word()), Operation::Kernel);
+                self.operation(operation);
+            }
+            (Mode::Trial, Op::Thread(query, _)) => {
+                self.set(to, matches!(query, ThreadQuery::BlockDim | ThreadQuery::GridDim).into());
+            }
+            (Mode::Trial, Op::KernelState) => {
+                self.operation(Operation::Object { to, layout: self.module.types.contents(inst.ty) });
+            }
+            (Mode::Trial, Op::Barrier) => {}
+            (_, op) => self.operation(Operation::Unsupported(op.word())),
+        }
+    }
+
+    fn kernel_op(&mut self, inst: &Inst, to: Reg) -> Option<KernelOp> {
+        Some(match inst.op {
+            Op::Launch(kernel, has_state) => {
+                self.place_all(self.frame, &inst.args);
+                let state = has_state.then(|| self.body.ty(inst.args[Op::LAUNCH_SIZES]));
+                KernelOp::Launch(Launch { kernel, operands: self.frame, state, ok: inst.ty.is_value().then_some(to) })
+            }
+            Op::DeviceAlloc => KernelOp::Alloc { to, bytes: self.operand(inst.args[0], 0) },
+            Op::DeviceFree => KernelOp::Free(self.operand(inst.args[0], 0)),
+            Op::ToDevice => KernelOp::Copy { towards: Side::Device, args: self.operands(inst) },
+            Op::ToHost => KernelOp::Copy { towards: Side::Host, args: self.operands(inst) },
+            Op::Thread(query, axis) => KernelOp::Query { to, query, axis },
+            Op::KernelState => KernelOp::State { to, ty: inst.ty },
+            Op::Barrier => KernelOp::Barrier,
+            _ => return None,
+        })
+    }
+}
