@@ -5,7 +5,7 @@ use crate::remarks::Remarks;
 use crate::{OptOptions, RuleSet};
 use irc_analysis::{Aliasing, CallGraph, Summaries, Weakened};
 use irc_ir::{Arena, Block, Body, Diagnostic, FuncId, Global, GlobalId, Handle, Image, Module, Op, Type};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::Arc;
 
 pub(crate) struct Context<'o> {
@@ -20,6 +20,8 @@ pub(crate) struct Context<'o> {
     pub remarks: Remarks,
     /// The constant that a function returns whenever it does.
     pub constant_results: FxHashMap<FuncId, Op>,
+    /// The functions that return an object which they have just made.
+    pub constructors: FxHashSet<FuncId>,
     /// How often each rule has fired.
     pub fired: Vec<u64>,
     /// How many more instructions inlining and specialising may add to the module.
@@ -58,6 +60,7 @@ impl<'o> Context<'o> {
             evaluations,
             remarks: Remarks::default(),
             constant_results: FxHashMap::default(),
+            constructors: FxHashSet::default(),
             fired: vec![0; options.rules.matchers.len()],
             growth_left: 6 * size + 20_000,
             is_late: false,
@@ -89,7 +92,7 @@ impl<'o> Context<'o> {
         })
     }
 
-    /// Infers again the effects of a component of the call graph, and notes which of its functions return a constant.
+    /// Infers again the effects of a component of the call graph, and notes what its functions return.
     pub fn refine(&mut self, component: &[FuncId]) {
         self.summaries.solve(self.module, &self.graph, component);
         for &id in component {
@@ -97,6 +100,12 @@ impl<'o> Context<'o> {
             function.attributes.promises = self.summaries[id].effects;
             let returns = function.body.blocks.values().filter(|block| block.exit.kind == irc_ir::ExitKind::Return);
             let mut results = returns.filter_map(|block| block.exit.operand).map(|value| function.body[value].op);
+            let is_new = |op: Op| op == Op::New || matches!(op, Op::Call(callee) if self.constructors.contains(&callee));
+            // A call that promises `consistent` may be merged with another, and its object with it.
+            let is_plain = !function.attributes.opaque && !self.summaries[id].is_reusable();
+            if is_plain && self.module.types.is_reference(function.result()) && results.clone().all(is_new) {
+                self.constructors.insert(id);
+            }
             if let Some(first) = results.next().filter(|op| op.is_constant() && !function.attributes.opaque)
                 && results.all(|other| other == first)
             {

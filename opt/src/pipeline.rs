@@ -185,6 +185,7 @@ pub(crate) fn simplify(context: &mut Context, body: &mut Body) {
 
 /// The passes that suit a function that will not be inlined any more.
 fn finish(context: &mut Context, body: &mut Body) {
+    context.run(Pass::ConstantFunction, body);
     if context.run(Pass::Inline, body) {
         simplify(context, body);
     }

@@ -14,7 +14,7 @@ mod search;
 use crate::context::Context;
 use crate::evaluation::Verdict;
 use egg::{Id, Runner};
-use irc_ir::{Arena, Block, Body, Cfg, Constant, Dominators, Exit, Flags, FuncId, Op, Value};
+use irc_ir::{Arena, Block, Body, Cfg, Constant, Dominators, Exit, Flags, FuncId, Math, Op, Value};
 use knowledge::{Graph, Knowledge};
 use node::Node;
 use rustc_hash::FxHashMap;
@@ -110,6 +110,9 @@ impl Walk<'_, '_, '_> {
         let inst = &self.body[value];
         let role = match inst.op {
             Op::Copy => Role::Redundant(self.class(inst.args[0])),
+            Op::Math(math @ (Math::Eq | Math::Ne)) if self.are_distinct(inst.args[0], inst.args[1]) => {
+                Role::Redundant(self.graph.add(Node::bits(inst.ty, (math == Math::Ne).into())))
+            }
             op if op.is_pure() || matches!(op, Op::Math(_) | Op::GetElement | Op::WithElement) => {
                 let node = self.node(value);
                 if eager::cannot_fail(self.graph, &node) {
@@ -137,6 +140,20 @@ impl Walk<'_, '_, '_> {
             _ => return,
         };
         self.roles[value] = role;
+    }
+
+    /// Whether two addresses differ because one is that of something made here, and the other that of something else.
+    fn are_distinct(&self, a: Value, b: Value) -> bool {
+        let (body, context) = (self.body, &self.graph.analysis.context);
+        let is_made = |value: Value| match body[value].op {
+            Op::Alloca(ty, _) => context.module.types.size(ty) > 0,
+            Op::Call(callee) => context.constructors.contains(&callee),
+            op => op == Op::New,
+        };
+        let is_older = |value: Value| {
+            body[value].op.is_constant() || (context.module.types.is_reference(body.ty(value)) && body.params().contains(&value))
+        };
+        a != b && [(a, b), (b, a)].into_iter().any(|(made, other)| is_made(made) && (is_made(other) || is_older(other)))
     }
 
     fn pin(&mut self, node: Node, value: Value, block: Block) -> Role {

@@ -1,5 +1,6 @@
 //! The table of passes, and the driver that tidies and checks after each.
 
+mod constant_function;
 mod dead_loops;
 mod hoist;
 mod inline;
@@ -62,6 +63,7 @@ passes! {
     Hoist "hoist" Function hoist::hoist, "Moves what a loop does not change out of it.";
     LoopMemory "loop-memory" Function loop_memory::promote_in_loops, "Keeps what a loop updates in a value, and stores it once.";
     DeadLoops "dead-loops" Function dead_loops::drop_dead_loops, "Drops loops that end and leave nothing behind.";
+    ConstantFunction "constant-function" Function constant_function::fold_whole, "Evaluates a function that has no parameters, and leaves only its result.";
     Globals "globals" Module module::simplify_globals, "Makes globals that are never written const, and drops those never read.";
     Arguments "arguments" Module module::propagate_arguments, "Gives a function the constants that all its callers pass.";
     Specialise "specialise" Module module::specialise, "Copies a function for some constant arguments, where that pays.";

@@ -18,7 +18,7 @@ pub fn text(instances: &[InstanceEffects]) -> String {
         _ = writeln!(out, "{gap}{table}@{name}{}, {}{}", instance.signature, instance.side, at(&instance.place));
         for report in &instance.effects {
             _ = writeln!(out, "  {:<22} {}", report.effect.word(), report.status);
-            for link in &report.weakened_by {
+            if let Some(link) = &report.weakened_by {
                 _ = writeln!(
                     out,
                     "    the promise does not hold under this table: {}{}",
