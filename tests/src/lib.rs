@@ -2,5 +2,6 @@
 
 mod binary;
 pub mod c;
+pub mod case;
 
 pub use binary::{Profile, irc, irc_binary};
