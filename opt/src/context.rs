@@ -100,7 +100,8 @@ impl<'o> Context<'o> {
             function.attributes.promises = self.summaries[id].effects;
             let returns = function.body.blocks.values().filter(|block| block.exit.kind == irc_ir::ExitKind::Return);
             let mut results = returns.filter_map(|block| block.exit.operand).map(|value| function.body[value].op);
-            let is_new = |op: Op| op == Op::New || matches!(op, Op::Call(callee) if self.constructors.contains(&callee));
+            let is_new =
+                |op: Op| op == Op::New || matches!(op, Op::Call(callee) if self.constructors.contains(&callee));
             // A call that promises `consistent` may be merged with another, and its object with it.
             let is_plain = !function.attributes.opaque && !self.summaries[id].is_reusable();
             if is_plain && self.module.types.is_reference(function.result()) && results.clone().all(is_new) {

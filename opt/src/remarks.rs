@@ -103,10 +103,13 @@ impl Context<'_> {
     /// Reports that the whole of a function has been replaced by its result.
     pub fn report_whole(&mut self, id: FuncId, bits: u64, run: &Run) {
         let (module, function) = (&*self.module, &self.module.functions[id]);
-        let result = function.result().is_value().then(|| format_constant(module, function.result(), &Constant::Bits(bits)));
-        let message = format!("the body of {} evaluated to {}", module.describe(id), result.as_deref().unwrap_or("nothing"));
+        let result =
+            function.result().is_value().then(|| format_constant(module, function.result(), &Constant::Bits(bits)));
+        let message =
+            format!("the body of {} evaluated to {}", module.describe(id), result.as_deref().unwrap_or("nothing"));
         let notes = self.describe_run(id, run);
-        let diagnostic = Diagnostic { notes, ..Diagnostic::new(Severity::Remark, module.sources.place(function.loc), message) };
+        let diagnostic =
+            Diagnostic { notes, ..Diagnostic::new(Severity::Remark, module.sources.place(function.loc), message) };
         let remark = Remark { kind: RemarkKind::Evaluated, callee: module.describe(id), diagnostic };
         self.remarks.0.insert((function.loc, id, Vec::new(), true), remark);
     }

@@ -64,7 +64,8 @@ pub fn all_cases() -> Vec<PathBuf> {
 impl Case {
     pub fn read(path: &Path) -> Self {
         let text = std::fs::read_to_string(path).expect("the case is text");
-        let line = regex(r"^// (flags|prints|throws|exits|stops|refused|effects|opt|lower|stats)\b([^:\n]*): ?(.*?)\r?$");
+        let line =
+            regex(r"^// (flags|prints|throws|exits|stops|refused|effects|opt|lower|stats)\b([^:\n]*): ?(.*?)\r?$");
         let directive = |found: regex::Captures| Directive {
             kind: found[1].into(),
             words: found[2].split_whitespace().map(Into::into).collect(),
@@ -100,8 +101,11 @@ impl Case {
 
     /// A line for each expectation that does not hold.
     pub fn failures(&self) -> Vec<String> {
-        let describe = |directive: &Directive, problem| format!("{} {}: {} -> {problem}", directive.kind, directive.words.join(" "), directive.value);
-        let checked = self.directives.iter().filter_map(|directive| Some(describe(directive, self.check(directive).err()?)));
+        let describe = |directive: &Directive, problem| {
+            format!("{} {}: {} -> {problem}", directive.kind, directive.words.join(" "), directive.value)
+        };
+        let checked =
+            self.directives.iter().filter_map(|directive| Some(describe(directive, self.check(directive).err()?)));
         let must_run = self.has_main && self.values("stops").chain(self.values("refused")).next().is_none();
         checked.chain(must_run.then(|| self.behaviour()).into_iter().flatten()).collect()
     }
@@ -112,27 +116,44 @@ impl Case {
         let first = self.irc(&["run"]);
         let thrown: String = self.values("throws").collect();
         let is_stated = ["prints", "throws", "exits"].iter().any(|kind| self.values(kind).next().is_some());
-        let stated_status = if thrown.is_empty() { self.values("exits").next().map_or(0, |status| status.parse().expect("a status")) } else { 3 };
+        let stated_status = if thrown.is_empty() {
+            self.values("exits").next().map_or(0, |status| status.parse().expect("a status"))
+        } else {
+            3
+        };
         let (status, stdout) = match is_stated {
             true => (stated_status, self.values("prints").map(|line| format!("{line}\n")).collect()),
-            false if first.stderr.starts_with("error") && first.status != 3 => return vec![format!("run -> {first:?}")],
+            false if first.stderr.starts_with("error") && first.status != 3 => {
+                return vec![format!("run -> {first:?}")];
+            }
             false => (first.status, first.stdout.clone()),
         };
-        let mut runs = vec![("run".to_string(), first), ("fmt | run".into(), piped(&answer(&self.folder, &["fmt", &self.file], "").stdout, &self.flags()))];
-        runs.extend([&["run", "--native"][..], &["run", "--native", "-O0"]].map(|args| (args.join(" "), self.irc(args))));
+        let mut runs = vec![
+            ("run".to_string(), first),
+            ("fmt | run".into(), piped(&answer(&self.folder, &["fmt", &self.file], "").stdout, &self.flags())),
+        ];
+        runs.extend(
+            [&["run", "--native"][..], &["run", "--native", "-O0"]].map(|args| (args.join(" "), self.irc(args))),
+        );
         for mode in [&["-O0"][..], &["--eval", "off"], &["--eval", "proven"], &[], &["-O3"], &["--extract", "worst"]] {
             let optimized = self.irc(&[&["opt", "--verify-each"], mode].concat());
-            runs.push((format!("opt {} | run", mode.join(" ")), if optimized.status == 0 { piped(&optimized.stdout, &[]) } else { optimized }));
+            runs.push((
+                format!("opt {} | run", mode.join(" ")),
+                if optimized.status == 0 { piped(&optimized.stdout, &[]) } else { optimized },
+            ));
         }
         let differs = |run: &Answer| (run.status, &run.stdout) != (status, &stdout) || !run.stderr.contains(&thrown);
         runs.into_iter().filter(|(_, run)| differs(run)).map(|(name, run)| format!("{name} -> {run:?}")).collect()
     }
 
     fn check(&self, directive: &Directive) -> Check {
-        let (words, value): (Vec<&str>, _) = (directive.words.iter().map(String::as_str).collect(), directive.value.as_str());
+        let (words, value): (Vec<&str>, _) =
+            (directive.words.iter().map(String::as_str).collect(), directive.value.as_str());
         let said = |answer: &Answer| answer.stderr.replace(&self.file, "").to_lowercase();
         match (directive.kind.as_str(), words.as_slice()) {
-            ("flags" | "prints" | "throws" | "exits", []) => ensure(directive.kind == "flags" || self.has_main, "no @main"),
+            ("flags" | "prints" | "throws" | "exits", []) => {
+                ensure(directive.kind == "flags" || self.has_main, "no @main")
+            }
             ("stops", []) => {
                 let run = self.irc(&["run"]);
                 ensure(run.status == 4 && said(&run).contains(&value.to_lowercase()), run)
@@ -145,11 +166,15 @@ impl Case {
             ("effects", [side @ .., name]) => self.check_effects(side.first().copied(), name, value),
             ("opt", [flags @ .., name, relation]) if name.starts_with('@') => {
                 let module = self.output(&[&["opt"], flags].concat())?;
-                let found = regex(&format!(r"(?s)fn {}\(.*?\{{\n(.*?)^\}}", regex::escape(name))).captures(&module).ok_or("no such function")?;
+                let found = regex(&format!(r"(?s)fn {}\(.*?\{{\n(.*?)^\}}", regex::escape(name)))
+                    .captures(&module)
+                    .ok_or("no such function")?;
                 let lines: Vec<_> = found[1].lines().map(str::trim).filter(|line| !line.ends_with(':')).collect();
                 compare(&lines.join("\n"), relation, value)
             }
-            (command @ ("opt" | "lower"), [flags @ .., relation]) => compare(&self.output(&[&[command], flags].concat())?, relation, value),
+            (command @ ("opt" | "lower"), [flags @ .., relation]) => {
+                compare(&self.output(&[&[command], flags].concat())?, relation, value)
+            }
             ("stats", []) => self.check_stats(value),
             _ => Err("this directive is malformed".into()),
         }
@@ -161,18 +186,31 @@ impl Case {
     }
 
     fn check_effects(&self, side: Option<&str>, name: &str, wanted: &str) -> Check {
-        let rows: Vec<serde_json::Value> = serde_json::from_str(&self.output(&["effects", "--json"])?).map_err(|error| error.to_string())?;
-        let rows: Vec<_> = rows.iter().filter(|row| row["function"] == name[1..] && side.is_none_or(|side| row["side"] == side)).collect();
-        let has = |row: &serde_json::Value, effect: &str| row["effects"].as_array().is_some_and(|all| all.contains(&effect.into()));
+        let rows: Vec<serde_json::Value> =
+            serde_json::from_str(&self.output(&["effects", "--json"])?).map_err(|error| error.to_string())?;
+        let rows: Vec<_> = rows
+            .iter()
+            .filter(|row| row["function"] == name[1..] && side.is_none_or(|side| row["side"] == side))
+            .collect();
+        let has = |row: &serde_json::Value, effect: &str| {
+            row["effects"].as_array().is_some_and(|all| all.contains(&effect.into()))
+        };
         let agrees = |row| wanted.split_whitespace().all(|word| has(row, &word[1..]) == word.starts_with('+'));
-        ensure(!rows.is_empty() && rows.iter().all(|row| agrees(row)), rows.iter().map(|row| row["effects"].to_string()).collect::<Vec<_>>())
+        ensure(
+            !rows.is_empty() && rows.iter().all(|row| agrees(row)),
+            rows.iter().map(|row| row["effects"].to_string()).collect::<Vec<_>>(),
+        )
     }
 
     fn check_stats(&self, claim: &str) -> Check {
         let run = answer(&self.folder, &["run", "--stats", "-"], &self.output(&["opt"])?);
-        let counts: serde_json::Value = serde_json::from_str(run.stderr.lines().last().unwrap_or("")).map_err(|error| error.to_string())?;
-        let [key, relation, bound] = claim.split_whitespace().collect::<Vec<_>>()[..] else { return Err("malformed".into()) };
-        let (count, bound) = (counts[key].as_u64().ok_or("no such count")?, bound.parse::<u64>().map_err(|error| error.to_string())?);
+        let counts: serde_json::Value =
+            serde_json::from_str(run.stderr.lines().last().unwrap_or("")).map_err(|error| error.to_string())?;
+        let [key, relation, bound] = claim.split_whitespace().collect::<Vec<_>>()[..] else {
+            return Err("malformed".into());
+        };
+        let (count, bound) =
+            (counts[key].as_u64().ok_or("no such count")?, bound.parse::<u64>().map_err(|error| error.to_string())?);
         ensure(count == bound || (relation == "<=" && count < bound), count)
     }
 }

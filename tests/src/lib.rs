@@ -3,5 +3,8 @@
 mod binary;
 pub mod c;
 pub mod case;
+mod literal;
+pub mod prover;
 
 pub use binary::{Profile, irc, irc_binary};
+pub use literal::literal;

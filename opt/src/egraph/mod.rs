@@ -151,7 +151,8 @@ impl Walk<'_, '_, '_> {
             op => op == Op::New,
         };
         let is_older = |value: Value| {
-            body[value].op.is_constant() || (context.module.types.is_reference(body.ty(value)) && body.params().contains(&value))
+            body[value].op.is_constant()
+                || (context.module.types.is_reference(body.ty(value)) && body.params().contains(&value))
         };
         a != b && [(a, b), (b, a)].into_iter().any(|(made, other)| is_made(made) && (is_made(other) || is_older(other)))
     }

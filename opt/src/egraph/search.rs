@@ -120,7 +120,13 @@ impl Match {
             Term::Number(number) => number.bits(ty).map_or(Range::full(ty), |bits| Range::exactly(ty, bits)),
             Term::Apply(Operator::Math(math), args) => {
                 let ranges: SmallVec<[Range; 3]> = args.iter().map(|arg| self.range(graph, arg)).collect();
-                Range::of(*math, Flags::empty(), self.types[args[0].ty], ty, &ranges)
+                let from = self.types[args[0].ty];
+                // Ranges know nothing of floats, but a guard may compute with constant ones.
+                if from.is_float() && ranges.iter().all(|range| range.constant().is_some()) {
+                    let bits = std::array::from_fn(|position| ranges.get(position).map_or(0, |range| range.umin));
+                    return math.apply(from, ty, bits).map_or(Range::full(ty), |bits| Range::exactly(ty, bits));
+                }
+                Range::of(*math, Flags::empty(), from, ty, &ranges)
             }
             Term::Apply(..) => Range::full(ty),
         }

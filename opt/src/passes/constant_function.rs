@@ -10,7 +10,11 @@ pub(super) fn fold_whole(context: &mut Context, body: &mut Body) -> bool {
     let has_work = body.blocks.len() > 1 || calls().next().is_some();
     // One that is not a root has had all its calls evaluated already.
     let is_candidate = context.module.is_root(id) && body.params().is_empty() && !context.module.functions[id].kernel;
-    if !is_candidate || !has_work || !context.may_evaluate() || calls().any(|call| call.flags.contains(Flags::MUST_FOLD)) {
+    if !is_candidate
+        || !has_work
+        || !context.may_evaluate()
+        || calls().any(|call| call.flags.contains(Flags::MUST_FOLD))
+    {
         return false;
     }
     let verdict = context.evaluate(id, Vec::new());

@@ -35,5 +35,11 @@ pub fn evaluation_time(selection: &Selection) -> Outcome<()> {
 
 /// The constant that the output's first `ret` gives.
 fn returned(output: &[u8]) -> Option<i64> {
-    String::from_utf8_lossy(output).lines().find(|line| line.trim_start().starts_with("ret "))?.rsplit(' ').next()?.parse().ok()
+    String::from_utf8_lossy(output)
+        .lines()
+        .find(|line| line.trim_start().starts_with("ret "))?
+        .rsplit(' ')
+        .next()?
+        .parse()
+        .ok()
 }
