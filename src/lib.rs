@@ -21,7 +21,8 @@ pub use compare::{TableChanges, compare_tables};
 pub use compile::{Options, Run, check, interpret, optimize};
 pub use effects::{EffectReport, EffectStatus, InstanceEffects, Link, effects};
 pub use irc_analysis::{
-    Ending, ExternMeaning, Limits, ResolveOptions, RunReport, Scalar, Stop, StopKind, check_overlays,
+    Ending, ExternMeaning, KernelFailure, Limits, ResolveOptions, Rival, RunReport, Scalar, Stop, StopKind, ThreadName,
+    check_overlays,
 };
 pub use irc_import::import;
 pub use irc_ir::{Diagnostic, Module, Severity, Source, parse, print};

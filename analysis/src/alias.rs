@@ -207,7 +207,16 @@ fn may_write_memory(inst: &Inst) -> bool {
     !inst.op.is_pure()
         && !matches!(
             inst.op,
-            Math(_) | GetElement | WithElement | Alloca(..) | Load | GetField(_) | Print | Thread(..) | KernelState
+            Math(_)
+                | GetElement
+                | WithElement
+                | Alloca(..)
+                | Load
+                | GetField(_)
+                | Print
+                | Thread(..)
+                | KernelState
+                | DynamicShared
         )
 }
 

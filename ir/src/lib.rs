@@ -11,6 +11,7 @@ mod data;
 mod diagnostic;
 mod effects;
 mod elaborate;
+mod half;
 mod math;
 mod module;
 mod name;
@@ -37,7 +38,8 @@ pub use module::{
 };
 pub use name::{Name, Names};
 pub use op::{
-    Atomic, AtomicKind, Axis, Bits, Callee, Flags, IndirectAbi, Late, LateId, Literal, Op, Ordering, Scope, ThreadQuery,
+    Atomic, AtomicKind, Axis, Bits, Callee, Flags, IndirectAbi, Late, LateId, Literal, Op, Ordering, Scope,
+    ShuffleKind, ThreadQuery,
 };
 pub use source::{Loc, Place, Source, SourceMap};
 pub use target::{Device, Geometry, Host};

@@ -1,6 +1,6 @@
 //! The scalar instructions: one row for each, and one function for their values.
 
-use crate::{Flags, Type, keywords};
+use crate::{Flags, Type, half, keywords};
 
 /// How an instruction's operand and result types relate.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -77,10 +77,12 @@ table! {
     Ule "ule" IntCompare, [] swaps to Uge;
     Ugt "ugt" IntCompare, [] swaps to Ult;
     Uge "uge" IntCompare, [] swaps to Ule;
-    Fadd "fadd" Float(2), [] swaps to Fadd;
-    Fsub "fsub" Float(2), [];
-    Fmul "fmul" Float(2), [] swaps to Fmul;
+    Fadd "fadd" Float(2), [CONTRACT] swaps to Fadd;
+    Fsub "fsub" Float(2), [CONTRACT];
+    Fmul "fmul" Float(2), [CONTRACT] swaps to Fmul;
     Fdiv "fdiv" Float(2), [];
+    Fmin "fmin" Float(2), [] swaps to Fmin;
+    Fmax "fmax" Float(2), [] swaps to Fmax;
     Fma "fma" Float(3), [];
     Fneg "fneg" Float(1), [];
     Fabs "fabs" Float(1), [];
@@ -125,6 +127,11 @@ macro_rules! float_math {
             Math::Fsub => float_bits!($float, a - b),
             Math::Fmul => float_bits!($float, a * b),
             Math::Fdiv => float_bits!($float, a / b),
+            // Of two zeros, the negative one is the lesser.
+            Math::Fmin if a == b => u64::from(a.to_bits() | b.to_bits()),
+            Math::Fmax if a == b => u64::from(a.to_bits() & b.to_bits()),
+            Math::Fmin => float_bits!($float, if a < b || b.is_nan() { a } else { b }),
+            Math::Fmax => float_bits!($float, if a > b || b.is_nan() { a } else { b }),
             Math::Fma => float_bits!($float, a.mul_add(b, c)),
             Math::Fneg => float_bits!($float, -a),
             Math::Fabs => float_bits!($float, a.abs()),
@@ -145,13 +152,21 @@ impl Type {
     /// The number that a float's bits stand for.
     #[inline]
     pub fn float(self, bits: u64) -> f64 {
-        if self == Type::F32 { f32::from_bits(bits as u32).into() } else { f64::from_bits(bits) }
+        match self {
+            Type::F32 => f32::from_bits(bits as u32).into(),
+            Type::F16 | Type::BF16 => half::widen(self, bits),
+            _ => f64::from_bits(bits),
+        }
     }
 
     /// The bits of the float of this type that is nearest to `value`.
     #[inline]
     pub fn float_bits(self, value: f64) -> u64 {
-        if self == Type::F32 { float_bits!(f32, value as f32) } else { float_bits!(f64, value) }
+        match self {
+            Type::F32 => float_bits!(f32, value as f32),
+            Type::F16 | Type::BF16 => half::narrow(self, if value.is_nan() { f64::NAN } else { value }),
+            _ => float_bits!(f64, value),
+        }
     }
 }
 
@@ -192,8 +207,8 @@ impl Math {
             Math::Trunc => from.is_int() && to.is_int() && from > to,
             Math::Sitofp | Math::Uitofp => from.is_int() && to.is_float(),
             Math::Fptosi | Math::Fptoui => from.is_float() && to.is_int(),
-            Math::Fpext => from.is_float() && to.is_float() && from < to,
-            Math::Fptrunc => from.is_float() && to.is_float() && from > to,
+            Math::Fpext => from.is_float() && to.is_float() && from.bits() < to.bits(),
+            Math::Fptrunc => from.is_float() && to.is_float() && from.bits() > to.bits(),
             Math::Bitcast => [from, to].iter().all(|ty| ty.is_int() || ty.is_float()) && from.bits() == to.bits(),
             Math::Ptrtoint => from.is_pointer() && to.is_int(),
             Math::Inttoptr => from.is_int() && to.is_pointer(),
@@ -245,9 +260,12 @@ impl Math {
             Ule => (a <= b).into(),
             Ugt => (a > b).into(),
             Uge => (a >= b).into(),
-            Fadd | Fsub | Fmul | Fdiv | Fma | Fneg | Fabs | Sqrt | Floor | Ceil | Feq | Fne | Flt | Fle | Fgt | Fge => {
+            Fadd | Fsub | Fmul | Fdiv | Fmin | Fmax | Fma | Fneg | Fabs | Sqrt | Floor | Ceil | Feq | Fne | Flt
+            | Fle | Fgt | Fge => {
                 if from == Type::F32 {
                     float_math!(f32, self, args)
+                } else if from.is_half() {
+                    half::apply(self, from, args)
                 } else {
                     float_math!(f64, self, args)
                 }
@@ -257,6 +275,8 @@ impl Math {
             // Going through `f64` would round twice.
             Sitofp if to == Type::F32 => float_bits!(f32, signed_a as f32),
             Uitofp if to == Type::F32 => float_bits!(f32, a as f32),
+            Sitofp if to.is_half() => half::from_integer(to, signed_a.into()),
+            Uitofp if to.is_half() => half::from_integer(to, a.into()),
             Sitofp => (signed_a as f64).to_bits(),
             Uitofp => (a as f64).to_bits(),
             Fptosi => (from.float(a) as i64).clamp(to.signed(to.sign_bit()), (to.mask() >> 1) as i64) as u64,
@@ -296,7 +316,7 @@ impl Math {
                 _ => from.float(a).is_nan() || from.float(a) as i128 != bits.into(),
             },
         };
-        (flags & self.allowed_flags()).iter().filter(breaks).collect()
+        (flags & self.allowed_flags() & Flags::ASSUMPTIONS).iter().filter(breaks).collect()
     }
 }
 

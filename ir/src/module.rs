@@ -172,6 +172,8 @@ pub struct Function {
     pub signature: Signature,
     pub linkage: Linkage,
     pub kernel: bool,
+    /// If it is exported, it is exported from the device's code and not from the host's.
+    pub device: bool,
     pub overlay: Option<TableId>,
     pub attributes: Attributes,
     /// Filled in by resolution.
@@ -190,6 +192,7 @@ impl Function {
             signature,
             linkage: Linkage::Internal,
             kernel: false,
+            device: false,
             overlay: None,
             attributes: Attributes::default(),
             instance: Instance { method: name, ..Instance::default() },

@@ -41,12 +41,14 @@ bitflags::bitflags! {
         const UNINIT = 1 << 7;
         /// It is an error if the optimizer cannot evaluate this call.
         const MUST_FOLD = 1 << 8;
+        /// A product and the sum that uses it, if both are marked, may be rounded once in place of twice.
+        const CONTRACT = 1 << 9;
     }
 }
 
 impl Flags {
     /// Each flag with its word in the text form.
-    pub const WORDS: [(Flags, &str); 9] = [
+    pub const WORDS: [(Flags, &str); 10] = [
         (Flags::NSW, "nsw"),
         (Flags::NUW, "nuw"),
         (Flags::EXACT, "exact"),
@@ -56,6 +58,7 @@ impl Flags {
         (Flags::UNALIGNED, "unaligned"),
         (Flags::UNINIT, "uninit"),
         (Flags::MUST_FOLD, "must_fold"),
+        (Flags::CONTRACT, "contract"),
     ];
 
     /// The flags that state a fact about the operands, and so hold only where the instruction stands.
@@ -151,6 +154,32 @@ keywords! {
 }
 
 keywords! {
+    /// How a thread names the lane whose value it takes.
+    ShuffleKind {
+        Index = "shuffle",
+        Up = "shuffle_up",
+        Down = "shuffle_down",
+        Xor = "shuffle_xor",
+    }
+}
+
+impl ShuffleKind {
+    /// A warp is so many consecutive threads of a block, on every device.
+    pub const WARP_SIZE: usize = 32;
+
+    /// The lane that `lane` reads. The operand is taken modulo the warp's size; past either end, a lane reads itself.
+    pub fn source(self, lane: usize, operand: u64) -> usize {
+        let operand = operand as usize % Self::WARP_SIZE;
+        match self {
+            ShuffleKind::Index => operand,
+            ShuffleKind::Up => lane.checked_sub(operand).unwrap_or(lane),
+            ShuffleKind::Down => Some(lane + operand).filter(|&source| source < Self::WARP_SIZE).unwrap_or(lane),
+            ShuffleKind::Xor => lane ^ operand,
+        }
+    }
+}
+
+keywords! {
     Axis {
         X = "x",
         Y = "y",
@@ -203,6 +232,8 @@ impl Literal {
             Literal::Integer(n) if ty.is_int() => {
                 (ty.signed(ty.sign_bit()).into()..=ty.mask().into()).contains(&n).then_some(n as u64 & ty.mask())
             }
+            Literal::Integer(n) if ty.is_half() => Some(crate::half::from_integer(ty, n)),
+            Literal::Decimal(wide, _) if ty.is_half() => Some(crate::half::narrow(ty, wide)),
             Literal::Integer(n) => Literal::Decimal(n as f64, n as f32).bits(ty),
             Literal::Decimal(_, narrow) if ty == Type::F32 => Some(narrow.to_bits().into()),
             Literal::Decimal(wide, _) if ty == Type::F64 => Some(wide.to_bits()),
@@ -280,6 +311,7 @@ pub enum Op {
     Memset,
     /// An address, for `atomic_cas` the expected value, and a value.
     Atomic(Atomic),
+    Fence(Ordering, Scope),
     /// The arguments.
     Call(FuncId),
     /// The callee's address and the arguments.
@@ -287,7 +319,7 @@ pub enum Op {
     /// The address of a C `va_list`.
     VaStart,
     Print,
-    /// Three sizes of the grid, three of the block, the state if the flag says so, and the arguments.
+    /// Three sizes of the grid, three of the block, the bytes of `dynamic_shared`, the state if the flag says so, and the arguments.
     Launch(FuncId, bool),
     DeviceAlloc,
     DeviceFree,
@@ -296,10 +328,14 @@ pub enum Op {
     Thread(ThreadQuery, Axis),
     KernelState,
     Barrier,
+    /// A value and an `i64` that names a lane.
+    Shuffle(ShuffleKind),
+    /// The address of the block's shared memory whose size the launch gave.
+    DynamicShared,
 }
 
 /// The instructions that are a word and a plain list of operands.
-const PLAIN: [(&str, Op); 16] = [
+const PLAIN: [(&str, Op); 22] = [
     ("load", Op::Load),
     ("store", Op::Store),
     ("const", Op::Copy),
@@ -316,11 +352,19 @@ const PLAIN: [(&str, Op); 16] = [
     ("to_host", Op::ToHost),
     ("kernel_state", Op::KernelState),
     ("barrier", Op::Barrier),
+    ("dynamic_shared", Op::DynamicShared),
+    ("fence", Op::Fence(Ordering::Sequential, Scope::Device)),
+    ("shuffle", Op::Shuffle(ShuffleKind::Index)),
+    ("shuffle_up", Op::Shuffle(ShuffleKind::Up)),
+    ("shuffle_down", Op::Shuffle(ShuffleKind::Down)),
+    ("shuffle_xor", Op::Shuffle(ShuffleKind::Xor)),
 ];
 
 impl Op {
-    /// How many operands of a launch give its grid and block.
-    pub const LAUNCH_SIZES: usize = 6;
+    /// How many operands of a launch give its grid, its block and its shared memory.
+    pub const LAUNCH_SIZES: usize = 7;
+    /// The last of them, which is the size of `dynamic_shared`.
+    pub const LAUNCH_SHARED: usize = 6;
 
     pub(crate) fn plain(word: &str) -> Option<Op> {
         PLAIN.iter().find(|row| row.0 == word).map(|row| row.1).or_else(|| Math::from_word(word).map(Op::Math))
@@ -346,6 +390,7 @@ impl Op {
             Op::Call(_) => "call",
             Op::CallIndirect(_) => "call_indirect",
             Op::Launch(..) => "launch",
+            Op::Fence(..) => "fence",
             _ => PLAIN.iter().find(|row| row.1 == self).map_or("value", |row| row.0),
         }
     }
@@ -383,7 +428,9 @@ impl Op {
     pub fn side(self) -> Option<crate::Side> {
         match self {
             Op::Launch(..) | Op::DeviceAlloc | Op::DeviceFree | Op::ToDevice | Op::ToHost => Some(crate::Side::Host),
-            Op::Thread(..) | Op::KernelState | Op::Barrier => Some(crate::Side::Device),
+            Op::Thread(..) | Op::KernelState | Op::Barrier | Op::Shuffle(_) | Op::DynamicShared => {
+                Some(crate::Side::Device)
+            }
             _ => None,
         }
     }

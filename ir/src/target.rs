@@ -34,20 +34,24 @@ keywords! {
 pub struct Geometry {
     pub grid: [u64; 3],
     pub block: [u64; 3],
+    /// The bytes of `dynamic_shared`.
+    pub shared: u64,
 }
 
 impl Geometry {
     pub const MAX_GRID: [u64; 3] = [(1 << 31) - 1, 65535, 65535];
     pub const MAX_BLOCK: [u64; 3] = [1024, 1024, 64];
     pub const MAX_THREADS_PER_BLOCK: u64 = 1024;
+    pub const MAX_SHARED: u64 = 48 << 10;
 
     /// Takes a launch's leading operands, and gives `None` where it throws `LaunchError`. An empty launch has no limits.
     pub fn new(sizes: [i64; crate::Op::LAUNCH_SIZES]) -> Option<Self> {
         let three = |first: usize| std::array::from_fn(|at| sizes[first + at] as u64);
-        let geometry = Geometry { grid: three(0), block: three(3) };
+        let geometry = Geometry { grid: three(0), block: three(3), shared: sizes[crate::Op::LAUNCH_SHARED] as u64 };
         let within = |sizes: [u64; 3], limits: [u64; 3]| sizes.into_iter().zip(limits).all(|(size, most)| size <= most);
         let fits = within(geometry.grid, Self::MAX_GRID)
             && within(geometry.block, Self::MAX_BLOCK)
+            && geometry.shared <= Self::MAX_SHARED
             && u64::from(geometry.threads_per_block()) <= Self::MAX_THREADS_PER_BLOCK;
         (sizes.iter().all(|&size| size >= 0) && (fits || geometry.is_empty())).then_some(geometry)
     }

@@ -58,7 +58,7 @@ pub enum TypeKind {
     Param(u32, TypeParam),
 }
 
-const BUILTIN: [(&str, u8); 15] = [
+const BUILTIN: [(&str, u8); 17] = [
     ("nothing", 0),
     ("never", 0),
     ("?", 0),
@@ -67,6 +67,8 @@ const BUILTIN: [(&str, u8); 15] = [
     ("i16", 16),
     ("i32", 32),
     ("i64", 64),
+    ("f16", 16),
+    ("bf16", 16),
     ("f32", 32),
     ("f64", 64),
     ("ptr", 64),
@@ -87,9 +89,11 @@ impl Type {
     pub const I16: Type = Type(5);
     pub const I32: Type = Type(6);
     pub const I64: Type = Type(7);
-    pub const F32: Type = Type(8);
-    pub const F64: Type = Type(9);
-    pub const PTR: Type = Type(10);
+    pub const F16: Type = Type(8);
+    pub const BF16: Type = Type(9);
+    pub const F32: Type = Type(10);
+    pub const F64: Type = Type(11);
+    pub const PTR: Type = Type(12);
     pub const INTS: [Type; 4] = [Type::I8, Type::I16, Type::I32, Type::I64];
 
     pub fn pointer_in(space: Space) -> Type {
@@ -109,6 +113,8 @@ impl Type {
             "i16" => Type::I16,
             "i32" => Type::I32,
             "i64" => Type::I64,
+            "f16" => Type::F16,
+            "bf16" => Type::BF16,
             "f32" => Type::F32,
             "f64" => Type::F64,
             "ptr" => Type::PTR,
@@ -139,7 +145,13 @@ impl Type {
 
     #[inline]
     pub fn is_float(self) -> bool {
-        self == Type::F32 || self == Type::F64
+        (Type::F16..=Type::F64).contains(&self)
+    }
+
+    /// Whether it is `f16` or `bf16`.
+    #[inline]
+    pub fn is_half(self) -> bool {
+        self == Type::F16 || self == Type::BF16
     }
 
     #[inline]

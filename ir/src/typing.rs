@@ -13,12 +13,14 @@ pub(crate) fn operand_type(module: &Module, body: &Body, inst: &Inst, position: 
             inst.args.get(position ^ 1).map(|&other| body.ty(other)).filter(|&ty| ty != Type::UNKNOWN)
         }
         (Op::Math(math), _) => (math.shape() != Shape::Cast).then_some(inst.ty),
-        (Op::Copy, _) | (Op::With(_) | Op::WithElement, 0) | (Op::Atomic(_), 1..) => Some(inst.ty),
+        (Op::Copy, _) | (Op::With(_) | Op::WithElement | Op::Shuffle(_), 0) | (Op::Atomic(_), 1..) => Some(inst.ty),
         (Op::Make | Op::New, _) => element(inst.ty).or_else(|| field(inst.ty, position)),
         (Op::With(index), 1) => field(inst.ty, index as usize),
         (Op::SetField(index), 1) => field(body.ty(inst.args[0]), index as usize),
         (Op::WithElement, 2) => element(inst.ty),
-        (Op::GetElement | Op::WithElement | Op::Offset(_), 1) | (Op::DeviceAlloc, 0) => Some(Type::I64),
+        (Op::GetElement | Op::WithElement | Op::Offset(_) | Op::Shuffle(_), 1) | (Op::DeviceAlloc, 0) => {
+            Some(Type::I64)
+        }
         (Op::Memcpy | Op::Memmove | Op::Memset | Op::ToDevice | Op::ToHost, 2) => Some(Type::I64),
         (Op::Memset, 1) => Some(Type::I8),
         (Op::Launch(..), ..Op::LAUNCH_SIZES) => Some(Type::I64),

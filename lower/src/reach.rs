@@ -27,7 +27,7 @@ impl Reach {
         let mut next = 0;
         while let Some(&symbol) = found.get_index(next) {
             next += 1;
-            if let Some(error) = device_refusal(module, symbol) {
+            if let Some(error) = device_refusal(module, symbol).or_else(|| missing_feature(module, symbol)) {
                 errors.push(error);
                 continue;
             }
@@ -84,6 +84,32 @@ fn for_each_mention(module: &Module, symbol: Symbol, mut visit: impl FnMut(Symbo
             module.globals[id].init.addresses().iter().for_each(|(_, to)| visit(to.symbol, Mention::Address));
         }
         Symbol::Str(_) => {}
+    }
+}
+
+fn missing_feature(module: &Module, symbol: Symbol) -> Option<Diagnostic> {
+    let Symbol::Function(id) = symbol else { return None };
+    let (function, mut half) = (&module.functions[id], false);
+    for ty in function
+        .body
+        .values
+        .values()
+        .map(|inst| inst.ty)
+        .chain(function.signature.param_types())
+        .chain([function.result()])
+    {
+        half |= holds_half(&module.types, ty);
+    }
+    let fence = function.body.values.values().any(|inst| matches!(inst.op, Op::Fence(..)));
+    let features = [(half, "`f16` or `bf16`"), (fence, "`fence`"), (function.device, "`device`")];
+    let (_, feature) = features.into_iter().find(|row| row.0)?;
+    Some(module.error(function.loc, format!("{} uses {feature}, which cannot be lowered", module.describe(id))))
+}
+
+fn holds_half(types: &irc_ir::Types, ty: irc_ir::Type) -> bool {
+    match types.as_array(ty) {
+        Some((element, _)) => holds_half(types, element),
+        None => ty.is_half() || (types.is_aggregate(ty) && types.fields(ty).iter().any(|at| holds_half(types, at.ty))),
     }
 }
 

@@ -48,6 +48,8 @@ pub(crate) fn scalar_word(ty: Type) -> &'static str {
         Type::BOOL => "i1",
         Type::I8 => "i8",
         Type::I16 => "i16",
+        Type::F16 => "half",
+        Type::BF16 => "bfloat",
         Type::I32 => "i32",
         Type::I64 => "i64",
         Type::F32 => "float",
@@ -97,6 +99,7 @@ impl Operand<'_> {
         match ty {
             Type::BOOL => Operand::bool(bits != 0),
             Type::F32 => Operand::Float(widen_exactly(bits as u32)),
+            Type::F16 | Type::BF16 => Operand::Float(ty.float(bits).to_bits()),
             Type::F64 => Operand::Float(bits),
             _ if ty.is_int() => Operand::Int(ty.signed(bits)),
             _ => Operand::Word("null"),

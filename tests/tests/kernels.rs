@@ -15,3 +15,31 @@ fn programs_do_what_they_state() {
         }
     }
 }
+
+fn optimized(text: &str) -> String {
+    let source = irc::parse(&[irc::Source::new("0.ir", text)]).unwrap();
+    irc::print(&irc::optimize(&source, &irc::Options::default()).unwrap().module)
+}
+
+#[test]
+fn formatting_and_optimizing_change_no_result() {
+    for (name, text) in programs("runs") {
+        let formatted = irc::print(&irc::parse(&[irc::Source::new("0.ir", text.as_str())]).unwrap());
+        let expected = run(&[&text]);
+        for rewritten in [formatted, optimized(&text)] {
+            let outcome = run(&[&rewritten]);
+            assert_eq!(outcome.output, expected.output, "{name}:\n{rewritten}");
+            assert_eq!(outcome.report.lines().next(), expected.report.lines().next(), "{name}:\n{rewritten}");
+        }
+    }
+}
+
+#[test]
+fn an_exported_device_function_stays_one() {
+    let text = "table @gpu for device
+        fn @lanes() -> i64 { entry: ret 1 }
+        overlay(@gpu) fn @lanes() -> i64 { entry: ret 32 }
+        export device fn @width() -> i64 { entry: %n: i64 = call @lanes() ret %n }";
+    let twice = optimized(&optimized(text));
+    assert!(twice.contains("export device fn @width") && twice.contains("ret 32"), "{twice}");
+}

@@ -176,12 +176,17 @@ impl Walk<'_> {
                 self.summary.reads |= (self.origins.of_all(args) | Memory::OTHER).shared();
                 self.change(Memory::OTHER, Memory::OTHER, |_| Reason::Instruction(word));
             }
-            Op::Barrier => {
+            Op::Shuffle(_) => {
                 self.summary.convergent = true;
+                self.interact(word, &[]);
+                self.vary(Reason::Instruction(word));
+            }
+            Op::Barrier | Op::Fence(..) => {
+                self.summary.convergent |= inst.op == Op::Barrier;
                 self.summary.reads |= Memory::ANY;
                 self.change(Memory::ANY, Memory::ANY, |_| Reason::Instruction(word));
             }
-            Op::Thread(..) | Op::KernelState => self.vary(Reason::Instruction(word)),
+            Op::Thread(..) | Op::KernelState | Op::DynamicShared => self.vary(Reason::Instruction(word)),
             Op::CallIndirect(_) | Op::Launch(..) | Op::VaStart => self.unseen(value),
             Op::DeviceAlloc | Op::DeviceFree | Op::ToDevice | Op::ToHost => self.unseen(value),
             _ => {}

@@ -235,7 +235,7 @@ impl Search<'_> {
                 let stays_inside = below.last().is_some_and(|step| step.reason == Reason::ReturnsFresh);
                 return (!stays_inside).then_some((Reason::Calls(callee), below));
             }
-            Op::Print | Op::Barrier if writing => Reason::Instruction(word),
+            Op::Print | Op::Barrier | Op::Fence(..) | Op::Shuffle(_) if writing => Reason::Instruction(word),
             Op::Store | Op::SetField(_) | Op::Atomic(_) if writing => {
                 // What is an argument's memory to a callee may be a slot of the caller's.
                 let lasting = if depth == 0 { Memory::GLOBAL | Memory::ARGUMENTS } else { Memory::GLOBAL };

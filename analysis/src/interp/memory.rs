@@ -27,6 +27,7 @@ pub(super) enum Kind {
     Object,
     /// From `device_alloc`.
     Buffer,
+    DynamicShared,
 }
 
 impl Kind {
@@ -35,6 +36,7 @@ impl Kind {
             Kind::Symbol(symbol) => module.describe_symbol(symbol),
             Kind::Slot => "a stack slot".into(),
             Kind::Object => "an object".into(),
+            Kind::DynamicShared => "the launch's shared memory".into(),
             Kind::Buffer => "a block from `device_alloc`".into(),
         }
     }

@@ -1,5 +1,6 @@
 //! Resolution: from methods and tables to the instances that the roots reach.
 
+mod constants;
 mod dispatch;
 mod lint;
 mod naming;
@@ -8,8 +9,8 @@ pub use lint::lint_overlays;
 
 use dispatch::{Choice, Layer, Methods};
 use irc_ir::{
-    Arena, Body, Bound, Callee, Device, Diagnostic, FuncId, Function, Handle, Instance, Late, Linkage, Loc, Module, Op,
-    OrderedSet, Side, Storage, Symbol, TableId, TableScope, Type, TypeKind, Value,
+    Arena, Body, Bound, Callee, Device, Diagnostic, FuncId, Function, GlobalId, Handle, Instance, Late, Linkage, Loc,
+    Module, Op, OrderedMap, OrderedSet, Side, Symbol, TableId, TableScope, Type, TypeKind, Value,
 };
 
 const MAX_INSTANCES: usize = 1 << 21;
@@ -82,6 +83,10 @@ struct Resolver<'m> {
     /// The call that first asked for each instance.
     requests: Arena<FuncId, Option<(FuncId, Loc)>>,
     pending: Vec<FuncId>,
+    depends_on_side: Arena<GlobalId, bool>,
+    /// Each side's copy of such a `const`, and how many of them have their contents.
+    copies: OrderedMap<(GlobalId, Side), GlobalId>,
+    filled_copies: usize,
     main: Option<FuncId>,
     errors: Vec<Diagnostic>,
 }
@@ -98,6 +103,9 @@ impl<'m> Resolver<'m> {
             instances: OrderedSet::default(),
             requests: Arena::default(),
             pending: Vec::new(),
+            depends_on_side: constants::depend_on_side(source),
+            copies: OrderedMap::default(),
+            filled_copies: 0,
             main: None,
             errors: Vec::new(),
         };
@@ -117,19 +125,9 @@ impl<'m> Resolver<'m> {
         Ok(self.module)
     }
 
-    fn resolve_initializers(&mut self) {
-        for id in self.module.globals.keys() {
-            let global = &mut self.module.globals[id];
-            let (side, loc) = (if global.storage == Storage::Host { Side::Host } else { Side::Device }, global.loc);
-            let mut init = std::mem::take(&mut global.init);
-            init.symbols_mut().for_each(|symbol| *symbol = self.address(*symbol, side, loc));
-            self.module.globals[id].init = init;
-        }
-    }
-
     fn roots(&mut self) {
         for (id, root) in self.source.functions.iter().filter(|(id, _)| self.source.is_root(*id)) {
-            let side = if root.kernel { Side::Device } else { Side::Host };
+            let side = if root.kernel || root.device { Side::Device } else { Side::Host };
             if !self.methods.layers(self.tables[side as usize]).any(|layer| layer == root.overlay) {
                 continue;
             }
@@ -141,7 +139,7 @@ impl<'m> Resolver<'m> {
             }
             // Whatever stands in for a root is called from outside as the root would be.
             (function.signature, function.attributes.abi) = (root.signature.clone(), root.attributes.abi);
-            function.linkage = root.linkage;
+            (function.linkage, function.device) = (root.linkage, root.device);
             self.main = self.main.or(self.source.is_main(id).then_some(instance));
         }
     }
@@ -161,6 +159,7 @@ impl<'m> Resolver<'m> {
     fn address(&mut self, symbol: Symbol, side: Side, loc: Loc) -> Symbol {
         match symbol {
             Symbol::Function(method) => self.in_force(method, side, loc).map_or(symbol, Symbol::Function),
+            Symbol::Global(id) if self.depends_on_side[id] => Symbol::Global(self.copy_for(id, side)),
             _ => symbol,
         }
     }
@@ -219,7 +218,7 @@ impl<'m> Resolver<'m> {
 
     /// Goes depth first, so that instances whose types grow without end meet the limit on nesting soon.
     fn drain(&mut self) {
-        while let Some(id) = self.pending.pop().filter(|_| self.errors.len() < MAX_ERRORS) {
+        while let Some(id) = self.next_pending().filter(|_| self.errors.len() < MAX_ERRORS) {
             let before = self.errors.len();
             self.fill(id);
             if self.module.functions.len() > MAX_INSTANCES {
@@ -242,6 +241,11 @@ impl<'m> Resolver<'m> {
                 }
             }
         }
+    }
+
+    fn next_pending(&mut self) -> Option<FuncId> {
+        while self.fill_next_copy() {}
+        self.pending.pop()
     }
 
     fn is_generic(&self, id: FuncId) -> bool {
@@ -321,12 +325,14 @@ impl<'m> Resolver<'m> {
     fn tentatively<T>(&mut self, request: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
         self.drain();
         let (count, errors, main) = (self.module.functions.len(), self.errors.len(), self.main);
+        let copies = self.copies.len();
         let result = request(self);
         self.drain();
         if self.errors.len() == errors {
             return result;
         }
         self.module.functions.truncate(count);
+        self.forget_copies(copies);
         self.requests.truncate(count);
         self.instances.truncate(count);
         self.errors.truncate(errors);

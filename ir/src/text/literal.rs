@@ -12,13 +12,20 @@ pub(super) fn parse_number(text: &str) -> Option<(Literal, Option<Type>)> {
     let text = text.replace('_', "");
     let (negative, body) = text.strip_prefix('-').map_or((false, text.as_str()), |rest| (true, rest));
     if let Some(payload) = body.strip_prefix("nan.").filter(|_| !negative) {
+        if let Some((digits, word)) = payload.split_once('.') {
+            let (ty, bits) = (Type::from_word(word).filter(|ty| ty.is_half())?, u16::from_str_radix(digits, 16).ok()?);
+            let wide = ty.float(bits.into());
+            return wide.is_nan().then_some((Literal::Decimal(wide, f32::NAN), Some(ty)));
+        }
         let bits = u64::from_str_radix(payload, 16).ok()?;
         let ty = if payload.len() == 8 { Type::F32 } else { Type::F64 };
         let literal = Literal::Decimal(f64::from_bits(bits), f32::from_bits(bits as u32));
         return ty.float(bits).is_nan().then_some((literal, Some(ty)));
     }
     let hex = body.strip_prefix("0x").or(body.strip_prefix("0X"));
-    let mut suffixes = Type::INTS.into_iter().chain([Type::F32, Type::F64].into_iter().filter(|_| hex.is_none()));
+    let mut suffixes = Type::INTS
+        .into_iter()
+        .chain([Type::BF16, Type::F16, Type::F32, Type::F64].into_iter().filter(|_| hex.is_none()));
     let body = hex.unwrap_or(body);
     let suffixed = suffixes.find_map(|ty| Some((body.strip_suffix(ty.word()?)?, Some(ty))));
     let (digits, suffix) = suffixed.unwrap_or((body, None));
@@ -39,10 +46,12 @@ pub(super) fn write_bits(out: &mut String, ty: Type, bits: u64) {
     match ty {
         Type::BOOL => out.push_str(if bits == 0 { "false" } else { "true" }),
         _ if ty.is_float() && ty.float(bits).is_nan() && bits != ty.float_bits(f64::NAN) => {
-            _ = write!(out, "nan.{bits:x}")
+            _ = write!(out, "nan.{bits:x}");
+            out.extend(ty.word().filter(|_| ty.is_half()).into_iter().flat_map(|word| [".", word]));
         }
         _ if ty.is_float() && ty.float(bits).is_nan() => out.push_str("nan"),
         Type::F32 => _ = write!(out, "{:?}", f32::from_bits(bits as u32)),
+        Type::F16 | Type::BF16 => _ = write!(out, "{:?}", ty.float(bits) as f32),
         Type::F64 => _ = write!(out, "{:?}", f64::from_bits(bits)),
         _ if bits == 0 && !ty.is_int() => out.push_str("null"),
         _ => out.push_str(itoa::Buffer::new().format(ty.signed(bits))),

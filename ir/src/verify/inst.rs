@@ -81,7 +81,8 @@ impl Verifier<'_> {
             Op::CallIndirect(abi) => return at_least(1 + usize::from(abi.fixed.unwrap_or(0))),
             Op::Call(_) | Op::Print => return None,
             Op::Param | Op::Const(_) | Op::Address(_) | Op::Alloca(..) | Op::Sizeof(_) => 0,
-            Op::Thread(..) | Op::KernelState | Op::Barrier => 0,
+            Op::Thread(..) | Op::KernelState | Op::Barrier | Op::DynamicShared | Op::Fence(..) => 0,
+            Op::Shuffle(_) => 2,
             Op::Copy | Op::Get(_) | Op::GetField(_) | Op::Load | Op::Field(..) => 1,
             Op::VaStart | Op::DeviceAlloc | Op::DeviceFree => 1,
             Op::Atomic(atomic) if atomic.kind == AtomicKind::CompareExchange => 3,
@@ -120,7 +121,7 @@ impl Verifier<'_> {
             Op::GetField(index) => field(object(arg(0))?, index)?,
             Op::SetField(index) => field(object(arg(0))?, index).map(|_| Type::VOID)?,
             Op::Alloca(_, align) if !align.is_power_of_two() => return Err("an alignment is a power of two".into()),
-            Op::Alloca(..) | Op::DeviceAlloc => Type::PTR,
+            Op::Alloca(..) | Op::DeviceAlloc | Op::DynamicShared => Type::PTR,
             Op::Load => pointer(0).and(value())?,
             Op::Offset(_) => pointer(0)?,
             Op::Field(ty, index) if types.is_reference(ty) && arg(0) == ty => field(ty, index).map(|_| Type::PTR)?,
@@ -142,7 +143,9 @@ impl Verifier<'_> {
                 let printable = |ty: Type| needs(ty.word().is_some(), "numbers, bools and text", ty).map(drop);
                 (0..inst.args.len()).map(arg).try_for_each(printable).map(|()| Type::VOID)?
             }
-            Op::Barrier => Type::VOID,
+            Op::Fence(crate::Ordering::Relaxed, _) => return Err("a `relaxed` fence would order nothing".into()),
+            Op::Barrier | Op::Fence(..) => Type::VOID,
+            Op::Shuffle(_) => needs(inst.ty.is_int() || inst.ty.is_float(), "a number", inst.ty)?,
             Op::CallIndirect(_) => pointer(0).map(|_| inst.ty)?,
             Op::Call(callee) => self.arguments(callee, &inst.args)?,
             Op::Launch(kernel, state) => {
@@ -190,7 +193,7 @@ impl Verifier<'_> {
         object: &impl Fn(Type) -> Result<Type, String>,
     ) -> Result<Type, String> {
         for &size in &inst.args[..Op::LAUNCH_SIZES] {
-            self.mismatch(size, Type::I64, || "the size of a grid or block".into())?;
+            self.mismatch(size, Type::I64, || "a size of a launch".into())?;
         }
         if state {
             object(self.body.ty(inst.args[Op::LAUNCH_SIZES]))?;

@@ -55,7 +55,10 @@ fn header(module: &Module, function: &Function) -> Result<(), &'static str> {
         ),
         (function.is_extern() && !function.body.blocks.is_empty(), "is `extern`, so it cannot have a body"),
         (function.result() == Type::UNKNOWN, "has no result type"),
-        (is_main && (generic || function.kernel || !main_params), "must be a host function that takes nothing"),
+        (
+            is_main && (generic || function.kernel || function.device || !main_params),
+            "must be a host function that takes nothing",
+        ),
         (
             is_main && ![Type::VOID, Type::NEVER, Type::I32].contains(&function.result()),
             "must return nothing or an i32",

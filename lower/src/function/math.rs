@@ -36,6 +36,7 @@ impl<'m> Writer<'m> {
             Bswap => self.intrinsic(word, inst, None),
             Fptosi if checked => self.intrinsic("fptosi.sat", inst, None),
             Fptoui if checked => self.intrinsic("fptoui.sat", inst, None),
+            Fmin | Fmax => self.extremum(if math == Fmin { "minimum" } else { "maximum" }, inst),
             Ptrcast => first.value,
             Fneg => compute!(self, "fneg {first}"),
             Select => self.select(inst),
@@ -58,6 +59,18 @@ impl<'m> Writer<'m> {
         self.runtime.declare(intrinsic);
         let mut args: SmallVec<[Typed; 3]> = inst.args.iter().map(|&arg| self.typed(arg)).collect();
         args.extend(flag.map(|flag| Typed::scalar(Type::BOOL, Operand::bool(flag))));
+        compute!(self, "call {intrinsic}({})", commas(args.iter()))
+    }
+
+    /// LLVM's `minnum` does not order the zeros, and its `minimum` passes a NaN on; so each NaN is replaced first.
+    fn extremum(&mut self, name: &'static str, inst: &Inst) -> Operand<'m> {
+        let (a, b) = (self.typed(inst.args[0]), self.typed(inst.args[1]));
+        let args = [(a, b), (b, a)].map(|(own, other)| {
+            let is_nan = compute!(self, "fcmp uno {own}, {}", own.value);
+            Typed::scalar(inst.ty, compute!(self, "select i1 {is_nan}, {other}, {own}"))
+        });
+        let intrinsic = Intrinsic { name, result: inst.ty, operand: inst.ty, arity: 2, has_flag: false };
+        self.runtime.declare(intrinsic);
         compute!(self, "call {intrinsic}({})", commas(args.iter()))
     }
 

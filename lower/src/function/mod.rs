@@ -256,7 +256,7 @@ fn argument(wire: Wire, value: Operand) -> impl fmt::Display {
 
 /// Those of an instruction's flags that LLVM has under the same name, each after a space.
 fn llvm_flags(flags: Flags) -> impl fmt::Display {
-    let shared = [Flags::INBOUNDS, Flags::NUW, Flags::NSW, Flags::EXACT];
+    let shared = [Flags::INBOUNDS, Flags::NUW, Flags::NSW, Flags::EXACT, Flags::CONTRACT];
     fmt::from_fn(move |f| {
         let present = shared.into_iter().filter(|&flag| flags.contains(flag));
         present.flat_map(Flags::words).try_for_each(|word| write!(f, " {word}"))

@@ -122,7 +122,13 @@ fn interpret(input: &Input, opt: &Optimizing, stats: bool) -> Result<u8, Failure
     }
     report(&run.diagnostics);
     if stats {
-        let counts = serde_json::json!({ "instructions": run.report.instructions, "launches": 0, "bytes_to_device": 0, "bytes_to_host": 0 });
+        let irc::RunReport { instructions, launches, bytes_to_device, bytes_to_host, .. } = run.report;
+        let counts = serde_json::json!({
+            "instructions": instructions,
+            "launches": launches,
+            "bytes_to_device": bytes_to_device,
+            "bytes_to_host": bytes_to_host,
+        });
         _ = writeln!(io::stderr(), "{counts}");
     }
     Ok(status)

@@ -19,7 +19,7 @@ impl Compiler<'_> {
             (Mode::Trial, Op::KernelState) => {
                 self.operation(Operation::Object { to, layout: self.module.types.contents(inst.ty) });
             }
-            (Mode::Trial, Op::Barrier) => {}
+            (Mode::Trial, Op::Barrier | Op::Fence(..)) => {}
             (_, op) => self.operation(Operation::Unsupported(op.word())),
         }
     }
@@ -38,6 +38,9 @@ impl Compiler<'_> {
             Op::Thread(query, axis) => KernelOp::Query { to, query, axis },
             Op::KernelState => KernelOp::State { to, ty: inst.ty },
             Op::Barrier => KernelOp::Barrier,
+            Op::Fence(ordering, _) => KernelOp::Fence(ordering),
+            Op::Shuffle(kind) => KernelOp::Shuffle { kind, to, args: self.operands(inst) },
+            Op::DynamicShared => KernelOp::DynamicShared(to),
             _ => return None,
         })
     }

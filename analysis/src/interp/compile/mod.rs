@@ -310,7 +310,7 @@ impl Compiler<'_> {
             let check = Operation::SameAllocation(self.operand(a, 0), self.operand(b, 1));
             self.operation(check);
         }
-        if !inst.flags.is_empty() {
+        if inst.flags.intersects(Flags::ASSUMPTIONS) {
             let args = self.operands(inst);
             self.operation(Operation::Assume { math, flags: inst.flags, from, ty, args });
         }

@@ -4,13 +4,14 @@ mod launch;
 mod order;
 mod races;
 mod schedule;
+mod warp;
 
 use super::code::Reg;
 use super::execute::Pause;
 use super::machine::{Mode, State};
 use super::memory::{Kind, Pointer};
 use super::stop::{KernelFailure, StackEntry, StopKind};
-use irc_ir::{Axis, FuncId, GlobalId, Layout, Module, Side, Symbol, ThreadQuery, Type};
+use irc_ir::{Axis, FuncId, GlobalId, Layout, Module, Ordering, ShuffleKind, Side, Symbol, ThreadQuery, Type};
 use schedule::{Grid, Status};
 
 pub(super) use races::Use;
@@ -73,6 +74,13 @@ pub(super) enum KernelOp {
         ty: Type,
     },
     Barrier,
+    Fence(Ordering),
+    Shuffle {
+        kind: ShuffleKind,
+        to: Reg,
+        args: [Reg; 3],
+    },
+    DynamicShared(Reg),
     /// The address of this block's copy of a `shared global`.
     Shared {
         to: Reg,
@@ -112,6 +120,20 @@ impl State {
             KernelOp::Barrier => {
                 self.grid("barrier")?.status = Status::AtBarrier;
                 return self.note_effect(None, 0).map(|()| Some(Pause::Waiting));
+            }
+            KernelOp::Fence(ordering) => {
+                self.device.grid.iter_mut().for_each(|grid| grid.order.fence(ordering));
+                self.note_effect(None, 0)?;
+            }
+            KernelOp::Shuffle { kind, to, args: [value, operand, _] } => {
+                let offer = warp::Offer { kind, value: self.get(value), operand: self.get(operand), to };
+                self.grid(kind.word())?.status = Status::AtShuffle(offer);
+                return self.note_effect(None, 0).map(|()| Some(Pause::Waiting));
+            }
+            KernelOp::DynamicShared(to) => {
+                let size = self.grid("dynamic_shared")?.geometry.shared;
+                let pointer = self.block_memory(Kind::DynamicShared, Layout { size, align: 16 })?;
+                self.set_pointer(to, pointer);
             }
             KernelOp::Shared { to, global } => {
                 let pointer = self.shared(module, global)?;
@@ -188,13 +210,19 @@ impl State {
 
     fn shared(&mut self, module: &Module, global: GlobalId) -> Step<Pointer> {
         let symbol = Symbol::Global(global);
-        let Some(grid) = &mut self.device.grid else { return Ok(self.memory.symbol(module, symbol)) };
-        if let Some(&(_, known)) = grid.shared.iter().find(|entry| entry.0 == global) {
+        if self.device.grid.is_none() {
+            return Ok(self.memory.symbol(module, symbol));
+        }
+        self.block_memory(Kind::Symbol(symbol), module.extent(symbol).ok_or(StopKind::Instruction("extern global"))?)
+    }
+
+    /// Memory of which each block has its own, made when the block first asks for it.
+    fn block_memory(&mut self, kind: Kind, layout: Layout) -> Step<Pointer> {
+        if let Some(&(_, known)) = self.grid("shared")?.shared.iter().find(|entry| entry.0 == kind) {
             return Ok(known);
         }
-        let layout = module.extent(symbol).ok_or(StopKind::Instruction("extern global"))?;
-        let pointer = self.memory.allocate(Kind::Symbol(symbol), layout)?;
-        grid.shared.push((global, pointer));
+        let pointer = self.memory.allocate(kind, layout)?;
+        self.grid("shared")?.shared.push((kind, pointer));
         Ok(pointer)
     }
 }

@@ -91,6 +91,11 @@ impl Order {
         }
     }
 
+    pub fn fence(&mut self, ordering: Ordering) {
+        self.acquire(ordering);
+        self.release(ordering);
+    }
+
     pub fn before_atomic(&mut self, address: u64, ordering: Ordering) {
         self.clock.seen = self.clock.seen.max(self.by_address.get(&address).copied().unwrap_or(0));
         self.acquire(ordering);

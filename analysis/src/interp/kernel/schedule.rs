@@ -3,15 +3,16 @@
 //! A thread runs until it ends, waits, or seems to spin on an atomic. A block runs until it ends or all that is left of it
 //! spins; only then does another start beside it. The first throw ends the launch.
 
-use super::super::code::FIRST_PARAM;
+use super::super::code::{FIRST_PARAM, Reg};
 use super::super::machine::{Frame, Machine, State, World};
-use super::super::memory::Pointer;
+use super::super::memory::{Kind, Pointer};
 use super::super::stop::{KernelFailure, Rival, StopKind, ThreadName};
 use super::super::watch::Watch;
 use super::Step;
 use super::order::{Clock, Order};
 use super::races::{Race, Shadow};
-use irc_ir::{FuncId, Geometry, GlobalId, ThreadQuery, Type};
+use super::warp::{self, Offer};
+use irc_ir::{FuncId, Geometry, ThreadQuery, Type};
 use std::collections::VecDeque;
 use std::mem::swap;
 
@@ -25,6 +26,7 @@ pub(in super::super) enum Status {
     /// Can go on at once.
     Ready,
     AtBarrier,
+    AtShuffle(Offer),
     Returned,
 }
 
@@ -56,10 +58,18 @@ impl Context {
 }
 
 #[derive(Default)]
-struct Thread {
+pub(super) struct Thread {
     context: Context,
-    status: Status,
+    pub status: Status,
     clock: Clock,
+}
+
+impl Thread {
+    /// Gives it the result that it waits for.
+    pub fn receive(&mut self, to: Reg, bits: u64) {
+        self.context.registers[(self.context.base + to) as usize] = bits;
+        self.status = Status::Ready;
+    }
 }
 
 #[derive(Default)]
@@ -67,16 +77,16 @@ struct Block {
     /// The number of its first thread, counted through the whole grid.
     first: u32,
     threads: Vec<Thread>,
-    shared: Vec<(GlobalId, Pointer)>,
+    shared: Vec<(Kind, Pointer)>,
 }
 
 /// A launch in progress, as the thread that is running sees it.
 pub(in super::super) struct Grid {
     kernel: FuncId,
-    geometry: Geometry,
+    pub(super) geometry: Geometry,
     args: Vec<u64>,
     pub(super) state: Option<(Type, Pointer)>,
-    pub(super) shared: Vec<(GlobalId, Pointer)>,
+    pub(super) shared: Vec<(Kind, Pointer)>,
     /// What the thread will be once it pauses.
     pub(super) status: Status,
     /// How many of its atomics have changed nothing since it last paused.
@@ -118,7 +128,7 @@ impl Grid {
 }
 
 /// What ended a launch early.
-struct Failure {
+pub(super) struct Failure {
     kind: StopKind,
     thread: u32,
     path: Vec<u32>,
@@ -131,6 +141,17 @@ impl Failure {
         let rival = Some((race.earlier.thread, race.earlier.how.verb(), vec![race.earlier.pc]));
         Failure { kind: StopKind::Undefined(race.message), thread: race.thread, path: race.path, rival }
     }
+}
+
+/// Fails unless all the threads that have not returned wait in one place, which they have reached by the same calls.
+pub(super) fn check_together(first: u32, threads: &[Thread], problem: &str) -> Result<(), Box<Failure>> {
+    let mut waiting = (first..).zip(threads).filter(|(_, thread)| thread.status != Status::Returned);
+    let Some((leader, first)) = waiting.next() else { return Ok(()) };
+    let Some((thread, other)) = waiting.find(|(_, other)| !other.context.path().eq(first.context.path())) else {
+        return Ok(());
+    };
+    let (kind, rival) = (StopKind::Undefined(problem.into()), Some((leader, "waits", first.context.path().collect())));
+    Err(Box::new(Failure { kind, thread, path: other.context.path().collect(), rival }))
 }
 
 impl Machine {
@@ -207,25 +228,22 @@ impl Machine {
                     self.run_thread(world, number, thread, &mut block.shared)?;
                 }
             }
-            if block.threads.iter().any(|thread| thread.status == Status::Ready) {
+            let spins = block.threads.iter().any(|thread| thread.status == Status::Ready);
+            let shuffled = warp::shuffle(block.first, &mut block.threads)?;
+            if spins {
                 return Ok(false);
             }
             if block.threads.iter().all(|thread| thread.status == Status::Returned) {
                 return Ok(true);
             }
-            self.pass_barrier(block)?;
+            if !shuffled {
+                self.pass_barrier(block)?;
+            }
         }
     }
 
     fn pass_barrier(&mut self, block: &mut Block) -> Result<(), Box<Failure>> {
-        let mut waiting = (block.first..).zip(&block.threads).filter(|(_, thread)| thread.status != Status::Returned);
-        if let Some((leader, first)) = waiting.next()
-            && let Some((thread, other)) = waiting.find(|(_, other)| !other.context.path().eq(first.context.path()))
-        {
-            let kind = StopKind::Undefined("threads of one block wait at different barriers".into());
-            let rival = Some((leader, "waits", first.context.path().collect()));
-            return Err(Box::new(Failure { kind, thread, path: other.context.path().collect(), rival }));
-        }
+        check_together(block.first, &block.threads, "threads of one block wait at different barriers")?;
         if let Some(grid) = &mut self.state.device.grid {
             let joined = grid.order.barrier(block.threads.iter().map(|thread| thread.clock));
             for thread in block.threads.iter_mut().filter(|thread| thread.status != Status::Returned) {
@@ -240,7 +258,7 @@ impl Machine {
         world: &mut World,
         number: u32,
         thread: &mut Thread,
-        shared: &mut Vec<(GlobalId, Pointer)>,
+        shared: &mut Vec<(Kind, Pointer)>,
     ) -> Result<(), Box<Failure>> {
         thread.context.exchange(&mut self.state);
         if let Some(grid) = &mut self.state.device.grid {

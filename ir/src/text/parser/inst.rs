@@ -45,6 +45,8 @@ impl Parser<'_> {
                 (_, Some(row)) => flags |= row.0,
                 (Op::Atomic(atomic), _) if let Some(ordering) = Ordering::from_word(word) => atomic.ordering = ordering,
                 (Op::Atomic(atomic), _) if let Some(scope) = Scope::from_word(word) => atomic.scope = scope,
+                (Op::Fence(own, _), _) if let Some(ordering) = Ordering::from_word(word) => *own = ordering,
+                (Op::Fence(_, own), _) if let Some(scope) = Scope::from_word(word) => *own = scope,
                 _ => {
                     let error = self.module.error(loc, format!("there is no modifier `{word}`"));
                     return self.fail(error.suggest(word, Flags::all().words()));
@@ -138,7 +140,8 @@ impl Parser<'_> {
     }
 
     fn callee(&mut self) -> Parsed<Callee> {
-        Ok(Callee { name: self.item_name("a function, such as `@f`")?, type_args: self.type_args(0)? })
+        let name = self.item_name("a function, such as `@f`")?;
+        Ok(Callee { name: self.own_name(name), type_args: self.type_args(0)? })
     }
 
     fn indirect_call(&mut self, args: &mut Operands) -> Parsed<IndirectAbi> {
@@ -164,7 +167,7 @@ impl Parser<'_> {
     fn launch(&mut self, args: &mut Operands) -> Parsed<Op> {
         let (callee, mut arguments) = (self.callee()?, Operands::new());
         self.arguments(&mut arguments)?;
-        for (word, total) in [("grid", 3), ("block", Op::LAUNCH_SIZES)] {
+        for (word, total) in [("grid", 3), ("block", 6)] {
             self.expect_word(word)?;
             let loc = self.loc();
             if self.at(b'(') {
@@ -177,6 +180,8 @@ impl Parser<'_> {
                 return self.error(loc, format!("a {word} has one size, or three: `(x, y, z)`"));
             }
         }
+        let shared = self.eat_if(self.at_word("shared") && !self.at_label());
+        args.push(if shared { self.operand()? } else { self.scope.body.constant(Type::I64, 0) });
         let state = self.eat_if(self.at_word("state") && !self.at_label());
         if state {
             args.push(self.operand()?);

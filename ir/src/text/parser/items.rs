@@ -1,12 +1,13 @@
 //! The headers of items. Bodies and initializers are skipped, to be read later.
 
+use super::link::Header;
 use super::{Declared, Kind, MAX_ERRORS, ParamNames, Parsed, Parser};
 use crate::text::lexer::skip_group;
 use crate::{
     Abi, Attributes, Device, Effect, EffectSet, Function, Global, Inlining, Linkage, Name, Param, Signature, Storage,
-    StructDef, Symbol, Table, TableId, TableScope, Type,
+    StructDef, Table, TableId, TableScope, Type,
 };
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 const ITEM_WORDS: [&str; 12] = [
     "fn", "export", "extern", "kernel", "overlay", "struct", "mutable", "table", "global", "const", "device", "shared",
@@ -45,6 +46,7 @@ impl Parser<'_> {
         let linkages = [("export", Linkage::Export), ("extern", Linkage::Extern)];
         let linkage = linkages.into_iter().find(|row| self.eat_word(row.0)).map_or(Linkage::Internal, |row| row.1);
         match self.text() {
+            "device" if self.peek() == Some(b'f') => self.function(linkage),
             "device" | "shared" | "global" | "const" => self.global(linkage),
             "kernel" | "overlay" | "fn" => self.function(linkage),
             "define" | "declare" | "source_filename" | "target" | ";" => {
@@ -139,12 +141,16 @@ impl Parser<'_> {
         } else if constant && linkage != Linkage::Extern {
             return self.expected("`=` and the constant's value");
         }
-        self.globals.push((Global { loc, linkage, storage, constant, align, ..Global::new(name, ty) }, initializer));
+        let item = Global { loc, linkage, storage, constant, align, ..Global::new(name, ty) };
+        self.globals.push(Header { file: self.cursor.base, item, rest: initializer });
         Ok(())
     }
 
     fn function(&mut self, linkage: Linkage) -> Parsed<()> {
-        let kernel = self.eat_word("kernel");
+        if self.at_word("device") && linkage == Linkage::Internal {
+            return self.error(self.loc(), "only an `export` or `extern` function can be marked `device`; any other runs on the side that calls it");
+        }
+        let (device, kernel) = (self.eat_word("device"), self.eat_word("kernel"));
         let mut overlay = None;
         if self.eat_word("overlay") {
             self.expect(b'(')?;
@@ -167,7 +173,8 @@ impl Parser<'_> {
             self.skip_token_or_group();
         }
         let plain = Function::new(name, signature);
-        self.functions.push((Function { loc, type_params, linkage, kernel, overlay, attributes, ..plain }, body));
+        let item = Function { loc, type_params, linkage, kernel, device, overlay, attributes, ..plain };
+        self.functions.push(Header { file: self.cursor.base, item, rest: body });
         Ok(())
     }
 
@@ -238,36 +245,6 @@ impl Parser<'_> {
             let known = self.tables.keys().map(|&name| names.item(name));
             let error = self.module.error(declared.first_use, format!("there is no table {}", names.item(name)));
             self.errors.push(error.suggest(&names.item(name), known));
-        }
-    }
-
-    /// Puts the items into the module, without the `extern` declarations of what another item provides.
-    pub(super) fn link_externs(&mut self) {
-        let key = |f: &Function| (f.name, f.overlay, f.signature.param_types().collect::<Vec<_>>(), f.result());
-        let mut provided: FxHashSet<_> =
-            self.functions.iter().filter(|f| !f.0.is_extern()).map(|f| key(&f.0)).collect();
-        let mut plain_methods = FxHashMap::default();
-        for (function, body) in std::mem::take(&mut self.functions) {
-            if function.is_extern() && !provided.insert(key(&function)) {
-                continue;
-            }
-            let (name, plain, generic) = (function.name, function.overlay.is_none(), !function.type_params.is_empty());
-            let id = self.module.functions.push(function);
-            let symbol = self.symbols.entry(name).or_insert(None);
-            if plain {
-                let first = plain_methods.insert(name, id).is_none();
-                *symbol = (first && !generic).then_some(Symbol::Function(id));
-            }
-            self.bodies.push((id, body));
-        }
-        let defined = self.globals.iter().filter(|entry| entry.0.linkage != Linkage::Extern);
-        let mut provided: FxHashSet<_> = defined.map(|entry| entry.0.name).collect();
-        for (global, initializer) in std::mem::take(&mut self.globals) {
-            if global.linkage != Linkage::Extern || provided.insert(global.name) {
-                let (name, id) = (global.name, self.module.globals.push(global));
-                self.symbols.insert(name, Some(Symbol::Global(id)));
-                self.initializers.extend(initializer.map(|cursor| (id, cursor)));
-            }
         }
     }
 }

@@ -4,6 +4,7 @@ mod body;
 mod init;
 mod inst;
 mod items;
+mod link;
 mod types;
 
 use super::lexer::{Kind, Token, skip_blanks, token_at};
@@ -26,6 +27,9 @@ pub fn parse(sources: &[Source]) -> Result<Module, Vec<Diagnostic>> {
         parser.items();
     }
     parser.report_undeclared();
+    if sources.len() > 1 {
+        parser.separate_private_names();
+    }
     parser.link_externs();
     if parser.errors.is_empty() {
         elaborate_items(&mut parser.module, &mut parser.errors);
@@ -94,8 +98,10 @@ struct Parser<'s> {
     type_params: Vec<TypeParam>,
     /// Whether every header has been read, so that an unknown name is an error at once.
     headers_done: bool,
-    functions: Vec<(crate::Function, Option<(Cursor<'s>, ParamNames)>)>,
-    globals: Vec<(crate::Global, Option<Cursor<'s>>)>,
+    functions: Vec<link::FunctionHeader<'s>>,
+    globals: Vec<link::Header<crate::Global, Cursor<'s>>>,
+    /// What a file means by a name that another file has too.
+    private_names: FxHashMap<(Loc, Name), Name>,
     bodies: Vec<(FuncId, Option<(Cursor<'s>, ParamNames)>)>,
     initializers: Vec<(GlobalId, Cursor<'s>)>,
     scope: body::Scope,
@@ -116,6 +122,7 @@ impl Default for Parser<'_> {
             headers_done: false,
             functions: Vec::new(),
             globals: Vec::new(),
+            private_names: Default::default(),
             bodies: Vec::new(),
             initializers: Vec::new(),
             scope: Default::default(),
@@ -282,7 +289,7 @@ impl<'s> Parser<'s> {
         let loc = self.loc();
         let name = self.item_name("a global or function")?;
         let text = || self.module.names.item(name);
-        let error = match self.symbols.get(&name) {
+        let error = match self.symbols.get(&self.own_name(name)) {
             Some(&Some(symbol)) => return Ok(symbol),
             Some(None) => self
                 .module

@@ -45,11 +45,11 @@ impl<'p, 'm> BodyPrinter<'p, 'm> {
         }
     }
 
-    /// A typed null and an f32 that is not finite have no suffix, so where they need one they get a name instead.
+    /// A typed null and a narrow float that is not finite have no suffix, so where they need one they get a name instead.
     fn name_unwritable_constants(&mut self) {
         let body = self.body;
         let unwritable = |value: Value| match (body.as_bits(value), body.ty(value)) {
-            (Some(bits), Type::F32) => !Type::F32.float(bits).is_finite(),
+            (Some(bits), ty @ (Type::F16 | Type::BF16 | Type::F32)) => !ty.float(bits).is_finite(),
             (bits, ty) => bits.is_some() && ty > Type::PTR,
         };
         if !body.values.keys().any(unwritable) {
@@ -148,6 +148,10 @@ impl<'p, 'm> BodyPrinter<'p, 'm> {
             }
             Op::Thread(_, axis) => self.to.out.extend([" ", axis.word()]),
             Op::CallIndirect(abi) => self.indirect_call(inst, abi),
+            Op::Fence(ordering, scope) => {
+                self.to.put_if(ordering != Ordering::Sequential, &format!(".{ordering}"));
+                self.to.put_if(scope != Scope::default(), &format!(".{scope}"));
+            }
             op => {
                 if let Op::Atomic(atomic) = op {
                     self.to.put_if(atomic.ordering != Ordering::default(), &format!(".{}", atomic.ordering));
@@ -213,6 +217,10 @@ impl<'p, 'm> BodyPrinter<'p, 'm> {
             self.to.put_if(!flat, "(");
             self.operands(inst, first..first + if flat { 1 } else { 3 });
             self.to.put_if(!flat, ")");
+        }
+        if self.body.as_bits(inst.args[Op::LAUNCH_SHARED]) != Some(0) {
+            self.to.put(" shared ");
+            self.operand(inst, Op::LAUNCH_SHARED);
         }
         if state {
             self.to.put(" state ");

@@ -154,6 +154,7 @@ impl<'m> Printer<'m> {
         let Function { signature, attributes, body, .. } = function;
         let labels = labels::Labels::new(self.module, body);
         self.linkage(function.linkage);
+        self.put_if(function.device && function.linkage != Linkage::Internal, "device ");
         self.put_if(function.kernel, "kernel ");
         if let Some(table) = function.overlay {
             _ = write!(self.out, "overlay({}) ", self.module.names.item(self.module.tables[table].name));
