@@ -7,6 +7,7 @@ mod effects;
 mod escape;
 mod facts;
 mod interp;
+mod lanes;
 mod loops;
 mod range;
 mod resolve;
@@ -23,6 +24,7 @@ pub use interp::{
     Ending, Evaluation, Evaluator, ExternMeaning, KernelFailure, Limits, Rival, RunReport, Scalar, StackEntry, Stop,
     StopKind, ThreadName, check_overlays, run,
 };
+pub use lanes::{LaneLoop, Variation, data_type};
 pub use loops::{Loop, LoopId, Loops};
 pub use range::Range;
 pub use resolve::{ResolveOptions, lint_overlays, resolve};

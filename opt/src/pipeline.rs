@@ -197,6 +197,7 @@ fn finish(context: &mut Context, body: &mut Body) {
         context.run(Pass::Ranges, body);
         changed = false;
     }
+    changed |= context.run(Pass::Widen, body);
     changed |= context.run(Pass::Hoist, body);
     changed |= context.run(Pass::LoopMemory, body);
     changed |= context.run(Pass::Loads, body);

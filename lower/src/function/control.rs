@@ -77,7 +77,7 @@ impl<'m> Writer<'m> {
     fn route(&mut self, exit: &'m Exit) -> SmallVec<[Label; 2]> {
         let mut first_args = FxHashMap::default();
         let route_edge = |edge: &'m Edge| {
-            let copies = edge.args.iter().any(|&arg| self.is_large(self.body.ty(arg)));
+            let copies = edge.args.iter().any(|&arg| self.is_large(self.body.ty(arg))) || self.enters_vector_loop(edge);
             if copies || (!edge.args.is_empty() && *first_args.entry(edge.target).or_insert(&edge.args) != &edge.args) {
                 return self.new_label();
             }
@@ -89,6 +89,7 @@ impl<'m> Writer<'m> {
 
     fn jump(&mut self, edge: &'m Edge) {
         self.copy_large_arguments(edge);
+        self.run_vector_loop(edge);
         self.arrive(edge);
         emit!(self, "br label %{}", Label::of(edge.target));
     }
@@ -119,7 +120,7 @@ impl<'m> Writer<'m> {
         for (position, &param) in self.body[block].params.iter().enumerate() {
             if !self.is_large(self.body.ty(param)) {
                 let entries = self.arrivals[block].iter().map(|&Arrival { from, args }| {
-                    fmt::from_fn(move |f| write!(f, "[ {}, %{from} ]", self.operands[args[position]]))
+                    fmt::from_fn(move |f| write!(f, "[ {}, %{from} ]", self.resumed(from, position, args[position])))
                 });
                 let param = self.typed(param);
                 put!(out, "  {} = phi {} {}\n", param.value, param.ty, commas(entries));
@@ -127,12 +128,12 @@ impl<'m> Writer<'m> {
         }
     }
 
-    fn new_label(&mut self) -> Label {
+    pub(super) fn new_label(&mut self) -> Label {
         self.labels += 1;
         Label::Numbered(self.labels - 1)
     }
 
-    fn start(&mut self, label: Label) {
+    pub(super) fn start(&mut self, label: Label) {
         put!(self.text, "{label}:\n");
         self.label = label;
     }

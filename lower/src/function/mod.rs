@@ -20,6 +20,7 @@ mod math;
 mod memory;
 mod print;
 mod storage;
+mod vector;
 
 use crate::attributes;
 use crate::convention::{Attribute, Convention, Wire, is_large};
@@ -52,6 +53,7 @@ pub(crate) fn write_definition(out: &mut String, program: &Program, runtime: &mu
         storage: Storage::plan(program.module, body, &cfg),
         operands: body.values.table(Operand::ZERO),
         arrivals: body.blocks.table(Vec::new()),
+        vector_loops: vector::VectorLoops::find(program.module, id),
         exits: OrderedSet::default(),
         prologue: String::new(),
         text: String::with_capacity(body.values.len() * 48),
@@ -87,6 +89,7 @@ struct Writer<'m> {
     /// What stands for each value: itself, or its address if it is large.
     operands: Arena<Value, Operand<'m>>,
     arrivals: Arena<Block, Vec<Arrival<'m>>>,
+    vector_loops: vector::VectorLoops<'m>,
     /// The blocks that failed guards and checks share.
     exits: OrderedSet<Label>,
     /// The stack slots, and what clears them.

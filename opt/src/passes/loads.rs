@@ -1,6 +1,7 @@
 //! Load forwarding. From each load, a bounded search goes back along every path to what its bytes last held.
 
 mod accesses;
+mod carried;
 
 pub(super) use accesses::Accesses;
 
@@ -29,11 +30,22 @@ enum Content {
     Bits(u64),
 }
 
+/// Why a search cannot go on.
+enum Blocked {
+    /// Something may have changed the bytes, or the search has taken too long.
+    ByWrite,
+    /// It has reached the start of the function, or of the block that defines the address.
+    ByAddress,
+}
+
 struct Plan {
     load: Value,
     sources: SmallVec<[Source; 2]>,
     /// An edge into the load's block on which the value is not known, and is to be loaded instead.
     missing: Option<EdgeRef>,
+    /// If the address is computed in the load's block: the instructions that do that, and what the parameters are on
+    /// the `missing` edge.
+    first_trip: Vec<(Value, Option<Value>)>,
 }
 
 struct Search<'a> {
@@ -89,7 +101,7 @@ pub(super) fn forward_loads(context: &mut Context, body: &mut Body) -> bool {
 
 impl Search<'_> {
     /// What an earlier instruction means for an access: `Ok(None)` if nothing, and an error if it may change its bytes.
-    fn effect_of(&self, earlier: Value, access: &Access) -> Result<Option<Source>, ()> {
+    fn effect_of(&self, earlier: Value, access: &Access) -> Result<Option<Source>, Blocked> {
         let (body, types, location) = (self.body, &self.context.module.types, &access.location);
         let within = |value: Value, offset: i64| {
             let offset =
@@ -108,8 +120,8 @@ impl Search<'_> {
                 }
                 (Overlap::None, _) | (_, None) => Ok(None),
                 _ if self.aliasing.is_read_only(body, location) => Ok(None),
-                (Overlap::At(offset), Some(stored)) => within(stored, offset).map(Some).ok_or(()),
-                (Overlap::Maybe, _) => Err(()),
+                (Overlap::At(offset), Some(stored)) => within(stored, offset).map(Some).ok_or(Blocked::ByWrite),
+                (Overlap::Maybe, _) => Err(Blocked::ByWrite),
             };
         }
         if !self.aliasing.may_write(body, earlier, location) {
@@ -126,7 +138,7 @@ impl Search<'_> {
             }
             _ => None,
         };
-        source.map(Some).ok_or(())
+        source.map(Some).ok_or(Blocked::ByWrite)
     }
 
     /// What a load gives, if a `memset` of a constant has covered it.
@@ -139,21 +151,26 @@ impl Search<'_> {
     }
 
     /// Scans the first `end` accesses of a block backwards. `Ok(None)` means that the search goes on above it.
-    fn scan(&mut self, access: &Access, block: Block, end: usize) -> Result<Option<Source>, ()> {
+    fn scan(&mut self, access: &Access, block: Block, end: usize) -> Result<Option<Source>, Blocked> {
         for &earlier in self.accesses.in_block(block)[..end].iter().rev() {
-            self.budget = self.budget.checked_sub(1).ok_or(())?;
+            self.budget = self.budget.checked_sub(1).ok_or(Blocked::ByWrite)?;
             if let Some(source) = self.effect_of(earlier, access)? {
                 return Ok(Some(source));
             }
         }
-        self.budget = self.budget.checked_sub(1).ok_or(())?;
+        self.budget = self.budget.checked_sub(1).ok_or(Blocked::ByWrite)?;
         // Above the definition of the address, the same names would mean another address.
         let is_top = block == Block::ENTRY || access.location.inputs().any(|input| self.homes[input] == block);
-        if is_top { Err(()) } else { Ok(None) }
+        if is_top { Err(Blocked::ByAddress) } else { Ok(None) }
     }
 
     /// Finds a source on every path to the end of `from`.
-    fn sources_above(&mut self, access: &Access, from: Block, sources: &mut SmallVec<[Source; 2]>) -> Result<(), ()> {
+    fn sources_above(
+        &mut self,
+        access: &Access,
+        from: Block,
+        sources: &mut SmallVec<[Source; 2]>,
+    ) -> Result<(), Blocked> {
         let mut pending: SmallVec<[Block; 8]> = [from].as_slice().into();
         while let Some(block) = pending.pop() {
             if std::mem::replace(&mut self.visited[block], self.search) == self.search {
@@ -183,11 +200,13 @@ impl Search<'_> {
         position: usize,
         dominators: &Dominators,
     ) -> Option<Plan> {
-        let mut plan = Plan { load, sources: SmallVec::new(), missing: None };
+        let mut plan = Plan { load, sources: SmallVec::new(), missing: None, first_trip: Vec::new() };
         (self.budget, self.search) = (BUDGET, self.search + 1);
-        if let Some(source) = self.scan(access, block, position).ok()? {
-            plan.sources.push(source);
-            return Some(plan);
+        match self.scan(access, block, position) {
+            Ok(Some(source)) => return Some(Plan { sources: [source].as_slice().into(), ..plan }),
+            Err(Blocked::ByAddress) if self.context.is_late => return self.plan_carried(load, access, block),
+            Err(_) => return None,
+            Ok(None) => {}
         }
         let incoming = self.cfg.incoming(block);
         for &edge in incoming {
@@ -218,7 +237,7 @@ fn apply(context: &Context, body: &mut Body, plans: Vec<Plan>) {
     let mut inserted: FxHashMap<Value, Vec<Value>> = FxHashMap::default();
     let mut edge_blocks: FxHashMap<EdgeRef, Block> = FxHashMap::default();
     let mut has_slots = false;
-    for Plan { load, sources, missing } in plans {
+    for Plan { load, sources, missing, first_trip } in plans {
         let (ty, loc) = (body.ty(load), body[load].loc);
         let slot = (sources.len() > 1 || missing.is_some()).then(|| new_slot(body, ty, body.name(load)));
         for source in sources {
@@ -237,7 +256,9 @@ fn apply(context: &Context, body: &mut Body, plans: Vec<Plan>) {
         let Some(slot) = slot else { continue };
         if let Some(edge) = missing {
             let block = *edge_blocks.entry(edge).or_insert_with(|| block_on(body, edge));
-            let moved = body.append(block, body[load].clone());
+            let mut moved = body[load].clone();
+            moved.args[0] = carried::address_on(body, moved.args[0], &first_trip, block);
+            let moved = body.append(block, moved);
             body.append(block, store(slot, moved));
         }
         (body[load], has_slots) = (Inst::new(Op::Load, ty, &[slot], loc), true);

@@ -14,6 +14,7 @@ mod select;
 mod stores;
 mod thread;
 pub(crate) mod tidy;
+mod widen;
 
 pub(crate) use promote::promote_whole_slots;
 
@@ -60,6 +61,7 @@ passes! {
     Thread "thread" Function thread::thread_jumps, "Sends an edge straight past a branch that it decides.";
     Select "select" Function select::branches_to_selects, "Turns branches around little work into selects.";
     Rotate "rotate" Function rotate::rotate_loops, "Moves a loop's test to its end.";
+    Widen "widen" Function widen::widen_counters, "Counts in 64 bits where a narrow counter would be extended on every trip.";
     Hoist "hoist" Function hoist::hoist, "Moves what a loop does not change out of it.";
     LoopMemory "loop-memory" Function loop_memory::promote_in_loops, "Keeps what a loop updates in a value, and stores it once.";
     DeadLoops "dead-loops" Function dead_loops::drop_dead_loops, "Drops loops that end and leave nothing behind.";

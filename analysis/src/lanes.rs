@@ -1,0 +1,151 @@
+//! Finds the loops whose trips can run several at a time, and what must be checked before they do.
+
+use irc_ir::{Block, Body, ExitKind, Math, Op, OrderedMap, Shape, Type, Types, Value};
+
+/// How many bytes of its widest type a loop handles at once: two of the vectors that every host has.
+const VECTOR_BYTES: u64 = 32;
+const LARGEST_BODY: usize = 80;
+const MOST_CHECKS: usize = 24;
+
+/// How a value of the loop differs from trip to trip.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
+pub enum Variation {
+    /// An `i64` or an address that grows by so much on each trip, or anything that does not change.
+    Strided(i64),
+    /// A load whose address does not change, or something computed from such loads.
+    Uniform,
+    /// One value for each lane.
+    Lanes,
+}
+
+/// A loop of one block, whose parameters only count, and whose loads and stores go through memory in order.
+#[derive(Debug)]
+pub struct LaneLoop {
+    pub lanes: u32,
+    /// For each parameter and instruction. Values from outside the loop are not listed.
+    pub variations: OrderedMap<Value, Variation>,
+    /// The loop goes on while `tested comparison bound`. The first grows by one, and the second not at all.
+    pub tested: Value,
+    pub comparison: Math,
+    pub bound: Value,
+    /// Pairs of a store and another access. The trips are independent unless the bytes of some pair are too close.
+    pub hazards: Vec<(Value, Value)>,
+}
+
+impl LaneLoop {
+    pub fn find(types: &Types, body: &Body, block: Block) -> Option<Self> {
+        let (data, exit) = (&body[block], &body[block].exit);
+        let back = exit.edges.iter().position(|edge| edge.target == block)?;
+        if exit.kind != ExitKind::Branch || exit.edges[1 - back].target == block || data.insts.len() > LARGEST_BODY {
+            return None;
+        }
+        let (condition, (math, &[a, b])) = (exit.operand?, body.as_math(exit.operand?)?) else { return None };
+        let mut found = LaneLoop {
+            lanes: 0,
+            variations: OrderedMap::default(),
+            tested: a,
+            comparison: math,
+            bound: b,
+            hazards: Vec::new(),
+        };
+        for (&param, &next) in data.params.iter().zip(&exit.edges[back].args) {
+            found.variations.insert(param, Variation::Strided(step(types, body, param, next)?));
+        }
+        let mut accesses = Vec::new();
+        for &value in data.insts.iter().filter(|&&value| value != condition) {
+            // The loop's own test is not computed for each lane.
+            (!body[value].args.contains(&condition)).then_some(())?;
+            found.variations.insert(value, found.variation(types, body, value)?);
+            accesses.extend(matches!(body[value].op, Op::Load | Op::Store).then_some(value));
+        }
+        found.comparison = if back == 0 { math } else { math.negated()? };
+        if found.stride(a) == Some(0) {
+            (found.tested, found.bound, found.comparison) = (b, a, found.comparison.swapped()?);
+        }
+        let counts_up = matches!(found.comparison, Math::Slt | Math::Sle | Math::Ult | Math::Ule | Math::Ne);
+        let is_counted = counts_up
+            && body.ty(a) == Type::I64
+            && (found.stride(found.tested), found.stride(found.bound)) == (Some(1), Some(0));
+        for (position, &second) in accesses.iter().enumerate() {
+            let is_store = |value: Value| body[value].op == Op::Store;
+            let earlier = accesses[..position].iter().filter(|&&first| body[first].args[0] != body[second].args[0]);
+            let pairs = earlier.filter(|&&first| is_store(first) || is_store(second));
+            found.hazards.extend(pairs.map(|&first| if is_store(first) { (first, second) } else { (second, first) }));
+        }
+        let in_lanes = found.variations.iter().filter(|entry| *entry.1 == Variation::Lanes);
+        found.lanes = (VECTOR_BYTES / in_lanes.map(|(&value, _)| types.size(data_type(body, value))).max()?) as u32;
+        let stores = accesses.iter().any(|&value| body[value].op == Op::Store);
+        (is_counted && stores && found.hazards.len() <= MOST_CHECKS).then_some(found)
+    }
+
+    pub fn of(&self, value: Value) -> Variation {
+        self.variations.get(&value).copied().unwrap_or(Variation::Strided(0))
+    }
+
+    fn stride(&self, value: Value) -> Option<i64> {
+        if let Variation::Strided(stride) = self.of(value) { Some(stride) } else { None }
+    }
+
+    fn variation(&self, types: &Types, body: &Body, value: Value) -> Option<Variation> {
+        let inst = &body[value];
+        let stride = |position: usize| self.stride(inst.args[position]);
+        let is_data = |value: Value| self.stride(value).is_none_or(|stride| stride == 0);
+        let is_number = |ty: Type| ty.is_int() || ty == Type::F32 || ty == Type::F64;
+        let ty = data_type(body, value);
+        Some(match inst.op {
+            Op::Load | Op::Store if inst.is_volatile() || !is_number(ty) || body.ty(inst.args[0]) != Type::PTR => {
+                return None;
+            }
+            Op::Load if stride(0)? == 0 => Variation::Uniform,
+            Op::Load | Op::Store => (stride(0)? as u64 == types.size(ty) && inst.args[1..].iter().all(|&v| is_data(v)))
+                .then_some(Variation::Lanes)?,
+            Op::Field(..) => Variation::Strided(stride(0)?),
+            Op::Offset(element) => {
+                Variation::Strided(stride(0)?.checked_add(stride(1)?.checked_mul(types.size(element) as i64)?)?)
+            }
+            Op::Math(Math::Add) if let (Some(a), Some(b), Type::I64) = (stride(0), stride(1), ty) => {
+                Variation::Strided(a.checked_add(b)?)
+            }
+            Op::Math(Math::Sub) if let (Some(a), Some(b), Type::I64) = (stride(0), stride(1), ty) => {
+                Variation::Strided(a.checked_sub(b)?)
+            }
+            Op::Math(math) if has_lane_form(body, math, &inst.args) && inst.args.iter().all(|&arg| is_data(arg)) => {
+                [value]
+                    .iter()
+                    .chain(&inst.args)
+                    .all(|&v| is_number(body.ty(v)) || body.ty(v) == Type::BOOL)
+                    .then_some(())?;
+                inst.args.iter().map(|&arg| self.of(arg)).max()?
+            }
+            _ => return None,
+        })
+    }
+}
+
+/// The type that an instruction gives, or stores.
+pub fn data_type(body: &Body, value: Value) -> Type {
+    body.ty(if body[value].op == Op::Store { body[value].args[1] } else { value })
+}
+
+/// What a parameter grows by on each trip.
+fn step(types: &Types, body: &Body, param: Value, next: Value) -> Option<i64> {
+    let (&[from, by], op) = (body[next].args.as_slice(), body[next].op) else { return None };
+    let by = body.as_bits(by).filter(|_| from == param)? as i64;
+    match op {
+        Op::Math(Math::Add) if body.ty(param) == Type::I64 => Some(by),
+        Op::Offset(element) if body.ty(param) == Type::PTR => by.checked_mul(types.size(element) as i64),
+        _ => None,
+    }
+}
+
+/// Whether a vector instruction means in each lane just what this one means, with no guard or mask.
+fn has_lane_form(body: &Body, math: Math, args: &[Value]) -> bool {
+    use Math::*;
+    match math {
+        Shl | Lshr | Ashr => body.as_bits(args[1]).is_some_and(|count| count < body.ty(args[0]).bits().into()),
+        Add | Sub | Mul | And | Or | Xor | Smin | Smax | Umin | Umax | Select => true,
+        Fadd | Fsub | Fmul | Fdiv | Fneg | Fabs | Sqrt => true,
+        Zext | Sext | Trunc | Sitofp | Fpext | Fptrunc | Bitcast => true,
+        _ => matches!(math.shape(), Shape::Equality | Shape::IntCompare | Shape::FloatCompare),
+    }
+}

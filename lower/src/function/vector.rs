@@ -1,0 +1,198 @@
+//! Runs most trips of a simple loop several at a time, so that its speed does not depend on LLVM's own vectorizer.
+//!
+//! The loop itself is written as it stands. This goes on the edge into it, and leaves it at least its last trip, so that
+//! whatever follows the loop sees nothing different.
+
+use super::Writer;
+use super::control::Label;
+use crate::syntax::Operand;
+use irc_analysis::{LaneLoop, Variation, data_type};
+use irc_ir::{Block, Edge, Flags, FuncId, Math, Module, Op, Shape, Side, Type, Value};
+use rustc_hash::FxHashMap;
+use std::rc::Rc;
+
+pub(super) struct VectorLoops<'m> {
+    loops: FxHashMap<Block, Rc<LaneLoop>>,
+    /// The arguments that a loop starts with, where it is entered from the end of its vector form.
+    resumed: FxHashMap<Label, Vec<Operand<'m>>>,
+}
+
+impl VectorLoops<'_> {
+    pub fn find(module: &Module, id: FuncId) -> Self {
+        let function = &module.functions[id];
+        let blocks = function.body.blocks.keys().filter(|_| function.instance.side == Side::Host);
+        let loops =
+            blocks.filter_map(|block| Some((block, Rc::new(LaneLoop::find(&module.types, &function.body, block)?))));
+        Self { loops: loops.collect(), resumed: FxHashMap::default() }
+    }
+}
+
+impl<'m> Writer<'m> {
+    pub(super) fn enters_vector_loop(&self, edge: &Edge) -> bool {
+        edge.target != self.block && self.vector_loops.loops.contains_key(&edge.target)
+    }
+
+    /// What a block's parameter is given by an edge from `from` that passes `arg`.
+    pub(super) fn resumed(&self, from: Label, position: usize, arg: Value) -> Operand<'m> {
+        self.vector_loops.resumed.get(&from).map_or(self.operands[arg], |args| args[position])
+    }
+
+    pub(super) fn run_vector_loop(&mut self, edge: &'m Edge) {
+        if !self.enters_vector_loop(edge) {
+            return;
+        }
+        let (plan, params) = (self.vector_loops.loops[&edge.target].clone(), &self.body[edge.target].params);
+        let own: Vec<Operand> = params.iter().map(|&param| self.operands[param]).collect();
+        let starts: Vec<Operand> = edge.args.iter().map(|&arg| self.operands[arg]).collect();
+        // The loop is certain to make its first trip, so what that computes can be computed here.
+        params.iter().zip(&starts).for_each(|(&param, &start)| self.operands[param] = start);
+        self.write_scalars(&plan, |variation| matches!(variation, Variation::Strided(_)));
+        let (trips, is_safe) = self.count_trips(&plan);
+        let (checked, [setup, repeat, resume]) = (self.label, [(); 3].map(|()| self.new_label()));
+        emit!(self, "br i1 {is_safe}, label %{setup}, label %{resume}");
+        self.start(setup);
+        self.write_scalars(&plan, |variation| variation == Variation::Uniform);
+        let mut vectors = self.broadcast(&plan);
+        emit!(self, "br label %{repeat}");
+        self.start(repeat);
+        let next = self.register();
+        let trip = compute!(self, "phi i64 [ 0, %{setup} ], [ {next}, %{repeat} ]");
+        for (&value, _) in plan.variations.iter().filter(|entry| *entry.1 == Variation::Lanes) {
+            self.write_lanes(&plan, value, trip, &mut vectors);
+        }
+        emit!(self, "{next} = add nuw i64 {trip}, {}", plan.lanes);
+        let is_done = compute!(self, "icmp eq i64 {next}, {trips}");
+        emit!(self, "br i1 {is_done}, label %{resume}, label %{repeat}");
+        self.start(resume);
+        let made = compute!(self, "phi i64 [ 0, %{checked} ], [ {trips}, %{repeat} ]");
+        let advanced =
+            params.iter().zip(starts).map(|(&param, start)| self.advance(&plan, param, start, made)).collect();
+        self.vector_loops.resumed.insert(resume, advanced);
+        params.iter().zip(own).for_each(|(&param, operand)| self.operands[param] = operand);
+    }
+
+    fn write_scalars(&mut self, plan: &LaneLoop, wanted: impl Fn(Variation) -> bool) {
+        for (&value, _) in plan.variations.iter().filter(|(_, variation)| wanted(**variation)) {
+            if let Some(result) = (self.body[value].op != Op::Param).then(|| self.write_inst(value)).flatten() {
+                self.operands[value] = result;
+            }
+        }
+    }
+
+    fn advance(&mut self, plan: &LaneLoop, param: Value, start: Operand<'m>, trips: Operand<'m>) -> Operand<'m> {
+        let Variation::Strided(stride) = plan.of(param) else { return start };
+        let distance = compute!(self, "mul i64 {trips}, {stride}");
+        match self.body.ty(param) {
+            Type::PTR => compute!(self, "getelementptr i8, ptr {start}, i64 {distance}"),
+            _ => compute!(self, "add i64 {start}, {distance}"),
+        }
+    }
+
+    /// How many trips to make in vectors, and whether there are any and they are independent.
+    fn count_trips(&mut self, plan: &LaneLoop) -> (Operand<'m>, Operand<'m>) {
+        let (tested, bound) = (self.operands[plan.tested], self.operands[plan.bound]);
+        let goes_on = compute!(self, "icmp {} i64 {tested}, {bound}", plan.comparison);
+        let later = compute!(self, "sub i64 {bound}, {tested}");
+        let trips = compute!(self, "and i64 {later}, -{}", plan.lanes);
+        let are_any = compute!(self, "icmp ne i64 {trips}, 0");
+        let mut is_safe = compute!(self, "and i1 {goes_on}, {are_any}");
+        for &(store, other) in &plan.hazards {
+            let is_apart = self.are_apart(plan, store, other, trips);
+            is_safe = compute!(self, "and i1 {is_safe}, {is_apart}");
+        }
+        (trips, is_safe)
+    }
+
+    fn are_apart(&mut self, plan: &LaneLoop, store: Value, other: Value, trips: Operand<'m>) -> Operand<'m> {
+        let body = self.body;
+        let [size, other_size] = [store, other].map(|access| self.types.size(data_type(body, access)));
+        let [start, other_start] = [store, other].map(|access| self.operands[body[access].args[0]]);
+        let [start, other_start] = [start, other_start].map(|address| compute!(self, "ptrtoint ptr {address} to i64"));
+        let (ahead, behind) =
+            (compute!(self, "sub i64 {other_start}, {start}"), compute!(self, "sub i64 {start}, {other_start}"));
+        // Two accesses that move in step meet within one vector only if they start less than a vector apart.
+        let in_step = plan.of(other) == Variation::Lanes && size == other_size;
+        let reach = |writer: &mut Self, access: Value, size: u64| match plan.of(access) {
+            _ if in_step => Operand::Int(size as i64 * i64::from(plan.lanes)),
+            Variation::Lanes => compute!(writer, "mul i64 {trips}, {size}"),
+            _ => Operand::Int(size as i64),
+        };
+        let (span, other_span) = (reach(self, store, size), reach(self, other, other_size));
+        let (is_after, is_before) =
+            (compute!(self, "icmp uge i64 {ahead}, {span}"), compute!(self, "icmp uge i64 {behind}, {other_span}"));
+        let is_apart = compute!(self, "and i1 {is_after}, {is_before}");
+        if !in_step {
+            return is_apart;
+        }
+        let is_same = compute!(self, "icmp eq i64 {ahead}, 0");
+        compute!(self, "or i1 {is_apart}, {is_same}")
+    }
+
+    fn vector_type(&self, plan: &LaneLoop, ty: Type) -> String {
+        format!("<{} x {}>", plan.lanes, self.llvm_type(ty))
+    }
+
+    /// Vectors of the operands that are the same in every lane.
+    fn broadcast(&mut self, plan: &LaneLoop) -> FxHashMap<Value, Operand<'m>> {
+        let (body, mut vectors) = (self.body, FxHashMap::default());
+        for inst in plan.variations.iter().filter(|entry| *entry.1 == Variation::Lanes).map(|entry| &body[*entry.0]) {
+            let data = &inst.args[usize::from(matches!(inst.op, Op::Load | Op::Store))..];
+            for &arg in data.iter().filter(|&&arg| plan.of(arg) != Variation::Lanes) {
+                let (ty, scalar) = (self.vector_type(plan, body.ty(arg)), self.typed(arg));
+                vectors.entry(arg).or_insert_with(|| {
+                    let first = compute!(self, "insertelement {ty} poison, {scalar}, i64 0");
+                    compute!(self, "shufflevector {ty} {first}, {ty} poison, <{} x i32> zeroinitializer", plan.lanes)
+                });
+            }
+        }
+        vectors
+    }
+
+    fn write_lanes(
+        &mut self,
+        plan: &LaneLoop,
+        value: Value,
+        trip: Operand<'m>,
+        vectors: &mut FxHashMap<Value, Operand<'m>>,
+    ) {
+        let (inst, element) = (&self.body[value], data_type(self.body, value));
+        let ty = self.vector_type(plan, element);
+        let result = if let Op::Math(math) = inst.op {
+            let args: Vec<_> =
+                inst.args.iter().map(|arg| (self.vector_type(plan, self.body.ty(*arg)), vectors[arg])).collect();
+            self.lane_math(math, element, &ty, plan.lanes, &args)
+        } else {
+            let (start, scalar) = (self.operands[inst.args[0]], self.llvm_type(element));
+            let address = compute!(self, "getelementptr {scalar}, ptr {start}, i64 {trip}");
+            let align = if inst.flags.contains(Flags::UNALIGNED) { 1 } else { self.types.layout(element).align };
+            if inst.op == Op::Store {
+                return emit!(self, "store {ty} {}, ptr {address}, align {align}", vectors[&inst.args[1]]);
+            }
+            compute!(self, "load {ty}, ptr {address}, align {align}")
+        };
+        vectors.insert(value, result);
+    }
+
+    fn lane_math(
+        &mut self,
+        math: Math,
+        element: Type,
+        ty: &str,
+        lanes: u32,
+        args: &[(String, Operand<'m>)],
+    ) -> Operand<'m> {
+        let ((from, first), last) = (&args[0], args[args.len() - 1].1);
+        let typed = args.iter().map(|(ty, value)| format!("{ty} {value}")).collect::<Vec<_>>().join(", ");
+        match (math, math.shape()) {
+            (Math::Smin | Math::Smax | Math::Umin | Math::Umax | Math::Fabs | Math::Sqrt, _) => {
+                compute!(self, "call {ty} @llvm.{math}.v{lanes}{}({typed})", element.word().unwrap_or_default())
+            }
+            (Math::Select | Math::Fneg, _) => compute!(self, "{math} {typed}"),
+            (_, Shape::Cast) => compute!(self, "{math} {typed} to {ty}"),
+            (Math::Fne, _) => compute!(self, "fcmp une {from} {first}, {last}"),
+            (_, Shape::FloatCompare) => compute!(self, "fcmp o{} {from} {first}, {last}", &math.word()[1..]),
+            (_, Shape::Equality | Shape::IntCompare) => compute!(self, "icmp {math} {from} {first}, {last}"),
+            _ => compute!(self, "{math} {from} {first}, {last}"),
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! Gives a narrow counter that cannot wrap a twin of 64 bits, so that addresses follow it without being extended.
+
+use crate::context::Context;
+use crate::edit::Emitter;
+use irc_ir::{Arena, Block, Body, Cfg, Flags, Loc, Math, Op, Replacements, Shape, Type, Value};
+
+/// Whether extending the instruction's operands and then doing it gives the same as the other way round.
+fn commutes_with_extension(body: &Body, value: Value) -> bool {
+    matches!(body[value].op, Op::Math(Math::Add | Math::Sub | Math::Mul)) && body[value].flags.contains(Flags::NSW)
+}
+
+fn is_extension(body: &Body, value: Value) -> bool {
+    body[value].op == Op::Math(Math::Sext) && body.ty(value) == Type::I64
+}
+
+/// The counters whose values, or sums and products of them, are extended.
+fn counters(body: &Body, cfg: &Cfg) -> Vec<(Block, usize)> {
+    let mut is_extended = body.values.table(false);
+    for value in body.blocks.values().rev().flat_map(|block| block.insts.iter().rev().copied()) {
+        if is_extension(body, value) || (is_extended[value] && commutes_with_extension(body, value)) {
+            body[value].args.iter().for_each(|&arg| is_extended[arg] = true);
+        }
+    }
+    let params =
+        body.blocks.iter().flat_map(|(block, data)| (0..data.params.len()).map(move |position| (block, position)));
+    let counts = |&(block, position): &(Block, usize)| {
+        let param = body[block].params[position];
+        let mut nexts = cfg
+            .incoming(block)
+            .iter()
+            .filter(|edge| edge.from >= block)
+            .map(|&edge| body.edge(edge).args[position])
+            .peekable();
+        let is_step = |next: Value| matches!(body.as_math(next), Some((Math::Add, &[from, by])) if from == param && body.as_bits(by).is_some());
+        is_extended[param]
+            && nexts.peek().is_some()
+            && nexts.all(|next| is_step(next) && commutes_with_extension(body, next))
+    };
+    params.filter(counts).collect()
+}
+
+pub(super) fn widen_counters(context: &mut Context, body: &mut Body) -> bool {
+    if !body.insts().any(|value| is_extension(body, value)) {
+        return false;
+    }
+    let cfg = Cfg::new(body);
+    let counters = counters(body, &cfg);
+    if counters.is_empty() {
+        return false;
+    }
+    let (mut twins, mut replacements) = (body.values.table(None), Replacements::default());
+    for &(block, position) in &counters {
+        let narrow = body[block].params[position];
+        twins[narrow] = Some(body.add_param(block, Type::I64, body.name(narrow)));
+    }
+    for block in body.blocks.keys() {
+        let (insts, params, mut out) = (std::mem::take(&mut body[block].insts), body[block].params.clone(), Vec::new());
+        let mut emitter = Emitter { body, types: &context.module.types, out: &mut out, loc: Loc::NONE };
+        for (narrow, twin) in params.into_iter().filter_map(|param| Some((param, twins.get(param).copied()??))) {
+            replacements.insert(narrow, emitter.resize(twin, emitter.body.ty(narrow)));
+        }
+        for value in insts {
+            emitter.loc = emitter.body[value].loc;
+            widen(&mut emitter, value, &mut twins, &mut replacements);
+        }
+        for edge in emitter.body.edges_from(block) {
+            let target = emitter.body.edge(edge).target;
+            for &(_, position) in
+                counters[counters.partition_point(|c| c.0 < target)..].iter().take_while(|c| c.0 == target)
+            {
+                let narrow = emitter.body.edge(edge).args[position];
+                let wide = extended(&mut emitter, narrow, &twins);
+                emitter.body.edge_mut(edge).args.push(wide);
+            }
+        }
+        body[block].insts = out;
+    }
+    body.apply(replacements);
+    true
+}
+
+fn extended(emitter: &mut Emitter, value: Value, twins: &Arena<Value, Option<Value>>) -> Value {
+    match (twins[value], emitter.body.as_bits(value)) {
+        (Some(twin), _) => twin,
+        (_, Some(bits)) => emitter.body.constant(Type::I64, emitter.body.ty(value).signed(bits) as u64),
+        _ => emitter.math(Math::Sext, Type::I64, &[value]),
+    }
+}
+
+fn widen(
+    emitter: &mut Emitter,
+    value: Value,
+    twins: &mut Arena<Value, Option<Value>>,
+    replacements: &mut Replacements,
+) {
+    let inst = emitter.body[value].clone();
+    let is_signed_test =
+        |math: Math| math.shape() == Shape::Equality || matches!(math, Math::Slt | Math::Sle | Math::Sgt | Math::Sge);
+    match (inst.op, inst.args.iter().find_map(|&arg| twins[arg])) {
+        (_, Some(twin)) if is_extension(emitter.body, value) => replacements.insert(value, twin),
+        (Op::Math(math), Some(_)) if is_signed_test(math) => {
+            emitter.body[value].args = inst.args.iter().map(|&arg| extended(emitter, arg, twins)).collect();
+        }
+        (Op::Math(math), Some(_)) if commutes_with_extension(emitter.body, value) => {
+            let args = [0, 1].map(|position| extended(emitter, inst.args[position], twins));
+            let twin = emitter.math(math, Type::I64, &args);
+            (emitter.body[twin].flags, twins[value]) = (Flags::NSW, Some(twin));
+        }
+        _ => {}
+    }
+    emitter.out.push(value);
+}
