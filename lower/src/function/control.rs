@@ -64,7 +64,8 @@ impl<'m> Writer<'m> {
             }
             emit!(self, "]");
         } else {
-            emit!(self, "br {operand}, label %{}, label %{}", labels[0], labels[1]);
+            let annotation = self.vector_loops.annotation(self.block);
+            emit!(self, "br {operand}, label %{}, label %{}{annotation}", labels[0], labels[1]);
         }
         for (edge, &label) in exit.edges.iter().zip(&labels).filter(|(edge, label)| **label != Label::of(edge.target)) {
             self.start(label);

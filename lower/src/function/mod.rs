@@ -212,6 +212,7 @@ impl<'m> Writer<'m> {
         }
         out.push_str(&self.text[start..]);
         out.push_str("}\n");
+        self.vector_loops.write_metadata(out);
     }
 
     fn line(&mut self, inst: fmt::Arguments) {

@@ -5,14 +5,20 @@
 
 use super::Writer;
 use super::control::Label;
-use crate::syntax::Operand;
+use crate::syntax::{Operand, put};
 use irc_analysis::{LaneLoop, Variation, data_type};
-use irc_ir::{Block, Edge, Flags, FuncId, Math, Module, Op, Shape, Side, Type, Value};
+use irc_ir::{Block, Edge, Flags, FuncId, Handle, Math, Module, Op, Shape, Side, Type, Value};
 use rustc_hash::FxHashMap;
+use std::fmt;
 use std::rc::Rc;
+
+/// Above the numbers of the module's own metadata.
+const FIRST_METADATA: usize = 1 << 24;
 
 pub(super) struct VectorLoops<'m> {
     loops: FxHashMap<Block, Rc<LaneLoop>>,
+    /// The number of the metadata that tells LLVM to leave both forms of these loops as they are.
+    metadata: usize,
     /// The arguments that a loop starts with, where it is entered from the end of its vector form.
     resumed: FxHashMap<Label, Vec<Operand<'m>>>,
 }
@@ -23,7 +29,20 @@ impl VectorLoops<'_> {
         let blocks = function.body.blocks.keys().filter(|_| function.instance.side == Side::Host);
         let loops =
             blocks.filter_map(|block| Some((block, Rc::new(LaneLoop::find(&module.types, &function.body, block)?))));
-        Self { loops: loops.collect(), resumed: FxHashMap::default() }
+        Self { loops: loops.collect(), metadata: FIRST_METADATA + id.index(), resumed: FxHashMap::default() }
+    }
+
+    /// What follows the branch that ends a block, or the vector form of that block.
+    pub fn annotation(&self, block: Block) -> impl fmt::Display + use<> {
+        let number = self.loops.contains_key(&block).then_some(self.metadata);
+        fmt::from_fn(move |f| number.map_or(Ok(()), |number| write!(f, ", !llvm.loop !{number}")))
+    }
+
+    pub fn write_metadata(&self, mut out: &mut String) {
+        const DONE: &str = r#"!{!"llvm.loop.isvectorized", i32 1}, !{!"llvm.loop.unroll.runtime.disable"}"#;
+        if !self.loops.is_empty() {
+            put!(out, "!{0} = distinct !{{!{0}, {DONE}}}\n", self.metadata);
+        }
     }
 }
 
@@ -62,7 +81,8 @@ impl<'m> Writer<'m> {
         }
         emit!(self, "{next} = add nuw i64 {trip}, {}", plan.lanes);
         let is_done = compute!(self, "icmp eq i64 {next}, {trips}");
-        emit!(self, "br i1 {is_done}, label %{resume}, label %{repeat}");
+        let annotation = self.vector_loops.annotation(edge.target);
+        emit!(self, "br i1 {is_done}, label %{resume}, label %{repeat}{annotation}");
         self.start(resume);
         let made = compute!(self, "phi i64 [ 0, %{checked} ], [ {trips}, %{repeat} ]");
         let advanced =
