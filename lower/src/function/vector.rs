@@ -17,7 +17,7 @@ const FIRST_METADATA: usize = 1 << 24;
 
 pub(super) struct VectorLoops<'m> {
     loops: FxHashMap<Block, Rc<LaneLoop>>,
-    /// The number of the metadata that tells LLVM to leave both forms of these loops as they are.
+    /// The number of the first of two pieces of metadata, which tell LLVM that these loops are already vectorized.
     metadata: usize,
     /// The arguments that a loop starts with, where it is entered from the end of its vector form.
     resumed: FxHashMap<Label, Vec<Operand<'m>>>,
@@ -29,19 +29,21 @@ impl VectorLoops<'_> {
         let blocks = function.body.blocks.keys().filter(|_| function.instance.side == Side::Host);
         let loops =
             blocks.filter_map(|block| Some((block, Rc::new(LaneLoop::find(&module.types, &function.body, block)?))));
-        Self { loops: loops.collect(), metadata: FIRST_METADATA + id.index(), resumed: FxHashMap::default() }
+        Self { loops: loops.collect(), metadata: FIRST_METADATA + 2 * id.index(), resumed: FxHashMap::default() }
     }
 
-    /// What follows the branch that ends a block, or the vector form of that block.
+    /// What follows the branch that ends a block. A loop that may have to make all its trips is still worth unrolling.
     pub fn annotation(&self, block: Block) -> impl fmt::Display + use<> {
-        let number = self.loops.contains_key(&block).then_some(self.metadata);
+        let number = self.loops.get(&block).map(|plan| self.metadata + usize::from(!plan.hazards.is_empty()));
         fmt::from_fn(move |f| number.map_or(Ok(()), |number| write!(f, ", !llvm.loop !{number}")))
     }
 
     pub fn write_metadata(&self, mut out: &mut String) {
-        const DONE: &str = r#"!{!"llvm.loop.isvectorized", i32 1}, !{!"llvm.loop.unroll.runtime.disable"}"#;
+        const VECTORIZED: &str = r#"!{!"llvm.loop.isvectorized", i32 1}"#;
+        const NOT_UNROLLED: &str = r#"!{!"llvm.loop.unroll.runtime.disable"}"#;
         if !self.loops.is_empty() {
-            put!(out, "!{0} = distinct !{{!{0}, {DONE}}}\n", self.metadata);
+            put!(out, "!{0} = distinct !{{!{0}, {VECTORIZED}, {NOT_UNROLLED}}}\n", self.metadata);
+            put!(out, "!{0} = distinct !{{!{0}, {VECTORIZED}}}\n", self.metadata + 1);
         }
     }
 }
@@ -81,8 +83,8 @@ impl<'m> Writer<'m> {
         }
         emit!(self, "{next} = add nuw i64 {trip}, {}", plan.lanes);
         let is_done = compute!(self, "icmp eq i64 {next}, {trips}");
-        let annotation = self.vector_loops.annotation(edge.target);
-        emit!(self, "br i1 {is_done}, label %{resume}, label %{repeat}{annotation}");
+        let metadata = self.vector_loops.metadata;
+        emit!(self, "br i1 {is_done}, label %{resume}, label %{repeat}, !llvm.loop !{metadata}");
         self.start(resume);
         let made = compute!(self, "phi i64 [ 0, %{checked} ], [ {trips}, %{repeat} ]");
         let advanced =
