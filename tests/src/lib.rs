@@ -3,6 +3,7 @@
 mod binary;
 pub mod c;
 pub mod case;
+pub mod generate;
 mod literal;
 pub mod prover;
 

@@ -1,0 +1,145 @@
+//! Runs a program before and after optimizing it, in each mode and on several inputs.
+
+use super::{INPUT, SCENARIOS};
+use fastrand::Rng;
+use irc::ir::{Effect, Image};
+use irc::{Ending, EvalMode, Extraction, Level, Limits, Module, OptOptions, Options, Source, StopKind};
+use std::sync::LazyLock;
+
+/// What the original program did on its inputs, which shows whether the check was worth much.
+#[derive(Clone, Copy, Default, Debug)]
+pub struct Tally {
+    pub returned: u64,
+    pub threw: u64,
+    pub endless: u64,
+}
+
+#[derive(PartialEq, Debug)]
+enum Behaviour {
+    Ends { output: String, thrown: Option<String>, exported: Vec<(String, Vec<u8>)> },
+    Endless,
+}
+
+static MODES: LazyLock<[(&str, OptOptions); 6]> = LazyLock::new(|| {
+    let plain = OptOptions { verify_each: true, ..OptOptions::default() };
+    // Evaluation is to give up on an endless loop quickly.
+    let plain = OptOptions { fuel: 200_000, ..plain };
+    [
+        ("-O0", OptOptions { level: Level::Resolve, ..plain.clone() }),
+        ("--eval traced", plain.clone()),
+        ("--eval proven", OptOptions { eval: EvalMode::Proven, verify_each: false, ..plain.clone() }),
+        ("--eval off", OptOptions { eval: EvalMode::Off, ..plain.clone() }),
+        ("-O3", OptOptions { level: Level::Saturate, verify_each: false, ..plain.clone() }),
+        ("--extract worst", OptOptions { extraction: Extraction::Worst, ..plain }),
+    ]
+});
+
+/// Each scenario with a small number and with another. Their bytes also suit a spinning program.
+fn inputs() -> Vec<u64> {
+    let mut random = Rng::with_seed(1);
+    let large = [0x7f, u32::MAX.into(), 0x8000_0000, 0x80, 0x1234_5678_9abc, 0xfe];
+    (0..SCENARIOS).flat_map(|at| [random.u64(..5), large[at as usize]].map(|value| value * SCENARIOS + at)).collect()
+}
+
+fn under_overlays(opt: OptOptions) -> Options {
+    let mut options = Options { opt, ..Options::default() };
+    options.tables.table = Some("inner".into());
+    options
+}
+
+fn messages(errors: irc::Errors) -> String {
+    errors.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n")
+}
+
+fn parsed(text: &str) -> Result<Module, String> {
+    irc::parse(&[Source::new("random.ir", text)]).map_err(messages)
+}
+
+/// The module that `options` make of a source, as it reads back from its text.
+fn compiled(source: &Module, options: &Options) -> Result<Module, String> {
+    let optimized = irc::optimize(source, options).map_err(messages)?;
+    if !optimized.warnings.is_empty() {
+        return Err(messages(optimized.warnings));
+    }
+    parsed(&irc::print(&optimized.module))
+}
+
+/// The interpreter checks every promise but `terminates`, for which there is the fuel.
+fn behaviours(source: &Module, table: Option<&str>, fuel: u64) -> Result<Vec<Behaviour>, String> {
+    let tables = irc::ResolveOptions { table: table.map(Into::into), ..Default::default() };
+    let mut module = irc_analysis::resolve(source, &tables).map_err(messages)?;
+    if table.is_some() {
+        irc_analysis::weaken_promises(&mut module);
+    }
+    let main = module.main().ok_or("there is no @main")?;
+    let global = module.globals.keys().find(|&id| &module.names[module.globals[id].name] == "input");
+    let run = |input: u64| {
+        let (mut image, mut output) = (Image::default(), Vec::new());
+        image.append(0, &irc::ir::Constant::Bits(input));
+        module.globals[global.ok_or("there is no @input")?].init = image;
+        let mut report = irc_analysis::run(&module, main, Limits { fuel, ..Limits::RUN }, &mut output);
+        let thrown = match report.ending {
+            Ending::Returned(_) => None,
+            Ending::Stopped(stop) => match stop.kind {
+                StopKind::Threw(what) => Some(what),
+                StopKind::OutOfFuel if !module.functions[main].attributes.promises.has(Effect::Terminates) => {
+                    return Ok(Behaviour::Endless);
+                }
+                kind => return Err(format!("on input {input}, the program {}", kind.describe(&module))),
+            },
+        };
+        report.exported.sort();
+        Ok(Behaviour::Ends { output: String::from_utf8_lossy(&output).into(), thrown, exported: report.exported })
+    };
+    inputs().into_iter().map(run).collect()
+}
+
+/// Checks a program that takes less than `fuel` if it ends at all. The error names the mode that failed.
+pub fn check(text: &str, fuel: u64, tally: &mut Tally) -> Result<(), String> {
+    let as_written = |error| format!("as written: {error}");
+    let source = parsed(text).map_err(as_written)?;
+    let expected = behaviours(&source, Some("inner"), fuel).map_err(as_written)?;
+    for behaviour in &expected {
+        match behaviour {
+            Behaviour::Ends { thrown: None, .. } => tally.returned += 1,
+            Behaviour::Ends { .. } => tally.threw += 1,
+            Behaviour::Endless => tally.endless += 1,
+        }
+    }
+    for (mode, options) in MODES.iter() {
+        let module = compiled(&source, &under_overlays(options.clone()));
+        let found =
+            module.and_then(|module| behaviours(&module, None, fuel)).map_err(|error| format!("{mode}: {error}"))?;
+        if let Some(at) = (0..found.len()).find(|&at| found[at] != expected[at]) {
+            return Err(format!(
+                "{mode}: differs on input {}:\n{:?}\nin place of\n{:?}",
+                inputs()[at],
+                found[at],
+                expected[at]
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// Compares native code with the interpreter, on every third input of a program that ends.
+pub fn check_natively(text: &str) -> Result<(), String> {
+    let expected = behaviours(&parsed(text)?, Some("inner"), Limits::RUN.fuel)?;
+    let folder = tempfile::tempdir().map_err(|error| error.to_string())?;
+    let path = folder.path().join("random.ir");
+    for (input, expected) in inputs().into_iter().zip(expected).step_by(3) {
+        std::fs::write(&path, text.replace(INPUT, &format!("@input: i64 = {input}"))).map_err(|e| e.to_string())?;
+        let run = crate::irc().args(["run", "--native", "--table", "inner"]).arg(&path).output();
+        let run = run.map_err(|error| error.to_string())?;
+        let (stdout, stderr) = (String::from_utf8_lossy(&run.stdout), String::from_utf8_lossy(&run.stderr));
+        let agrees = matches!(&expected, Behaviour::Ends { output, thrown, .. }
+            if *output == stdout && thrown.as_ref().map_or(run.status.success(), |name| stderr.contains(name)));
+        if !agrees {
+            return Err(format!(
+                "natively, on input {input}: {}\n{stdout}{stderr}in place of\n{expected:?}",
+                run.status
+            ));
+        }
+    }
+    Ok(())
+}

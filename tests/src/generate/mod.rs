@@ -1,0 +1,98 @@
+//! Seeded random programs, and the check that optimizing one keeps its meaning.
+//!
+//! A program is defined for every value of its exported `@input`, and is compiled under the table `@inner`.
+
+mod calls;
+mod check;
+mod control;
+mod function;
+mod memory;
+mod scalars;
+mod spin;
+
+pub use check::{Tally, check, check_natively};
+pub use spin::spinning_program;
+
+use fastrand::Rng;
+use function::{Conduct, Signature, Ty, Writer};
+use irc_ir::Type;
+
+/// The check puts each of its inputs in place of this number, which is in no other line.
+const INPUT: &str = "@input: i64 = 424242";
+const TABLES: [&str; 2] = ["outer", "inner"];
+const SCENARIOS: u64 = 6;
+
+const PRELUDE: &str = r#"
+struct Mixed { wide: i64, word: i32, half: i16, low: i8, high: i8 }
+struct Span { data: ptr, len: i64 }
+mutable struct Node { bytes: [i64; 4], wide: i64, word: i32, flag: bool, next: Node }
+
+export global @shown: [i64; 4] = [1, -2, 300, 4]
+export global @reason: i64
+global @hidden: [i64; 4] = [5, 0, -1, 8]
+global @rare: [i64; 4]
+global @cell: ptr = @hidden
+global @kept: Node
+const @fixed: [i64; 4] = [3, 0x0102030405060708, -1, 0]
+
+fn @fail<I: int>(%i: I) -> never {
+entry:
+  throw "Failure"
+}
+"#;
+
+fn preamble() -> String {
+    format!("table @outer\ntable @inner : @outer\nexport global {INPUT}\n")
+}
+
+/// A program that ends.
+pub fn program(seed: u64) -> String {
+    let mut random = Rng::with_seed(seed);
+    let (mut text, mut callees) = (preamble() + PRELUDE, Vec::new());
+    for table in TABLES {
+        let record = ["", "  store @reason, %i\n", "  print \"failed at\", %i\n"][random.usize(..3)];
+        let promise = ["", " consistent_overlay"][random.usize(..2)];
+        if random.bool() {
+            let header = format!("overlay(@{table}) fn @fail<I: int>(%i: I) -> never{promise}");
+            text += &format!("{header} {{\nentry:\n{record}  throw \"{table}\"\n}}\n");
+        }
+    }
+    for number in 0..random.usize(1..7) {
+        let mut signature = signature(&mut random, number);
+        let (method, cost) = Writer::new(&mut random, &callees, &signature).method();
+        (text, signature.cost) = (text + &method, cost);
+        for table in TABLES {
+            if random.u8(..7) == 0 {
+                let anything = Signature { conduct: Conduct::ANY, ..signature.clone() };
+                let (overlay, cost) = Writer::new(&mut random, &callees, &anything).overlay(table);
+                (text, signature.cost) = (text + &overlay, signature.cost + cost);
+            }
+        }
+        callees.push(signature);
+    }
+    let main = Signature { name: "main".into(), conduct: Conduct::ANY, ..Signature::default() };
+    text + &Writer::new(&mut random, &callees, &main).main()
+}
+
+fn signature(random: &mut Rng, number: usize) -> Signature {
+    let conduct = Conduct { shares: random.bool(), throws: random.bool() };
+    let (is_generic, recurses) = (random.u8(..5) == 0, random.u8(..6) == 0);
+    let mut ty = |is_param: bool| match random.u8(..12) {
+        0..3 if conduct.shares => Ty::Bytes,
+        3 if conduct.shares => Ty::Node,
+        4 if conduct.shares && is_param => Ty::Span,
+        5 => [Ty::Mixed, Ty::Words][random.usize(..2)],
+        6 => Ty::Scalar([Type::BOOL, Type::F32, Type::F64][random.usize(..3)]),
+        _ => Ty::Scalar([Type::I8, Type::I32, Type::I64][random.usize(..3)]),
+    };
+    let (mut params, result): (Vec<_>, _) = ((0..4).map(|_| ty(true)).collect(), ty(false));
+    params.truncate(random.usize(..=4));
+    params.splice(..0, recurses.then_some(Ty::I64));
+    params.extend(is_generic.then_some(Ty::Generic));
+    let result = if is_generic { Some(Ty::Generic) } else { (random.u8(..6) > 0).then_some(result) };
+    Signature { name: format!("f{number}"), params, result, conduct, recurses, cost: 0 }
+}
+
+/// More than any [`program`] takes, and than a [`spinning_program`] takes if it ends.
+pub const PROGRAM_FUEL: u64 = 5_000_000;
+pub const SPINNING_FUEL: u64 = 20_000;
