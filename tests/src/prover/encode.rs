@@ -162,6 +162,14 @@ impl Query {
             Slt | Sle | Sgt | Sge | Ult | Ule | Ugt | Uge => truth(format!("(bv{math} {a} {b})")),
             Fadd | Fsub | Fmul | Fdiv => float(format!("(fp.{} RNE {})", &math.to_string()[1..], floats())),
             Fma | Sqrt => float(format!("(fp.{math} RNE {})", floats())),
+            // SMT-LIB leaves open which of two zeros is the lesser.
+            Fmin | Fmax => {
+                let ([x, y], order) = ([0, 1].map(|at| args[at].as_float()), if math == Fmin { "lt" } else { "gt" });
+                let sign = if math == Fmin { "isNegative" } else { "isPositive" };
+                let is_first =
+                    format!("(or (fp.isNaN {y}) (fp.{order} {x} {y}) (and (fp.eq {x} {y}) (fp.{sign} {x})))");
+                float(format!("(ite {is_first} {x} {y})"))
+            }
             Fneg => float(format!("(fp.neg {})", floats())),
             Fabs => float(format!("(fp.abs {})", floats())),
             Floor => float(format!("(fp.roundToIntegral RTN {})", floats())),
