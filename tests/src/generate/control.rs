@@ -86,6 +86,7 @@ impl Writer<'_> {
                 self.fail_unless(&holds, &value);
             }
             _ if self.trips > MOST_TRIPS * MOST_TRIPS => self.assign(),
+            9 | 10 if self.own.conduct.shares && self.trips <= MOST_TRIPS => self.array_loop(),
             8 => self.irreducible_loop(),
             _ => self.counted_loop(),
         }

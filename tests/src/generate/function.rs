@@ -304,6 +304,7 @@ impl<'a> Writer<'a> {
                 self.show();
             }
             self.show_memory();
+            self.line("call @show_long()");
             self.leave();
         }
         self.finish("", &[]).0

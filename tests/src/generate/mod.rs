@@ -2,6 +2,7 @@
 //!
 //! A program is defined for every value of its exported `@input`, and is compiled under the table `@inner`.
 
+mod arrays;
 mod calls;
 mod check;
 mod control;
@@ -30,6 +31,7 @@ mutable struct Node { bytes: [i64; 4], wide: i64, word: i32, flag: bool, next: N
 export global @shown: [i64; 4] = [1, -2, 300, 4]
 export global @reason: i64
 global @hidden: [i64; 4] = [5, 0, -1, 8]
+export global @long: [i64; 64] = [LONG]
 global @rare: [i64; 4]
 global @cell: ptr = @hidden
 global @kept: Node
@@ -38,6 +40,23 @@ const @fixed: [i64; 4] = [3, 0x0102030405060708, -1, 0]
 fn @fail<I: int>(%i: I) -> never {
 entry:
   throw "Failure"
+}
+
+// Native code is compared by its output alone.
+fn @show_long() noinline {
+entry:
+  jump loop(0, 0)
+loop(%i: i64, %hash: i64):
+  %p: ptr = offset @long, i64, %i
+  %element: i64 = load %p
+  %scaled: i64 = mul %hash, 31
+  %mixed: i64 = add %scaled, %element
+  %next: i64 = add %i, 1
+  %more: bool = ult %next, 64
+  br %more, loop(%next, %mixed), done
+done:
+  print %mixed
+  ret
 }
 "#;
 
@@ -48,7 +67,8 @@ fn preamble() -> String {
 /// A program that ends.
 pub fn program(seed: u64) -> String {
     let mut random = Rng::with_seed(seed);
-    let (mut text, mut callees) = (preamble() + PRELUDE, Vec::new());
+    let long: Vec<_> = (0..64).map(|_| random.i64(..).to_string()).collect();
+    let (mut text, mut callees) = (preamble() + &PRELUDE.replace("LONG", &long.join(", ")), Vec::new());
     for table in TABLES {
         let record = ["", "  store @reason, %i\n", "  print \"failed at\", %i\n"][random.usize(..3)];
         let promise = ["", " consistent_overlay"][random.usize(..2)];
