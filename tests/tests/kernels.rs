@@ -43,3 +43,19 @@ fn an_exported_device_function_stays_one() {
     let twice = optimized(&optimized(text));
     assert!(twice.contains("export device fn @width") && twice.contains("ret 32"), "{twice}");
 }
+
+#[test]
+fn contraction_does_not_spread_to_what_is_unmarked() {
+    let text = optimized(
+        "export fn @f(%a: f32, %b: f32, %out: ptr) -> f32 {
+        entry:
+          %p: f32 = fmul.contract %a, %b
+          %loose: f32 = fadd.contract %p, 1.0
+          store %out, %loose
+          %q: f32 = fmul %a, %b
+          %strict: f32 = fadd %q, 1.0
+          ret %strict
+        }",
+    );
+    assert!(["fmul.contract ", "fadd.contract ", "fmul ", "fadd "].iter().all(|word| text.contains(word)), "{text}");
+}

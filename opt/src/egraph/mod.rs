@@ -113,6 +113,13 @@ impl Walk<'_, '_, '_> {
             Op::Math(math @ (Math::Eq | Math::Ne)) if self.are_distinct(inst.args[0], inst.args[1]) => {
                 Role::Redundant(self.graph.add(Node::bits(inst.ty, (math == Math::Ne).into())))
             }
+            // Its value may differ from that of the same operation unmarked, so the two must not share a class.
+            Op::Math(_)
+                if inst.flags.contains(Flags::CONTRACT)
+                    && !inst.args.iter().all(|&arg| self.constant(arg).is_some()) =>
+            {
+                return;
+            }
             op if op.is_pure() || matches!(op, Op::Math(_) | Op::GetElement | Op::WithElement) => {
                 let node = self.node(value);
                 if eager::cannot_fail(self.graph, &node) {
