@@ -104,7 +104,16 @@ impl<'a> Aliasing<'a> {
 
     pub fn overlap(&self, body: &Body, a: &Location, b: &Location) -> Overlap {
         if a.base != b.base {
-            return if self.may_share_allocation(body, a.base, b.base) { Overlap::Maybe } else { Overlap::None };
+            // Two references are to one object or to two that are apart, so different fields never overlap.
+            let is_field = |at: &Location| at.indices.is_empty() && self.module.types.is_reference(body.ty(at.base));
+            let are_other_fields = is_field(a)
+                && is_field(b)
+                && self.overlap(body, a, &Location { base: a.base, ..b.clone() }) == Overlap::None;
+            return if !are_other_fields && self.may_share_allocation(body, a.base, b.base) {
+                Overlap::Maybe
+            } else {
+                Overlap::None
+            };
         }
         let distance = b.offset.wrapping_sub(a.offset);
         let (Some(a_size), Some(b_size)) = (a.size, b.size) else { return Overlap::Maybe };
@@ -153,8 +162,11 @@ impl<'a> Aliasing<'a> {
 
     fn call_touches(&self, body: &Body, args: &[Value], memory: Memory, location: &Location) -> bool {
         let base = origin(body, location.base);
-        let unnamed = matches!(body[base].op, Op::Alloca(..) | Op::New);
-        let shared = if unnamed { Memory::OTHER } else { Memory::OTHER | Memory::GLOBAL };
+        let shared = match body[base].op {
+            Op::Alloca(..) | Op::New => Memory::OTHER,
+            Op::Address(Symbol::Global(id)) => Memory::OTHER | Memory::global(id),
+            _ => Memory::OTHER | Memory::GLOBAL,
+        };
         let mut lent = args.iter().enumerate().filter(|(position, _)| memory.has_argument(*position));
         (memory.meets(shared) && !self.is_private(location))
             || lent.any(|(_, &arg)| {

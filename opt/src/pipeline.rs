@@ -170,6 +170,7 @@ pub(crate) fn simplify(context: &mut Context, body: &mut Body) {
         let mut changed = shape.1 && body.blocks.len() != shape.0;
         changed |= context.run(Pass::Inline, body);
         changed |= context.run(Pass::Promote, body);
+        changed |= context.run(Pass::Params, body);
         changed |= context.run(Pass::Propagate, body);
         // These work better on code that the others have cleaned, and cost more, so they wait for a quiet round.
         if !changed || round == FUNCTION_ROUNDS / 2 {

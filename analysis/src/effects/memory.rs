@@ -1,12 +1,12 @@
 //! Kinds of memory, and which of them each pointer of a body may lead to.
 
 use super::Summaries;
-use irc_ir::{Arena, Block, Body, Cfg, Math, Module, Op, Value};
+use irc_ir::{Arena, Block, Body, Cfg, GlobalId, Handle, Math, Module, Op, Symbol, Value};
 use std::ops::{BitOr, BitOrAssign, Sub};
 
 /// A set of kinds of memory, as a function sees them.
 #[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
-pub struct Memory(u32);
+pub struct Memory(u64);
 
 impl Memory {
     pub const NONE: Memory = Memory(0);
@@ -14,21 +14,25 @@ impl Memory {
     pub const FRESH: Memory = Memory(1);
     /// Strings and `const`s.
     pub const CONSTANT: Memory = Memory(1 << 1);
-    /// Variables that the code names.
-    pub const GLOBAL: Memory = Memory(1 << 2);
+    /// Variables that the code names. Each has one of these bits, which it may share with others.
+    pub const GLOBAL: Memory = Memory(u64::MAX << 32);
     /// Whatever a loaded pointer leads to, and the world outside.
-    pub const OTHER: Memory = Memory(1 << 3);
-    const FIRST_ARGUMENT: usize = 4;
-    pub const ARGUMENTS: Memory = Memory(u32::MAX << Self::FIRST_ARGUMENT);
+    pub const OTHER: Memory = Memory(1 << 2);
+    const FIRST_ARGUMENT: usize = 3;
+    pub const ARGUMENTS: Memory = Memory((u32::MAX << Self::FIRST_ARGUMENT) as u64);
     /// All that a caller can tell.
-    pub const ANY: Memory = Memory(u32::MAX << 2);
+    pub const ANY: Memory = Memory(u64::MAX << 2);
 
     /// What the pointers in one argument lead to. Late arguments of a long list count as [`Memory::OTHER`].
     pub fn argument(position: usize) -> Memory {
         u32::try_from(position + Self::FIRST_ARGUMENT)
             .ok()
             .and_then(|bit| 1u32.checked_shl(bit))
-            .map_or(Self::OTHER, Memory)
+            .map_or(Self::OTHER, |bit| Memory(bit.into()))
+    }
+
+    pub fn global(id: GlobalId) -> Memory {
+        Memory(1 << (32 + id.index() % 32))
     }
 
     pub fn is_empty(self) -> bool {
@@ -82,7 +86,7 @@ impl Origins {
     pub fn new(module: &Module, body: &Body, cfg: &Cfg, summaries: &Summaries) -> Self {
         let of_constant = |inst: &irc_ir::Inst| match inst.op {
             Op::Address(symbol) if module.is_read_only(symbol) => Memory::CONSTANT,
-            Op::Address(_) => Memory::GLOBAL,
+            Op::Address(Symbol::Global(id)) => Memory::global(id),
             _ => Memory::NONE,
         };
         let mut origins = Origins(body.values.values().map(of_constant).collect());

@@ -127,9 +127,11 @@ impl Summary {
         self.causes[effect as usize].get_or_insert(cause);
     }
 
-    /// Adds what the function's header says. What it reads stays as inferred: a promise of equal results need hold only
+    /// Adds what the function's header says. What it may read through pointers stays: a promise of equal results need hold only
     /// for the calls that are made, and those may find the same bytes behind a pointer only because of earlier stores.
-    fn with_header(mut self, function: &Function, promises: Promises) -> Self {
+    fn with_header(mut self, module: &Module, function: &Function, promises: Promises) -> Self {
+        let takes_address =
+            function.signature.variadic || function.signature.param_types().any(|ty| module.types.holds_address(ty));
         let promised = if promises == Promises::Trust { function.attributes.promises } else { EffectSet::NONE };
         self.effects = self.inferred | promised;
         self.convergent |= function.attributes.convergent;
@@ -144,6 +146,11 @@ impl Summary {
         }
         if promised.has(Effect::Consistent) {
             (self.deciding_reads, self.varies) = (Memory::NONE, false);
+            self.reads = if function.is_extern() && promised.has(Effect::Nothrow) && !takes_address {
+                Memory::NONE
+            } else {
+                self.reads
+            };
         }
         self
     }
@@ -221,7 +228,7 @@ impl Summaries {
             } else {
                 infer::summarize(module, graph, self, id)
             };
-            let summary = summary.with_header(function, self.promises);
+            let summary = summary.with_header(module, function, self.promises);
             if summary != self.summaries[id] {
                 self.summaries[id] = summary;
                 let in_cycle =

@@ -15,13 +15,23 @@ impl Facts<'_> {
         let depth = if self.body.ty(a).is_int() { DEPTH } else { 0 };
         let known = self.order(a, b, point, None, depth);
         known.decides(comparison).or_else(|| {
-            let by_induction =
-                |param: Value, other: Term, known: Order| self.by_induction(param, other, known, comparison, point);
+            let by_induction = |param: Value, other: Term, known: Order| {
+                self.by_induction(param, other, known, Some(comparison), point)
+            };
             let swapped = match b {
                 Term::Value(b) if depth > 0 => by_induction(b, Term::Value(a), known.swapped()).swapped(),
                 _ => known,
             };
-            swapped.decides(comparison).or_else(|| by_induction(a, b, swapped).decides(comparison))
+            swapped.decides(comparison).or_else(|| match self.body.as_math(a) {
+                // What holds of a counter may settle the matter for a neighbour of it.
+                Some((Math::Add | Math::Sub, &[counter, by])) if self.body.as_bits(by).is_some() && depth > 0 => {
+                    let before = self.order(counter, b, point, None, 0);
+                    let order =
+                        Some(self.by_induction(counter, b, before, None, point)).filter(|&order| order != before)?;
+                    self.order(a, b, point, Some((counter, b, order)), depth).and(swapped).decides(comparison)
+                }
+                _ => by_induction(a, b, swapped).decides(comparison),
+            })
         })
     }
 
@@ -105,8 +115,9 @@ impl Facts<'_> {
         if cast == Math::Sext { narrow } else { unsigned.fold(Order::ANY, |order, math| order.and(Order::of(math))) }
     }
 
-    /// Adds to `known` the orders of a block parameter and `other` that hold on every way into its block.
-    fn by_induction(&self, param: Value, other: Term, known: Order, comparison: Math, point: Point) -> Order {
+    /// Adds to `known` the orders of a block parameter and `other` that hold on every way into its block, until
+    /// they decide `enough`.
+    fn by_induction(&self, param: Value, other: Term, known: Order, enough: Option<Math>, point: Point) -> Order {
         const MOST_EDGES: usize = 4;
         let (body, block) = (self.body, self.home(param));
         let is_candidate = body[param].op == Op::Param && body.ty(param).is_int() && block != Block::ENTRY;
@@ -128,7 +139,8 @@ impl Facts<'_> {
         };
         let goals = [Math::Ult, Math::Slt, Math::Ule, Math::Sle, Math::Sge];
         goals.into_iter().fold(known, |known, goal| {
-            let useful = known.decides(comparison).is_none() && known.decides(goal).is_none();
+            let useful =
+                enough.is_none_or(|comparison| known.decides(comparison).is_none()) && known.decides(goal).is_none();
             if useful && holds(goal) { known.and(Order::of(goal)) } else { known }
         })
     }

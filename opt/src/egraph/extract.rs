@@ -104,7 +104,11 @@ impl Extractor<'_, '_, '_> {
         self.placed.extend(is_known.then_some(value));
         let own = is_floating.then(|| self.own_cost(value, roles));
         let reused = self.available(class).is_some() || self.graph[class].data.bits().is_some();
-        let plan = self.plan(class, DEPTH).filter(|&cost| reused || self.worst || own.is_none_or(|own| cost <= own));
+        let plan = self.plan(class, DEPTH);
+        // Regrouping drops the flags that say what cannot wrap, so it has to save something.
+        let margin = u32::from(!self.body[value].flags.is_empty() && !self.is_planned_in_one_step(class));
+        let plan =
+            plan.filter(|&cost| reused || self.worst || own.is_none_or(|own| cost.saturating_add(margin) <= own));
         let Some(cost) = plan.filter(|_| reused || !is_floating || !self.plans_itself(class, value)) else {
             self.placed.extend((!is_known).then_some(value));
             let (instance, saving) = (Some((value, self.block)), if uses > 1 { 0 } else { own.unwrap_or(0) });
@@ -158,6 +162,11 @@ impl Extractor<'_, '_, '_> {
 
     fn planned_form(&self, class: Id) -> Option<&Node> {
         self.slots[usize::from(class)].plan.map(|(_, form)| &self.graph[class].nodes[form as usize])
+    }
+
+    fn is_planned_in_one_step(&self, class: Id) -> bool {
+        let is_at_hand = |arg: Id| self.graph[arg].data.constant.is_some() || self.available(arg).is_some();
+        self.planned_form(class).is_some_and(|form| form.args.iter().all(|&arg| is_at_hand(resolve(self.graph, arg))))
     }
 
     /// Whether the form chosen for the class is the instruction as it stands.

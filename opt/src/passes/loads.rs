@@ -141,19 +141,55 @@ impl Search<'_> {
         source.map(Some).ok_or(Blocked::ByWrite)
     }
 
+    /// The bytes that a copy took, if it wrote all those of an access.
+    fn copied_from(&self, copy: Value, access: &Access) -> Option<Access> {
+        let inst =
+            Some(&self.body[copy]).filter(|inst| matches!(inst.op, Op::Memcpy | Op::Memmove) && !inst.is_volatile())?;
+        let offset = self.covered_at(inst, access)?;
+        let mut location = self.aliasing.locate(self.body, inst.args[1], access.location.size);
+        location.offset = location.offset.wrapping_add(offset);
+        Some(Access { location, ..access.clone() })
+    }
+
+    /// Where an access starts in the bytes that a copy or a fill writes, if it lies wholly within them.
+    fn covered_at(&self, bulk: &Inst, access: &Access) -> Option<i64> {
+        let span = self.aliasing.span(self.body, bulk, 0);
+        let Overlap::At(offset @ 0..) = self.aliasing.overlap(self.body, &span, &access.location) else { return None };
+        (offset as u64 + access.location.size? <= span.size?).then_some(offset)
+    }
+
+    fn constant_at(&self, access: &Access) -> Option<u64> {
+        let (Op::Address(symbol), true) = (self.body[access.location.base].op, access.location.indices.is_empty())
+        else {
+            return None;
+        };
+        let (module, offset) = (&self.context.module, u64::try_from(access.location.offset).ok()?);
+        match module.read_only_image(symbol).filter(|_| is_number(access.ty))?.load(&module.types, access.ty, offset)? {
+            irc_ir::Constant::Bits(bits) => Some(bits),
+            _ => None,
+        }
+    }
+
     /// What a load gives, if a `memset` of a constant has covered it.
     fn filled(&self, memset: &Inst, access: &Access) -> Option<u64> {
-        let (span, byte) = (self.aliasing.span(self.body, memset, 0), self.body.as_bits(memset.args[1])? & 0xff);
-        let Overlap::At(offset @ 0..) = self.aliasing.overlap(self.body, &span, &access.location) else { return None };
+        let byte = self.covered_at(memset, access).and(self.body.as_bits(memset.args[1]))? & 0xff;
         let is_scalar = is_number(access.ty) || (byte == 0 && self.context.module.types.is_address(access.ty));
         let bits = if access.ty == irc_ir::Type::BOOL { (byte != 0).into() } else { byte * (u64::MAX / 0xff) };
-        (is_scalar && offset as u64 + access.location.size? <= span.size?).then_some(bits)
+        is_scalar.then_some(bits)
     }
 
     /// Scans the first `end` accesses of a block backwards. `Ok(None)` means that the search goes on above it.
     fn scan(&mut self, access: &Access, block: Block, end: usize) -> Result<Option<Source>, Blocked> {
-        for &earlier in self.accesses.in_block(block)[..end].iter().rev() {
+        for (position, &earlier) in self.accesses.in_block(block)[..end].iter().enumerate().rev() {
             self.budget = self.budget.checked_sub(1).ok_or(Blocked::ByWrite)?;
+            if let Some(original) = self.copied_from(earlier, access) {
+                let constant =
+                    self.constant_at(&original).map(|bits| Source { after: earlier, content: Content::Bits(bits) });
+                return constant
+                    .or_else(|| self.scan(&original, block, position).ok()?)
+                    .map(Some)
+                    .ok_or(Blocked::ByWrite);
+            }
             if let Some(source) = self.effect_of(earlier, access)? {
                 return Ok(Some(source));
             }

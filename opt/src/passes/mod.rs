@@ -6,6 +6,7 @@ mod hoist;
 mod inline;
 mod loads;
 mod loop_memory;
+mod params;
 mod promote;
 mod propagate;
 mod ranges;
@@ -55,6 +56,7 @@ passes! {
     Tidy "tidy" Function tidy::always, "Folds branches, merges blocks and drops dead code. Follows every other pass.";
     Inline "inline" Function inline::inline, "Puts small callees, and those called once, in place of their calls.";
     Propagate "propagate" Function propagate::propagate, "Propagates constants optimistically, through loops too.";
+    Params "params" Function params::simplify_params, "Splits block parameters that are structs, and merges those that go in step.";
     Ranges "ranges" Function ranges::use_ranges, "Drops the checks and branches that ranges decide.";
     Loads "loads" Function loads::forward_loads, "Replaces loads by the values that were stored or loaded before.";
     Stores "stores" Function stores::drop_dead_stores, "Drops stores that nothing can read.";

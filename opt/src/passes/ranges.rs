@@ -12,6 +12,7 @@ enum Change {
     /// An operand that has only one possible value here.
     Operand(Value, usize, u64),
     Unused(Value),
+    Returns(Block, Type, u64),
     Take(Block, usize),
     Exit(Block, Exit),
 }
@@ -35,18 +36,21 @@ pub(super) fn use_ranges(context: &mut Context, body: &mut Body) -> bool {
                     changes.push(Change::Unused(value))
                 }
                 Op::Math(math) => changes.extend(simpler(body, &facts, block, value, math)),
-                Op::Call(_) => {
-                    let variables = body[value]
-                        .args
-                        .iter()
-                        .enumerate()
-                        .filter(|(_, arg)| body.ty(**arg).is_int_or_bool() && body.as_bits(**arg).is_none());
+                Op::Call(_) | Op::Store | Op::SetField(_) | Op::Print | Op::Offset(_) | Op::GetElement => {
+                    let variables = body[value].args.iter().enumerate().filter(|(_, arg)| is_variable(body, **arg));
                     changes.extend(variables.filter_map(|(at, &arg)| {
                         Some(Change::Operand(value, at, facts.range(arg, block).constant()?))
                     }));
                 }
                 _ => {}
             }
+        }
+        if let (ExitKind::Return, Some(result)) =
+            (&data.exit.kind, data.exit.operand.filter(|&value| is_variable(body, value)))
+        {
+            changes.extend(
+                facts.range(result, block).constant().map(|bits| Change::Returns(block, body.ty(result), bits)),
+            );
         }
         changes.extend(
             facts
@@ -69,12 +73,17 @@ pub(super) fn use_ranges(context: &mut Context, body: &mut Body) -> bool {
             }
             Change::Unused(value) => unused[value] = true,
             Change::Take(block, position) => jump(body, block, body[block].exit.edges[position].clone()),
+            Change::Returns(block, ty, bits) => body[block].exit.operand = Some(body.constant(ty, bits)),
             Change::Exit(block, exit) => body[block].exit = exit,
         }
     }
     body.retain_insts(|value| !unused[value]);
     body.apply(replacements);
     changed
+}
+
+fn is_variable(body: &Body, value: Value) -> bool {
+    body.ty(value).is_int_or_bool() && body.as_bits(value).is_none()
 }
 
 fn unsigned_form(facts: &Facts, block: Block, value: Value, math: Math, args: &[Value]) -> Option<Change> {

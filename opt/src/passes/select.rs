@@ -2,15 +2,15 @@
 
 use crate::context::Context;
 use crate::edit::{is_speculatable, jump};
-use irc_ir::{Block, Body, Cfg, Edge, ExitKind, Flags, Inst, Math, Op};
+use irc_ir::{Block, Body, Cfg, Edge, Exit, ExitKind, Flags, Inst, Math, Name, Op};
 
 /// The most that both arms and the selects may cost together, where an addition costs 2.
 const BUDGET: u32 = 11;
 
 pub(super) fn branches_to_selects(context: &mut Context, body: &mut Body) -> bool {
+    let mut changed = join_returns(body);
     let cfg = Cfg::new(body);
     let mut ways_in: irc_ir::Arena<Block, usize> = body.blocks.keys().map(|block| cfg.incoming(block).len()).collect();
-    let mut changed = false;
     for &block in cfg.order.iter().rev() {
         let exit = &body[block].exit;
         let (ExitKind::Branch, Some(condition)) = (&exit.kind, exit.operand) else { continue };
@@ -48,6 +48,28 @@ pub(super) fn branches_to_selects(context: &mut Context, body: &mut Body) -> boo
         }
         ways_in[joined.target] -= 1;
         jump(body, block, joined);
+        changed = true;
+    }
+    changed
+}
+
+/// Makes the two arms of a branch meet, where both do little and then return.
+fn join_returns(body: &mut Body) -> bool {
+    let mut changed = false;
+    for block in body.blocks.keys() {
+        let (ExitKind::Branch, [first, second]) = (&body[block].exit.kind, body[block].exit.edges.as_slice()) else {
+            continue;
+        };
+        let is_short =
+            |arm: &Block| body[*arm].insts.len() <= 3 && body[*arm].insts.iter().all(|&value| body[value].op.is_pure());
+        let arms = [first.target, second.target];
+        let results = arms
+            .map(|arm| body[arm].exit.operand.filter(|_| body[arm].exit.kind == ExitKind::Return && is_short(&arm)));
+        let ([Some(a), Some(b)], true) = (results, arms[0] != arms[1]) else { continue };
+        let join = body.add_block(Name::NONE);
+        let result = body.add_param(join, body.ty(a), Name::NONE);
+        body[join].exit = Exit::ret(Some(result), body[arms[0]].exit.loc);
+        arms.into_iter().zip([a, b]).for_each(|(arm, value)| jump(body, arm, Edge::new(join, &[value])));
         changed = true;
     }
     changed

@@ -34,6 +34,17 @@ fn is_dead_end(body: &Body, block: Block) -> bool {
     body[block].insts.is_empty() && body[block].exit.kind == ExitKind::Unreachable
 }
 
+/// Whether two edges lead to blocks that do nothing but return the same value.
+fn end_alike(body: &Body, a: &Edge, b: &Edge) -> bool {
+    let result = |edge: &Edge| {
+        let data = &body[edge.target];
+        let passed =
+            |value: Value| data.params.iter().position(|&param| param == value).map_or(value, |at| edge.args[at]);
+        (data.insts.is_empty() && data.exit.kind == ExitKind::Return).then(|| data.exit.operand.map(passed))
+    };
+    result(a).is_some_and(|first| result(b) == Some(first))
+}
+
 /// Makes an exit as simple as its operand and its targets allow. Returns whether an edge has gone.
 fn fold_exit(context: &Context, body: &mut Body, block: Block) -> bool {
     let never_returns =
@@ -49,7 +60,7 @@ fn fold_exit(context: &Context, body: &mut Body, block: Block) -> bool {
     let Some(operand) = exit.operand.filter(|_| !exit.edges.is_empty()) else { return false };
     let mut useful = exit.edges.iter().enumerate().filter(|(_, edge)| !is_dead_end(body, edge.target));
     let first = useful.next().unwrap_or((0, &exit.edges[0]));
-    let only = useful.all(|(_, edge)| edge == first.1).then_some(first.0);
+    let only = useful.all(|(_, edge)| edge == first.1 || end_alike(body, edge, first.1)).then_some(first.0);
     if let Some(taken) = body.as_bits(operand).map(|bits| exit.taken(body.ty(operand), bits)).or(only) {
         body[block].exit = Exit::jump(exit.edges[taken].clone(), exit.loc);
         return true;

@@ -27,7 +27,9 @@ impl Accesses {
                         found.accesses.push(access);
                     }
                     (None, Op::New) => found.users[value] += 1,
-                    (None, Op::Memset) => found.users[aliasing.span(body, &body[value], 0).base] += 1,
+                    (None, Op::Memset | Op::Memcpy | Op::Memmove) => {
+                        found.users[aliasing.span(body, &body[value], 0).base] += 1
+                    }
                     (None, _) if aliasing.is_writer(&body[value]) => {}
                     (None, _) => continue,
                 }
