@@ -25,7 +25,8 @@ impl Search<'_> {
         let source = self.scan(&earlier, block, self.accesses.in_block(block).len()).ok()??;
         // Passing on what was merely loaded would tie together trips that could otherwise run side by side.
         let is_stored = self.accesses.of(source.after).is_some_and(|other| other.stored.is_some());
-        if !is_stored || !before.all(|&value| always_continues(self.context, body, value)) {
+        // A store that comes before the load would replace the value of the trip before too soon.
+        if !is_stored || !before.all(|&value| value != source.after && always_continues(self.context, body, value)) {
             return None;
         }
         let (mut first_trip, mut pending) = (Vec::new(), vec![body[load].args[0]]);
