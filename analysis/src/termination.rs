@@ -16,7 +16,7 @@ pub fn terminates(body: &Body, cfg: &Cfg, facts: &Facts, loops: &Loops, id: Loop
         let mut ways = Sign::BOTH.into_iter().flat_map(|sign| [(sign, true), (sign, false)]);
         body.ty(counter).is_int()
             && (ways.any(|(sign, rises)| all(&|trip| subject.moves_without_wrapping(trip, sign, rises)))
-                || all(&|trip| subject.shrinks(trip))
+                || [true, false].into_iter().any(|leftwards| all(&|trip| subject.shrinks(trip, leftwards)))
                 || (loops[id].back_edges.len() == 1 && all(&|trip| subject.meets_its_bound(trip))))
     })
 }
@@ -59,8 +59,8 @@ impl Subject<'_> {
         }
     }
 
-    /// A counter that is divided on every trip, and goes on only while it is not zero.
-    fn shrinks(&self, trip: Trip) -> bool {
+    /// A counter that loses bits at one end on every trip, and goes on only while it is not zero.
+    fn shrinks(&self, trip: Trip, leftwards: bool) -> bool {
         let Some((math, &[x, by])) = self.body.as_math(trip.next) else { return false };
         let (ty, point) = (self.body.ty(x), Point::On(trip.edge));
         let by = self.facts.range_at(by, point);
@@ -71,6 +71,7 @@ impl Subject<'_> {
         };
         let shifts = by.umin > 0 && by.umax < ty.bits().into();
         x == trip.counter
+            && leftwards == (math == Math::Shl)
             && match math {
                 Math::Udiv => by.umin > 1 && holds(Math::Ne),
                 Math::Sdiv => by.smin > 1 && holds(Math::Ne),
