@@ -4,7 +4,7 @@ use super::{is_private, live_functions};
 use crate::context::Context;
 use crate::passes::tidy::tidy;
 use irc_analysis::{CallGraph, Promises, Summaries};
-use irc_ir::{Arena, Block, ExitKind, FuncId, Op, Type, Value};
+use irc_ir::{Arena, Block, Effect, ExitKind, FuncId, Op, Type, Value};
 
 pub(crate) fn drop_dead_arguments(context: &mut Context) -> bool {
     const MOST_ROUNDS: usize = 4;
@@ -69,6 +69,10 @@ fn drop_once(context: &mut Context) -> bool {
                     .values_mut()
                     .filter(|block| block.exit.kind == ExitKind::Return)
                     .for_each(|block| block.exit.operand = None);
+            }
+            // Calls that differed only in a dropped argument are now equal, and the promise did not cover them.
+            if needed[id].contains(&false) && !context.summaries[id].inferred.has(Effect::Consistent) {
+                function.attributes.promises = function.attributes.promises - Effect::Consistent;
             }
             context.constant_results.remove(&id);
         }
