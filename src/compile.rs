@@ -3,6 +3,7 @@
 use crate::Errors;
 use irc_analysis::{Ending, Limits, ResolveOptions, RunReport, StopKind, lint_overlays, resolve};
 use irc_ir::{Diagnostic, EffectSet, Module, Severity};
+use irc_lower::{LowerOptions, validate};
 use irc_opt::{AsWritten, Level, OptOptions, Optimized};
 
 /// How a module is compiled.
@@ -10,6 +11,8 @@ use irc_opt::{AsWritten, Level, OptOptions, Optimized};
 pub struct Options {
     /// The tables in force.
     pub tables: ResolveOptions,
+    /// The GPU whose limits [`check`] holds kernels to, if not the default one.
+    pub arch: Option<String>,
     /// Compile as if no function promised any effect, and no overlay were `consistent_overlay`.
     pub ignore_promises: bool,
     /// The optimizer's settings.
@@ -49,7 +52,11 @@ pub fn optimize(source: &Module, options: &Options) -> Result<Optimized, Errors>
 /// Finds all that would make compiling a module fail. If nothing would, gives the warnings.
 pub fn check(source: &Module, options: &Options) -> Result<Vec<Diagnostic>, Errors> {
     let optimized = optimize(source, options)?;
-    Ok([lint_overlays(source), optimized.warnings].concat())
+    let lowering =
+        LowerOptions { device: options.tables.device, arch: options.arch.clone(), ..LowerOptions::default() };
+    let (errors, warnings): (Vec<_>, Vec<_>) =
+        validate(&optimized.module, &lowering).into_iter().partition(|found| found.severity == Severity::Error);
+    if errors.is_empty() { Ok([lint_overlays(source), optimized.warnings, warnings].concat()) } else { Err(errors) }
 }
 
 /// What came of interpreting a program.

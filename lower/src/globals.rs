@@ -1,30 +1,59 @@
 //! Globals and strings.
 
+use crate::Target;
+use crate::device::global_layout;
 use crate::program::Program;
 use crate::syntax::{LlvmType, Operand, commas, escaped, put};
-use irc_ir::{Address, Constant, Global, GlobalId, Image, Linkage, Symbol, Type};
+use irc_ir::{Address, Constant, Global, GlobalId, Image, Linkage, Side, Space, Storage, Symbol, Type};
 use std::fmt::{self, Display};
 
 pub(crate) fn write_string(mut out: &mut String, name: Operand, bytes: &[u8]) {
     put!(out, "{name} = private constant [{} x i8] c\"{}\\00\", align 1\n", bytes.len() + 1, escaped(bytes));
 }
 
+/// LLVM's address space for a global on the device.
+pub(crate) fn global_space(target: Target, global: &Global) -> u32 {
+    match global.storage {
+        Storage::Shared => target.space(Space::Shared),
+        _ if global.constant && target.space(Space::Constant) != 0 => target.space(Space::Constant),
+        _ => target.space(Space::Global),
+    }
+}
+
 pub(crate) fn write_global(mut out: &mut String, program: &Program, id: GlobalId) {
-    let (global, types) = (&program.module.globals[id], &program.module.types);
+    let (global, types, target) = (&program.module.globals[id], &program.module.types, program.target);
+    if global.storage == Storage::Shared && !target.is_gpu() {
+        // It lies in the memory that the launcher gives each block.
+        return;
+    }
+    // The launcher finds it by its symbol, and may write it before any kernel runs.
+    let is_looked_up = !target.is_host() && program.split.variable(id).is_some();
     let linkage = match global.linkage {
-        Linkage::Internal => "internal ",
         Linkage::Extern => "external ",
+        _ if is_looked_up && matches!(target, Target::Amdgcn(_)) => "protected ",
+        _ if is_looked_up => "",
+        Linkage::Internal => "internal ",
+        Linkage::Export if program.side == Side::Device && global.storage != Storage::Device => "internal ",
         Linkage::Export if program.is_executable => "dso_local ",
         // An executable that uses a shared library's variable moves it, so the library must look its address up.
         Linkage::Export => "",
     };
-    let kind = if global.constant { "constant" } else { "global" };
-    put!(out, "{} = {linkage}{kind} ", program.symbols.operand(Symbol::Global(id)));
-    match global.linkage {
-        Linkage::Extern => put!(out, "{}", LlvmType::in_memory(types, global.ty)),
+    put!(out, "{} = {linkage}", program.symbols.name(Symbol::Global(id)));
+    if target.is_gpu() {
+        put!(out, "addrspace({}) ", global_space(target, global));
+    }
+    // Shared memory is marked too, or LLVM would read `undef` from what is never written.
+    if is_looked_up || global.storage == Storage::Shared {
+        out.push_str("externally_initialized ");
+    }
+    let is_patched = global.init.addresses().iter().any(|(_, to)| program.is_remote(to.symbol));
+    out.push_str(if global.constant && !is_patched { "constant " } else { "global " });
+    match (global.linkage, global.storage) {
+        (Linkage::Extern, _) => put!(out, "{}", LlvmType::in_memory(types, global.ty)),
+        (_, Storage::Shared) => put!(out, "{} undef", LlvmType::bytes(types.size(global.ty).max(1))),
         _ => write_initializer(out, program, global),
     }
-    put!(out, ", align {}\n", types.layout(global.ty).align.max(global.align));
+    put!(out, ", align {}\n", global_layout(program.module, id).align);
 }
 
 fn write_initializer(mut out: &mut String, program: &Program, global: &Global) {
@@ -83,6 +112,7 @@ impl Run<'_> {
         fmt::from_fn(move |f| match self {
             Run::Bytes(bytes) => write!(f, "{} c\"{}\"", self.ty(), escaped(bytes)),
             Run::Zeros(_) => write!(f, "{} zeroinitializer", self.ty()),
+            Run::Address(to) if program.is_remote(to.symbol) => f.write_str("ptr null"),
             Run::Address(Address { symbol, offset: 0 }) => write!(f, "ptr {}", program.symbols.operand(symbol)),
             Run::Address(Address { symbol, offset }) => {
                 write!(f, "ptr getelementptr (i8, ptr {}, i64 {offset})", program.symbols.operand(symbol))

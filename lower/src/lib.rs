@@ -5,8 +5,11 @@
 
 mod attributes;
 mod convention;
+mod device;
 mod function;
 mod globals;
+mod launcher;
+mod library;
 mod link;
 mod llvm;
 mod options;
@@ -15,8 +18,12 @@ mod reach;
 mod runtime;
 mod symbols;
 mod syntax;
+mod target;
 
+pub use device::{Intent, Kernel, KernelParam, Manifest, Role, ThrowSite, Variable, manifest, validate};
+pub use library::Library;
 pub use link::{LinkError, link_executable};
 pub use llvm::{Emit, Jit, Llvm, LlvmError};
 pub use options::{LowerOptions, OnThrow};
 pub use program::lower;
+pub use target::{Arch, Target};

@@ -37,7 +37,7 @@ pub fn link_executable(object: &[u8], output: &Path) -> Result<(), LinkError> {
     let (input, linked) = (scratch.path().join("program.o"), scratch.path().join("program"));
     fs::write(&input, object).map_err(LinkError::Write)?;
     let mut linker = Command::new("cc");
-    linker.arg(&input).arg("-o").arg(&linked).arg("-lm").stdin(Stdio::null());
+    linker.arg(&input).arg("-o").arg(&linked).args(["-lm", "-ldl", "-pthread"]).stdin(Stdio::null());
     let result = linker.output().map_err(LinkError::NoLinker)?;
     if !result.status.success() {
         return Err(LinkError::Refused(String::from_utf8_lossy(&result.stderr).trim_end().into()));

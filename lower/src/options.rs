@@ -1,15 +1,40 @@
 //! What a caller can choose about the lowered code.
 
-use irc_ir::{Abi, Host};
+use crate::{Library, Target};
+use irc_ir::{Abi, Device, Diagnostic, Host, Side};
 
 /// How [`lower`](crate::lower) writes a module.
 #[derive(Clone, Debug, Default)]
 pub struct LowerOptions {
     pub host: Host,
+    /// The device that the module was resolved for.
+    pub device: Device,
+    /// The GPU. By default `sm_70` or `gfx90a`.
+    pub arch: Option<String>,
+    /// The half to write. For the `cpu` device the host's holds the kernels too, and both are the same.
+    pub side: Side,
+    /// Puts a digest of the module into the device's symbols that are not exported, so that modules can be linked.
+    pub rdc: bool,
+    /// The PTX that the host's half loads. Without it, that half refers to the C string `irc_device_image`.
+    pub device_image: Option<Vec<u8>>,
+    /// The libraries that will be linked in. Calls of the functions that they define follow their conventions.
+    pub libraries: Vec<Library>,
     /// How internal functions with no `abi(…)` of their own take aggregates. By default, in the cheapest way.
     pub abi: Option<Abi>,
     /// By default [`OnThrow::Exit`] if the module has a `@main`, and [`OnThrow::Return`] if not.
     pub on_throw: Option<OnThrow>,
+}
+
+impl LowerOptions {
+    /// The machine that the chosen half is for. It is an error if the device has no such `arch`.
+    pub fn target(&self) -> Result<Target, Diagnostic> {
+        let device = self.device_target()?;
+        Ok(if self.side == Side::Device { device } else { self.host.into() })
+    }
+
+    pub(crate) fn device_target(&self) -> Result<Target, Diagnostic> {
+        Target::of_device(self.device, self.arch.as_deref(), self.host)
+    }
 }
 
 /// What a throw does in native code.

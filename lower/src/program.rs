@@ -1,32 +1,38 @@
 //! A whole module: what is decided before any function is written, and the order of the output.
 
 use crate::convention::{Convention, Style};
+use crate::device::{Needs, Split};
 use crate::globals::{write_global, write_string};
 use crate::reach::Reach;
 use crate::runtime::Runtime;
 use crate::symbols::Symbols;
 use crate::syntax::{Operand, commas, put};
-use crate::{LowerOptions, OnThrow, attributes, function};
-use irc_analysis::{Promises, Summaries, local_objects};
-use irc_ir::{Abi, Arena, Diagnostic, Effect, FuncId, Host, Linkage, Module, Op, Param, Symbol, Type, Value};
-use rustc_hash::FxHashSet;
+use crate::{LowerOptions, OnThrow, Target, attributes, function, launcher, library};
+use irc_analysis::{Promises, Summaries};
+use irc_ir::{Abi, Arena, Diagnostic, Effect, FuncId, Linkage, Module, Op, Param, Side, Symbol, Type};
+use rustc_hash::FxHashMap;
 
-/// Writes what the roots of a resolved module reach as LLVM text, which LLVM 19 and later read.
+/// Writes what the roots of a resolved module reach on one side as LLVM text, which LLVM 19 and later read.
 pub fn lower(module: &Module, options: &LowerOptions) -> Result<String, Vec<Diagnostic>> {
-    let program = Program::new(module, options)?;
+    let split = Split::new(module, options)?;
+    let program = Program::new(&split, if split.target.is_host() { Side::Host } else { options.side })?;
     let (mut out, mut runtime) = (String::new(), Runtime::default());
-    put!(out, "target triple = \"{}\"\n\n", triple(options.host));
-    let (declared, defined): (Vec<_>, Vec<_>) =
-        program.reach.globals.iter().partition(|&&id| module.globals[id].linkage == Linkage::Extern);
-    defined.into_iter().for_each(|id| write_global(&mut out, &program, id));
+    put!(out, "target triple = \"{}\"\n\n", program.target.triple());
     program.reach.strings.iter().for_each(|&id| write_string(&mut out, Operand::Str(id), module.string(id)));
-    for &id in program.reach.functions.iter().filter(|&&id| !module.functions[id].is_extern()) {
-        function::write_definition(&mut out, &program, &mut runtime, id);
+    write_definitions(&mut out, &program, &mut runtime);
+    if split.target.is_host() && split.device.symbols().next().is_some() {
+        let device = Program::new(&split, Side::Device)?;
+        write_definitions(&mut out, &device, &mut runtime);
+        launcher::write_cpu_kernels(&mut out, &device, &mut runtime);
+    } else if program.side == Side::Host {
+        launcher::write_remote_kernels(&mut out, &program, &mut runtime);
     }
     out.push('\n');
     let provided = runtime.write(&mut out, &program)?;
-    for id in declared.into_iter().filter(|&id| !provided.contains(&&module.names[module.globals[id].name])) {
-        write_global(&mut out, &program, id);
+    for &id in program.reach.globals.iter().filter(|&&id| module.globals[id].linkage == Linkage::Extern) {
+        if !provided.contains(&&module.names[module.globals[id].name]) {
+            write_global(&mut out, &program, id);
+        }
     }
     for &id in program.reach.functions.iter().filter(|&&id| module.functions[id].is_extern()) {
         write_declaration(&mut out, &program, id, &provided);
@@ -35,10 +41,13 @@ pub fn lower(module: &Module, options: &LowerOptions) -> Result<String, Vec<Diag
     Ok(out)
 }
 
-pub(crate) fn triple(host: Host) -> &'static str {
-    match host {
-        Host::X86_64 => "x86_64-unknown-linux-gnu",
-        Host::Aarch64 => "aarch64-unknown-linux-gnu",
+fn write_definitions(out: &mut String, program: &Program, runtime: &mut Runtime) {
+    let Program { module, reach, .. } = *program;
+    for &id in reach.globals.iter().filter(|&&id| module.globals[id].linkage != Linkage::Extern) {
+        write_global(out, program, id);
+    }
+    for &id in reach.functions.iter().filter(|&&id| !module.functions[id].is_extern()) {
+        function::write_definition(out, program, runtime, id);
     }
 }
 
@@ -50,18 +59,25 @@ fn write_declaration(mut out: &mut String, program: &Program, id: FuncId, provid
         return;
     }
     let (callee, attributes) = (program.symbols.operand(symbol), attributes::for_declaration(name));
+    let convergent = if program.split.proved[id].convergent { " convergent" } else { "" };
     if external.shared {
         // Each call states its own signature, and must inherit no attributes from another.
-        return put!(out, "declare void {callee}(){attributes}\n");
+        return put!(out, "declare void {callee}(){attributes}{convergent}\n");
     }
     let convention = program.convention(id, &[]);
     let wires = convention.all_wires();
     put!(out, "declare{} {} {callee}", convention.result_attribute(), convention.result_type());
-    put!(out, "({}{}){attributes}\n", commas(wires.iter()), convention.ellipsis(wires.len()));
+    put!(out, "({}{}){attributes}{convergent}\n", commas(wires.iter()), convention.ellipsis(wires.len()));
 }
 
 fn write_trailer(mut out: &mut String, program: &Program) {
-    put!(out, "\nattributes #0 = {{ {} }}\n\n", attributes::common(program.options.host));
+    put!(out, "\nattributes #0 = {{ {} }}\n\n", attributes::common(program.target));
+    if program.target.has_grid_constants() {
+        return write_grid_constants(out, program);
+    }
+    if program.target.is_gpu() {
+        return;
+    }
     put!(out, "!llvm.module.flags = !{{{}}}\n", if program.is_executable { "!0, !1" } else { "!0" });
     out.push_str("!0 = !{i32 8, !\"PIC Level\", i32 2}\n");
     if program.is_executable {
@@ -69,64 +85,89 @@ fn write_trailer(mut out: &mut String, program: &Program) {
     }
 }
 
-/// What every function's lowering needs to know about the others.
+/// Tells LLVM that no kernel writes its aggregates, so that it need not copy one to take its address. LLVM 19 reads only
+/// this form.
+fn write_grid_constants(mut out: &mut String, program: &Program) {
+    let mut count = 0;
+    for &id in program.split.kernels.keys() {
+        let wires = program.convention(id, &[]).all_wires();
+        let by_value = (1..).zip(&wires).filter(|(_, wire)| wire.attribute.is_byval());
+        let positions: Vec<String> = by_value.map(|(position, _)| format!("i32 {position}")).collect();
+        if !positions.is_empty() {
+            let kernel = program.symbols.name(Symbol::Function(id));
+            put!(out, "!{count} = !{{ptr {kernel}, !\"grid_constant\", !{{{}}}}}\n", positions.join(", "));
+            count += 1;
+        }
+    }
+    if count > 0 {
+        put!(out, "!nvvm.annotations = !{{{}}}\n", commas((0..count).map(|number| format!("!{number}"))));
+    }
+}
+
+/// One side of a module: what every function's lowering needs to know about the others.
 pub(crate) struct Program<'m> {
     pub module: &'m Module,
     pub options: &'m LowerOptions,
+    pub split: &'m Split<'m>,
+    pub side: Side,
+    pub target: Target,
     pub on_throw: OnThrow,
     /// Whether it has a `@main`, and so will not become a shared library.
     pub is_executable: bool,
-    pub reach: Reach,
+    pub reach: &'m Reach,
     pub symbols: Symbols<'m>,
-    /// The effects that hold whatever the module promises.
-    pub proved: Summaries,
-    /// The effects with promises believed, if throws return and so must be looked for after calls.
+    /// The effects with promises believed, if the host's throws return and so must be looked for after calls.
     promised: Option<Summaries>,
-    /// The `new`s that need no allocation.
-    pub local_objects: Arena<FuncId, FxHashSet<Value>>,
     /// Whether a call may reach the allocator.
     pub allocates: Arena<FuncId, bool>,
+    /// The externs that a library defines with another convention than they are declared with.
+    adapted: FxHashMap<FuncId, Style>,
 }
 
 impl<'m> Program<'m> {
-    fn new(module: &'m Module, options: &'m LowerOptions) -> Result<Self, Vec<Diagnostic>> {
-        let reach = Reach::new(module)?;
-        let symbols = Symbols::new(module, &reach)?;
-        let is_executable = module.main().is_some();
+    fn new(split: &'m Split<'m>, side: Side) -> Result<Self, Vec<Diagnostic>> {
+        let Split { module, options, .. } = *split;
+        let target = if side == Side::Host { options.host.into() } else { split.target };
+        let is_executable = module.main().is_some() && target.is_host();
         let on_throw = options.on_throw.unwrap_or(if is_executable { OnThrow::Exit } else { OnThrow::Return });
+        let looks_for_throws = side == Side::Host && on_throw == OnThrow::Return;
         let mut program = Self {
             module,
             options,
+            split,
+            side,
+            target,
             on_throw,
             is_executable,
-            reach,
-            symbols,
-            proved: Summaries::infer(module, Promises::Ignore),
-            promised: (on_throw == OnThrow::Return).then(|| Summaries::infer(module, Promises::Trust)),
-            local_objects: module.functions.table(FxHashSet::default()),
+            reach: split.reach(side),
+            symbols: Symbols::new(split, side)?,
+            promised: looks_for_throws.then(|| Summaries::infer(module, Promises::Trust)),
             allocates: module.functions.table(false),
+            adapted: FxHashMap::default(),
         };
-        program.place_objects();
-        let errors: Vec<_> = program.reach.functions.iter().filter_map(|&id| program.address_refusal(id)).collect();
+        program.find_allocations();
+        let mut errors = Vec::new();
+        for &id in &program.reach.functions {
+            match library::adapt(&program, id) {
+                Ok(style) => program.adapted.extend(style.map(|style| (id, style))),
+                Err(error) => errors.push(error),
+            }
+            errors.extend(program.address_refusal(id));
+        }
         if errors.is_empty() { Ok(program) } else { Err(errors) }
     }
 
-    fn place_objects(&mut self) {
+    fn find_allocations(&mut self) {
         let mut callers = self.module.functions.table(Vec::new());
         let mut allocating = Vec::new();
         for &id in &self.reach.functions {
             let body = &self.module.functions[id].body;
-            let mut objects = 0;
             for inst in body.insts() {
                 match body[inst].op {
                     Op::Call(callee) => callers[callee].push(id),
-                    Op::New => objects += 1,
+                    Op::New if !self.split.local_objects[id].contains(&inst) => allocating.push(id),
                     _ => {}
                 }
-            }
-            if objects > 0 {
-                self.local_objects[id].extend(local_objects(self.module, body, &self.proved));
-                allocating.extend((self.local_objects[id].len() < objects).then_some(id));
             }
         }
         while let Some(id) = allocating.pop() {
@@ -135,27 +176,47 @@ impl<'m> Program<'m> {
         }
     }
 
+    /// Whether it is a variable of another machine, whose address the host learns only at run time.
+    pub fn is_remote(&self, symbol: Symbol) -> bool {
+        self.side == Side::Host && !self.split.target.is_host() && self.reach.foreign.contains_key(&symbol)
+    }
+
+    /// Whether other modules see the function.
+    pub fn is_visible(&self, id: FuncId) -> bool {
+        match self.side {
+            Side::Host => self.module.is_root(id),
+            Side::Device => !self.target.is_host() && self.module.functions[id].linkage == Linkage::Export,
+        }
+    }
+
     /// A call through an address follows C's convention, which a function that others see may have ruled out.
     fn address_refusal(&self, id: FuncId) -> Option<Diagnostic> {
         let (module, function) = (self.module, &self.module.functions[id]);
         let mut types = function.signature.param_types().chain([function.result()]);
-        let differs = self.style(id) != Style::C && types.any(|ty| module.types.is_aggregate(ty));
-        (self.reach.address_taken[id] && differs).then(|| {
+        let is_like_c = self.style(id) == Style::C || matches!(self.target, Target::Nvptx64(_));
+        let differs = !is_like_c && types.any(|ty| module.types.is_aggregate(ty));
+        (self.reach.address_taken.contains(&id) && differs).then(|| {
             let message = format!("the address of {} is taken, so it must follow `abi(c)`", module.describe(id));
             module.error(function.loc, message).note("take the address of a function that calls it instead")
         })
     }
 
-    fn style(&self, id: FuncId) -> Style {
+    pub fn style(&self, id: FuncId) -> Style {
+        if let Some(&style) = self.adapted.get(&id) {
+            return style;
+        }
         let function = &self.module.functions[id];
-        let is_internal = function.linkage == Linkage::Internal && !self.module.is_root(id);
-        if function.signature.variadic || (is_internal && self.reach.address_taken[id]) {
+        let is_internal = !function.is_extern() && !self.is_visible(id);
+        if function.signature.variadic || (is_internal && self.reach.address_taken.contains(&id)) {
             return Style::C;
         }
         match (function.attributes.abi, self.options.abi) {
             (Some(Abi::Direct), _) => Style::Direct,
             (Some(Abi::Byval), _) => Style::Byval,
             (Some(Abi::C), _) | (None, Some(Abi::C)) => Style::C,
+            (None, Some(Abi::Direct) | None) if !is_internal && matches!(self.target, Target::Nvptx64(_)) => {
+                Style::Direct
+            }
             (None, _) if !is_internal => Style::C,
             (None, Some(Abi::Byval)) => Style::Byval,
             (None, Some(Abi::Direct) | None) => Style::Cheapest,
@@ -165,10 +226,16 @@ impl<'m> Program<'m> {
     /// How a function is defined, or called with these further variadic arguments.
     pub fn convention(&self, id: FuncId, variadic: &[Param]) -> Convention<'m> {
         let signature = &self.module.functions[id].signature;
+        if let Some(kernel) = self.split.kernel(id) {
+            return Convention::of_kernel(&self.module.types, self.target, kernel, signature);
+        }
         let params = signature.params.iter().chain(variadic).copied();
         let result = if self.module.is_main(id) { Type::I32.into() } else { signature.result };
-        let mut convention = Convention::new(&self.module.types, self.options.host, self.style(id), params, result);
+        let mut convention = Convention::new(&self.module.types, self.target, self.style(id), params, result);
         convention.fixed = signature.variadic.then_some(signature.params.len());
+        if self.side == Side::Device {
+            convention.hidden = self.split.needs[id] & Needs::HIDDEN;
+        }
         convention
     }
 

@@ -1,56 +1,110 @@
-//! What the roots of a module reach, and whether the host can run it.
+//! What the roots of one side reach.
 
 use irc_ir::{
-    Arena, Diagnostic, ExitKind, FuncId, Function, GlobalId, Linkage, Module, Op, OrderedSet, Storage, StrId, Symbol,
+    Diagnostic, ExitKind, FuncId, Function, GlobalId, Linkage, Loc, Module, Op, OrderedMap, OrderedSet, Side, Storage,
+    StrId, Symbol,
 };
 
+/// A place where one symbol names another.
+#[derive(Clone, Copy)]
+pub(crate) struct Mention {
+    pub by: Symbol,
+    pub loc: Loc,
+    /// It calls or launches it, and does not merely take its address.
+    pub is_call: bool,
+}
+
+#[derive(Default)]
 pub(crate) struct Reach {
     /// In the module's order, as are the globals.
     pub functions: Vec<FuncId>,
     pub globals: Vec<GlobalId>,
     pub strings: Vec<StrId>,
-    /// Whether `call_indirect`, or C, may call it through its address.
-    pub address_taken: Arena<FuncId, bool>,
+    /// The functions that `call_indirect`, or C, may call through their addresses.
+    pub address_taken: OrderedSet<FuncId>,
+    /// What this side names but the other owns, with the first mention. The walk stops at these.
+    pub foreign: OrderedMap<Symbol, Mention>,
+    /// The mention on a shortest way from a root, which itself has none.
+    first_mention: OrderedMap<Symbol, Option<Mention>>,
 }
 
 impl Reach {
-    pub fn new(module: &Module) -> Result<Self, Vec<Diagnostic>> {
+    /// What the host's roots reach, and what the device's do together with all that the host names of it.
+    pub fn of_sides(module: &Module) -> Result<(Self, Self), Diagnostic> {
         if let Some(function) = module.functions.values().find(|function| !is_resolved(function)) {
             let message = format!("{} must be resolved before it is lowered", module.names.item(function.name));
-            return Err(vec![module.error(function.loc, message)]);
+            return Err(module.error(function.loc, message));
         }
-        let roots = module.functions.keys().filter(|&id| module.is_root(id)).map(Symbol::Function);
-        let exported = module.globals.keys().filter(|&id| module.globals[id].linkage == Linkage::Export);
-        let mut found: OrderedSet<Symbol> = roots.chain(exported.map(Symbol::Global)).collect();
-        let mut address_taken = module.functions.table(false);
-        let mut errors = Vec::new();
+        let functions = module.functions.keys().filter(|&id| module.is_root(id)).map(Symbol::Function);
+        let globals = module.globals.keys().filter(|&id| module.globals[id].linkage == Linkage::Export);
+        let roots = functions.chain(globals.map(Symbol::Global));
+        let (device_roots, host_roots): (Vec<_>, Vec<_>) =
+            roots.partition(|&root| owner(module, root) == Some(Side::Device));
+        let host = Self::new(module, Side::Host, host_roots);
+        let device = Self::new(module, Side::Device, device_roots.into_iter().chain(host.foreign.keys().copied()));
+        Ok((host, device))
+    }
+
+    pub fn new(module: &Module, side: Side, roots: impl IntoIterator<Item = Symbol>) -> Self {
+        let mut reach = Self { first_mention: roots.into_iter().map(|root| (root, None)).collect(), ..Self::default() };
         let mut next = 0;
-        while let Some(&symbol) = found.get_index(next) {
+        while let Some((&symbol, _)) = reach.first_mention.get_index(next) {
             next += 1;
-            if let Some(error) = device_refusal(module, symbol).or_else(|| missing_feature(module, symbol)) {
-                errors.push(error);
-                continue;
-            }
-            for_each_mention(module, symbol, |mentioned, mention| {
-                if let (Symbol::Function(id), Mention::Address) = (mentioned, mention) {
-                    address_taken[id] = true;
+            for_each_mention(module, symbol, side, |mentioned, mention| {
+                if let (Symbol::Function(id), false) = (mentioned, mention.is_call) {
+                    reach.address_taken.insert(id);
                 }
-                found.insert(mentioned);
+                if owner(module, mentioned).is_some_and(|owner| owner != side) {
+                    reach.foreign.entry(mentioned).or_insert(mention);
+                } else {
+                    reach.first_mention.entry(mentioned).or_insert(Some(mention));
+                }
             });
         }
-        if !errors.is_empty() {
-            return Err(errors);
+        let found: Vec<Symbol> = reach.first_mention.keys().copied().collect();
+        reach.add(found);
+        reach
+    }
+
+    /// Lists these too, though not what they reach.
+    pub fn add(&mut self, symbols: impl IntoIterator<Item = Symbol>) {
+        fn settle<T: Ord>(items: &mut Vec<T>) {
+            items.sort_unstable();
+            items.dedup();
         }
-        found.sort_unstable();
-        let mut reach = Self { functions: Vec::new(), globals: Vec::new(), strings: Vec::new(), address_taken };
-        for symbol in found {
+        for symbol in symbols {
             match symbol {
-                Symbol::Function(id) => reach.functions.push(id),
-                Symbol::Global(id) => reach.globals.push(id),
-                Symbol::Str(id) => reach.strings.push(id),
+                Symbol::Function(id) => self.functions.push(id),
+                Symbol::Global(id) => self.globals.push(id),
+                Symbol::Str(id) => self.strings.push(id),
             }
         }
-        Ok(reach)
+        settle(&mut self.functions);
+        settle(&mut self.globals);
+        settle(&mut self.strings);
+    }
+
+    pub fn symbols(&self) -> impl Iterator<Item = Symbol> {
+        self.first_mention.keys().copied()
+    }
+
+    /// The mentions that lead from a symbol back to a root.
+    pub fn way_back(&self, symbol: Symbol) -> impl Iterator<Item = Mention> {
+        let first = |symbol| self.first_mention.get(&symbol).copied().flatten();
+        std::iter::successors(first(symbol), move |mention| first(mention.by))
+    }
+}
+
+/// The side that a symbol belongs to, unless each side that names it gets its own copy.
+pub(crate) fn owner(module: &Module, symbol: Symbol) -> Option<Side> {
+    match symbol {
+        Symbol::Function(id) if module.functions[id].kernel => Some(Side::Device),
+        Symbol::Function(id) if module.is_root(id) && module.functions[id].device => Some(Side::Device),
+        Symbol::Global(id) => match &module.globals[id] {
+            global if global.storage != Storage::Host => Some(Side::Device),
+            global => (!global.constant || global.linkage == Linkage::Extern).then_some(Side::Host),
+        },
+        _ => None,
     }
 }
 
@@ -59,75 +113,28 @@ fn is_resolved(function: &Function) -> bool {
     function.type_params.is_empty() && body.insts().all(|inst| !matches!(body[inst].op, Op::Late(_)))
 }
 
-enum Mention {
-    Call,
-    Address,
-}
-
-fn for_each_mention(module: &Module, symbol: Symbol, mut visit: impl FnMut(Symbol, Mention)) {
-    match symbol {
+pub(crate) fn for_each_mention(module: &Module, by: Symbol, side: Side, mut visit: impl FnMut(Symbol, Mention)) {
+    let mut mention = |symbol, loc, is_call| visit(symbol, Mention { by, loc, is_call });
+    match by {
         Symbol::Function(id) => {
             let body = &module.functions[id].body;
-            body.insts().filter_map(|inst| body[inst].op.symbol()).for_each(|callee| visit(callee, Mention::Call));
-            body.for_each_use(|_, value| {
-                if let Op::Address(symbol) = body[value].op {
-                    visit(symbol, Mention::Address);
-                }
-            });
+            let address = |value| if let Op::Address(symbol) = body.values[value].op { Some(symbol) } else { None };
             for block in body.blocks.values() {
-                if let ExitKind::Throw(name) = block.exit.kind {
-                    visit(Symbol::Str(name), Mention::Address);
+                for inst in block.insts.iter().map(|&inst| &body[inst]) {
+                    inst.op.symbol().into_iter().for_each(|callee| mention(callee, inst.loc, true));
+                    inst.args.iter().filter_map(|&arg| address(arg)).for_each(|to| mention(to, inst.loc, false));
+                }
+                block.exit.uses().filter_map(address).for_each(|to| mention(to, block.exit.loc, false));
+                // The device knows its throws by number.
+                if let (&ExitKind::Throw(name), Side::Host) = (&block.exit.kind, side) {
+                    mention(Symbol::Str(name), block.exit.loc, false);
                 }
             }
         }
         Symbol::Global(id) => {
-            module.globals[id].init.addresses().iter().for_each(|(_, to)| visit(to.symbol, Mention::Address));
+            let global = &module.globals[id];
+            global.init.addresses().iter().for_each(|(_, to)| mention(to.symbol, global.loc, false));
         }
         Symbol::Str(_) => {}
     }
-}
-
-fn missing_feature(module: &Module, symbol: Symbol) -> Option<Diagnostic> {
-    let Symbol::Function(id) = symbol else { return None };
-    let (function, mut half) = (&module.functions[id], false);
-    for ty in function
-        .body
-        .values
-        .values()
-        .map(|inst| inst.ty)
-        .chain(function.signature.param_types())
-        .chain([function.result()])
-    {
-        half |= holds_half(&module.types, ty);
-    }
-    let fence = function.body.values.values().any(|inst| matches!(inst.op, Op::Fence(..)));
-    let features = [(half, "`f16` or `bf16`"), (fence, "`fence`"), (function.device, "`device`")];
-    let (_, feature) = features.into_iter().find(|row| row.0)?;
-    Some(module.error(function.loc, format!("{} uses {feature}, which cannot be lowered", module.describe(id))))
-}
-
-fn holds_half(types: &irc_ir::Types, ty: irc_ir::Type) -> bool {
-    match types.as_array(ty) {
-        Some((element, _)) => holds_half(types, element),
-        None => ty.is_half() || (types.is_aggregate(ty) && types.fields(ty).iter().any(|at| holds_half(types, at.ty))),
-    }
-}
-
-fn device_refusal(module: &Module, symbol: Symbol) -> Option<Diagnostic> {
-    let name = || module.describe_symbol(symbol);
-    let error = match symbol {
-        Symbol::Global(id) if module.globals[id].storage != Storage::Host => {
-            module.error(module.globals[id].loc, format!("{} lives on the device, so it cannot be lowered", name()))
-        }
-        Symbol::Function(id) if module.functions[id].kernel => {
-            module.error(module.functions[id].loc, format!("kernel {} cannot be lowered", name()))
-        }
-        Symbol::Function(id) => {
-            let body = &module.functions[id].body;
-            let inst = body.insts().map(|inst| &body[inst]).find(|inst| inst.op.side().is_some())?;
-            Diagnostic::error(module.place_in(body, inst.loc), format!("`{}` cannot be lowered", inst.op.word()))
-        }
-        _ => return None,
-    };
-    Some(error.note("irc generates native code for the host only"))
 }

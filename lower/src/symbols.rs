@@ -1,8 +1,10 @@
 //! The name that each function and global has in the output.
 
+use crate::device::{Split, cpu_symbol};
+use crate::globals::global_space;
 use crate::reach::Reach;
 use crate::syntax::{Operand, escaped};
-use irc_ir::{Arena, Diagnostic, FuncId, GlobalId, Linkage, Loc, Module, Symbol};
+use irc_ir::{Arena, Diagnostic, FuncId, GlobalId, Linkage, Loc, Module, Side, Symbol};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// What irc's runtime, or code that LLVM generates, may call without the module asking. A local symbol of the same
@@ -10,7 +12,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 const LIBRARY: &str = "abort aligned_alloc bcmp bcopy bzero calloc dprintf exit fflush fiprintf fprintf fputc fputs \
     free fwrite iprintf main malloc memccpy memchr memcmp memcpy memmove mempcpy memrchr memset printf putc putchar \
     puts realloc siprintf snprintf sprintf stpcpy stpncpy strcat strchr strcmp strcpy strdup strlcat strlcpy strlen \
-    strncat strncmp strncpy strnlen strrchr vsnprintf vsprintf wcslen";
+    strncat strncmp strncpy strnlen strrchr vsnprintf vsprintf wcslen dlerror dlopen dlsym mmap mprotect \
+    pthread_create pthread_join pthread_once sched_getaffinity vprintf";
 
 /// The same for the maths library, where each name also comes with an `f` or an `l`.
 const MATHS: &str = "acos acosh asin asinh atan atan2 atanh cbrt ceil copysign cos cosh exp exp10 exp2 expm1 fabs fdim \
@@ -31,6 +34,8 @@ pub(crate) struct External {
 pub(crate) struct Symbols<'m> {
     functions: Arena<FuncId, String>,
     globals: Arena<GlobalId, String>,
+    /// The generic address of each global that lies in an address space of its own.
+    casts: FxHashMap<GlobalId, String>,
     externals: FxHashMap<&'m str, External>,
 }
 
@@ -42,21 +47,39 @@ struct Item<'m> {
 }
 
 impl<'m> Symbols<'m> {
-    pub fn new(module: &'m Module, reach: &Reach) -> Result<Self, Vec<Diagnostic>> {
+    pub fn new(split: &Split<'m>, side: Side) -> Result<Self, Vec<Diagnostic>> {
+        let (module, reach) = (split.module, split.reach(side));
         let (functions, globals) = (module.functions.table(String::new()), module.globals.table(String::new()));
-        let mut symbols = Self { functions, globals, externals: FxHashMap::default() };
+        let mut symbols = Self { functions, globals, casts: FxHashMap::default(), externals: FxHashMap::default() };
+        let is_on_accelerator = side == Side::Device && !split.target.is_host();
+        let is_intrinsic =
+            |item: &Item| is_on_accelerator && item.linkage == Linkage::Extern && item.name.starts_with("llvm.");
         let externals = items(module, reach).filter(|item| item.linkage != Linkage::Internal);
-        let errors: Vec<_> = externals.filter_map(|item| symbols.add_external(module, &item).err()).collect();
+        let errors: Vec<_> =
+            externals.filter_map(|item| symbols.add_external(module, &item, is_intrinsic(&item)).err()).collect();
         if !errors.is_empty() {
             return Err(errors);
         }
         let mut taken: FxHashSet<&str> = symbols.externals.keys().copied().collect();
         taken.extend(LIBRARY.split(' ').chain(MATHS.split(' ')));
+        if side == Side::Device {
+            taken.extend(split.manifest.kernels.iter().map(|kernel| kernel.symbol.as_str()));
+            taken.extend(split.manifest.variables.iter().map(|variable| variable.symbol.as_str()));
+        }
         for (position, item) in items(module, reach).enumerate() {
-            let keeps_name = item.linkage != Linkage::Internal || (!is_reserved(item.name) && taken.insert(item.name));
-            let text = match keeps_name {
-                true => spell(item.name),
-                false => spell(&format!("irc.{position}.{}", item.name.replace(char::is_control, "_"))),
+            let described = match item.symbol {
+                Symbol::Function(id) if is_on_accelerator => split.kernel(id).map(|kernel| &kernel.symbol),
+                Symbol::Global(id) => split.variable(id).map(|variable| &variable.symbol),
+                _ => None,
+            };
+            let text = match described {
+                Some(symbol) => spell(symbol),
+                None if side == Side::Device && !is_on_accelerator && item.linkage != Linkage::Extern => {
+                    spell(&cpu_symbol(module, item.symbol))
+                }
+                None if item.linkage != Linkage::Internal => spell(item.name),
+                None if !is_reserved(item.name) && taken.insert(item.name) => spell(item.name),
+                None => spell(&format!("irc.{position}.{}", item.name.replace(char::is_control, "_"))),
             };
             match item.symbol {
                 Symbol::Function(id) => symbols.functions[id] = text,
@@ -64,15 +87,27 @@ impl<'m> Symbols<'m> {
                 Symbol::Str(_) => {}
             }
         }
+        if side == Side::Host {
+            split
+                .manifest
+                .variables
+                .iter()
+                .for_each(|variable| symbols.globals[variable.global] = spell(&variable.symbol));
+        } else if split.target.is_gpu() {
+            for &id in &reach.globals {
+                let (space, name) = (global_space(split.target, &module.globals[id]), &symbols.globals[id]);
+                symbols.casts.insert(id, format!("addrspacecast (ptr addrspace({space}) {name} to ptr)"));
+            }
+        }
         Ok(symbols)
     }
 
-    fn add_external(&mut self, module: &Module, item: &Item<'m>) -> Result<(), Diagnostic> {
+    fn add_external(&mut self, module: &Module, item: &Item<'m>, is_intrinsic: bool) -> Result<(), Diagnostic> {
         let Item { symbol, name, linkage, loc } = *item;
         let described = || module.describe_symbol(symbol);
         if name.is_empty()
             || name.contains(char::is_control)
-            || ["llvm.", "irc.", ".L"].iter().any(|p| name.starts_with(p))
+            || (!is_intrinsic && ["llvm.", "irc.", ".L"].iter().any(|p| name.starts_with(p)))
         {
             return Err(module.error(loc, format!("{} cannot be the name of a symbol in an object", described())).note(
                 "such a name is not empty, has no control characters, and does not start with `llvm.`, `irc.` or `.L`",
@@ -92,7 +127,15 @@ impl<'m> Symbols<'m> {
         Ok(())
     }
 
+    /// The symbol's address, as a generic pointer.
     pub fn operand(&self, symbol: Symbol) -> Operand<'_> {
+        match symbol {
+            Symbol::Global(id) if self.casts.contains_key(&id) => Operand::Word(&self.casts[&id]),
+            _ => self.name(symbol),
+        }
+    }
+
+    pub fn name(&self, symbol: Symbol) -> Operand<'_> {
         match symbol {
             Symbol::Function(id) => Operand::Word(&self.functions[id]),
             Symbol::Global(id) => Operand::Word(&self.globals[id]),
@@ -126,7 +169,15 @@ fn is_reserved(name: &str) -> bool {
         || name.strip_suffix(['f', 'l']).is_some_and(|stem| MATHS.split(' ').any(|known| known == stem))
 }
 
-fn spell(name: &str) -> String {
+/// Whether the C library, or irc's runtime, may mean something else by the name.
+pub(crate) fn is_library_name(name: &str) -> bool {
+    let stem = name.strip_suffix(['f', 'l']).unwrap_or(name);
+    ["irc_barrier", "irc_shuffle", "irc_dynamic_shared", "irc_alloc"].contains(&name)
+        || LIBRARY.split(' ').any(|known| known == name)
+        || MATHS.split(' ').any(|known| known == name || known == stem)
+}
+
+pub(crate) fn spell(name: &str) -> String {
     let is_plain = |letter: char| letter.is_ascii_alphanumeric() || letter == '_' || letter == '.';
     match name.chars().all(is_plain) && !name.starts_with(|first: char| first.is_ascii_digit()) {
         true => format!("@{name}"),

@@ -15,6 +15,8 @@ pub(crate) use put;
 pub(crate) enum LlvmType<'m> {
     Word(&'static str),
     Int(u64),
+    /// A pointer in one of LLVM's address spaces.
+    Pointer(u32),
     Array(u64, &'static str),
     /// An aggregate as a value. Only its members matter: memory is always reached through irc's own offsets.
     Aggregate(&'m Types, Type),
@@ -30,11 +32,11 @@ impl<'m> LlvmType<'m> {
 
     /// A type with the size of `ty`, for memory that holds one.
     pub fn in_memory(types: &Types, ty: Type) -> Self {
-        match ty {
-            Type::BOOL => LlvmType::Word("i8"),
-            _ if types.is_aggregate(ty) => LlvmType::bytes(types.size(ty)),
-            _ => LlvmType::Word(scalar_word(ty)),
-        }
+        if types.is_aggregate(ty) { LlvmType::bytes(types.size(ty)) } else { Self::scalar_in_memory(ty) }
+    }
+
+    pub fn scalar_in_memory(ty: Type) -> Self {
+        LlvmType::Word(if ty == Type::BOOL { "i8" } else { scalar_word(ty) })
     }
 
     pub fn bytes(count: u64) -> Self {
@@ -42,7 +44,7 @@ impl<'m> LlvmType<'m> {
     }
 }
 
-/// The host has one address space, so every pointer and reference is a `ptr`.
+/// Every pointer and reference is held as a generic `ptr`, and is cast to its own space where it is used.
 pub(crate) fn scalar_word(ty: Type) -> &'static str {
     match ty {
         Type::BOOL => "i1",
@@ -64,6 +66,8 @@ impl Display for LlvmType<'_> {
         match *self {
             LlvmType::Word(word) => f.write_str(word),
             LlvmType::Int(bits) => write!(f, "i{bits}"),
+            LlvmType::Pointer(0) => f.write_str("ptr"),
+            LlvmType::Pointer(space) => write!(f, "ptr addrspace({space})"),
             LlvmType::Array(length, element) => write!(f, "[{length} x {element}]"),
             LlvmType::Aggregate(types, ty) if types.scalar_count(ty) == 0 => f.write_str("{}"),
             LlvmType::Aggregate(types, ty) => match types.as_array(ty) {

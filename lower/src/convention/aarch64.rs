@@ -1,6 +1,6 @@
 //! The AAPCS64 convention. LLVM itself keeps an array's elements together when registers run out.
 
-use super::{Attribute, Passing, Piece, Returning, any_part, is_marked_byval, scalars};
+use super::{Attribute, Passing, Piece, Returning, any_part, is_marked_byval, natural_align, scalars};
 use crate::syntax::{LlvmType, scalar_word};
 use irc_ir::{Type, Types};
 use smallvec::smallvec;
@@ -48,13 +48,4 @@ fn float_array(types: &Types, ty: Type) -> Option<LlvmType<'static>> {
     let is_homogeneous = element.is_float() && scalars.iter().all(|&(scalar, _)| scalar == element);
     (is_homogeneous && types.size(ty) == count * types.size(element))
         .then(|| LlvmType::Array(count, scalar_word(element)))
-}
-
-/// The alignment that the members ask for. The convention ignores what the struct itself adds.
-fn natural_align(types: &Types, ty: Type) -> u32 {
-    match types.struct_def(ty) {
-        Some(def) if def.packed => 1,
-        Some(_) => types.fields(ty).iter().map(|field| types.layout(field.ty).align).max().unwrap_or(1),
-        None => types.layout(ty).align,
-    }
 }

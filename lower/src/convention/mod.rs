@@ -1,12 +1,19 @@
 //! How arguments and results travel between functions.
 
 mod aarch64;
+mod amdgcn;
+mod nvptx64;
+mod wire;
 mod x86_64;
 
+pub(crate) use wire::{Attribute, Wire};
+
+use crate::Target;
+use crate::device::{Kernel, Needs, Role};
 use crate::syntax::{LlvmType, commas};
-use irc_ir::{Host, Layout, Param, Type, Types};
+use irc_ir::{Host, Layout, Param, Signature, Space, Type, Types};
 use smallvec::{SmallVec, smallvec};
-use std::fmt::{self, Display, Formatter};
+use std::fmt::{self, Display};
 
 /// The most scalars in an aggregate that is held in registers.
 const MAX_SMALL_SCALARS: u64 = 16;
@@ -56,64 +63,21 @@ pub(crate) enum Passing {
     ReadOnly,
     /// The address of a copy, which the callee may write.
     Copy,
+    /// AMD's `byref`: the address of memory that the callee does not write, on the stack or among a kernel's parameters.
+    ByRef,
+    /// A pointer in this one of LLVM's address spaces.
+    InSpace(u32),
+    /// At this offset in the buffer that is a `cpu` kernel's first parameter.
+    Packed(u64),
 }
 
 pub(crate) enum Returning {
     Nothing,
     Value(Attribute),
     Pieces(Pieces),
+    InSpace(u32),
     /// Through a hidden first parameter.
     Memory,
-}
-
-/// What LLVM is told about a parameter or a result. It is written with a space before it.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Attribute {
-    None,
-    SignExtend,
-    ZeroExtend,
-    NoAlias,
-    AlignStack(u32),
-    Byval(Layout),
-    ReadOnly(Layout),
-    Result(Layout),
-}
-
-impl Attribute {
-    pub fn is_extension(self) -> bool {
-        matches!(self, Attribute::SignExtend | Attribute::ZeroExtend)
-    }
-}
-
-impl Display for Attribute {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        match *self {
-            Attribute::None => Ok(()),
-            Attribute::SignExtend => f.write_str(" signext"),
-            Attribute::ZeroExtend => f.write_str(" zeroext"),
-            Attribute::NoAlias => f.write_str(" noalias"),
-            Attribute::AlignStack(align) => write!(f, " alignstack({align})"),
-            Attribute::Byval(Layout { size, align }) => write!(f, " byval([{size} x i8]) align {align}"),
-            Attribute::ReadOnly(Layout { size, align }) => {
-                write!(f, " noalias nocapture readonly align {align} dereferenceable({size})")
-            }
-            Attribute::Result(Layout { size, align }) => write!(f, " noalias sret([{size} x i8]) align {align}"),
-        }
-    }
-}
-
-/// One parameter of the LLVM function.
-#[derive(Clone, Copy)]
-pub(crate) struct Wire<'m> {
-    pub ty: LlvmType<'m>,
-    pub attribute: Attribute,
-}
-
-impl Display for Wire<'_> {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        self.ty.fmt(f)?;
-        self.attribute.fmt(f)
-    }
 }
 
 /// How one function is defined, or one call is made.
@@ -124,70 +88,134 @@ pub(crate) struct Convention<'m> {
     pub returning: Returning,
     /// For a variadic function, how many of `params` are fixed.
     pub fixed: Option<usize>,
+    /// Which pointers follow the parameters: the state, and then the context.
+    pub hidden: Needs,
+    /// The address space of the memory that aggregates are passed and returned in.
+    pub memory_space: u32,
+    /// The buffer of [`Passing::Packed`].
+    packed: Option<Layout>,
 }
 
 impl<'m> Convention<'m> {
-    pub fn new(types: &'m Types, host: Host, style: Style, params: impl Iterator<Item = Param>, result: Param) -> Self {
-        let is_empty = |ty: Type| types.size(ty) == 0;
+    pub fn new(
+        types: &'m Types,
+        target: Target,
+        style: Style,
+        params: impl Iterator<Item = Param>,
+        result: Param,
+    ) -> Self {
+        // NEC's C compiler gives even an empty struct its register.
+        let is_dropped =
+            |ty: Type| types.size(ty) == 0 && !(ty.is_value() && (style, target) == (Style::C, Target::Ve));
         let fits_a_value = |ty: Type| match style {
             Style::Direct => types.scalar_count(ty) <= MAX_DIRECT_SCALARS,
             _ => !is_large(types, ty),
         };
-        let extension = |param: Param| match (style, host) {
-            (Style::Cheapest, _) | (_, Host::Aarch64) => Attribute::None,
-            (_, Host::X86_64) => x86_64::extension(param),
-        };
-        let returning = match (result.ty, style, host) {
-            (ty, ..) if is_empty(ty) => Returning::Nothing,
-            (ty, ..) if !types.is_aggregate(ty) => Returning::Value(extension(result)),
-            (ty, Style::C, Host::X86_64) => x86_64::returning(types, ty),
-            (ty, Style::C, Host::Aarch64) => aarch64::returning(types, ty),
+        let extension =
+            |param: Param| if style == Style::Cheapest { Attribute::None } else { extension(target, param) };
+        let space = |ty: Type| pointer_space(target, ty).filter(|_| style != Style::Cheapest);
+        let returning = match (result.ty, style, target) {
+            (ty, ..) if is_dropped(ty) => Returning::Nothing,
+            (ty, ..) if !types.is_aggregate(ty) => {
+                space(ty).map_or(Returning::Value(extension(result)), Returning::InSpace)
+            }
+            (ty, Style::C, Target::Host(Host::X86_64)) => x86_64::returning(types, ty),
+            (ty, Style::C, Target::Host(Host::Aarch64)) => aarch64::returning(types, ty),
+            (ty, Style::C, Target::Amdgcn(_)) => amdgcn::returning(types, ty),
+            (_, Style::C, Target::Ve) => Returning::Memory,
+            (ty, Style::C | Style::Direct | Style::Byval, Target::Nvptx64(_)) => nvptx64::returning(types, ty),
             (ty, ..) if fits_a_value(ty) => Returning::Value(Attribute::None),
             _ => Returning::Memory,
         };
-        let mut registers = x86_64::Registers::new(&returning);
-        let mut passing = |param: Param| match (param.ty, style, host) {
-            (ty, ..) if is_empty(ty) => Passing::Nothing,
+        let (mut x86_64, mut amdgcn) = (x86_64::Registers::new(&returning), amdgcn::Registers::new());
+        let mut passing = |param: Param| match (param.ty, style, target) {
+            (ty, ..) if is_dropped(ty) => Passing::Nothing,
             (ty, ..) if !types.is_aggregate(ty) => {
-                registers.take_scalar(ty);
+                x86_64.take_scalar(ty);
+                amdgcn.take(types, ty);
                 let restricted = param.noalias && types.is_address(ty);
-                Passing::Value(if restricted { Attribute::NoAlias } else { extension(param) })
+                let attribute = if restricted { Attribute::NoAlias } else { extension(param) };
+                space(ty).map_or(Passing::Value(attribute), Passing::InSpace)
             }
-            (ty, Style::C, Host::X86_64) => registers.passing(types, ty),
-            (ty, Style::C, Host::Aarch64) => aarch64::passing(types, ty),
-            (ty, Style::Byval, _) => Passing::Byval(types.layout(ty).align),
+            (ty, Style::C, Target::Host(Host::X86_64)) => x86_64.passing(types, ty),
+            (ty, Style::C, Target::Host(Host::Aarch64)) => aarch64::passing(types, ty),
+            (ty, Style::C, Target::Amdgcn(_)) => amdgcn.passing(types, ty),
+            (ty, Style::Byval | Style::C, _) => Passing::Byval(types.layout(ty).align),
+            (ty, Style::Direct, Target::Nvptx64(_)) => nvptx64::direct_passing(types, ty),
             (ty, ..) if fits_a_value(ty) => Passing::Value(Attribute::None),
             _ => Passing::ReadOnly,
         };
         let params = params.map(|param| (param.ty, passing(param))).collect();
-        Self { types, params, result: result.ty, returning, fixed: None }
+        let (hidden, memory_space) = (Needs::empty(), target.stack_space());
+        Self { types, params, result: result.ty, returning, fixed: None, hidden, memory_space, packed: None }
+    }
+
+    /// A kernel takes exactly the parameters that its description lists.
+    pub fn of_kernel(types: &'m Types, target: Target, kernel: &Kernel, signature: &Signature) -> Self {
+        let passing = |(position, &param): (usize, &Param)| {
+            let passing = match (kernel.param(Role::Argument(position)), target) {
+                (None, _) => Passing::Nothing,
+                (Some(described), Target::Host(_)) => Passing::Packed(described.offset),
+                (_, Target::Amdgcn(_)) if types.is_aggregate(param.ty) => Passing::ByRef,
+                (Some(described), _) if types.is_aggregate(param.ty) => Passing::Byval(described.layout.align),
+                (_, Target::Amdgcn(_)) if types.is_address(param.ty) => Passing::InSpace(target.space(Space::Global)),
+                (_, Target::Ve) => Passing::Value(extension(target, param)),
+                _ => Passing::Value(Attribute::None),
+            };
+            (param.ty, passing)
+        };
+        let mut hidden = Needs::empty();
+        hidden.set(Needs::STATE, kernel.param(Role::State).is_some() && !target.is_host());
+        hidden.set(
+            Needs::CONTEXT,
+            kernel.param(Role::Failure).or(kernel.param(Role::Thread)).is_some() || target.is_host(),
+        );
+        Self {
+            types,
+            params: signature.params.iter().enumerate().map(passing).collect(),
+            result: Type::VOID,
+            returning: Returning::Nothing,
+            fixed: None,
+            hidden,
+            memory_space: target.space(Space::Constant),
+            packed: target.is_host().then(|| kernel.parameter_layout()),
+        }
     }
 
     /// The LLVM parameters that stand for the result and for the first `count` parameters.
     pub fn wires(&self, count: usize) -> SmallVec<[Wire<'m>; 8]> {
-        let pointer = |attribute| Wire { ty: LlvmType::PTR, attribute };
+        let pointer = |space, attribute| Wire { ty: LlvmType::Pointer(space), attribute };
         let mut wires = smallvec![];
         if let Returning::Memory = self.returning {
-            wires.push(pointer(Attribute::Result(self.types.layout(self.result))));
+            wires.push(pointer(self.memory_space, Attribute::Result(self.types.layout(self.result))));
+        }
+        if let Some(layout) = self.packed {
+            wires.push(pointer(0, Attribute::ReadOnly(Layout { size: layout.size.max(1), ..layout })));
         }
         for (ty, passing) in self.params.iter().take(count) {
             let layout = self.types.layout(*ty);
             match *passing {
-                Passing::Nothing => {}
+                Passing::Nothing | Passing::Packed(_) => {}
                 Passing::Value(attribute) => wires.push(Wire { ty: LlvmType::of(self.types, *ty), attribute }),
                 Passing::Pieces(ref pieces) => {
                     wires.extend(pieces.iter().map(|piece| Wire { ty: piece.ty, attribute: piece.attribute }));
                 }
-                Passing::Byval(align) => wires.push(pointer(Attribute::Byval(Layout { align, ..layout }))),
-                Passing::ReadOnly => wires.push(pointer(Attribute::ReadOnly(layout))),
-                Passing::Copy => wires.push(pointer(Attribute::None)),
+                Passing::Byval(align) => {
+                    wires.push(pointer(self.memory_space, Attribute::Byval(Layout { align, ..layout })));
+                }
+                Passing::ByRef => wires.push(pointer(self.memory_space, Attribute::ByRef(layout))),
+                Passing::ReadOnly => wires.push(pointer(0, Attribute::ReadOnly(layout))),
+                Passing::Copy => wires.push(pointer(0, Attribute::None)),
+                Passing::InSpace(space) => wires.push(pointer(space, Attribute::None)),
             }
         }
         wires
     }
 
     pub fn all_wires(&self) -> SmallVec<[Wire<'m>; 8]> {
-        self.wires(self.params.len())
+        let mut wires = self.wires(self.params.len());
+        wires.extend(self.hidden.iter().map(|_| Wire { ty: LlvmType::PTR, attribute: Attribute::None }));
+        wires
     }
 
     pub fn result_attribute(&self) -> Attribute {
@@ -199,6 +227,7 @@ impl<'m> Convention<'m> {
         fmt::from_fn(move |f| match &self.returning {
             Returning::Nothing | Returning::Memory => f.write_str("void"),
             Returning::Value(_) => LlvmType::of(self.types, self.result).fmt(f),
+            Returning::InSpace(space) => LlvmType::Pointer(*space).fmt(f),
             Returning::Pieces(pieces) if pieces.len() == 1 => pieces[0].ty.fmt(f),
             Returning::Pieces(pieces) => write!(f, "{{ {} }}", commas(pieces.iter().map(|piece| piece.ty))),
         })
@@ -215,8 +244,32 @@ impl<'m> Convention<'m> {
 
     /// Whether the callee reads an argument through a pointer that the source does not show.
     pub fn passes_memory(&self) -> bool {
-        self.params.iter().any(|(_, passing)| matches!(passing, Passing::Byval(_) | Passing::ReadOnly | Passing::Copy))
+        let is_in_memory = |passing: &Passing| {
+            matches!(
+                passing,
+                Passing::Byval(_) | Passing::ByRef | Passing::ReadOnly | Passing::Copy | Passing::Packed(_)
+            )
+        };
+        self.params.iter().any(|(_, passing)| is_in_memory(passing))
     }
+}
+
+/// Clang's code relies on narrow integers being extended: to 64 bits on VE, not at all on aarch64, elsewhere to 32.
+fn extension(target: Target, param: Param) -> Attribute {
+    let is_narrow = matches!(param.ty, Type::I8 | Type::I16) || (param.ty, target) == (Type::I32, Target::Ve);
+    match param.ty {
+        _ if target == Target::Host(Host::Aarch64) => Attribute::None,
+        Type::BOOL => Attribute::ZeroExtend,
+        _ if is_narrow && param.unsigned => Attribute::ZeroExtend,
+        _ if is_narrow => Attribute::SignExtend,
+        _ => Attribute::None,
+    }
+}
+
+/// LLVM's address space for a pointer of this type, unless that is the generic one.
+pub(crate) fn pointer_space(target: Target, ty: Type) -> Option<u32> {
+    let space = Space::ALL.iter().find(|&&space| Type::pointer_in(space) == ty)?;
+    Some(target.space(*space)).filter(|&number| number != 0)
 }
 
 /// The scalars of an aggregate that is known to be small, with their offsets.
@@ -236,4 +289,13 @@ fn any_part(types: &Types, ty: Type, offset: u64, test: &impl Fn(Type, u64) -> b
 
 fn is_marked_byval(types: &Types, ty: Type) -> bool {
     types.struct_def(ty).is_some_and(|def| def.byval && !def.mutable)
+}
+
+/// The alignment that the members ask for. It leaves out what the struct itself adds.
+fn natural_align(types: &Types, ty: Type) -> u32 {
+    match types.struct_def(ty) {
+        Some(def) if def.packed => 1,
+        Some(_) => types.fields(ty).iter().map(|field| types.layout(field.ty).align).max().unwrap_or(1),
+        None => types.layout(ty).align,
+    }
 }

@@ -1,8 +1,8 @@
 //! The System V convention: an aggregate of up to 16 bytes travels in 8-byte pieces, if there are registers for all.
 
-use super::{Attribute, Passing, Piece, Pieces, Returning, any_part, is_marked_byval, scalars};
+use super::{Passing, Piece, Pieces, Returning, any_part, is_marked_byval, scalars};
 use crate::syntax::{LlvmType, scalar_word};
-use irc_ir::{Param, Type, Types};
+use irc_ir::{Type, Types};
 
 /// The argument registers that are still free.
 #[derive(Clone, Copy)]
@@ -35,16 +35,6 @@ impl Registers {
 
 pub(super) fn returning(types: &Types, ty: Type) -> Returning {
     classify(types, ty).map_or(Returning::Memory, |(pieces, _)| Returning::Pieces(pieces))
-}
-
-/// Clang's code relies on narrow integers being extended to 32 bits.
-pub(super) fn extension(param: Param) -> Attribute {
-    match param.ty {
-        Type::BOOL => Attribute::ZeroExtend,
-        Type::I8 | Type::I16 if param.unsigned => Attribute::ZeroExtend,
-        Type::I8 | Type::I16 => Attribute::SignExtend,
-        _ => Attribute::None,
-    }
 }
 
 /// The pieces of an aggregate and the registers that they need, unless it must travel in memory.

@@ -1,10 +1,8 @@
 //! Arrays, structs and objects.
 
 use super::Writer;
-use super::control::Label;
 use super::memory::{Access, Place, align_at};
 use super::storage::Home;
-use crate::runtime::Support;
 use crate::syntax::{LlvmType, Operand, Typed};
 use irc_ir::{Inst, Layout, Type, Value};
 
@@ -49,6 +47,10 @@ impl<'m> Writer<'m> {
             let member = self.inside(self.place_of(whole), self.types.member(self.body.ty(whole), index).1);
             return self.take_member(value, member);
         }
+        if let Some(&place) = self.resting.get(&whole).filter(|_| self.types.is_aggregate(inst.ty)) {
+            let member = self.inside(place, self.types.member(self.body.ty(whole), index).1);
+            self.rest_at(value, member);
+        }
         let whole = self.typed(whole);
         if self.types.size(inst.ty) == 0 { Operand::ZERO } else { compute!(self, "extractvalue {whole}, {index}") }
     }
@@ -56,7 +58,25 @@ impl<'m> Writer<'m> {
     fn take_member(&mut self, value: Value, member: Place<'m>) -> Operand<'m> {
         match self.storage.home(value) {
             Some(Home::Borrowed) => member.address,
-            _ => self.read(member, self.body.ty(value), Access::Plain),
+            _ => {
+                if self.is_at_rest(self.body[value].args[0]) {
+                    self.rest_at(value, member);
+                }
+                self.read(member, self.body.ty(value), Access::Plain)
+            }
+        }
+    }
+
+    /// Whether an aggregate lies in memory that does not change during the call.
+    pub(super) fn is_at_rest(&self, value: Value) -> bool {
+        self.resting.contains_key(&value)
+            || (self.storage.home(value).is_some() && self.storage.slot_owner(value).is_none())
+    }
+
+    pub(super) fn rest_at(&mut self, value: Value, place: Place<'m>) {
+        let ty = self.body.ty(value);
+        if self.types.is_aggregate(ty) && !self.is_large(ty) && place.align >= self.types.layout(ty).align {
+            self.resting.insert(value, place);
         }
     }
 
@@ -87,7 +107,11 @@ impl<'m> Writer<'m> {
 
     /// A place that holds the value, and must not be written.
     pub(super) fn in_memory(&mut self, value: Value) -> Place<'m> {
-        if self.is_large(self.body.ty(value)) { self.place_of(value) } else { self.copy_of(value) }
+        match self.resting.get(&value) {
+            Some(&place) => place,
+            None if self.is_large(self.body.ty(value)) => self.place_of(value),
+            None => self.copy_of(value),
+        }
     }
 
     pub(super) fn get_element(&mut self, value: Value) -> Operand<'m> {
@@ -95,6 +119,9 @@ impl<'m> Writer<'m> {
             return self.get(value, index);
         }
         self.check_bounds(value);
+        if self.indexes_registers(value) && !self.resting.contains_key(&self.body[value].args[0]) {
+            return self.select_element(value);
+        }
         let array = self.in_memory(self.body[value].args[0]);
         let element = self.element(array, value);
         self.take_member(value, element)
@@ -105,10 +132,39 @@ impl<'m> Writer<'m> {
             return self.with(value, index);
         }
         self.check_bounds(value);
+        if self.indexes_registers(value) {
+            return self.select_updated(value);
+        }
         let (inst, array) = (&self.body[value], self.updatable(value));
         let element = self.element(array, value);
         self.write(element, inst.args[2], Access::Plain);
         if self.is_large(inst.ty) { array.address } else { self.read_registers(array, inst.ty, Access::Plain) }
+    }
+
+    /// On a GPU the stack is slow memory, so a small array is indexed by a chain of selects.
+    fn indexes_registers(&self, indexing: Value) -> bool {
+        let array = self.body.ty(self.body[indexing].args[0]);
+        self.program.target.is_gpu() && !self.is_large(array) && self.types.size(array) > 0
+    }
+
+    fn select_element(&mut self, get: Value) -> Operand<'m> {
+        let inst = &self.body[get];
+        let (array, index, ty) = (self.typed(inst.args[0]), self.typed(inst.args[1]), self.llvm_type(inst.ty));
+        (1..self.length(get)).fold(compute!(self, "extractvalue {array}, 0"), |chosen, position| {
+            let (element, is_it) =
+                (compute!(self, "extractvalue {array}, {position}"), compute!(self, "icmp eq {index}, {position}"));
+            compute!(self, "select i1 {is_it}, {ty} {element}, {ty} {chosen}")
+        })
+    }
+
+    fn select_updated(&mut self, with: Value) -> Operand<'m> {
+        let [array, index, new] = [0, 1, 2].map(|position| self.typed(self.body[with].args[position]));
+        (0..self.length(with)).fold(array.value, |updated, position| {
+            let (old, is_it) =
+                (compute!(self, "extractvalue {array}, {position}"), compute!(self, "icmp eq {index}, {position}"));
+            let element = compute!(self, "select i1 {is_it}, {new}, {} {old}", new.ty);
+            compute!(self, "insertvalue {} {updated}, {} {element}, {position}", array.ty, new.ty)
+        })
     }
 
     fn length(&self, indexing: Value) -> u64 {
@@ -124,7 +180,7 @@ impl<'m> Writer<'m> {
         if self.may_throw(indexing) {
             let (index, length) = (self.typed(self.body[indexing].args[1]), self.length(indexing));
             let outside = compute!(self, "icmp uge {index}, {length}");
-            self.leave_if(outside, Label::Throw("BoundsError"));
+            self.throw_if(outside, "BoundsError", indexing);
         }
     }
 
@@ -139,10 +195,10 @@ impl<'m> Writer<'m> {
     pub(super) fn new_object(&mut self, value: Value) -> Operand<'m> {
         let inst = &self.body[value];
         let layout @ Layout { size, align } = self.types.contents(inst.ty);
-        let object = if self.program.local_objects[self.id].contains(&value) {
+        let object = if self.program.split.local_objects[self.id].contains(&value) {
             self.slot(layout)
         } else {
-            self.runtime.require(Support::Alloc);
+            self.runtime.require("irc_alloc");
             // Two empty objects are still two.
             let size = size.max(align.into());
             Place { address: compute!(self, "call noalias ptr @irc_alloc(i64 {size}, i64 {align})"), align }

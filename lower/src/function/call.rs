@@ -2,10 +2,11 @@
 
 use super::memory::{Access, Place};
 use super::{Writer, argument};
+use crate::Target;
 use crate::convention::{Attribute, Convention, Passing, Piece, Returning, Style};
-use crate::runtime::Support;
+use crate::device::Needs;
 use crate::syntax::{Operand, commas, put};
-use irc_ir::{FuncId, IndirectAbi, Inst, Layout, Param, Symbol, Type, Value};
+use irc_ir::{FuncId, IndirectAbi, Inst, Layout, Param, Side, Symbol, Type, Value};
 use smallvec::SmallVec;
 
 type Operands<'m> = SmallVec<[Operand<'m>; 8]>;
@@ -19,8 +20,12 @@ impl<'m> Writer<'m> {
         let fixed = program.module.functions[callee].signature.params.len();
         let variadic: Vec<Param> = inst.args.iter().skip(fixed).map(|&arg| self.body.ty(arg).into()).collect();
         let convention = program.convention(callee, &variadic);
-        let result = self.write_call(&convention, program.symbols.operand(Symbol::Function(callee)), &inst.args);
-        if program.returns_throws(callee) {
+        let is_foreign = program.module.functions[callee].is_extern();
+        let result =
+            self.write_call(&convention, program.symbols.operand(Symbol::Function(callee)), &inst.args, is_foreign);
+        if program.side == Side::Device {
+            self.pass_on_device_throw(program.split.needs[callee]);
+        } else if program.returns_throws(callee) {
             self.pass_on_throw();
         }
         result
@@ -30,36 +35,54 @@ impl<'m> Writer<'m> {
         let args = &inst.args[1..];
         let param = |(position, &arg)| Param { unsigned: abi.is_unsigned(position), ..self.body.ty(arg).into() };
         let params = args.iter().enumerate().map(param);
-        let mut convention = Convention::new(self.types, self.program.options.host, Style::C, params, inst.ty.into());
+        let mut convention = Convention::new(self.types, self.program.target, Style::C, params, inst.ty.into());
         convention.fixed = abi.fixed.map(usize::from);
         if let Returning::Value(extension) = &mut convention.returning {
             // Whether the callee takes a narrow result to be signed is not known.
             *extension = Attribute::None;
         }
-        let result = self.write_call(&convention, self.operands[inst.args[0]], args);
+        let needs = if self.program.side == Side::Device { self.program.split.indirect_needs } else { Needs::empty() };
+        if abi.fixed.is_none() {
+            convention.hidden = needs & Needs::HIDDEN;
+        }
+        let result = self.write_call(&convention, self.operands[inst.args[0]], args, true);
+        self.pass_on_device_throw(needs);
         self.pass_on_throw();
         result
     }
 
-    fn write_call(&mut self, convention: &Convention<'m>, callee: Operand, args: &[Value]) -> Operand<'m> {
+    /// A foreign callee may be code that irc did not write.
+    fn write_call(
+        &mut self,
+        convention: &Convention<'m>,
+        callee: Operand,
+        args: &[Value],
+        is_foreign: bool,
+    ) -> Operand<'m> {
         let mut operands = Operands::new();
+        let mut result_slot = Operand::ZERO;
         if let Returning::Memory = convention.returning {
-            operands.push(self.slot_for(convention.result).address);
+            result_slot = self.slot_for(convention.result).address;
+            operands.push(self.narrow(result_slot, convention.memory_space));
         }
         for ((_, passing), &arg) in convention.params.iter().zip(args) {
-            self.pass(arg, passing, &mut operands);
+            self.pass(arg, passing, is_foreign, &mut operands);
         }
+        operands
+            .extend(convention.hidden.iter().map(|need| if need == Needs::STATE { self.state } else { self.context }));
         let returned = self.write_call_line(convention, callee, &operands);
         let ty = convention.result;
         match &convention.returning {
             Returning::Nothing => Operand::ZERO,
             Returning::Value(_) => self.receive_registers(ty, returned),
-            Returning::Memory => self.receive_memory(ty, operands[0]),
+            Returning::Memory => self.receive_memory(ty, result_slot),
+            Returning::InSpace(space) => self.widen(returned, *space),
             Returning::Pieces(pieces) if pieces.len() == 1 => self.join(ty, pieces, [returned]),
             Returning::Pieces(pieces) => {
-                let pair = convention.result_type();
-                let halves = [0, 1].map(|index| compute!(self, "extractvalue {pair} {returned}, {index}"));
-                self.join(ty, pieces, halves)
+                let all = convention.result_type();
+                let parts: Operands =
+                    (0..pieces.len()).map(|index| compute!(self, "extractvalue {all} {returned}, {index}")).collect();
+                self.join(ty, pieces, parts)
             }
         }
     }
@@ -77,22 +100,35 @@ impl<'m> Writer<'m> {
         }
         let wires = convention.all_wires();
         let args = wires.iter().zip(operands).map(|(&wire, &operand)| argument(wire, operand));
-        put!(self.text, "{callee}({})\n", commas(args));
+        // Nothing else tells LLVM that the code behind an address may hold a barrier.
+        let is_convergent = self.program.target.is_gpu() && matches!(callee, Operand::Register(_));
+        put!(self.text, "{callee}({}){}\n", commas(args), if is_convergent { " convergent" } else { "" });
         returned
     }
 
-    fn pass(&mut self, arg: Value, passing: &Passing, operands: &mut Operands<'m>) {
+    fn pass(&mut self, arg: Value, passing: &Passing, is_foreign: bool, operands: &mut Operands<'m>) {
         let layout = self.types.layout(self.body.ty(arg));
         match *passing {
-            Passing::Nothing => {}
+            Passing::Nothing | Passing::Packed(_) => {}
             Passing::Value(_) => operands.push(self.in_registers(arg)),
+            Passing::InSpace(space) => operands.push(self.narrow(self.operands[arg], space)),
+            Passing::Byval(_) if self.program.target == Target::Ve && is_foreign => {
+                // This back end makes no copy, though LLVM's passes think so, and would remove one that is not volatile.
+                let slot = self.slot(layout);
+                self.write(slot, arg, Access::Volatile);
+                operands.push(slot.address);
+            }
+            Passing::Byval(_) | Passing::ByRef if self.program.target.stack_space() != 0 => {
+                let slot = self.copy_of(arg);
+                operands.push(self.narrow(slot.address, self.program.target.stack_space()));
+            }
             Passing::Pieces(ref pieces) => operands.extend(self.split(arg, pieces)),
             Passing::Byval(align) if align > layout.align => {
                 let slot = self.slot(Layout { align, ..layout });
                 self.write(slot, arg, Access::Plain);
                 operands.push(slot.address);
             }
-            Passing::Byval(_) | Passing::ReadOnly => operands.push(self.in_memory(arg).address),
+            Passing::Byval(_) | Passing::ByRef | Passing::ReadOnly => operands.push(self.in_memory(arg).address),
             Passing::Copy => operands.push(self.copy_of(arg).address),
         }
     }
@@ -108,9 +144,25 @@ impl<'m> Writer<'m> {
                 Passing::Nothing => Operand::ZERO,
                 Passing::Value(_) => self.receive_registers(ty, next()),
                 Passing::Pieces(pieces) => self.join(ty, pieces, pieces.iter().map(|_| next())),
-                Passing::Byval(_) | Passing::ReadOnly | Passing::Copy => self.receive_memory(ty, next()),
+                &Passing::InSpace(space) => self.widen(next(), space),
+                Passing::Byval(_) | Passing::ByRef => {
+                    let address = self.widen(next(), convention.memory_space);
+                    self.receive_at(param, address)
+                }
+                Passing::ReadOnly | Passing::Copy => self.receive_at(param, next()),
+                &Passing::Packed(offset) => {
+                    let address = self.packed_argument(offset);
+                    self.receive_at(param, address)
+                }
             };
         }
+        self.receive_hidden();
+    }
+
+    fn receive_at(&mut self, param: Value, address: Operand<'m>) -> Operand<'m> {
+        let ty = self.body.ty(param);
+        self.rest_at(param, self.aligned(address, ty));
+        self.receive_memory(ty, address)
     }
 
     /// Returns the value, or zeros if there is none.
@@ -120,7 +172,8 @@ impl<'m> Writer<'m> {
         let returned = match (&convention.returning, value) {
             (Returning::Nothing, _) => return emit!(self, "ret void"),
             (Returning::Memory, _) => {
-                let result = self.aligned(RESULT_ADDRESS, convention.result);
+                let address = self.widen(RESULT_ADDRESS, convention.memory_space);
+                let result = self.aligned(address, convention.result);
                 match value {
                     Some(value) => self.write(result, value, Access::Plain),
                     None => self.clear(result, self.types.size(convention.result)),
@@ -130,20 +183,19 @@ impl<'m> Writer<'m> {
             (_, None) if convention.result.is_int() => Operand::Int(0),
             (_, None) => Operand::ZERO,
             (Returning::Value(_), Some(value)) => self.in_registers(value),
+            (&Returning::InSpace(space), Some(value)) => self.narrow(self.operands[value], space),
             (Returning::Pieces(pieces), Some(value)) => match self.split(value, pieces)[..] {
                 [only] => only,
-                ref halves => {
-                    pieces.iter().zip(halves).enumerate().fold(Operand::ZERO, |pair, (index, (piece, half))| {
-                        compute!(self, "insertvalue {ty} {pair}, {} {half}, {index}", piece.ty)
-                    })
-                }
+                ref parts => pieces.iter().zip(parts).enumerate().fold(Operand::ZERO, |all, (index, (piece, part))| {
+                    compute!(self, "insertvalue {ty} {all}, {} {part}, {index}", piece.ty)
+                }),
             },
         };
         emit!(self, "ret {ty} {returned}");
     }
 
     pub(super) fn va_start(&mut self, inst: &Inst) {
-        self.runtime.require(Support::VaStart);
+        self.runtime.require("llvm.va_start.p0");
         let list = self.typed(inst.args[0]);
         emit!(self, "call void @llvm.va_start.p0({list})");
     }

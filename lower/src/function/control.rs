@@ -2,9 +2,8 @@
 
 use super::Writer;
 use crate::OnThrow;
-use crate::runtime::Support;
 use crate::syntax::{Operand, commas, put};
-use irc_ir::{Block, Edge, Exit, ExitKind, Handle, Value};
+use irc_ir::{Block, Edge, Exit, ExitKind, Handle, Side, Value};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::fmt::{self, Display, Formatter};
@@ -16,6 +15,8 @@ pub(super) enum Label {
     Numbered(u32),
     /// Throws this.
     Throw(&'static str),
+    /// Throws on the device, which knows the name and the place by this number.
+    Site(usize),
     /// Returns zeros, with a throw under way.
     Unwind,
 }
@@ -31,6 +32,7 @@ impl Display for Label {
         match self {
             Label::Numbered(number) => write!(f, "b{number}"),
             Label::Throw(name) => f.write_str(name),
+            Label::Site(number) => write!(f, "throw{number}"),
             Label::Unwind => f.write_str("unwind"),
         }
     }
@@ -50,6 +52,9 @@ impl<'m> Writer<'m> {
             (ExitKind::Return, operand) => self.write_return(operand),
             (ExitKind::Jump, _) => self.jump(&exit.edges[0]),
             (ExitKind::Branch | ExitKind::Switch(_), Some(operand)) => self.choose(exit, operand),
+            (ExitKind::Throw(name), _) if self.program.side == Side::Device => {
+                self.throw_on_device(self.throw_site(self.program.module.string(*name), exit.loc));
+            }
             (ExitKind::Throw(name), _) => self.throw(Operand::Str(*name)),
             _ => emit!(self, "unreachable"),
         }
@@ -147,9 +152,23 @@ impl<'m> Writer<'m> {
         self.start(next);
     }
 
+    /// The guard of an instruction.
+    pub(super) fn throw_if(&mut self, condition: Operand, name: &'static str, guarded: Value) {
+        let exit = match self.program.side {
+            Side::Host => Label::Throw(name),
+            Side::Device => Label::Site(self.throw_site(name.as_bytes(), self.body[guarded].loc)),
+        };
+        self.leave_if(condition, exit);
+    }
+
     fn throw(&mut self, name: Operand) {
-        self.runtime.require(Support::Throw);
+        self.runtime.require("irc.throw");
         emit!(self, "call void @irc.throw(ptr {name})");
+        self.unwind();
+    }
+
+    /// Ends a block in which the host has thrown.
+    pub(super) fn unwind(&mut self) {
         match self.program.on_throw {
             OnThrow::Exit => emit!(self, "unreachable"),
             OnThrow::Return => self.write_return(None),
@@ -160,7 +179,7 @@ impl<'m> Writer<'m> {
     pub(super) fn pass_on_throw(&mut self) {
         // A function that promises not to throw vouches for its callees.
         if self.program.returns_throws(self.id) {
-            self.runtime.require(Support::Thrown);
+            self.runtime.require("irc_thrown");
             let name = compute!(self, "load ptr, ptr @irc_thrown, align 8");
             let thrown = compute!(self, "icmp ne ptr {name}, null");
             self.leave_if(thrown, Label::Unwind);
@@ -170,7 +189,7 @@ impl<'m> Writer<'m> {
     /// An earlier throw that the embedder never took must not pass for a new one.
     pub(super) fn forget_earlier_throw(&mut self) {
         if self.program.module.is_root(self.id) && self.program.returns_throws(self.id) {
-            self.runtime.require(Support::Thrown);
+            self.runtime.require("irc_thrown");
             emit!(self, "store ptr null, ptr @irc_thrown, align 8");
         }
     }
@@ -178,11 +197,14 @@ impl<'m> Writer<'m> {
     pub(super) fn write_shared_exits(&mut self) {
         for exit in std::mem::take(&mut self.exits) {
             self.start(exit);
-            if let Label::Throw(name) = exit {
-                let name = self.runtime.text(name);
-                self.throw(name);
-            } else {
-                self.write_return(None);
+            match exit {
+                Label::Throw(name) => {
+                    let name = self.runtime.text(name);
+                    self.throw(name);
+                }
+                Label::Site(number) => self.throw_on_device(number),
+                _ if self.program.target.is_gpu() => self.end_thread(),
+                _ => self.write_return(None),
             }
         }
     }

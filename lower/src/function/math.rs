@@ -1,6 +1,5 @@
 //! Scalar instructions, with the guards and masks that keep LLVM from seeing undefined behaviour where irc has none.
 
-use super::control::Label;
 use super::{Access, Writer, llvm_flags};
 use crate::runtime::Intrinsic;
 use crate::syntax::{Operand, Typed, commas, scalar_word};
@@ -8,7 +7,7 @@ use irc_ir::{Flags, Inst, Math, Shape, Type, Value};
 use smallvec::SmallVec;
 
 /// LLVM's instruction, or the name of its intrinsic.
-fn llvm_word(math: Math) -> &'static str {
+pub(super) fn llvm_word(math: Math) -> &'static str {
     match math {
         Math::Popcnt => "ctpop",
         Math::Clz => "ctlz",
@@ -36,7 +35,7 @@ impl<'m> Writer<'m> {
             Bswap => self.intrinsic(word, inst, None),
             Fptosi if checked => self.intrinsic("fptosi.sat", inst, None),
             Fptoui if checked => self.intrinsic("fptoui.sat", inst, None),
-            Fmin | Fmax => self.extremum(if math == Fmin { "minimum" } else { "maximum" }, inst),
+            Fmin | Fmax => self.extremum(math, inst.ty, [first.value, self.operands[inst.args[1]]]),
             Ptrcast => first.value,
             Fneg => compute!(self, "fneg {first}"),
             Select => self.select(inst),
@@ -63,13 +62,14 @@ impl<'m> Writer<'m> {
     }
 
     /// LLVM's `minnum` does not order the zeros, and its `minimum` passes a NaN on; so each NaN is replaced first.
-    fn extremum(&mut self, name: &'static str, inst: &Inst) -> Operand<'m> {
-        let (a, b) = (self.typed(inst.args[0]), self.typed(inst.args[1]));
+    pub(super) fn extremum(&mut self, math: Math, ty: Type, operands: [Operand<'m>; 2]) -> Operand<'m> {
+        let name = if math == Math::Fmin { "minimum" } else { "maximum" };
+        let [a, b] = operands.map(|operand| Typed::scalar(ty, operand));
         let args = [(a, b), (b, a)].map(|(own, other)| {
             let is_nan = compute!(self, "fcmp uno {own}, {}", own.value);
-            Typed::scalar(inst.ty, compute!(self, "select i1 {is_nan}, {other}, {own}"))
+            Typed::scalar(ty, compute!(self, "select i1 {is_nan}, {other}, {own}"))
         });
-        let intrinsic = Intrinsic { name, result: inst.ty, operand: inst.ty, arity: 2, has_flag: false };
+        let intrinsic = Intrinsic { name, result: ty, operand: ty, arity: 2, has_flag: false };
         self.runtime.declare(intrinsic);
         compute!(self, "call {intrinsic}({})", commas(args.iter()))
     }
@@ -125,7 +125,7 @@ impl<'m> Writer<'m> {
                 let overflows = compute!(self, "and i1 {is_least}, {negates}");
                 fails = compute!(self, "or i1 {fails}, {overflows}");
             }
-            self.leave_if(fails, Label::Throw("DivideError"));
+            self.throw_if(fails, "DivideError", division);
         }
         if math == Math::Srem && may_overflow {
             // The remainder by 1 is 0 as well.

@@ -4,9 +4,9 @@
 
 use super::storage::Home;
 use super::{Writer, llvm_flags};
-use crate::runtime::Support;
+use crate::convention::pointer_space;
 use crate::syntax::{LlvmType, Operand, Typed, put};
-use irc_ir::{Atomic, AtomicKind, Flags, Inst, Layout, Op, Ordering, Type, Value};
+use irc_ir::{Flags, Inst, Layout, Op, Side, Type, Value};
 use std::fmt::{self, Display, Formatter};
 
 /// An address, and the alignment that it is known to have.
@@ -50,13 +50,22 @@ impl<'m> Writer<'m> {
     }
 
     fn declare_slot(&mut self, ty: LlvmType, align: u32) -> Place<'m> {
-        let address = self.register();
-        put!(self.prologue, "  {address} = alloca {ty}, align {align}\n");
+        let (mut address, space) = (self.register(), self.program.target.stack_space());
+        if space == 0 {
+            put!(self.prologue, "  {address} = alloca {ty}, align {align}\n");
+        } else {
+            let slot = std::mem::replace(&mut address, self.register());
+            put!(self.prologue, "  {slot} = alloca {ty}, align {align}, addrspace({space})\n");
+            put!(self.prologue, "  {address} = addrspacecast ptr addrspace({space}) {slot} to ptr\n");
+        }
         Place { address, align }
     }
 
     /// A new stack slot. Even an empty one has an address of its own.
     pub(super) fn slot(&mut self, layout: Layout) -> Place<'m> {
+        if self.program.side == Side::Device {
+            self.runtime.device_frame_bytes += layout.size + u64::from(layout.align);
+        }
         self.declare_slot(LlvmType::bytes(layout.size.max(1)), layout.align)
     }
 
@@ -103,9 +112,26 @@ impl<'m> Writer<'m> {
         }
     }
 
+    /// Casts a generic pointer into one of LLVM's address spaces.
+    pub(super) fn narrow(&mut self, address: Operand<'m>, space: u32) -> Operand<'m> {
+        if space == 0 { address } else { compute!(self, "addrspacecast ptr {address} to ptr addrspace({space})") }
+    }
+
+    pub(super) fn widen(&mut self, address: Operand<'m>, space: u32) -> Operand<'m> {
+        if space == 0 { address } else { compute!(self, "addrspacecast ptr addrspace({space}) {address} to ptr") }
+    }
+
+    /// An address that is about to be used. The way through its own space tells LLVM which instructions reach it.
+    pub(super) fn used_address(&mut self, pointer: Value) -> Operand<'m> {
+        let space = pointer_space(self.program.target, self.body.ty(pointer)).unwrap_or(0);
+        let narrow = self.narrow(self.operands[pointer], space);
+        self.widen(narrow, space)
+    }
+
     /// What a `load` or `store` of this type reaches.
-    fn accessed(&self, inst: &Inst, ty: Type) -> Place<'m> {
-        let place = self.aligned(self.operands[inst.args[0]], ty);
+    fn accessed(&mut self, inst: &Inst, ty: Type) -> Place<'m> {
+        let address = self.used_address(inst.args[0]);
+        let place = self.aligned(address, ty);
         if inst.flags.contains(Flags::UNALIGNED) { Place { align: 1, ..place } } else { place }
     }
 
@@ -119,7 +145,8 @@ impl<'m> Writer<'m> {
     }
 
     pub(super) fn store(&mut self, inst: &Inst) {
-        self.write(self.accessed(inst, self.body.ty(inst.args[1])), inst.args[1], Access::of(inst));
+        let to = self.accessed(inst, self.body.ty(inst.args[1]));
+        self.write(to, inst.args[1], Access::of(inst));
     }
 
     /// The value at a place, which later writes to the place do not change.
@@ -182,7 +209,7 @@ impl<'m> Writer<'m> {
     }
 
     fn copy_as(&mut self, to: Place, from: Place, ty: Type, access: Access) {
-        self.runtime.require(Support::Memcpy);
+        self.runtime.require("llvm.memcpy.p0.p0.i64");
         let (size, volatile) = (self.types.size(ty), access == Access::Volatile);
         let (to, from) = (pointer_argument(to), pointer_argument(from));
         emit!(self, "call void @llvm.memcpy.p0.p0.i64({to}, {from}, i64 {size}, i1 {volatile})");
@@ -192,44 +219,22 @@ impl<'m> Writer<'m> {
         if let 1 | 2 | 4 | 8 = size {
             return emit!(self, "store i{} 0, {place}", size * 8);
         }
-        self.runtime.require(Support::Memset);
+        self.runtime.require("llvm.memset.p0.i64");
         emit!(self, "call void @llvm.memset.p0.i64({}, i8 0, i64 {size}, i1 false)", pointer_argument(place));
     }
 
     pub(super) fn bulk_memory(&mut self, inst: &Inst) {
         let [to, mut source, size] = [0, 1, 2].map(|position| self.typed(inst.args[position]));
-        let (support, name) = match inst.op {
-            Op::Memcpy => (Support::Memcpy, "memcpy.p0.p0"),
-            Op::Memmove => (Support::Memmove, "memmove.p0.p0"),
-            _ => (Support::Memset, "memset.p0"),
+        let name = match inst.op {
+            Op::Memcpy => "llvm.memcpy.p0.p0.i64",
+            Op::Memmove => "llvm.memmove.p0.p0.i64",
+            _ => "llvm.memset.p0.i64",
         };
         if inst.op == Op::Memset && self.body.ty(inst.args[1]) != Type::I8 {
             source = Typed::scalar(Type::I8, compute!(self, "trunc {source} to i8"));
         }
-        self.runtime.require(support);
-        emit!(self, "call void @llvm.{name}.i64({to}, {source}, {size}, i1 {})", inst.is_volatile());
-    }
-
-    pub(super) fn atomic(&mut self, inst: &Inst, atomic: Atomic) -> Operand<'m> {
-        let (address, operand) = (self.typed(inst.args[0]), self.typed(inst.args[1]));
-        let align = self.types.size(inst.ty);
-        let (ordering, on_failure) = match atomic.ordering {
-            Ordering::Relaxed => ("monotonic", "monotonic"),
-            Ordering::Acquire => ("acquire", "acquire"),
-            Ordering::Release => ("release", "monotonic"),
-            Ordering::AcquireRelease => ("acq_rel", "acquire"),
-            Ordering::Sequential => ("seq_cst", "seq_cst"),
-        };
-        let operation = match atomic.kind {
-            AtomicKind::CompareExchange => {
-                let new = self.typed(inst.args[2]);
-                let pair = compute!(self, "cmpxchg {address}, {operand}, {new} {ordering} {on_failure}, align {align}");
-                return compute!(self, "extractvalue {{ {}, i1 }} {pair}, 0", new.ty);
-            }
-            AtomicKind::Add if inst.ty.is_float() => "fadd",
-            kind => kind.word().trim_start_matches("atomic_"),
-        };
-        compute!(self, "atomicrmw {operation} {address}, {operand} {ordering}, align {align}")
+        self.runtime.require(name);
+        emit!(self, "call void @{name}({to}, {source}, {size}, i1 {})", inst.is_volatile());
     }
 }
 

@@ -14,25 +14,31 @@ macro_rules! compute {
 }
 
 mod aggregate;
+mod atomic;
 mod call;
 mod control;
+mod device;
+mod half;
+mod launch;
 mod math;
 mod memory;
 mod print;
+mod shuffle;
 mod storage;
 mod vector;
 
-use crate::attributes;
 use crate::convention::{Attribute, Convention, Wire, is_large};
 use crate::program::Program;
 use crate::runtime::Runtime;
 use crate::syntax::{LlvmType, Operand, Typed, commas, put};
+use crate::{Target, attributes};
 use control::{Arrival, Label};
 use irc_analysis::Facts;
 use irc_ir::{
     Arena, Block, Body, Cfg, Dominators, Flags, FuncId, Handle, Inst, Op, OrderedSet, Symbol, Type, Types, Value,
 };
 use memory::{Access, Place};
+use rustc_hash::FxHashMap;
 use std::fmt;
 use storage::Storage;
 
@@ -54,6 +60,10 @@ pub(crate) fn write_definition(out: &mut String, program: &Program, runtime: &mu
         operands: body.values.table(Operand::ZERO),
         arrivals: body.blocks.table(Vec::new()),
         vector_loops: vector::VectorLoops::find(program.module, id),
+        resting: FxHashMap::default(),
+        forwarded: FxHashMap::default(),
+        state: Operand::ZERO,
+        context: Operand::ZERO,
         exits: OrderedSet::default(),
         prologue: String::new(),
         text: String::with_capacity(body.values.len() * 48),
@@ -90,6 +100,13 @@ struct Writer<'m> {
     operands: Arena<Value, Operand<'m>>,
     arrivals: Arena<Block, Vec<Arrival<'m>>>,
     vector_loops: vector::VectorLoops<'m>,
+    /// The small aggregates that also lie in memory which does not change during the call.
+    resting: FxHashMap<Value, Place<'m>>,
+    /// A kernel's slots that only ever hold one of its arguments, and the stores that fill them, with that argument.
+    forwarded: FxHashMap<Value, Value>,
+    /// The hidden parameters, where the function has them.
+    state: Operand<'m>,
+    context: Operand<'m>,
     /// The blocks that failed guards and checks share.
     exits: OrderedSet<Label>,
     /// The stack slots, and what clears them.
@@ -125,6 +142,8 @@ impl<'m> Writer<'m> {
         (self.block, self.label) = (block, Label::of(block));
         if block == Block::ENTRY {
             self.receive_arguments();
+            self.locate_globals();
+            self.forward_arguments();
         }
         for &value in &self.body[block].insts {
             if let Some(result) = self.write_inst(value) {
@@ -138,8 +157,12 @@ impl<'m> Writer<'m> {
     fn write_inst(&mut self, value: Value) -> Option<Operand<'m>> {
         let inst = &self.body[value];
         Some(match inst.op {
+            Op::Alloca(..) | Op::Store if self.forwarded.contains_key(&value) => {
+                self.in_memory(self.forwarded[&value]).address
+            }
             Op::Copy => self.operands[inst.args[0]],
             Op::Sizeof(ty) => Operand::Int(self.types.size(ty) as i64),
+            Op::Math(math) if self.needs_double(inst, math) => self.half_math(inst, math),
             Op::Math(math) => self.math(value, math),
             Op::Make => self.make(inst),
             Op::Get(index) => self.get(value, index.into()),
@@ -158,6 +181,12 @@ impl<'m> Writer<'m> {
             Op::Atomic(atomic) => self.atomic(inst, atomic),
             Op::Call(callee) => self.call(inst, callee),
             Op::CallIndirect(abi) => self.call_indirect(inst, abi),
+            Op::Thread(query, axis) => self.thread_query(query, axis),
+            Op::Shuffle(kind) => self.shuffle(inst, kind),
+            Op::DynamicShared => self.dynamic_shared(),
+            Op::KernelState => self.state,
+            Op::Launch(kernel, has_state) => self.launch(inst, kernel, has_state),
+            Op::DeviceAlloc => self.device_alloc(inst),
             _ => {
                 self.write_statement(inst);
                 return None;
@@ -175,7 +204,10 @@ impl<'m> Writer<'m> {
             Op::Memcpy | Op::Memmove | Op::Memset => self.bulk_memory(inst),
             Op::VaStart => self.va_start(inst),
             Op::Print => self.print(inst),
-            // What is unresolved, or needs a device, has been refused.
+            Op::Fence(ordering, scope) => self.fence(ordering, scope),
+            Op::Barrier => self.barrier(),
+            Op::DeviceFree | Op::ToDevice | Op::ToHost => self.device_memory(inst),
+            // What is unresolved has been refused.
             _ => {}
         }
     }
@@ -183,14 +215,20 @@ impl<'m> Writer<'m> {
     fn write_header(&self, mut out: &mut String) {
         let Self { program, convention, id, .. } = *self;
         let mut wires = convention.all_wires();
-        if program.reach.address_taken[id] {
+        if program.reach.address_taken.contains(&id) {
             // A caller that has only the address need not agree about which parameters are unsigned.
             wires
                 .iter_mut()
                 .filter(|wire| wire.attribute.is_extension())
                 .for_each(|wire| wire.attribute = Attribute::None);
         }
-        let linkage = if program.module.is_root(id) { "dso_local" } else { "internal" };
+        let linkage = match (program.module.functions[id].kernel, program.target) {
+            (true, Target::Nvptx64(_)) => "ptx_kernel",
+            (true, Target::Amdgcn(_)) => "protected amdgpu_kernel",
+            (true, Target::Ve) => "dso_local",
+            _ if program.is_visible(id) => "dso_local",
+            _ => "internal",
+        };
         let name = program.symbols.operand(Symbol::Function(id));
         let params = wires.iter().zip(0..).map(|(&wire, number)| argument(wire, Operand::Register(number)));
         put!(out, "\ndefine {linkage}{} {} {name}", convention.result_attribute(), convention.result_type());

@@ -68,6 +68,31 @@ api! {
     LLVMGetTarget(Ref) -> Text;
     LLVMSetTarget(Ref, Text);
     LLVMDisposeModule(Ref);
+    LLVMLinkModules2(Ref, Ref) -> Failed;
+    LLVMGetModuleDataLayout(Ref) -> Ref;
+    LLVMGetFirstFunction(Ref) -> Ref;
+    LLVMGetNextFunction(Ref) -> Ref;
+    LLVMGetFirstGlobal(Ref) -> Ref;
+    LLVMGetNextGlobal(Ref) -> Ref;
+    LLVMIsDeclaration(Ref) -> c_int;
+    LLVMGetValueName2(Ref, *mut usize) -> Text;
+    LLVMGetLinkage(Ref) -> c_int;
+    LLVMSetLinkage(Ref, c_int);
+    LLVMGlobalGetValueType(Ref) -> Ref;
+    LLVMGetReturnType(Ref) -> Ref;
+    LLVMCountParamTypes(Ref) -> c_uint;
+    LLVMGetParamTypes(Ref, *mut Ref);
+    LLVMIsFunctionVarArg(Ref) -> c_int;
+    LLVMGetTypeKind(Ref) -> c_int;
+    LLVMCountStructElementTypes(Ref) -> c_uint;
+    LLVMStructGetTypeAtIndex(Ref, c_uint) -> Ref;
+    LLVMGetElementType(Ref) -> Ref;
+    LLVMGetArrayLength2(Ref) -> u64;
+    LLVMPrintTypeToString(Ref) -> Message;
+    LLVMABISizeOfType(Ref, Ref) -> u64;
+    LLVMGetEnumAttributeKindForName(Text, usize) -> c_uint;
+    LLVMGetEnumAttributeAtIndex(Ref, c_uint, c_uint) -> Ref;
+    LLVMGetTypeAttributeValue(Ref) -> Ref;
     LLVMGetTargetFromTriple(Text, *mut Ref, *mut Message) -> Failed;
     LLVMCreateTargetMachine(Ref, Text, Text, Text, c_int, c_int, c_int) -> Ref;
     LLVMDisposeTargetMachine(Ref);
@@ -126,14 +151,19 @@ fn start_back_ends(library: &Library) -> Vec<&'static str> {
     /// LLVM's registry of targets belongs to the process, and has no lock of its own.
     static REGISTRY: Mutex<()> = Mutex::new(());
     let _guard = REGISTRY.lock().unwrap_or_else(PoisonError::into_inner);
-    let start = |back_end: &&str| {
-        ["TargetInfo", "Target", "TargetMC", "AsmPrinter"].iter().all(|part| {
-            let name = format!("LLVMInitialize{back_end}{part}");
-            // SAFETY: these take and return nothing, and may be called again and again.
-            unsafe { function::<unsafe extern "C" fn()>(library, &name).map(|initialize| initialize()).is_ok() }
-        })
+    let initialize = |part: &str| {
+        // SAFETY: these take and return nothing, and may be called again and again.
+        unsafe {
+            function::<unsafe extern "C" fn()>(library, &format!("LLVMInitialize{part}")).map(|run| run()).is_ok()
+        }
     };
-    ["X86", "AArch64"].into_iter().filter(start).collect()
+    let start = |back_end: &&str| {
+        ["TargetInfo", "Target", "TargetMC", "AsmPrinter"].iter().all(|part| initialize(&format!("{back_end}{part}")))
+    };
+    let back_ends: Vec<_> = ["X86", "AArch64", "NVPTX", "AMDGPU", "VE"].into_iter().filter(start).collect();
+    // The `cpu` device switches stacks in inline assembly.
+    ["X86AsmParser", "AArch64AsmParser"].into_iter().for_each(|part| _ = initialize(part));
+    back_ends
 }
 
 impl Api {

@@ -3,6 +3,7 @@
 use super::LlvmError;
 use super::api::{Api, ContextSharing, Owned, Ref, SymbolDefinition};
 use super::unit::{Reports, Unit};
+use crate::Library;
 use irc_ir::Host;
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::ptr::null_mut;
@@ -23,7 +24,12 @@ pub struct Jit {
 }
 
 impl Jit {
-    pub(super) fn new(api: &Arc<Api>, text: &str, symbols: &[(&str, *const c_void)]) -> Result<Self, LlvmError> {
+    pub(super) fn new(
+        api: &Arc<Api>,
+        text: &str,
+        libraries: &[Library],
+        symbols: &[(&str, *const c_void)],
+    ) -> Result<Self, LlvmError> {
         let (reports, mut raw) = (Reports::new(api), null_mut());
         // SAFETY: a null builder asks for the defaults. The JIT is disposed of before the reports are.
         let jit = unsafe {
@@ -34,7 +40,7 @@ impl Jit {
         };
         symbols.iter().try_for_each(|&(name, address)| jit.define(name, address))?;
         jit.search_libraries()?;
-        jit.add_module(text)?;
+        jit.add_module(text, libraries)?;
         Ok(jit)
     }
 
@@ -76,7 +82,7 @@ impl Jit {
         Ok(())
     }
 
-    fn add_module(&self, text: &str) -> Result<(), LlvmError> {
+    fn add_module(&self, text: &str, libraries: &[Library]) -> Result<(), LlvmError> {
         let api = &*self.reports.api;
         // SAFETY: the shared context owns the plain one, and lives on for as long as the JIT holds the module.
         unsafe {
@@ -91,7 +97,7 @@ impl Jit {
                 }
             };
             let shared = Owned::new(shared, api.LLVMOrcDisposeThreadSafeContext);
-            let unit = Unit::optimized(&self.reports, context, text, Host::default())?;
+            let unit = Unit::optimized(&self.reports, context, text, Host::default().into(), libraries)?;
             let module = (api.LLVMOrcCreateNewThreadSafeModule)(unit.module.release(), shared.raw);
             self.reports.conclude(api.check((api.LLVMOrcLLJITAddLLVMIRModule)(self.raw, self.main_library(), module)))
         }

@@ -2,13 +2,15 @@
 
 mod api;
 mod jit;
+mod library;
 mod locate;
 mod unit;
 
 pub use jit::Jit;
 
+use crate::{Library, LowerOptions, Target, lower};
 use api::{Api, OLDEST_VERSION, Owned};
-use irc_ir::Host;
+use irc_ir::{Device, Diagnostic, Module, Side};
 use std::ffi::c_void;
 use std::fmt;
 use std::path::Path;
@@ -19,7 +21,7 @@ use unit::{Reports, Unit};
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Emit {
     Assembly,
-    /// A position-independent ELF object.
+    /// A position-independent ELF object. For `nvptx64` it is PTX, which is what the driver loads.
     Object,
 }
 
@@ -29,7 +31,7 @@ pub enum LlvmError {
     /// There is no usable LLVM. Each line names a place, and what was wrong with it.
     NotFound { looked: Vec<String> },
     /// The LLVM that was loaded cannot generate code for this machine.
-    NoBackEnd(Host),
+    NoBackEnd(Target),
     /// LLVM does not accept the text.
     Invalid(String),
     /// Compiling or linking failed.
@@ -46,8 +48,8 @@ impl fmt::Display for LlvmError {
                     "install one (`apt install libllvm19`, or Rust through rustup), or set IRC_LLVM to a libLLVM.so",
                 )
             }
-            LlvmError::NoBackEnd(host) => {
-                write!(f, "this LLVM has no back end for {host}; set IRC_LLVM to one that has")
+            LlvmError::NoBackEnd(target) => {
+                write!(f, "this LLVM has no back end for {target}; set IRC_LLVM to one that has")
             }
             LlvmError::Invalid(message) => write!(f, "LLVM does not accept the module: {message}"),
             LlvmError::Failed(message) => write!(f, "LLVM failed: {message}"),
@@ -61,27 +63,52 @@ impl std::error::Error for LlvmError {}
 #[derive(Clone)]
 pub struct Llvm {
     api: Arc<Api>,
+    libraries: Vec<Library>,
 }
 
 impl Llvm {
     /// Loads the library that `IRC_LLVM` names; if that is not set, the system's, or else the Rust toolchain's.
     pub fn load() -> Result<Self, LlvmError> {
-        Ok(Self { api: Arc::new(locate::find()?) })
+        Ok(Self { api: Arc::new(locate::find()?), libraries: Vec::new() })
     }
 
     /// Loads this `libLLVM.so` and no other.
     pub fn load_from(path: &Path) -> Result<Self, LlvmError> {
         let not_found = |why| LlvmError::NotFound { looked: vec![format!("{}: {why}", path.display())] };
-        Ok(Self { api: Arc::new(Api::open(path.as_os_str()).map_err(not_found)?) })
+        Ok(Self { api: Arc::new(Api::open(path.as_os_str()).map_err(not_found)?), libraries: Vec::new() })
+    }
+
+    /// Reads LLVM bitcode or text, for [`LowerOptions::libraries`](crate::LowerOptions) and [`Llvm::linking`].
+    pub fn read_library(&self, name: &str, bytes: &[u8]) -> Result<Library, LlvmError> {
+        library::read(&Reports::new(&self.api), name, bytes)
+    }
+
+    /// From now on, links what a module needs of these libraries into it, if they are for its machine.
+    pub fn linking(self, libraries: &[Library]) -> Self {
+        Self { libraries: libraries.to_vec(), ..self }
+    }
+
+    /// Like [`lower`], but the host's half for `nvptx64` holds the compiled kernels, and so needs nothing else to run.
+    pub fn lower_with_kernels(&self, module: &Module, options: &LowerOptions) -> Result<String, Vec<Diagnostic>> {
+        if (options.device, options.side) != (Device::Nvptx64, Side::Host) {
+            return lower(module, options);
+        }
+        let device = LowerOptions { side: Side::Device, ..options.clone() };
+        let (text, target) = (lower(module, &device)?, device.target().map_err(|error| vec![error])?);
+        let image = self.compile(&text, target, Emit::Assembly);
+        let image = image.map_err(|error| vec![Diagnostic::error(None, error.to_string())])?;
+        lower(module, &LowerOptions { device_image: Some(image), ..options.clone() })
     }
 
     /// Optimizes LLVM text as `-O2` does, and generates code for it.
-    pub fn compile(&self, text: &str, host: Host, emit: Emit) -> Result<Vec<u8>, LlvmError> {
+    pub fn compile(&self, text: &str, target: impl Into<Target>, emit: Emit) -> Result<Vec<u8>, LlvmError> {
+        let target = target.into();
+        let emit = if let Target::Nvptx64(_) = target { Emit::Assembly } else { emit };
         let (api, reports) = (&self.api, Reports::new(&self.api));
         // SAFETY: the context is new. It is declared after the reports and before the unit, so each outlives its users.
         unsafe {
             let context = Owned::new((api.LLVMContextCreate)(), api.LLVMContextDispose);
-            let unit = Unit::optimized(&reports, context.raw, text, host)?;
+            let unit = Unit::optimized(&reports, context.raw, text, target, &self.libraries)?;
             unit.emit(emit)
         }
     }
@@ -94,6 +121,6 @@ impl Llvm {
 
     /// Like [`Llvm::jit`], with addresses for `extern` items, or for `irc_alloc` to replace the allocator.
     pub fn jit_with(&self, text: &str, symbols: &[(&str, *const c_void)]) -> Result<Jit, LlvmError> {
-        Jit::new(&self.api, text, symbols)
+        Jit::new(&self.api, text, &self.libraries, symbols)
     }
 }

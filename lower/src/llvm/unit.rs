@@ -1,8 +1,8 @@
 //! One LLVM module on its way from text to machine code.
 
 use super::api::{Api, ErrorRef, Owned, Ref};
-use super::{Emit, LlvmError};
-use crate::program::triple;
+use super::{Emit, LlvmError, library};
+use crate::{Library, Target};
 use irc_ir::Host;
 use std::ffi::{CStr, CString, c_int, c_void};
 use std::ptr::null_mut;
@@ -31,6 +31,13 @@ impl Reports {
 
     pub fn as_callback_state(&self) -> *mut c_void {
         std::ptr::from_ref(self).cast_mut().cast()
+    }
+
+    /// # Safety
+    /// The context must be live, and must not outlive this.
+    pub unsafe fn listen_to(&self, context: Ref) {
+        // SAFETY: the caller vouches for both.
+        unsafe { (self.api.LLVMContextSetDiagnosticHandler)(context, Self::on_diagnostic, self.as_callback_state()) }
     }
 
     fn add(&self, error: String) {
@@ -69,25 +76,32 @@ pub(super) struct Unit<'r> {
 }
 
 impl<'r> Unit<'r> {
-    /// Parses, verifies and optimizes.
+    /// Parses, verifies, links with those libraries that are for the target, and optimizes.
     ///
     /// # Safety
     /// `context` must outlive the module, and `reports` the context.
-    pub unsafe fn optimized(reports: &'r Reports, context: Ref, text: &str, host: Host) -> Result<Self, LlvmError> {
+    pub unsafe fn optimized(
+        reports: &'r Reports,
+        context: Ref,
+        text: &str,
+        target: Target,
+        libraries: &[Library],
+    ) -> Result<Self, LlvmError> {
         let api = &*reports.api;
-        let triple = CString::new(triple(host)).unwrap_or_default();
-        let machine = target_machine(api, host, &triple)?;
+        let triple = CString::new(target.triple()).unwrap_or_default();
+        let machine = target_machine(api, target, &triple)?;
         // SAFETY: every handle is live, and the caller vouches for the lifetimes.
         unsafe {
-            (api.LLVMContextSetDiagnosticHandler)(context, Reports::on_diagnostic, reports.as_callback_state());
-            let module = parse(api, context, text)?;
+            reports.listen_to(context);
+            let module = parse(api, context, text.as_bytes())?;
             let written_for = CStr::from_ptr((api.LLVMGetTarget)(module.raw)).to_string_lossy();
-            if !written_for.is_empty() && !written_for.starts_with(host.word()) {
-                return Err(LlvmError::Invalid(format!("it was written for {written_for}, not for {host}")));
+            if !written_for.is_empty() && !written_for.starts_with(target.word()) {
+                return Err(LlvmError::Invalid(format!("it was written for {written_for}, not for {target}")));
             }
             (api.LLVMSetTarget)(module.raw, triple.as_ptr());
             let layout = Owned::new((api.LLVMCreateTargetDataLayout)(machine.raw), api.LLVMDisposeTargetData);
             (api.LLVMSetModuleDataLayout)(module.raw, layout.raw);
+            reports.conclude(library::link(api, context, &module, libraries.iter().filter(|it| it.is_for(target))))?;
             let options = Owned::new((api.LLVMCreatePassBuilderOptions)(), api.LLVMDisposePassBuilderOptions);
             (api.LLVMPassBuilderOptionsSetSLPVectorization)(options.raw, 1);
             let error = (api.LLVMRunPasses)(module.raw, c"default<O2>".as_ptr(), machine.raw, options.raw);
@@ -112,13 +126,17 @@ impl<'r> Unit<'r> {
     }
 }
 
-fn target_machine(api: &Api, host: Host, triple: &CStr) -> Result<Owned, LlvmError> {
-    let (back_end, cpu) = match host {
-        Host::X86_64 => ("X86", c"x86-64"),
-        Host::Aarch64 => ("AArch64", c"generic"),
+fn target_machine(api: &Api, target: Target, triple: &CStr) -> Result<Owned, LlvmError> {
+    let back_end = match target {
+        Target::Host(Host::X86_64) => "X86",
+        Target::Host(Host::Aarch64) => "AArch64",
+        Target::Nvptx64(_) => "NVPTX",
+        Target::Amdgcn(_) => "AMDGPU",
+        Target::Ve => "VE",
     };
+    let [cpu, features] = [target.processor(), &target.features()].map(|text| CString::new(text).unwrap_or_default());
     if !api.back_ends.contains(&back_end) {
-        return Err(LlvmError::NoBackEnd(host));
+        return Err(LlvmError::NoBackEnd(target));
     }
     let (mut target, mut message) = (null_mut(), null_mut());
     // SAFETY: the strings outlive the calls, and the target is used only if it was found.
@@ -126,7 +144,7 @@ fn target_machine(api: &Api, host: Host, triple: &CStr) -> Result<Owned, LlvmErr
         if (api.LLVMGetTargetFromTriple)(triple.as_ptr(), &mut target, &mut message) != 0 {
             return Err(LlvmError::Failed(api.take_message(message)));
         }
-        let (triple, cpu, features) = (triple.as_ptr(), cpu.as_ptr(), c"".as_ptr());
+        let (triple, cpu, features) = (triple.as_ptr(), cpu.as_ptr(), features.as_ptr());
         let create = api.LLVMCreateTargetMachine;
         let machine = create(target, triple, cpu, features, DEFAULT_OPTIMIZATION, RELOCATION_PIC, DEFAULT_CODE_MODEL);
         Ok(Owned::new(machine, api.LLVMDisposeTargetMachine))
@@ -135,7 +153,7 @@ fn target_machine(api: &Api, host: Host, triple: &CStr) -> Result<Owned, LlvmErr
 
 /// # Safety
 /// `context` must outlive the module.
-unsafe fn parse(api: &Api, context: Ref, text: &str) -> Result<Owned, LlvmError> {
+pub(super) unsafe fn parse(api: &Api, context: Ref, text: &[u8]) -> Result<Owned, LlvmError> {
     let (mut module, mut message) = (null_mut(), null_mut());
     // SAFETY: the parser takes the buffer over, and the module is used only if there is one.
     unsafe {

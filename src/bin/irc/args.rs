@@ -2,7 +2,7 @@
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use irc::ir::{Abi, Device, Host};
+use irc::ir::{Abi, Device, Host, Side};
 use irc::{EvalMode, Extraction, Level, OptOptions, Options, Pass, ResolveOptions};
 use std::path::PathBuf;
 
@@ -36,6 +36,9 @@ pub enum Command {
         input: Input,
         #[command(flatten)]
         opt: Optimizing,
+        /// The GPU [default: sm_70 or gfx90a]
+        #[arg(long, value_name = "GPU")]
+        arch: Option<String>,
         /// Also run each consistent_overlay against the method it shadows
         #[arg(long)]
         overlays: bool,
@@ -53,6 +56,8 @@ pub enum Command {
         input: Input,
         #[command(flatten)]
         opt: Optimizing,
+        #[command(flatten)]
+        devices: Devices,
         /// Optimize, compile through LLVM and run that, rather than interpret
         #[arg(long)]
         native: bool,
@@ -94,6 +99,9 @@ pub enum Command {
         lowering: Lowering,
         #[command(flatten)]
         output: Output,
+        /// The half to write; for the cpu device, either holds both
+        #[arg(long, value_parser = words!(Side), default_value_t)]
+        side: Side,
         /// What to write
         #[arg(long, value_enum, default_value_t = Emit::Llvm)]
         emit: Emit,
@@ -187,6 +195,22 @@ pub struct Lowering {
     /// What a throw does [default: exit if the module has @main, else return]
     #[arg(long, value_enum)]
     pub on_throw: Option<OnThrow>,
+    /// Put a digest of the module into the device's private symbols, so that modules can be linked
+    #[arg(long)]
+    pub rdc: bool,
+    #[command(flatten)]
+    pub devices: Devices,
+}
+
+#[derive(Args, Default)]
+#[command(next_help_heading = "Lowering")]
+pub struct Devices {
+    /// The GPU [default: sm_70 or gfx90a]
+    #[arg(long, value_name = "GPU")]
+    pub arch: Option<String>,
+    /// Link a library of LLVM bitcode or text, such as libdevice, into the half that it is for
+    #[arg(long, value_name = "LIBRARY")]
+    pub link: Vec<PathBuf>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -205,6 +229,8 @@ pub enum Emit {
     Asm,
     /// An object file, through LLVM's -O2
     Obj,
+    /// JSON that describes the kernels and the device variables
+    Manifest,
 }
 
 pub fn options(input: &Input, opt: &Optimizing) -> Options {
@@ -217,6 +243,7 @@ pub fn options(input: &Input, opt: &Optimizing) -> Options {
     let extraction = if opt.extract == Extract::Worst { Extraction::Worst } else { Extraction::Best };
     Options {
         tables: ResolveOptions { table: input.table.clone(), device: input.device },
+        arch: None,
         ignore_promises: input.ignore_promises,
         opt: OptOptions {
             level,

@@ -5,7 +5,7 @@ mod effects;
 mod files;
 mod native;
 
-use args::{Cli, Command, Input, Optimizing};
+use args::{Cli, Command, Input, Lowering, Optimizing};
 use clap::{CommandFactory, Parser};
 use irc::{Colour, Diagnostic, Ending, Limits, Module, Severity, StopKind};
 use std::io::{self, IsTerminal, Write};
@@ -62,17 +62,20 @@ fn optimized(input: &Input, opt: &Optimizing) -> Result<&'static Module, Failure
 /// Gives the exit status.
 fn execute(command: Command) -> Result<u8, Failure> {
     let (output, bytes) = match command {
-        Command::Check { input, opt, overlays } => return check(&input, &opt, overlays),
-        Command::Run { input, opt, native: true, .. } => return Ok(native::run(optimized(&input, &opt)?)? as u8),
+        Command::Check { input, opt, arch, overlays } => return check(&input, &opt, arch, overlays),
+        Command::Run { input, opt, devices, native: true, .. } => {
+            let lowering = Lowering { devices, ..Lowering::default() };
+            return Ok(native::run(optimized(&input, &opt)?, input.device, &lowering)? as u8);
+        }
         Command::Run { input, opt, stats, .. } => return interpret(&input, &opt, stats),
         Command::Build { input, opt, lowering, output } => {
-            return native::build(optimized(&input, &opt)?, &lowering, &output).map(|()| 0);
+            return native::build(optimized(&input, &opt)?, input.device, &lowering, &output).map(|()| 0);
         }
         Command::Fmt { file, output } => (output, irc::print(&files::read_module(&[file])?).into()),
         Command::Import { file, output } => (output, irc::print(&irc::import(&files::read(&file)?)?).into()),
         Command::Opt { input, opt, output } => (output, irc::print(optimized(&input, &opt)?).into()),
-        Command::Lower { input, opt, lowering, output, emit } => {
-            (output, native::lower(optimized(&input, &opt)?, &lowering, emit)?)
+        Command::Lower { input, opt, lowering, output, side, emit } => {
+            (output, native::lower(optimized(&input, &opt)?, input.device, &lowering, side, emit)?)
         }
         Command::Effects { input, opt, output, json, compare_table: None } => {
             let instances = irc::effects(&files::read_module(&input.files)?, &args::options(&input, &opt))?;
@@ -86,9 +89,9 @@ fn execute(command: Command) -> Result<u8, Failure> {
     files::write(output.output.as_deref(), &bytes).map(|()| 0)
 }
 
-fn check(input: &Input, opt: &Optimizing, overlays: bool) -> Result<u8, Failure> {
+fn check(input: &Input, opt: &Optimizing, arch: Option<String>, overlays: bool) -> Result<u8, Failure> {
     let source = files::read_module(&input.files)?;
-    let mut diagnostics = irc::check(&source, &args::options(input, opt))?;
+    let mut diagnostics = irc::check(&source, &irc::Options { arch, ..args::options(input, opt) })?;
     diagnostics.extend(overlays.then(|| irc::check_overlays(&source)).into_iter().flatten());
     report(&diagnostics);
     Ok(if diagnostics.iter().any(|diagnostic| diagnostic.severity == Severity::Error) { REFUSED } else { 0 })

@@ -1,0 +1,77 @@
+//! The symbols by which the host finds kernels and device variables.
+
+use super::Split;
+use crate::Target;
+use crate::symbols::is_library_name;
+use irc_ir::{Handle, Linkage, Module, Symbol};
+use rustc_hash::FxHashSet;
+
+/// Hands out symbols that every device's assembler accepts, each only once.
+pub(super) struct Namer<'m> {
+    module: &'m Module,
+    target: Target,
+    digest: Option<u64>,
+    taken: FxHashSet<String>,
+}
+
+impl<'m> Namer<'m> {
+    pub fn new(split: &Split<'m>) -> Self {
+        let module = split.module;
+        let fixed = split.device.symbols().map(|symbol| item(module, symbol)).filter(|it| it.1 != Linkage::Internal);
+        let digest = split.options.rdc.then(|| fnv1a(irc_ir::print(module).as_bytes()));
+        Self { module, target: split.target, digest, taken: fixed.map(|(name, _)| name.into()).collect() }
+    }
+
+    pub fn name(&mut self, symbol: Symbol) -> String {
+        let (name, linkage) = item(self.module, symbol);
+        let is_spelled = is_identifier(name) || !matches!(self.target, Target::Nvptx64(_));
+        if linkage != Linkage::Internal && is_spelled {
+            return name.into();
+        }
+        if self.target.is_host() {
+            return cpu_symbol(self.module, symbol);
+        }
+        let mut plain = name.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
+        if !is_identifier(&plain) {
+            plain.insert_str(0, "irc_");
+        }
+        while is_library_name(&plain) || !self.taken.insert(plain.clone()) {
+            plain.push('_');
+        }
+        match self.digest.filter(|_| linkage == Linkage::Internal) {
+            // C++'s spelling of `m_<digest>::<name>`.
+            Some(digest) => format!("_ZN18m_{digest:016x}{}{plain}E", plain.len()),
+            None => plain,
+        }
+    }
+}
+
+/// Whether PTX can spell it.
+pub(super) fn is_identifier(name: &str) -> bool {
+    name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_' || letter == '$')
+        && name.starts_with(|first: char| !first.is_ascii_digit())
+        && !["_", "$", "WARP_SZ"].contains(&name)
+}
+
+/// The internal symbol for the device's copy of something, where that shares an LLVM module with the host's.
+pub(crate) fn cpu_symbol(module: &Module, symbol: Symbol) -> String {
+    let number = match symbol {
+        Symbol::Function(id) => format!("f{}", id.index()),
+        Symbol::Global(id) => format!("g{}", id.index()),
+        Symbol::Str(id) => format!("s{}", id.index()),
+    };
+    format!("irc.device.{number}.{}", item(module, symbol).0.replace(char::is_control, "_"))
+}
+
+fn item(module: &Module, symbol: Symbol) -> (&str, Linkage) {
+    match symbol {
+        Symbol::Function(id) => (&module.names[module.functions[id].name], module.functions[id].linkage),
+        Symbol::Global(id) => (&module.names[module.globals[id].name], module.globals[id].linkage),
+        Symbol::Str(_) => ("", Linkage::Internal),
+    }
+}
+
+/// The 64-bit Fowler–Noll–Vo hash, which no release of any library will change.
+fn fnv1a(bytes: &[u8]) -> u64 {
+    bytes.iter().fold(0xcbf2_9ce4_8422_2325, |hash, &byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3))
+}

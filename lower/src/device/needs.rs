@@ -1,0 +1,132 @@
+//! What each device function needs from its launch, which decides the hidden parameters that it takes.
+
+use super::{Split, ThrowSite};
+use irc_analysis::Facts;
+use irc_ir::{Cfg, Dominators, ExitKind, Flags, FuncId, Inst, Op, Symbol};
+
+bitflags::bitflags! {
+    /// What a function does, itself or through its callees.
+    #[derive(Clone, Copy, PartialEq, Eq)]
+    pub(crate) struct Needs: u8 {
+        /// It takes the launch's state.
+        const STATE = 1;
+        /// It takes the record of the launch's failure (on a GPU) or of the thread (elsewhere).
+        const CONTEXT = 1 << 1;
+        const THROWS = 1 << 2;
+        /// It waits for other threads.
+        const WAITS = 1 << 3;
+        const PRINTS = 1 << 4;
+        /// Its size says nothing about how long it runs.
+        const UNBOUNDED = 1 << 5;
+        const HIDDEN = Self::STATE.bits() | Self::CONTEXT.bits();
+    }
+}
+
+pub(super) fn infer(split: &mut Split) {
+    let module = split.module;
+    for id in split.device.functions.clone() {
+        split.needs[id] = own_needs(split, id);
+    }
+    spread(split);
+    if split.target.is_gpu() {
+        // A barrier does not wait for a thread that threw, so each thread that leaves one must look at the record.
+        let throwing = split.kernels.iter().filter(|&(&kernel, _)| split.needs[kernel].contains(Needs::THROWS));
+        let has_barrier = |&&id: &&FuncId| {
+            let body = &module.functions[id].body;
+            body.insts().any(|inst| body[inst].op == Op::Barrier)
+        };
+        let watching: Vec<FuncId> =
+            throwing.flat_map(|(_, reach)| reach.functions.iter().filter(has_barrier)).copied().collect();
+        watching.into_iter().for_each(|id| split.needs[id] |= Needs::CONTEXT);
+        spread(split);
+    }
+}
+
+fn own_needs(split: &mut Split, id: FuncId) -> Needs {
+    let (module, function) = (split.module, &split.module.functions[id]);
+    if function.is_extern() {
+        return Needs::UNBOUNDED;
+    }
+    let (body, cfg) = (&function.body, Cfg::new(&function.body));
+    let dominators = Dominators::new(body, &cfg);
+    let facts = Facts::new(body, &cfg, &dominators);
+    let from_record = if split.target.is_gpu() { Needs::empty() } else { Needs::CONTEXT };
+    let mut needs = Needs::empty();
+    let mut sites = Vec::new();
+    for &block in &cfg.order {
+        for &value in &body[block].insts {
+            let inst = &body[value];
+            needs |= match inst.op {
+                Op::KernelState => Needs::STATE,
+                Op::Thread(..) | Op::DynamicShared => from_record,
+                Op::Barrier | Op::Shuffle(_) => Needs::WAITS | from_record,
+                Op::Print => Needs::PRINTS,
+                Op::Memcpy | Op::Memmove | Op::Memset => Needs::UNBOUNDED,
+                _ => Needs::empty(),
+            };
+            if let Some(name) = guarded_throw(inst).filter(|_| facts.may_throw(module, value, block)) {
+                sites.push(ThrowSite::new(module, id, name.as_bytes(), inst.loc));
+            }
+        }
+        if let ExitKind::Throw(name) = body[block].exit.kind {
+            sites.push(ThrowSite::new(module, id, module.string(name), body[block].exit.loc));
+        }
+        if body[block].exit.successors().any(|target| cfg.is_retreating(block, target)) {
+            needs |= Needs::UNBOUNDED;
+        }
+    }
+    body.for_each_symbol(|symbol| match symbol {
+        Symbol::Global(global) if split.shared_offsets.contains_key(&global) => needs |= from_record,
+        Symbol::Function(callee) if callee == id => needs |= Needs::UNBOUNDED,
+        _ => {}
+    });
+    if !sites.is_empty() {
+        needs |= Needs::THROWS | Needs::CONTEXT;
+    }
+    split.throws.extend(sites);
+    needs
+}
+
+/// What an instruction throws if its operands are wrong.
+fn guarded_throw(inst: &Inst) -> Option<&'static str> {
+    match inst.op {
+        Op::Math(math) if math.is_division() && !inst.flags.contains(Flags::UNCHECKED) => Some("DivideError"),
+        Op::GetElement | Op::WithElement => Some("BoundsError"),
+        _ => None,
+    }
+}
+
+/// Gives each function the needs of its callees. Those whose addresses are taken must all take the same parameters.
+fn spread(split: &mut Split) {
+    let (module, device) = (split.module, &split.device);
+    let mut callers = module.functions.table(Vec::new());
+    let mut indirect_callers = Vec::new();
+    for &id in &device.functions {
+        let body = &module.functions[id].body;
+        for inst in body.insts() {
+            match body[inst].op {
+                Op::Call(callee) => callers[callee].push(id),
+                Op::CallIndirect(_) => indirect_callers.push(id),
+                _ => {}
+            }
+        }
+    }
+    let mut pending: Vec<(FuncId, Needs)> = Vec::new();
+    for &id in &device.functions {
+        pending.push((id, std::mem::replace(&mut split.needs[id], Needs::empty())));
+    }
+    split.indirect_needs = Needs::empty();
+    while let Some((id, more)) = pending.pop() {
+        if split.needs[id].contains(more) {
+            continue;
+        }
+        split.needs[id] |= more;
+        pending.extend(callers[id].iter().map(|&caller| (caller, more)));
+        if device.address_taken.contains(&id) && !split.indirect_needs.contains(more) {
+            split.indirect_needs |= more;
+            pending.extend(indirect_callers.iter().map(|&caller| (caller, more)));
+            let defined = device.address_taken.iter().filter(|&&other| !module.functions[other].is_extern());
+            pending.extend(defined.map(|&other| (other, more & Needs::HIDDEN)));
+        }
+    }
+}
