@@ -40,7 +40,7 @@ fn is_plain_write(inst: &irc_ir::Inst) -> bool {
 pub(crate) fn simplify_globals(context: &mut Context) -> bool {
     let module = &*context.module;
     let is_open = |global: &irc_ir::Global| {
-        global.linkage != Linkage::Internal || global.storage != Storage::Host || global.constant
+        global.linkage != Linkage::Internal || global.storage == Storage::Shared || global.constant
     };
     if module.globals.values().all(is_open) {
         return false;
@@ -89,13 +89,14 @@ pub(crate) fn simplify_globals(context: &mut Context) -> bool {
 fn note_usage(context: &Context, id: irc_ir::FuncId, usages: &mut Arena<GlobalId, Usage>) {
     let (module, function) = (&*context.module, &context.module.functions[id]);
     let (body, found) = (&function.body, addresses(module, &function.body));
+    let is_on_device = function.instance.side == irc_ir::Side::Device;
     for inst in body.insts().map(|value| &body[value]) {
         for (position, (id, offset)) in
             inst.args.iter().enumerate().filter_map(|(position, &arg)| Some((position, found[arg]?)))
         {
             let usage = match (inst.op, position) {
-                // A kernel that names a variable of the host is in error, which must still show.
-                _ if inst.is_volatile() || function.instance.side == irc_ir::Side::Device => ANY,
+                // The host copies to and from a device's variable, and a kernel that names the host's is in error.
+                _ if inst.is_volatile() || is_on_device != (module.globals[id].storage == Storage::Device) => ANY,
                 (Op::Field(..) | Op::Offset(_), _) => Usage::default(),
                 (Op::Load | Op::Print, _) | (Op::Memcpy | Op::Memmove | Op::ToDevice, 1) => {
                     Usage { read: true, changed: false }
