@@ -1,48 +1,49 @@
 //! Checks the optimizer on many random programs.
 
-use irc_tests::generate::{self, PROGRAM_FUEL, SPINNING_FUEL, Tally};
+use irc_tests::generate::{COMPARING, GENERAL, Kind, SPINNING, Tally, check, check_natively};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::ExitCode;
 
-const USAGE: &str = "usage: random_programs FIRST_SEED [COUNT] [--spinning] [--native | --print]
-       random_programs FILE [--spinning] [--native]";
+const USAGE: &str =
+    "usage: random_programs general|comparing|spinning (FIRST_SEED [COUNT] | FILE) [--native | --print]";
 
-fn main() -> ExitCode {
-    let (flags, operands): (Vec<String>, Vec<String>) = std::env::args().skip(1).partition(|arg| arg.starts_with('-'));
-    let known = ["--spinning", "--native", "--print"];
-    let [is_spinning, is_native, prints] = known.map(|flag| flags.iter().any(|given| given == flag));
-    let (write, fuel): (fn(u64) -> String, _) =
-        if is_spinning { (generate::spinning_program, SPINNING_FUEL) } else { (generate::program, PROGRAM_FUEL) };
-    let seeded = |first: u64, count: u64| (first..first + count).map(|seed| (format!("seed {seed}"), write(seed)));
-    let numbers: Vec<Option<u64>> = operands.iter().map(|operand| operand.parse().ok()).collect();
-    let programs: Box<dyn Iterator<Item = (String, String)>> = match numbers[..] {
-        _ if flags.iter().any(|flag| !known.contains(&flag.as_str())) => return usage(),
-        [Some(first)] => Box::new(seeded(first, 1)),
-        [Some(first), Some(count)] => Box::new(seeded(first, count)),
-        [None] if let Ok(text) = std::fs::read_to_string(&operands[0]) => {
-            Box::new([(operands[0].clone(), text)].into_iter())
-        }
-        _ => return usage(),
+/// The name and text of each program that the operands ask for.
+fn programs(kind: &Kind, operands: &[String]) -> Option<Box<dyn Iterator<Item = (String, String)>>> {
+    let (first, count, write): (u64, u64, _) = match operands {
+        [seed] if let Ok(seed) = seed.parse() => (seed, 1, kind.write),
+        [file] => return Some(Box::new(std::iter::once((file.clone(), std::fs::read_to_string(file).ok()?)))),
+        [first, count] => (first.parse().ok()?, count.parse().ok()?, kind.write),
+        _ => return None,
     };
-    if prints {
+    Some(Box::new((first..first.checked_add(count)?).map(move |seed| (format!("seed {seed}"), write(seed)))))
+}
+
+/// Whether every program passed, unless the arguments make no sense.
+fn campaign(mut args: Vec<String>) -> Option<bool> {
+    let flag = args.pop_if(|arg| ["--native", "--print"].contains(&arg.as_str())).unwrap_or_default();
+    let (name, operands) = args.split_first()?;
+    let kind = [GENERAL, COMPARING, SPINNING].into_iter().find(|kind| kind.name == name)?;
+    let programs = programs(&kind, operands)?;
+    if flag == "--print" {
         programs.for_each(|(_, text)| print!("{text}"));
-        return ExitCode::SUCCESS;
+        return Some(true);
     }
     let (mut tally, mut failures) = (Tally::default(), 0);
     for (name, text) in programs {
-        let check =
-            || if is_native { generate::check_natively(&text) } else { generate::check(&text, fuel, &mut tally) };
-        if let Err(failure) =
-            std::panic::catch_unwind(std::panic::AssertUnwindSafe(check)).unwrap_or(Err("panics".into()))
-        {
+        let check = || if flag == "--native" { check_natively(&text) } else { check(&text, kind.fuel, &mut tally) };
+        if let Err(failure) = catch_unwind(AssertUnwindSafe(check)).unwrap_or(Err("panics".into())) {
             println!("{name}: {failure}");
             failures += 1;
         }
     }
     println!("{failures} failed; runs as written: {tally:?}");
-    if failures == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    Some(failures == 0)
 }
 
-fn usage() -> ExitCode {
-    eprintln!("{USAGE}");
-    ExitCode::from(2)
+fn main() -> ExitCode {
+    let Some(passed) = campaign(std::env::args().skip(1).collect()) else {
+        eprintln!("{USAGE}");
+        return ExitCode::from(2);
+    };
+    if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

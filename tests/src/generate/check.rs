@@ -3,7 +3,7 @@
 use super::{INPUT, SCENARIOS};
 use fastrand::Rng;
 use irc::ir::{Effect, Image};
-use irc::{Ending, EvalMode, Extraction, Level, Limits, Module, OptOptions, Options, Source, StopKind};
+use irc::{Ending, EvalMode, Extraction, Level, Limits, Module, OptOptions, Options, Pass, Source, StopKind};
 use std::sync::LazyLock;
 
 /// What the original program did on its inputs, which shows whether the check was worth much.
@@ -21,18 +21,24 @@ enum Behaviour {
 }
 
 static MODES: LazyLock<[(&str, OptOptions); 6]> = LazyLock::new(|| {
-    let plain = OptOptions { verify_each: true, ..OptOptions::default() };
     // Evaluation is to give up on an endless loop quickly.
-    let plain = OptOptions { fuel: 200_000, ..plain };
+    let plain = OptOptions { fuel: 200_000, verify_each: true, ..OptOptions::default() };
     [
         ("-O0", OptOptions { level: Level::Resolve, ..plain.clone() }),
         ("--eval traced", plain.clone()),
         ("--eval proven", OptOptions { eval: EvalMode::Proven, verify_each: false, ..plain.clone() }),
         ("--eval off", OptOptions { eval: EvalMode::Off, ..plain.clone() }),
         ("-O3", OptOptions { level: Level::Saturate, verify_each: false, ..plain.clone() }),
-        ("--extract worst", OptOptions { extraction: Extraction::Worst, ..plain }),
+        ("-O3 --extract worst", OptOptions { level: Level::Saturate, extraction: Extraction::Worst, ..plain }),
     ]
 });
+
+/// Each pass once, so that it meets code which the usual order would have cleaned first.
+fn shuffled_passes(seed: u64) -> Vec<Pass> {
+    let mut passes = Pass::ALL.to_vec();
+    Rng::with_seed(seed).shuffle(&mut passes);
+    passes
+}
 
 /// Each scenario with a small number and with another. Their bytes also suit a spinning program.
 fn inputs() -> Vec<u64> {
@@ -106,7 +112,10 @@ pub fn check(text: &str, fuel: u64, tally: &mut Tally) -> Result<(), String> {
             Behaviour::Endless => tally.endless += 1,
         }
     }
-    for (mode, options) in MODES.iter() {
+    let passes = shuffled_passes(text.len() as u64);
+    let names = format!("--passes {}", passes.iter().map(ToString::to_string).collect::<Vec<_>>().join(","));
+    let by_hand = (names.as_str(), OptOptions { passes: Some(passes), ..MODES[1].1.clone() });
+    for (mode, options) in MODES.iter().map(|(name, options)| (*name, options)).chain([(by_hand.0, &by_hand.1)]) {
         let module = compiled(&source, &under_overlays(options.clone()));
         let found =
             module.and_then(|module| behaviours(&module, None, fuel)).map_err(|error| format!("{mode}: {error}"))?;

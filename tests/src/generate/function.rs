@@ -13,6 +13,7 @@ pub enum Ty {
     /// A pointer to 32 aligned bytes that have been written, may be written again, and hold no address.
     Bytes,
     Mixed,
+    Padded,
     Words,
     /// Its `data` is `Bytes`, and its `len` at most 4.
     Span,
@@ -34,7 +35,7 @@ impl Display for Ty {
             Ty::Generic => f.write_str("T"),
             Ty::Bytes => f.write_str("ptr"),
             Ty::Words => f.write_str("[i32; 4]"),
-            Ty::Mixed | Ty::Span | Ty::Node => write!(f, "{self:?}"),
+            Ty::Mixed | Ty::Padded | Ty::Span | Ty::Node => write!(f, "{self:?}"),
         }
     }
 }
@@ -179,6 +180,7 @@ impl<'a> Writer<'a> {
             Ty::Scalar(Type::F64),
             Ty::Bytes,
             Ty::Mixed,
+            Ty::Padded,
             Ty::Words,
             Ty::Span,
             Ty::Node,
@@ -198,12 +200,30 @@ impl<'a> Writer<'a> {
                 _ if self.depth < 3 => self.control_statement(),
                 _ => self.assign(),
             }
+            if self.random.bool() {
+                self.observe();
+            }
         }
+    }
+
+    /// Mixes the latest number into the last variable, so that a wrong one shows in the end.
+    fn observe(&mut self) {
+        let Some((Ty::Scalar(ty), value)) = self.scope.last().cloned() else { return };
+        let wide = match ty {
+            Type::I64 => value,
+            _ => self.temporary("i64", format!("{} {value}", if ty.is_float() { "fptosi" } else { "zext" })),
+        };
+        let scaled = self.temporary("i64", format!("mul {}, 33", self.checksum()));
+        self.carried.last_mut().unwrap().1 = self.temporary("i64", format!("add {scaled}, {wide}"));
+    }
+
+    fn checksum(&self) -> &str {
+        &self.carried[self.carried.len() - 1].1
     }
 
     /// Gives a variable a new value, which mostly depends on its old one.
     pub fn assign(&mut self) {
-        let position = self.random.usize(..self.carried.len());
+        let position = self.random.usize(..self.carried.len() - 1);
         let (ty, old) = self.carried[position].clone();
         let value = if self.random.bool() { self.computed(ty) } else { self.any(ty) };
         let math = self.pick(&["add", "xor", "sub", "or"]);
@@ -226,6 +246,14 @@ impl<'a> Writer<'a> {
             Some(Ty::Bytes) => self.lasting_pointer(),
             Some(ty) => self.carried.iter().find(|entry| entry.0 == ty).expect("it is a variable").1.clone(),
         };
+        let result = match self.own.result {
+            Some(Ty::I64) => self.temporary("i64", format!("xor {result}, {}", self.checksum())),
+            Some(Ty::Scalar(ty)) if ty.is_int() => {
+                let narrow = self.temporary(Ty::Scalar(ty), format!("trunc {}", self.checksum()));
+                self.temporary(Ty::Scalar(ty), format!("xor {result}, {narrow}"))
+            }
+            _ => result,
+        };
         self.line(format!("ret {result}"));
     }
 
@@ -235,6 +263,7 @@ impl<'a> Writer<'a> {
             let initial = self.any(ty);
             self.carried.push((ty, initial));
         }
+        self.carried.push((Ty::I64, "0i64".into()));
     }
 
     fn body(&mut self) {

@@ -5,6 +5,8 @@ use irc_ir::Type;
 
 const MIXED_FIELDS: [(&str, Ty); 5] =
     [("wide", Ty::I64), ("word", Ty::I32), ("half", Ty::Scalar(Type::I16)), ("low", Ty::I8), ("high", Ty::I8)];
+const PADDED_FIELDS: [(&str, Ty); 4] =
+    [("flag", Ty::BOOL), ("real", Ty::Scalar(Type::F64)), ("inner", Ty::Mixed), ("small", Ty::I8)];
 const NODE_FIELDS: [(&str, Ty); 3] = [("wide", Ty::I64), ("word", Ty::I32), ("flag", Ty::BOOL)];
 
 /// How many of a type fit in the memory of a [`Ty::Bytes`].
@@ -26,6 +28,7 @@ impl Writer<'_> {
         let shares = self.own.conduct.shares;
         let instruction = match ty {
             Ty::Mixed => format!("make {}", self.values(&MIXED_FIELDS.map(|field| field.1))),
+            Ty::Padded => format!("make {}", self.values(&PADDED_FIELDS.map(|field| field.1))),
             Ty::Words => format!("make {}", self.values(&[Ty::I32; 4])),
             Ty::Span => format!("make {}, {}", self.any(Ty::Bytes), self.pick(&[1, 3, 4, 4, 4])),
             Ty::Node => {
@@ -38,6 +41,9 @@ impl Writer<'_> {
                 3 if shares => "load @cell".into(),
                 4 => format!("field {}, Node, bytes", self.any(Ty::Node)),
                 5 if let Some(span) = self.existing(Ty::Span) => format!("get {span}, data"),
+                6 if shares && let Some(pointer) = self.existing(Ty::Bytes) => {
+                    format!("inttoptr {}", self.temporary("i64", format!("ptrtoint {pointer}")))
+                }
                 _ => return self.new_bytes(),
             },
         };
@@ -121,7 +127,7 @@ impl Writer<'_> {
 
     fn plain_type(&mut self) -> Ty {
         let ty = self.any_type();
-        if matches!(ty, Ty::Bytes | Ty::Span | Ty::Node) { Ty::I64 } else { ty }
+        if matches!(ty, Ty::Bytes | Ty::Padded | Ty::Span | Ty::Node) { Ty::I64 } else { ty }
     }
 
     pub fn memory_statement(&mut self) {
@@ -131,7 +137,8 @@ impl Writer<'_> {
             3..7 => {
                 let (base, value) = (self.any(Ty::Bytes), self.any(ty));
                 let (address, value) = (self.address(&base, ty), self.without_nan(ty, value));
-                self.line(format!("store {address}, {value}"));
+                let flag = if self.own.conduct.shares && self.one_in(12) { ".volatile" } else { "" };
+                self.line(format!("store{flag} {address}, {value}"));
             }
             7 | 8 => {
                 let (ty, base) = (self.int_type(), self.any(Ty::Bytes));
@@ -175,9 +182,15 @@ impl Writer<'_> {
         }
         let (ty, slot) = self.pick(&self.slots.clone());
         match self.random.u8(..5) {
+            _ if ty == Ty::Padded && self.random.bool() => {
+                let (name, ty) = self.pick(&PADDED_FIELDS);
+                let (address, value) = (self.temporary("ptr", format!("field {slot}, Padded, {name}")), self.any(ty));
+                self.define(ty, format!("load {address}"));
+                self.line(format!("store {address}, {value}"));
+            }
             0 | 1 => _ = self.define(ty, format!("load {slot}")),
             2 => {
-                let declared = self.pick(&[ty.to_string(), "[i64; 2]".into()]);
+                let declared = self.pick(&[ty.to_string(), "[i64; 5]".into()]);
                 let copy = self.temporary("ptr", format!("alloca {declared}"));
                 let size = self.temporary("i64", format!("sizeof {ty}"));
                 self.line(format!("memcpy {copy}, {slot}, {size}"));
@@ -211,6 +224,10 @@ impl Writer<'_> {
 
     pub fn aggregate_statement(&mut self) {
         let (ty, member, member_type) = match self.pick(&MIXED_FIELDS) {
+            _ if self.one_in(4) => {
+                let (name, member_type) = self.pick(&PADDED_FIELDS);
+                (Ty::Padded, name.into(), member_type)
+            }
             (name, member_type) if self.random.bool() => (Ty::Mixed, name.into(), member_type),
             _ if self.own.conduct.throws && self.one_in(8) => (Ty::Words, self.any(Ty::I64), Ty::I32),
             _ => (Ty::Words, self.index(4), Ty::I32),

@@ -8,23 +8,24 @@ mod check;
 mod control;
 mod function;
 mod memory;
+mod orders;
 mod scalars;
 mod spin;
 
 pub use check::{Tally, check, check_natively};
-pub use spin::spinning_program;
 
 use fastrand::Rng;
 use function::{Conduct, Signature, Ty, Writer};
 use irc_ir::Type;
 
-/// The check puts each of its inputs in place of this number, which is in no other line.
+/// Native code gets each input by a change to this text.
 const INPUT: &str = "@input: i64 = 424242";
 const TABLES: [&str; 2] = ["outer", "inner"];
 const SCENARIOS: u64 = 6;
 
 const PRELUDE: &str = r#"
 struct Mixed { wide: i64, word: i32, half: i16, low: i8, high: i8 }
+struct Padded { flag: bool, real: f64, inner: Mixed, small: i8 }
 struct Span { data: ptr, len: i64 }
 mutable struct Node { bytes: [i64; 4], wide: i64, word: i32, flag: bool, next: Node }
 
@@ -60,12 +61,23 @@ done:
 }
 "#;
 
+/// A kind of random program.
+pub struct Kind {
+    pub name: &'static str,
+    pub write: fn(u64) -> String,
+    /// More instructions than one takes, if it ends at all.
+    pub fuel: u64,
+}
+
+pub const GENERAL: Kind = Kind { name: "general", write: program, fuel: 5_000_000 };
+pub const COMPARING: Kind = Kind { name: "comparing", write: orders::comparing_program, fuel: 5_000_000 };
+pub const SPINNING: Kind = Kind { name: "spinning", write: spin::spinning_program, fuel: 20_000 };
+
 fn preamble() -> String {
     format!("table @outer\ntable @inner : @outer\nexport global {INPUT}\n")
 }
 
-/// A program that ends.
-pub fn program(seed: u64) -> String {
+fn program(seed: u64) -> String {
     let mut random = Rng::with_seed(seed);
     let long: Vec<_> = (0..64).map(|_| random.i64(..).to_string()).collect();
     let (mut text, mut callees) = (preamble() + &PRELUDE.replace("LONG", &long.join(", ")), Vec::new());
@@ -101,7 +113,7 @@ fn signature(random: &mut Rng, number: usize) -> Signature {
         0..3 if conduct.shares => Ty::Bytes,
         3 if conduct.shares => Ty::Node,
         4 if conduct.shares && is_param => Ty::Span,
-        5 => [Ty::Mixed, Ty::Words][random.usize(..2)],
+        5 => [Ty::Mixed, Ty::Words, Ty::Padded][random.usize(..3)],
         6 => Ty::Scalar([Type::BOOL, Type::F32, Type::F64][random.usize(..3)]),
         _ => Ty::Scalar([Type::I8, Type::I32, Type::I64][random.usize(..3)]),
     };
@@ -112,7 +124,3 @@ fn signature(random: &mut Rng, number: usize) -> Signature {
     let result = if is_generic { Some(Ty::Generic) } else { (random.u8(..6) > 0).then_some(result) };
     Signature { name: format!("f{number}"), params, result, conduct, recurses, cost: 0 }
 }
-
-/// More than any [`program`] takes, and than a [`spinning_program`] takes if it ends.
-pub const PROGRAM_FUEL: u64 = 5_000_000;
-pub const SPINNING_FUEL: u64 = 20_000;
