@@ -123,7 +123,6 @@ impl Evaluator {
             let outcome = Err(stop(StopKind::Limit("size of arguments and results".into())));
             return Evaluation { outcome, steps: 0, stood_in_for: Vec::new() };
         }
-        self.machine.state.memory.side = function.instance.side;
         for (ty, arg) in function.signature.param_types().zip(args) {
             push_constant(&mut registers, &mut self.machine.state.memory, module, ty, arg);
         }

@@ -133,7 +133,7 @@ impl Machine {
             pc: 0,
             base: 0,
             fuel: 0,
-            memory: Memory::new(limits.bytes, mode != Mode::Trial),
+            memory: Memory::new(limits.bytes, mode == Mode::Run),
             slots: Vec::new(),
             objects: Vec::new(),
             watches: Watches::default(),

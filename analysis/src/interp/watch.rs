@@ -45,6 +45,10 @@ impl Watches {
         self.replaced.clear();
     }
 
+    pub fn forget_results(&mut self) {
+        (self.results, self.remembered_words) = Default::default();
+    }
+
     fn stand_in(&self) -> Option<FuncId> {
         self.calls.iter().rev().find(|watch| watch.standing_in).map(|watch| watch.function)
     }

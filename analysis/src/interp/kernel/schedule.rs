@@ -211,7 +211,12 @@ impl Machine {
                 started += 1;
             }
             let Some(block) = resident.front_mut() else { return Ok(()) };
-            if self.run_block(world, block)? {
+            let ended = self.run_block(world, block);
+            if !block.shared.is_empty() {
+                // A function that returns an address in shared memory is `consistent` only within one block.
+                self.state.watches.forget_results();
+            }
+            if ended? {
                 self.retire(block);
                 spare = resident.pop_front().unwrap_or_default();
             } else {
