@@ -2,7 +2,10 @@
 
 use crate::context::Context;
 use irc_analysis::{LoopId, Loops};
-use irc_ir::{Block, Body, Cfg, Dominators, Edge, EdgeRef, Exit, Flags, Inst, Loc, Math, Name, Op, Type, Types, Value};
+use irc_ir::{
+    Arena, Block, BlockData, Body, Cfg, Dominators, Edge, EdgeRef, Exit, Flags, Handle, Inst, Loc, Math, Name, Op,
+    Type, Types, Value,
+};
 use rustc_hash::FxHashMap;
 
 /// Whether a division or the indexing of an array plainly cannot fail, wherever it stands.
@@ -164,12 +167,23 @@ pub(crate) fn copy_block(body: &mut Body, block: Block) -> Block {
     copy
 }
 
-/// Whether copying a block is allowed and cheap.
-pub(crate) fn is_copyable(body: &Body, block: Block, most: usize) -> bool {
+/// For each block, whether copying it is allowed and costs at most so many instructions.
+pub(crate) fn copyable_blocks(body: &Body, most: usize) -> Arena<Block, bool> {
+    // A value that two copies define may need a parameter in every block between them and its last use.
+    const FARTHEST_USE: usize = 300;
     let is_free =
-        |value: &&Value| matches!(body[**value].op, Op::Field(..) | Op::Math(Math::Zext | Math::Sext | Math::Trunc));
-    body[block].insts.iter().filter(|value| !is_free(value)).count() <= most
-        && body[block].insts.iter().all(|&value| !matches!(body[value].op, Op::Alloca(..)))
+        |value: Value| matches!(body[value].op, Op::Field(..) | Op::Math(Math::Zext | Math::Sext | Math::Trunc));
+    let is_cheap = |data: &BlockData| {
+        data.insts.iter().filter(|&&value| !is_free(value)).count() <= most
+            && data.insts.iter().all(|&value| !matches!(body[value].op, Op::Alloca(..)))
+    };
+    let (mut copyable, homes): (Arena<Block, bool>, _) = (body.blocks.values().map(is_cheap).collect(), body.homes());
+    if body.blocks.len() > FARTHEST_USE {
+        body.for_each_use(|block, value| {
+            copyable[homes[value]] &= block.index() <= homes[value].index() + FARTHEST_USE
+        });
+    }
+    copyable
 }
 
 pub(crate) fn jump(body: &mut Body, block: Block, edge: Edge) {

@@ -7,8 +7,10 @@ use irc_analysis::{CallGraph, Promises, Summaries, broken_promises};
 use irc_ir::{Body, Diagnostic, FuncId, Module, OrderedSet, Severity};
 
 /// How often the passes that feed each other may go round, for one function and for the module.
-const FUNCTION_ROUNDS: usize = 6;
-const MODULE_ROUNDS: usize = 4;
+const FUNCTION_ROUNDS: usize = 10;
+const MODULE_ROUNDS: usize = 6;
+/// The size from which a function's rounds end as soon as they gain little.
+const LARGE: usize = 250;
 
 /// The result of [`optimize`].
 pub struct Optimized {
@@ -166,19 +168,19 @@ fn bottom_up(context: &mut Context, passes: impl Fn(&mut Context, &mut Body)) {
 pub(crate) fn simplify(context: &mut Context, body: &mut Body) {
     for round in 0..FUNCTION_ROUNDS {
         // Rewriting comes before inlining, so that a call with constant arguments is evaluated rather than copied.
-        let shape = (body.blocks.len(), context.run(Pass::Rewrite, body));
-        let mut changed = shape.1 && body.blocks.len() != shape.0;
-        changed |= context.run(Pass::Inline, body);
-        changed |= context.run(Pass::Promote, body);
-        changed |= context.run(Pass::Params, body);
-        changed |= context.run(Pass::Propagate, body);
-        // These work better on code that the others have cleaned, and cost more, so they wait for a quiet round.
-        if !changed || round == FUNCTION_ROUNDS / 2 {
+        let blocks = body.blocks.len();
+        let mut changed = context.run(Pass::Rewrite, body) && body.blocks.len() != blocks;
+        let size = body.size();
+        let has_new_code = context.run(Pass::Inline, body) | context.run(Pass::Promote, body);
+        changed |= has_new_code | context.run(Pass::Params, body) | context.run(Pass::Propagate, body);
+        // These work better on code that has been rewritten, and cost more, so they wait for that.
+        if !has_new_code || round == FUNCTION_ROUNDS / 2 {
             for pass in [Pass::Ranges, Pass::Loads, Pass::Stores, Pass::Thread, Pass::DeadLoops] {
                 changed |= context.run(pass, body);
             }
         }
-        if !changed {
+        // A large function nearly always has some small change left in it.
+        if !changed || (!has_new_code && size > LARGE && size.abs_diff(body.size()) < size / 64) {
             break;
         }
     }
@@ -194,9 +196,8 @@ fn finish(context: &mut Context, body: &mut Body) {
     let mut changed = context.run(Pass::Select, body);
     // Once a loop is rotated its body is certain to run, so loads can be hoisted from it.
     if context.run(Pass::Rotate, body) {
-        context.run(Pass::Rewrite, body);
         context.run(Pass::Ranges, body);
-        changed = false;
+        changed = true;
     }
     changed |= context.run(Pass::Widen, body);
     changed |= context.run(Pass::Hoist, body);
@@ -205,7 +206,7 @@ fn finish(context: &mut Context, body: &mut Body) {
     if context.options.level == Level::Saturate {
         changed |= context.run(Pass::Saturate, body);
     }
-    if changed {
+    if changed || body.size() > LARGE {
         context.run(Pass::Rewrite, body);
     }
 }

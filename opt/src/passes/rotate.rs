@@ -2,23 +2,19 @@
 
 use super::promote_whole_slots;
 use crate::context::Context;
-use crate::edit::{copy_block, demote, find_loops, is_copyable};
+use crate::edit::{copy_block, copyable_blocks, demote, find_loops};
 use irc_ir::{Block, Body, ExitKind};
 
 const LARGEST_COPIED: usize = 16;
 
 pub(super) fn rotate_loops(context: &mut Context, body: &mut Body) -> bool {
     let Some((cfg, _, loops)) = find_loops(body).filter(|_| !context.is_convergent()) else { return false };
-    let mut is_copied = body.blocks.table(false);
+    let (mut is_copied, copyable) = (body.blocks.table(false), copyable_blocks(body, LARGEST_COPIED));
     let mut rotations = Vec::new();
     for (id, found) in loops.loops.iter() {
         let leaves = |block: Block| body[block].exit.successors().any(|next| !loops.contains(id, next));
         let (header, is_tested_last) = (found.header, found.back_edges.iter().all(|edge| leaves(edge.from)));
-        if body[header].exit.kind == ExitKind::Branch
-            && leaves(header)
-            && !is_tested_last
-            && is_copyable(body, header, LARGEST_COPIED)
-        {
+        if body[header].exit.kind == ExitKind::Branch && leaves(header) && !is_tested_last && copyable[header] {
             is_copied[header] = true;
             rotations.push((header, loops.entries(&cfg, id).collect::<Vec<_>>()));
         }

@@ -2,7 +2,7 @@
 
 use super::promote_whole_slots;
 use crate::context::Context;
-use crate::edit::{copy_block, demote, is_copyable, jump};
+use crate::edit::{copy_block, copyable_blocks, demote, jump};
 use irc_analysis::{Facts, Range};
 use irc_ir::{Block, Body, Cfg, Dominators, EdgeRef, Flags, Op, OrderedMap, Value};
 use smallvec::SmallVec;
@@ -10,13 +10,13 @@ use smallvec::SmallVec;
 const LARGEST_COPIED: usize = 6;
 
 pub(super) fn thread_jumps(context: &mut Context, body: &mut Body) -> bool {
-    let cfg = Cfg::new(body);
+    let (cfg, copyable) = (Cfg::new(body), copyable_blocks(body, LARGEST_COPIED));
     // Going past a loop's header would give the loop a second way in.
     let is_candidate = |&block: &Block| {
         let incoming = cfg.incoming(block);
         body[block].exit.edges.len() > 1
             && incoming.len() > 1
-            && is_copyable(body, block, LARGEST_COPIED)
+            && copyable[block]
             && incoming.iter().all(|edge| !cfg.is_retreating(edge.from, block))
     };
     let candidates: Vec<Block> = body.blocks.keys().filter(is_candidate).collect();
