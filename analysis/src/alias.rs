@@ -137,7 +137,9 @@ impl<'a> Aliasing<'a> {
             (is_local(own) || self.restricted.contains(&own)) && (is_distinct(other) || body.params().contains(&other))
         };
         let (private_a, private_b) = (self.escapes.private_root(a), self.escapes.private_root(b));
-        a == b || (private_a == private_b && !(is_distinct(a) && is_distinct(b)) && !predates(a, b) && !predates(b, a))
+        let are_apart =
+            private_a != private_b || (is_distinct(a) && is_distinct(b)) || predates(a, b) || predates(b, a);
+        a == b || !are_apart
     }
 
     pub fn is_read_only(&self, body: &Body, location: &Location) -> bool {

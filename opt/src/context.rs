@@ -31,7 +31,7 @@ pub(crate) struct Context<'o> {
     /// The functions that a pass over the module has changed since they were last simplified.
     pub stale: Arena<FuncId, bool>,
     /// The copy that was made of a function for some constant arguments, or `None` if that did not pay.
-    pub specialisations: FxHashMap<(FuncId, Vec<(usize, Op)>), Option<FuncId>>,
+    pub specialisations: FxHashMap<(FuncId, crate::module::Bindings), Option<FuncId>>,
     pub copies_tried: FxHashMap<FuncId, usize>,
     /// Whether calls no longer fit the functions as they were written, which are what evaluation runs.
     pub has_changed_signatures: bool,

@@ -193,7 +193,7 @@ pub(crate) fn jump(body: &mut Body, block: Block, edge: Edge) {
 /// Makes instructions, for the caller to put in a block.
 pub(crate) struct Emitter<'a> {
     pub body: &'a mut Body,
-    pub types: &'a Types,
+    pub module: &'a irc_ir::Module,
     pub out: &'a mut Vec<Value>,
     pub loc: Loc,
 }
@@ -217,8 +217,8 @@ impl Emitter<'_> {
 
     pub fn member(&mut self, aggregate: Value, index: u64) -> Value {
         let ty = self.body.ty(aggregate);
-        let member = self.types.member(ty, index).0;
-        if self.types.as_array(ty).is_none() {
+        let member = self.module.types.member(ty, index).0;
+        if self.module.types.as_array(ty).is_none() {
             return self.inst(Op::Get(index as u32), member, &[aggregate]);
         }
         let index = self.body.constant(Type::I64, index);
@@ -227,10 +227,10 @@ impl Emitter<'_> {
 
     /// A value of all zeros. An aggregate must be small.
     pub fn zero(&mut self, ty: Type) -> Value {
-        if !self.types.is_aggregate(ty) {
+        if !self.module.types.is_aggregate(ty) {
             return self.body.constant(ty, 0);
         }
-        let members: Vec<Value> = self.types.members(ty).map(|(member, _)| self.zero(member)).collect();
+        let members: Vec<Value> = self.module.types.members(ty).map(|(member, _)| self.zero(member)).collect();
         self.inst(Op::Make, ty, &members)
     }
 
@@ -244,7 +244,7 @@ impl Emitter<'_> {
     }
 
     /// The bytes of a number or a `bool`, as an integer.
-    pub fn to_integer(&mut self, value: Value) -> Value {
+    pub fn bits_of(&mut self, value: Value) -> Value {
         let ty = self.body.ty(value);
         let integer = Type::int(ty.bits().max(8)).unwrap_or(ty);
         if ty.is_float() { self.math(Math::Bitcast, integer, &[value]) } else { self.resize(value, integer) }
@@ -256,11 +256,11 @@ impl Emitter<'_> {
         if from == ty {
             return value;
         }
-        if let Some((index, start)) = member_at(self.types, from, offset) {
+        if let Some((index, start)) = member_at(&self.module.types, from, offset) {
             let member = self.member(value, index);
             return self.extract(member, offset - start, ty);
         }
-        let bits = self.to_integer(value);
+        let bits = self.bits_of(value);
         let shifted = if offset == 0 { bits } else { self.with_constant(Math::Lshr, bits, 8 * offset) };
         let part = self.resize(shifted, Type::int(ty.bits().max(8)).unwrap_or(ty));
         match ty {

@@ -7,6 +7,8 @@ use super::values::width;
 use irc_ir::{Effect, FuncId, Module, OrderedSet, Symbol};
 use rustc_hash::FxHashMap;
 
+type Registers = Box<[u64]>;
+
 pub(super) struct Watch {
     function: FuncId,
     /// How many frames there are during the call, and where its own starts.
@@ -27,7 +29,7 @@ pub(super) struct Watch {
 pub(super) struct Watches {
     pub calls: Vec<Watch>,
     /// What functions that promise `consistent` have returned, by their arguments.
-    results: FxHashMap<(FuncId, Box<[u64]>), Box<[u64]>>,
+    results: FxHashMap<(FuncId, Registers), Registers>,
     remembered_words: usize,
     /// The overlays whose shadowed methods may stand in for them.
     pub replaceable: OrderedSet<FuncId>,

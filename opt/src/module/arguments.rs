@@ -52,7 +52,7 @@ pub(crate) fn propagate_arguments(context: &mut Context) -> bool {
             constants.retain(|&(position, _)| uses[body.params()[position]] > 0);
             (context.stale[id], changed) =
                 (context.stale[id] || !constants.is_empty(), changed || !constants.is_empty());
-            bind_parameters(body, constants);
+            bind_parameters(body, &constants);
         }
     }
     changed

@@ -13,6 +13,9 @@ pub(crate) use specialise::specialise;
 use irc_analysis::reachable;
 use irc_ir::{Arena, Body, FuncId, Handle, Module, Op, Replacements, Symbol};
 
+/// Some of a function's parameters, by position, each with a constant.
+pub(crate) type Bindings = Vec<(usize, Op)>;
+
 /// The functions with bodies that a root reaches, in the module's order.
 pub(crate) fn live_functions(module: &Module) -> Vec<FuncId> {
     let live = reachable(module);
@@ -32,9 +35,9 @@ fn is_private(module: &Module, address_taken: &Arena<FuncId, bool>, id: FuncId) 
 }
 
 /// Makes a body use constants in place of some of its parameters.
-fn bind_parameters(body: &mut Body, constants: impl IntoIterator<Item = (usize, Op)>) {
+fn bind_parameters(body: &mut Body, constants: &Bindings) {
     let mut replacements = Replacements::default();
-    for (position, op) in constants {
+    for &(position, op) in constants {
         let param = body.params()[position];
         replacements.insert(param, body.intern(op, body.ty(param)));
     }

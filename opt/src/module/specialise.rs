@@ -1,6 +1,6 @@
 //! Copies a function for the constant arguments of a call, and keeps the copy if they made it much simpler.
 
-use super::{bind_parameters, live_functions};
+use super::{Bindings, bind_parameters, live_functions};
 use crate::context::Context;
 use crate::passes::Pass;
 use crate::{EvalMode, RemarkKind};
@@ -9,8 +9,6 @@ use irc_ir::{Body, EffectSet, Flags, FuncId, Linkage, Op, OrderedMap};
 
 const LARGEST: usize = 1500;
 const MOST_COPIES: usize = 8;
-
-type Bindings = Vec<(usize, Op)>;
 
 pub(crate) fn specialise(context: &mut Context) -> bool {
     let mut wanted: OrderedMap<(FuncId, Bindings), Vec<(FuncId, irc_ir::Value)>> = OrderedMap::default();
@@ -102,7 +100,7 @@ impl Context<'_> {
         }
         self.growth_left -= size;
         let mut body = self.module.functions[id].body.clone();
-        bind_parameters(&mut body, key.1.iter().copied());
+        bind_parameters(&mut body, &key.1);
         // Nothing is said of a copy that may yet be dropped.
         let (outer, remarks) = (std::mem::replace(&mut self.function, id), std::mem::take(&mut self.remarks));
         [Pass::Rewrite, Pass::Propagate, Pass::Rewrite].into_iter().for_each(|pass| _ = self.run(pass, &mut body));

@@ -269,7 +269,7 @@ impl Search<'_> {
 }
 
 fn apply(context: &Context, body: &mut Body, plans: Vec<Plan>) {
-    let (types, mut replacements) = (&context.module.types, Replacements::default());
+    let mut replacements = Replacements::default();
     let mut inserted: FxHashMap<Value, Vec<Value>> = FxHashMap::default();
     let mut edge_blocks: FxHashMap<EdgeRef, Block> = FxHashMap::default();
     let mut has_slots = false;
@@ -279,7 +279,7 @@ fn apply(context: &Context, body: &mut Body, plans: Vec<Plan>) {
         for source in sources {
             // A single source dominates the load, so the value can be computed where the load stood.
             let out = inserted.entry(if slot.is_some() { source.after } else { load }).or_default();
-            let mut emitter = Emitter { body, types, out, loc };
+            let mut emitter = Emitter { body, module: context.module, out, loc };
             let value = match source.content {
                 Content::Within(value, offset) => emitter.extract(value, offset, ty),
                 Content::Bits(bits) => emitter.body.constant(ty, bits),

@@ -70,13 +70,13 @@ fn split(context: &Context, body: &mut Body, cfg: &Cfg, block: Block, position: 
     let params: Vec<Value> = types.fields(ty).iter().map(|field| body.add_param(block, field.ty, field.name)).collect();
     for &edge in cfg.incoming(block) {
         let (whole, loc, mut out) = (body.edge(edge).args[position], body[edge.from].exit.loc, Vec::new());
-        let mut emitter = Emitter { body, types, out: &mut out, loc };
+        let mut emitter = Emitter { body, module: context.module, out: &mut out, loc };
         (0..params.len() as u64).for_each(|index| _ = emitter.member(whole, index));
         body.edge_mut(edge).args.extend_from_slice(&out);
         body[edge.from].insts.extend(out);
     }
     let (loc, mut out) = (body[block].exit.loc, Vec::new());
-    let whole = Emitter { body, types, out: &mut out, loc }.inst(Op::Make, ty, &params);
+    let whole = Emitter { body, module: context.module, out: &mut out, loc }.inst(Op::Make, ty, &params);
     body[block].insts.insert(0, whole);
     whole
 }

@@ -55,7 +55,7 @@ pub(super) fn widen_counters(context: &mut Context, body: &mut Body) -> bool {
     }
     for block in body.blocks.keys() {
         let (insts, params, mut out) = (std::mem::take(&mut body[block].insts), body[block].params.clone(), Vec::new());
-        let mut emitter = Emitter { body, types: &context.module.types, out: &mut out, loc: Loc::NONE };
+        let mut emitter = Emitter { body, module: context.module, out: &mut out, loc: Loc::NONE };
         for (narrow, twin) in params.into_iter().filter_map(|param| Some((param, twins.get(param).copied()??))) {
             replacements.insert(narrow, emitter.resize(twin, emitter.body.ty(narrow)));
         }

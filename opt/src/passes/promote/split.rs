@@ -30,7 +30,7 @@ pub(super) fn split(module: &Module, body: &mut Body, cfg: &Cfg, found: &Slots) 
             let planned =
                 |&arg: &Value| found.addresses[arg].and_then(|(slot, offset)| Some((plans[slot].as_ref()?, offset)));
             let target = body[value].args.iter().take(addresses).find_map(planned);
-            let mut emitter = Emitter { loc: body[value].loc, body, types: &module.types, out: &mut out };
+            let mut emitter = Emitter { loc: body[value].loc, body, module, out: &mut out };
             match target
                 .is_some_and(|(scalars, offset)| expand(&mut emitter, value, scalars, offset, &mut replacements))
             {
@@ -94,22 +94,43 @@ fn address(emitter: &mut Emitter, base: Value, offset: u64) -> Value {
     if offset == 0 { base } else { emitter.inst(Op::Offset(Type::I8), emitter.body.ty(base), &[base, bytes]) }
 }
 
+/// A copy asks for no alignment, so its parts have one only where their address shows it.
+fn alignment(emitter: &Emitter, mut address: Value, ty: Type) -> Flags {
+    let (body, types, mut bits) = (&*emitter.body, &emitter.module.types, 0);
+    for _ in 0..16 {
+        let inst = &body[address];
+        match inst.op {
+            Op::Field(owner, index) => bits |= types.member(owner, index.into()).1,
+            Op::Offset(element) => bits |= types.size(element).wrapping_mul(body.as_bits(inst.args[1]).unwrap_or(1)),
+            _ => break,
+        }
+        address = inst.args[0];
+    }
+    bits |= u64::from(match body[address].op {
+        Op::Alloca(slot, _) => types.layout(slot).align,
+        Op::Address(symbol) => emitter.module.extent(symbol).map_or(1, |extent| extent.align),
+        _ if types.is_reference(body.ty(address)) => types.contents(body.ty(address)).align,
+        _ => 1,
+    });
+    if bits.is_multiple_of(types.size(ty)) { Flags::empty() } else { Flags::UNALIGNED }
+}
+
 fn load(emitter: &mut Emitter, base: Value, offset: u64, ty: Type) -> Value {
-    if emitter.types.is_aggregate(ty) {
+    if emitter.module.types.is_aggregate(ty) {
         let members: Vec<Value> =
-            emitter.types.members(ty).map(|(member, at)| load(emitter, base, offset + at, member)).collect();
+            emitter.module.types.members(ty).map(|(member, at)| load(emitter, base, offset + at, member)).collect();
         return emitter.inst(Op::Make, ty, &members);
     }
     let address = address(emitter, base, offset);
     let value = emitter.inst(Op::Load, ty, &[address]);
-    emitter.body[value].flags = if ty.bits() > 8 { Flags::UNALIGNED } else { Flags::empty() };
+    emitter.body[value].flags = alignment(emitter, address, ty);
     value
 }
 
 fn store(emitter: &mut Emitter, base: Value, offset: u64, value: Value) {
     let ty = emitter.body.ty(value);
-    if emitter.types.is_aggregate(ty) {
-        for (index, (_, at)) in (0..).zip(emitter.types.members(ty)) {
+    if emitter.module.types.is_aggregate(ty) {
+        for (index, (_, at)) in (0..).zip(emitter.module.types.members(ty)) {
             let member = emitter.member(value, index);
             store(emitter, base, offset + at, member);
         }
@@ -117,7 +138,7 @@ fn store(emitter: &mut Emitter, base: Value, offset: u64, value: Value) {
     }
     let address = address(emitter, base, offset);
     let store = emitter.inst(Op::Store, Type::VOID, &[address, value]);
-    emitter.body[store].flags = if ty.bits() > 8 { Flags::UNALIGNED } else { Flags::empty() };
+    emitter.body[store].flags = alignment(emitter, address, ty);
 }
 
 /// Emits scalar accesses for an instruction that touches a slot at `offset`. Returns whether it did.
@@ -135,10 +156,10 @@ fn expand(
     let covered = scalars.iter().filter(|scalar| (offset..offset.saturating_add(size)).contains(&scalar.0));
     let covered = covered.map(|&(at, ty)| (at - offset, if ty == Type::BOOL { Type::I8 } else { ty }));
     match inst.op {
-        Op::Load if emitter.types.is_aggregate(inst.ty) => {
+        Op::Load if emitter.module.types.is_aggregate(inst.ty) => {
             replacements.insert(value, load(emitter, args[0], 0, inst.ty))
         }
-        Op::Store if emitter.types.is_aggregate(emitter.body.ty(args[1])) => store(emitter, args[0], 0, args[1]),
+        Op::Store if emitter.module.types.is_aggregate(emitter.body.ty(args[1])) => store(emitter, args[0], 0, args[1]),
         Op::Memcpy | Op::Memmove => {
             let loaded: Vec<_> = covered.map(|(at, ty)| (at, load(emitter, args[1], at, ty))).collect();
             loaded.into_iter().for_each(|(at, part)| store(emitter, args[0], at, part));
@@ -146,7 +167,7 @@ fn expand(
         Op::Memset => {
             let Some(byte) = emitter.body.as_bits(args[1]).map(|bits| bits & 0xff) else { return false };
             for (at, ty) in covered {
-                let ty = if byte != 0 && emitter.types.is_address(ty) { Type::I64 } else { ty };
+                let ty = if byte != 0 && emitter.module.types.is_address(ty) { Type::I64 } else { ty };
                 let filled = emitter.body.constant(ty, byte * (u64::MAX / 0xff));
                 store(emitter, args[0], at, filled);
             }

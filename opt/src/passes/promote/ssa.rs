@@ -159,7 +159,7 @@ impl Renamer<'_> {
         let (ty, types) = (self.slots.cells[cell].ty, &self.module.types);
         self.current[cell].unwrap_or_else(|| {
             *self.unwritten.entry(ty).or_insert_with(|| {
-                let mut emitter = Emitter { body, types, out: &mut self.prologue, loc: Loc::NONE };
+                let mut emitter = Emitter { body, module: self.module, out: &mut self.prologue, loc: Loc::NONE };
                 if types.scalar_count(ty).max(types.member_count(ty)) <= MOST_SCALARS {
                     return emitter.zero(ty);
                 }
@@ -184,7 +184,7 @@ impl Renamer<'_> {
                 let (held, loc) = (self.slots.cells[cell].ty, body[value].loc);
                 let is_whole = types.size(ty) == types.size(held);
                 let old = (types.size(ty) > 0 && (stored.is_none() || !is_whole)).then(|| self.value(body, cell));
-                let mut emitter = Emitter { body, types, out: &mut out, loc };
+                let mut emitter = Emitter { body, module: self.module, out: &mut out, loc };
                 match (stored, old) {
                     (None, Some(old)) => self.replacements.insert(value, emitter.extract(old, offset, ty)),
                     (None, None) => self.replacements.insert(value, emitter.zero(ty)),
@@ -210,7 +210,7 @@ impl Renamer<'_> {
 
 /// An integer of type `ty` with `part` stored `offset` bytes into it. There is no `old` value if `part` covers it.
 fn insert(emitter: &mut Emitter, old: Option<Value>, part: Value, offset: u64, ty: Type) -> Value {
-    let bytes = emitter.to_integer(part);
+    let bytes = emitter.bits_of(part);
     let Some(old) = old else { return bytes };
     let (mask, wide) = (emitter.body.ty(bytes).mask() << (8 * offset), emitter.resize(bytes, ty));
     let (placed, rest) =
