@@ -1,0 +1,25 @@
+//! NVIDIA's assembler and device library, from `CUDA_HOME` or else from where `scripts/test` installs them.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+fn toolkit() -> PathBuf {
+    let installed = Path::new(env!("CARGO_MANIFEST_DIR")).join("../target/cuda/nvidia/cuda_nvcc");
+    std::env::var_os("CUDA_HOME").map_or(installed, PathBuf::from)
+}
+
+pub fn libdevice() -> PathBuf {
+    toolkit().join("nvvm/libdevice/libdevice.10.bc")
+}
+
+/// Assembles PTX, and gives what `ptxas -v` says of it. It may call functions that it does not define.
+pub fn ptxas(ptx: &str, arch: &str) -> Result<String, String> {
+    let folder = tempfile::tempdir().map_err(|error| error.to_string())?;
+    std::fs::write(folder.path().join("in.ptx"), ptx).map_err(|error| error.to_string())?;
+    let program = toolkit().join("bin/ptxas");
+    let mut command = Command::new(&program);
+    command.args(["-v", "-c", "-arch", arch, "in.ptx", "-o", "out.o"]).current_dir(&folder);
+    let output = command.output().map_err(|error| format!("{}: {error}", program.display()))?;
+    let said = String::from_utf8_lossy(&output.stderr).into_owned();
+    if output.status.success() { Ok(said) } else { Err(said) }
+}
