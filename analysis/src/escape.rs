@@ -12,6 +12,11 @@ pub struct Escapes {
 impl Escapes {
     /// A slot escapes unless every address in it is only accessed, compared, or lent to a callee that keeps nothing.
     pub fn new(body: &Body, order: &[irc_ir::Block], summaries: &Summaries) -> Self {
+        Self::find(body, order, summaries, true)
+    }
+
+    /// A kernel keeps no object, since it gets a copy. It does change the original, as if it had been let go of.
+    fn find(body: &Body, order: &[irc_ir::Block], summaries: &Summaries, launches_keep: bool) -> Self {
         let mut found = Self { roots: body.values.table(None), escaped: body.values.table(false) };
         for &block in order {
             for &value in &body[block].insts {
@@ -31,6 +36,7 @@ impl Escapes {
                         Op::Call(callee) => {
                             (summaries[callee].captures | summaries[callee].returns).has_argument(position)
                         }
+                        Op::Launch(..) => launches_keep || body[arg].op != Op::New,
                         _ => true,
                     };
                     found.escaped[root] |= kept;
@@ -53,7 +59,7 @@ impl Escapes {
 pub fn local_objects(_: &Module, body: &Body, summaries: &Summaries) -> Vec<Value> {
     let mut objects: Vec<Value> = body.insts().filter(|&value| body[value].op == Op::New).collect();
     if !objects.is_empty() {
-        let escapes = Escapes::new(body, &Cfg::reverse_postorder(body), summaries);
+        let escapes = Escapes::find(body, &Cfg::reverse_postorder(body), summaries, false);
         objects.retain(|&object| escapes.private_root(object).is_some());
     }
     objects

@@ -72,7 +72,7 @@ fn write_declaration(mut out: &mut String, program: &Program, id: FuncId, provid
 
 fn write_trailer(mut out: &mut String, program: &Program) {
     put!(out, "\nattributes #0 = {{ {} }}\n\n", attributes::common(program.target));
-    if program.target.has_grid_constants() {
+    if program.target.is_sm_70_or_later() {
         return write_grid_constants(out, program);
     }
     if program.target.is_gpu() {

@@ -114,13 +114,13 @@ impl Target {
         matches!(self, Target::Nvptx64(_) | Target::Amdgcn(_))
     }
 
-    /// Whether it is an NVIDIA GPU from `sm_70` on, whose kernel parameters have addresses.
-    pub(crate) fn has_grid_constants(self) -> bool {
+    /// From then on, NVIDIA's kernel parameters have addresses, and its atomics have orderings.
+    pub(crate) fn is_sm_70_or_later(self) -> bool {
         matches!(self, Target::Nvptx64(Arch(name)) if !name.starts_with("sm_5") && !name.starts_with("sm_6"))
     }
 
     pub(crate) fn parameter_limit(self) -> Option<u64> {
-        self.is_gpu().then_some(if self.has_grid_constants() { 32_764 } else { 4096 })
+        self.is_gpu().then_some(if self.is_sm_70_or_later() { 32_764 } else { 4096 })
     }
 
     /// The most bytes of `shared` globals that a kernel may use.

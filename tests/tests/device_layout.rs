@@ -111,8 +111,11 @@ fn assert_alike(assemblies: &[String; 2], function: &str, detail: &str, count: u
 #[test]
 #[ignore = "needs clang-22"]
 fn nvptx64() {
-    let both =
-        assemblies("nvptx64", "__attribute__((nvptx_kernel))", &["--target=nvptx64-nvidia-cuda", "-march=sm_70"]);
+    let both = assemblies(
+        "nvptx64",
+        "__attribute__((nvptx_kernel))",
+        &["--target=nvptx64-nvidia-cuda", "-march=sm_70", "--cuda-feature=+ptx81"],
+    );
     let header = r"\.(?:entry|func)\s+(?:\([^)]*\))?\s*(?<name>\w+)\s*\([^)]*\)";
     assert_alike(&both, header, r"\.param (?:\.align \d+ )?\.\w+|\[\d+\]", 5);
 }

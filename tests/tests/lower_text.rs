@@ -123,10 +123,6 @@ fn c_signatures_are_clangs() {
 #[test]
 fn refusals_say_where_and_why() {
     let rows = [
-        (
-            "kernel fn @k() { entry: ret }\nfn @main() { entry:\nlaunch @k() grid 1 block 1 ret }",
-            "test.ir:3:1: error: `launch`",
-        ),
         ("export fn @f(%a: i8) { entry: ret }\nexport fn @f(%a: i16) { entry: ret }", "the other export (test.ir:"),
         ("export fn @printf() { entry: print 1 ret }", "@printf cannot be exported"),
         ("export fn @floor(%x: f64) -> f64 { entry: %y: f64 = floor %x ret %y }", "@floor cannot be exported"),

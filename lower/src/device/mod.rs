@@ -17,8 +17,8 @@ use crate::reach::Reach;
 use crate::{LowerOptions, Target};
 use irc_analysis::{Promises, Summaries, local_objects};
 use irc_ir::{
-    Arena, Diagnostic, FuncId, GlobalId, Layout, Linkage, Module, Op, OrderedMap, OrderedSet, Severity, Side, Storage,
-    Symbol, Value,
+    Arena, Diagnostic, FuncId, GlobalId, Layout, Linkage, Module, Op, OrderedMap, OrderedSet, Side, Storage, Symbol,
+    Value,
 };
 use rustc_hash::FxHashSet;
 
@@ -64,7 +64,7 @@ impl<'m> Split<'m> {
     pub fn new(module: &'m Module, options: &'m LowerOptions) -> Result<Self, Vec<Diagnostic>> {
         let split = Self::unchecked(module, options).map_err(|error| vec![error])?;
         let errors = validate::errors(&split);
-        if errors.iter().any(|error| error.severity == Severity::Error) { Err(errors) } else { Ok(split) }
+        if errors.is_empty() { Ok(split) } else { Err(errors) }
     }
 
     fn unchecked(module: &'m Module, options: &'m LowerOptions) -> Result<Self, Diagnostic> {

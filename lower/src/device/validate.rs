@@ -6,7 +6,8 @@ use super::{Needs, Split, chain};
 use crate::Target;
 use crate::reach::{for_each_mention, owner};
 use irc_ir::{
-    Body, Diagnostic, FuncId, Inst, Linkage, Loc, Op, OrderedSet, Severity, Side, Storage, Symbol, Type, Types, Value,
+    Atomic, Body, Diagnostic, FuncId, Inst, Linkage, Loc, Op, OrderedSet, Scope, Severity, Side, Storage, Symbol, Type,
+    Types, Value,
 };
 
 /// The most operands that CUDA's `printf` takes.
@@ -123,6 +124,14 @@ impl Checker<'_> {
             )),
             Op::Print if matches!(target, Target::Nvptx64(_)) && inst.args.len() > MAX_CUDA_PRINT => {
                 Some((format!("prints more than {MAX_CUDA_PRINT} values at once"), "that is the limit on nvptx64"))
+            }
+            Op::Atomic(Atomic { scope: Scope::System, .. })
+                if matches!(target, Target::Nvptx64(_)) && (inst.ty.bits() < 32 || !target.is_sm_70_or_later()) =>
+            {
+                Some((
+                    format!("has a `system` atomic on {}", module.type_text(inst.ty)),
+                    "nvptx64 has those for 32 and 64 bits, from sm_70 on",
+                ))
             }
             Op::CallIndirect(abi) if abi.fixed.is_some() && target.is_gpu() => {
                 Some(("makes a variadic call".into(), "a GPU has no variadic functions"))

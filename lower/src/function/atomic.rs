@@ -2,7 +2,7 @@
 
 use super::Writer;
 use crate::Target;
-use crate::syntax::{Operand, Typed};
+use crate::syntax::{Operand, Typed, commas};
 use irc_ir::{Atomic, AtomicKind, Inst, Ordering, Scope, Type};
 
 impl<'m> Writer<'m> {
@@ -26,6 +26,9 @@ impl<'m> Writer<'m> {
         let (align, scope) = (self.types.size(inst.ty), self.llvm_scope(atomic.scope));
         let (ordering, on_failure) = llvm_orderings(atomic.ordering);
         let operation = match atomic.kind {
+            _ if atomic.scope == Scope::System && matches!(self.program.target, Target::Nvptx64(_)) => {
+                return self.system_atomic_in_ptx(inst, atomic.kind, address);
+            }
             AtomicKind::CompareExchange => {
                 let new = self.typed(inst.args[2]);
                 let pair = compute!(
@@ -41,6 +44,37 @@ impl<'m> Writer<'m> {
             kind => kind.word().trim_start_matches("atomic_"),
         };
         compute!(self, "atomicrmw {operation} ptr {address}, {operand}{scope} {ordering}, align {align}")
+    }
+
+    /// The back end drops the scope too, and PTX's default is the device.
+    fn system_atomic_in_ptx(&mut self, inst: &Inst, kind: AtomicKind, address: Operand) -> Operand<'m> {
+        let operation = match kind {
+            AtomicKind::Add if inst.ty.is_float() => "add.f",
+            AtomicKind::Add => "add.u",
+            AtomicKind::Min => "min.s",
+            AtomicKind::Max => "max.s",
+            AtomicKind::Umin => "min.u",
+            AtomicKind::Umax => "max.u",
+            AtomicKind::And => "and.b",
+            AtomicKind::Or => "or.b",
+            AtomicKind::Xor => "xor.b",
+            AtomicKind::Exchange => "exch.b",
+            AtomicKind::CompareExchange => "cas.b",
+        };
+        let class = match inst.ty {
+            Type::I32 => 'r',
+            Type::F32 => 'f',
+            Type::F64 => 'd',
+            _ => 'l',
+        };
+        let values: Vec<Typed> = inst.args[1..].iter().map(|&arg| self.typed(arg)).collect();
+        let (more, classes) = (if values.len() == 2 { ", $3" } else { "" }, format!(",{class}").repeat(values.len()));
+        let text = format!("atom.relaxed.sys.{operation}{} $0, [$1], $2{more};", inst.ty.bits());
+        let (ty, values) = (values[0].ty, commas(values.iter()));
+        compute!(
+            self,
+            "call {ty} asm sideeffect \"{text}\", \"={class},l{classes},~{{memory}}\"(ptr {address}, {values})"
+        )
     }
 
     fn add_half_atomically(&mut self, address: Operand, addend: Typed<'m>, ty: Type, ordering: &str) -> Operand<'m> {

@@ -16,7 +16,7 @@ done:
 define internal void @irc.store_id(ptr %failure, i64 %position, i32 %id) alwaysinline #0 {
   %field = getelementptr i64, ptr %failure, i64 %position
   %wide = zext i32 %id to i64
-  store i64 %wide, ptr %field
+  store i64 %wide, ptr %field, align 8
   ret void
 }
 

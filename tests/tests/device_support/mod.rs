@@ -17,7 +17,7 @@ pub fn feed(command: &mut Command, input: &[u8]) -> Output {
 /// What a program that must succeed writes.
 pub fn filter(command: &mut Command, input: &str) -> String {
     let output = feed(command, input.as_bytes());
-    assert!(output.status.success(), "{command:?}: {}\n{input}", String::from_utf8_lossy(&output.stderr));
+    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8_lossy(&output.stdout).into()
 }
 
