@@ -71,6 +71,19 @@ impl Bench {
         }
     }
 
+    /// The programs that test native device code state no output, so the interpreter decides it.
+    fn run_device_programs(&self) {
+        let programs = [
+            include_str!("../device/aggregates.ir"),
+            include_str!("../device/many_blocks.ir"),
+            include_str!("../device/scopes.ir"),
+        ];
+        for text in programs {
+            let found = succeed(&mut self.build(text, &[])).stdout;
+            assert_eq!(String::from_utf8_lossy(&found), kernels_support::run(&[text]).output);
+        }
+    }
+
     fn run_every_operation(&self) {
         let text = every_operation();
         let (found, expected) = (succeed(&mut self.build(&text, &[])).stdout, kernels_support::run(&[&text]).output);
@@ -112,7 +125,9 @@ fn the_stand_in_runs_what_clang_writes() {
 #[test]
 #[ignore = "needs LLVM and a C linker"]
 fn programs_run_on_the_stand_in() {
-    Bench::with_stand_in().run_programs();
+    let bench = Bench::with_stand_in();
+    bench.run_programs();
+    bench.run_device_programs();
 }
 
 #[test]
@@ -140,6 +155,7 @@ fn a_missing_gpu_or_driver_is_explained() {
 fn programs_run_on_a_real_gpu() {
     let bench = Bench::with_system_driver();
     bench.run_programs();
+    bench.run_device_programs();
     bench.run_every_operation();
     bench.run_kernels_from_clang();
 }
