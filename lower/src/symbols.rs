@@ -169,12 +169,9 @@ fn is_reserved(name: &str) -> bool {
         || name.strip_suffix(['f', 'l']).is_some_and(|stem| MATHS.split(' ').any(|known| known == stem))
 }
 
-/// Whether the C library, or irc's runtime, may mean something else by the name.
 pub(crate) fn is_library_name(name: &str) -> bool {
     let stem = name.strip_suffix(['f', 'l']).unwrap_or(name);
-    ["irc_barrier", "irc_shuffle", "irc_dynamic_shared", "irc_alloc"].contains(&name)
-        || LIBRARY.split(' ').any(|known| known == name)
-        || MATHS.split(' ').any(|known| known == name || known == stem)
+    LIBRARY.split(' ').any(|known| known == name) || MATHS.split(' ').any(|known| known == name || known == stem)
 }
 
 pub(crate) fn spell(name: &str) -> String {

@@ -6,6 +6,8 @@ use crate::symbols::is_library_name;
 use irc_ir::{Handle, Linkage, Module, Symbol};
 use rustc_hash::FxHashSet;
 
+const RUNTIME_SYMBOLS: [&str; 5] = ["vprintf", "irc_alloc", "irc_barrier", "irc_shuffle", "irc_dynamic_shared"];
+
 /// Hands out symbols that every device's assembler accepts, each only once.
 pub(super) struct Namer<'m> {
     module: &'m Module,
@@ -35,7 +37,7 @@ impl<'m> Namer<'m> {
         if !is_identifier(&plain) {
             plain.insert_str(0, "irc_");
         }
-        while is_library_name(&plain) || !self.taken.insert(plain.clone()) {
+        while self.is_reserved(&plain) || !self.taken.insert(plain.clone()) {
             plain.push('_');
         }
         match self.digest.filter(|_| linkage == Linkage::Internal) {
@@ -43,6 +45,11 @@ impl<'m> Namer<'m> {
             Some(digest) => format!("_ZN18m_{digest:016x}{}{plain}E", plain.len()),
             None => plain,
         }
+    }
+
+    /// Whether the runtime, or code that LLVM generates, may mean something else by the name.
+    fn is_reserved(&self, name: &str) -> bool {
+        RUNTIME_SYMBOLS.contains(&name) || (!self.target.is_gpu() && is_library_name(name))
     }
 }
 

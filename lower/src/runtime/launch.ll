@@ -13,7 +13,8 @@ define weak ptr @irc_device_detail() #0 {
   ret ptr @irc_detail
 }
 
-; The sizes are those of the grid, those of the block, and the bytes of shared memory that the launch adds.
+; The sizes are those of the grid, those of the block, and the bytes of shared memory that the launch adds. The limits
+; are those of `Geometry`.
 define internal ptr @irc.launch(ptr %kernel, ptr %sizes, ptr %params) noinline #0 {
   %failure = alloca %irc.failure
   %wanted = load <7 x i64>, ptr %sizes, align 8

@@ -26,7 +26,9 @@ fn prepare(
     options.libraries =
         lowering.devices.link.iter().map(|path| read_library(path, machines)).collect::<Result<_, _>>()?;
     options.side = side;
-    report(lower::validate(module, &options).iter().filter(|found| found.severity == Severity::Warning));
+    if module.functions.values().any(|function| function.kernel || function.device) {
+        report(lower::validate(module, &options).iter().filter(|found| found.severity == Severity::Warning));
+    }
     Ok((options, machines[side as usize]))
 }
 
