@@ -183,12 +183,10 @@ impl Search<'_> {
         for (position, &earlier) in self.accesses.in_block(block)[..end].iter().enumerate().rev() {
             self.budget = self.budget.checked_sub(1).ok_or(Blocked::ByWrite)?;
             if let Some(original) = self.copied_from(earlier, access) {
-                let constant =
-                    self.constant_at(&original).map(|bits| Source { after: earlier, content: Content::Bits(bits) });
-                return constant
-                    .or_else(|| self.scan(&original, block, position).ok()?)
-                    .map(Some)
-                    .ok_or(Blocked::ByWrite);
+                let constant = self.constant_at(&original).map(Content::Bits);
+                let content = constant.or_else(|| Some(self.scan(&original, block, position).ok()??.content));
+                // The value arrives only with the copy, and the load may stand between that and the store before it.
+                return content.map(|content| Some(Source { after: earlier, content })).ok_or(Blocked::ByWrite);
             }
             if let Some(source) = self.effect_of(earlier, access)? {
                 return Ok(Some(source));
