@@ -275,16 +275,23 @@ fn apply(context: &Context, body: &mut Body, plans: Vec<Plan>) {
         let (ty, loc) = (body.ty(load), body[load].loc);
         let slot = (sources.len() > 1 || missing.is_some()).then(|| new_slot(body, ty, body.name(load)));
         for source in sources {
-            // A single source dominates the load, so the value can be computed where the load stood.
-            let out = inserted.entry(if slot.is_some() { source.after } else { load }).or_default();
-            let mut emitter = Emitter { body, module: context.module, out, loc };
+            let mut out = Vec::new();
+            let mut emitter = Emitter { body, module: context.module, out: &mut out, loc };
             let value = match source.content {
                 Content::Within(value, offset) => emitter.extract(value, offset, ty),
                 Content::Bits(bits) => emitter.body.constant(ty, bits),
             };
             match slot {
-                Some(slot) => out.push(body.add(store(slot, value), Name::NONE)),
-                None => replacements.insert(load, value),
+                Some(slot) => {
+                    out.push(body.add(store(slot, value), Name::NONE));
+                    inserted.entry(source.after).or_default().extend(out);
+                }
+                // A single source dominates the load, so the value can be computed where the load stood, ahead of
+                // whatever other plans have put there to use it.
+                None => {
+                    inserted.entry(load).or_default().splice(..0, out);
+                    replacements.insert(load, value);
+                }
             }
         }
         let Some(slot) = slot else { continue };
