@@ -84,6 +84,8 @@ pub struct Writer<'a> {
     pub carried: Vec<(Ty, String)>,
     /// Slots that hold one variable each.
     pub slots: Vec<(Ty, String)>,
+    /// If there are any, most statements access the first bytes behind these pointers.
+    pub crowded: Vec<String>,
     /// The blocks that `break` and `continue` go to in the innermost loop.
     pub loop_targets: Option<[String; 2]>,
     /// How often the place being written may run in one call.
@@ -105,6 +107,7 @@ impl<'a> Writer<'a> {
             scope,
             carried,
             slots,
+            crowded: Vec::new(),
             loop_targets: None,
             trips: 1,
             depth: 0,
@@ -191,6 +194,10 @@ impl<'a> Writer<'a> {
     pub fn statements(&mut self, most: usize) {
         for _ in 0..self.random.usize(..=most) {
             match self.random.u8(..20) {
+                0..11 if !self.crowded.is_empty() => (0..self.random.u8(1..4)).for_each(|_| {
+                    self.crowded_statement();
+                    self.observe();
+                }),
                 0..4 => _ = self.scalar(),
                 4..7 => self.assign(),
                 7..11 => self.memory_statement(),
@@ -264,6 +271,7 @@ impl<'a> Writer<'a> {
             self.carried.push((ty, initial));
         }
         self.carried.push((Ty::I64, "0i64".into()));
+        self.crowded = (0..self.pick(&[0, 0, 0, 1, 1, 2])).map(|_| self.any(Ty::Bytes)).collect();
     }
 
     fn body(&mut self) {

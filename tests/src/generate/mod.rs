@@ -6,6 +6,7 @@ mod arrays;
 mod calls;
 mod check;
 mod control;
+mod crowded;
 mod function;
 mod memory;
 mod orders;
