@@ -52,6 +52,10 @@ pub(crate) fn propagate_arguments(context: &mut Context) -> bool {
             constants.retain(|&(position, _)| uses[body.params()[position]] > 0);
             (context.stale[id], changed) =
                 (context.stale[id] || !constants.is_empty(), changed || !constants.is_empty());
+            if !constants.is_empty() {
+                // A specialised copy now suits only the calls that it already has.
+                context.specialisations.retain(|_, copy| *copy != Some(id));
+            }
             bind_parameters(body, &constants);
         }
     }

@@ -14,7 +14,10 @@ pub(crate) fn specialise(context: &mut Context) -> bool {
     let mut wanted: OrderedMap<(FuncId, Bindings), Vec<(FuncId, irc_ir::Value)>> = OrderedMap::default();
     let mut deciding: OrderedMap<FuncId, Vec<bool>> = OrderedMap::default();
     let module = &*context.module;
-    for caller in live_functions(module) {
+    let live = live_functions(module);
+    // A copy that nothing calls has been left out of what the other passes concluded about the module.
+    context.specialisations.retain(|_, copy| copy.is_none_or(|copy| live.binary_search(&copy).is_ok()));
+    for caller in live {
         let body = &module.functions[caller].body;
         for (call, inst) in body.insts().map(|value| (value, &body[value])) {
             let Op::Call(id) = inst.op else { continue };
