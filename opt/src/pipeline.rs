@@ -169,7 +169,9 @@ pub(crate) fn simplify(context: &mut Context, body: &mut Body) {
     for round in 0..FUNCTION_ROUNDS {
         // Rewriting comes before inlining, so that a call with constant arguments is evaluated rather than copied.
         let blocks = body.blocks.len();
-        let mut changed = context.run(Pass::Rewrite, body) && body.blocks.len() != blocks;
+        // The first round may find dead code that no pass has left: the input's own, or a call that can now go.
+        let is_tidy = context.run(Pass::Rewrite, body) || (round == 0 && context.run(Pass::Tidy, body));
+        let mut changed = is_tidy && body.blocks.len() != blocks;
         let size = body.size();
         let has_new_code = context.run(Pass::Inline, body) | context.run(Pass::Promote, body);
         changed |= has_new_code | context.run(Pass::Params, body) | context.run(Pass::Propagate, body);

@@ -155,8 +155,7 @@ impl Context<'_> {
                 } else {
                     String::new()
                 };
-                let mut notes =
-                    vec![note(format!("evaluation gave up: the call {}{hint}", stop.kind.describe(module)))];
+                let mut notes = vec![note(format!("evaluation gave up: the run {}{hint}", stop.kind.describe(module)))];
                 notes.extend(stop.notes(module));
                 (RemarkKind::Kept, "kept for run time".into(), notes)
             }
@@ -227,8 +226,23 @@ impl Context<'_> {
         notes
     }
 
+    /// A call that could not be evaluated is not "kept" if it went later, with its branch or its whole function.
+    fn withdraw_stale_remarks(&mut self, functions: &[FuncId]) {
+        let mut surviving = rustc_hash::FxHashSet::default();
+        for body in functions.iter().filter(|_| !self.remarks.0.is_empty()).map(|&id| &self.module.functions[id].body) {
+            for loc in body.insts().map(|value| body[value].loc).chain(body.blocks.values().map(|block| block.exit.loc))
+            {
+                surviving.extend(
+                    [loc].into_iter().chain(body.inline_chain(loc).map(|site| site.call)).map(|loc| body.origin(loc)),
+                );
+            }
+        }
+        self.remarks.0.retain(|key, remark| remark.kind != RemarkKind::Kept || surviving.contains(&key.0));
+    }
+
     /// Reports the calls that are left and that nothing was said of. Returns an error for each that had to fold.
     pub fn report_remaining(&mut self, functions: &[FuncId]) -> Vec<Diagnostic> {
+        self.withdraw_stale_remarks(functions);
         let mut last_word: OrderedMap<(Loc, FuncId), Remark> = OrderedMap::default();
         let unfolded = self.remarks.0.iter().filter(|(_, remark)| remark.kind == RemarkKind::Kept);
         last_word.extend(unfolded.map(|(key, remark)| ((key.0, key.1), remark.clone())));
