@@ -27,7 +27,13 @@ impl Writer<'_> {
         let mut args = Vec::new();
         for ty in callee.params.iter().map(|&ty| instance(ty)) {
             let is_scalar = matches!(ty, Ty::Scalar(_) | Ty::Generic);
-            args.push(if is_scalar && is_constant { self.constant(ty) } else { self.any(ty) });
+            args.push(match self.random.u8(..8) {
+                // Calls that share a constant share a specialised copy, and this one is known only in a later round.
+                0 if ty == Ty::I64 => self.temporary(ty, "load @never_written"),
+                1 if ty == Ty::I64 => "1".into(),
+                _ if is_scalar && is_constant => self.constant(ty),
+                _ => self.any(ty),
+            });
         }
         let mut call = format!("call @{}({})", callee.name, args.join(", "));
         if !callee.is_generic() && self.one_in(10) {

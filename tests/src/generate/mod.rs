@@ -35,6 +35,7 @@ export global @reason: i64
 global @hidden: [i64; 4] = [5, 0, -1, 8]
 export global @long: [i64; 64] = [LONG]
 global @rare: [i64; 4]
+global @never_written: i64 = 1
 global @cell: ptr = @hidden
 global @kept: Node
 const @fixed: [i64; 4] = [3, 0x0102030405060708, -1, 0]
