@@ -1,7 +1,7 @@
 //! Which of a function's slots and objects nothing else can reach.
 
 use crate::Summaries;
-use irc_ir::{Arena, Body, Cfg, Module, Op, Value};
+use irc_ir::{Arena, Body, Cfg, Op, Value};
 
 pub struct Escapes {
     /// For each address computed straight from an `alloca` or a `new`, that instruction.
@@ -56,7 +56,7 @@ impl Escapes {
 }
 
 /// The objects that do not outlive their function's call, nor the next run of the `new` that made them.
-pub fn local_objects(_: &Module, body: &Body, summaries: &Summaries) -> Vec<Value> {
+pub fn local_objects(body: &Body, summaries: &Summaries) -> Vec<Value> {
     let mut objects: Vec<Value> = body.insts().filter(|&value| body[value].op == Op::New).collect();
     if !objects.is_empty() {
         let escapes = Escapes::find(body, &Cfg::reverse_postorder(body), summaries, false);

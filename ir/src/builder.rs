@@ -56,10 +56,6 @@ impl<'m> Builder<'m> {
         self.loc = self.module.sources.foreign(place);
     }
 
-    pub fn set_loc(&mut self, loc: Loc) {
-        self.loc = loc;
-    }
-
     /// Makes a block, which ends in `unreachable` until it is given another end.
     pub fn block(&mut self, name: &str) -> Block {
         self.function.body.add_block(self.module.names.intern(name))
@@ -67,10 +63,6 @@ impl<'m> Builder<'m> {
 
     pub fn block_param(&mut self, block: Block, ty: Type) -> Value {
         self.function.body.add_param(block, ty, Name::NONE)
-    }
-
-    pub fn current_block(&self) -> Block {
-        self.block
     }
 
     pub fn switch_to(&mut self, block: Block) {

@@ -9,6 +9,8 @@ use std::rc::Rc;
 
 /// The whole module may take this many times the fuel of one call.
 const MODULE_BUDGET: u64 = 10;
+/// How many bytes the results of all calls may take together.
+const MODULE_BYTES: u64 = 256 << 20;
 /// What a call is given however much has been spent, so that cheap calls always fold.
 const LEAST_FUEL: u64 = 10_000;
 
@@ -48,6 +50,7 @@ pub(crate) struct Evaluations {
     /// How often a call of each function has used up its fuel.
     exhaustions: FxHashMap<FuncId, u32>,
     budget: u64,
+    result_bytes: u64,
 }
 
 impl Evaluations {
@@ -89,6 +92,7 @@ impl Evaluations {
             weakened,
             contradicted: OrderedSet::default(),
             memo: FxHashMap::default(),
+            result_bytes: 0,
             exhaustions: FxHashMap::default(),
             budget: options.fuel.max(Limits::EVALUATION.fuel).saturating_mul(MODULE_BUDGET),
         }
@@ -147,7 +151,16 @@ impl Context<'_> {
         let evaluation = state.evaluator.evaluate(self.module, id, &key.1, fuel);
         state.budget = state.budget.saturating_sub(evaluation.steps);
         let run = Run { steps: evaluation.steps, stood_in_for: evaluation.stood_in_for };
+        if let Ok(Constant::Aggregate(image)) = &evaluation.outcome {
+            state.result_bytes += image.bytes().len() as u64;
+        }
         let verdict = Rc::new(match evaluation.outcome {
+            Ok(Constant::Aggregate(image)) if state.result_bytes > MODULE_BYTES && image.bytes().len() > 1024 => {
+                Verdict::Stopped(
+                    Stop::from(StopKind::Limit(format!("{MODULE_BYTES} bytes for the results of all calls"))),
+                    fuel,
+                )
+            }
             Ok(constant) => Verdict::Returns(constant, run),
             Err(stop) => {
                 state.note_contradictions(&stop);

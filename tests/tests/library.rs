@@ -111,11 +111,12 @@ fn a_built_function_is_checked_and_optimized() {
         let (param, zero) = (builder.block_param(done, Type::I64), builder.math(Math::Sub, Type::I64, &[x, x]));
         builder.jump(Edge::new(done, &[zero]));
         builder.switch_to(done);
+        builder.set_place(irc::ir::Place::new("front.jl", 3, 7));
         builder.ret(Some(param));
         builder.finish();
         module.finish().map(|()| module)
     };
     let optimized = irc::optimize(&build(Type::I64).unwrap(), &Options::default()).unwrap();
     assert!(irc::print(&optimized.module).contains("ret 0"));
-    assert!(build(Type::F32).unwrap_err()[0].message.contains("must be f32"));
+    assert!(build(Type::F32).unwrap_err()[0].to_string().starts_with("front.jl:3:7: error: the result must be f32"));
 }

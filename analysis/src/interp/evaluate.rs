@@ -110,17 +110,11 @@ impl Evaluator {
         self.machine.state.watches.replaceable.contains(&id)
     }
 
-    /// Whether a call of this `extern` can be run at all.
-    pub fn knows_extern(&self, module: &Module, id: FuncId) -> bool {
-        self.may_stand_in_for(id) || self.externs.contains_key(&module.names[module.functions[id].name])
-    }
-
     pub fn evaluate(&mut self, module: &Module, id: FuncId, args: &[Constant], fuel: u64) -> Evaluation {
         let (function, mut registers) = (&module.functions[id], Vec::new());
         let too_wide = |ty: Type| super::values::width(&module.types, ty) > self.machine.state.limits.bytes / 64;
-        let stop = |kind| Stop { kind, stack: Vec::new(), omitted: 0, kernel: None };
         if function.signature.param_types().chain([function.result()]).any(too_wide) {
-            let outcome = Err(stop(StopKind::Limit("size of arguments and results".into())));
+            let outcome = Err(Stop::from(StopKind::Limit("size of arguments and results".into())));
             return Evaluation { outcome, steps: 0, stood_in_for: Vec::new() };
         }
         for (ty, arg) in function.signature.param_types().zip(args) {
@@ -130,7 +124,7 @@ impl Evaluator {
         let outcome = self.machine.call(&mut world, id, &registers, fuel).and_then(|result| {
             let constant =
                 to_constant(&mut result.into_iter(), &self.machine.state.memory, &module.types, function.result());
-            constant.ok_or_else(|| stop(StopKind::HoldsAddress))
+            constant.ok_or_else(|| Stop::from(StopKind::HoldsAddress))
         });
         let steps = fuel.min(i64::MAX as u64).saturating_add_signed(-self.machine.state.fuel);
         Evaluation { outcome, steps, stood_in_for: self.machine.state.watches.replaced.iter().copied().collect() }

@@ -113,6 +113,13 @@ impl StopKind {
     }
 }
 
+impl From<StopKind> for Stop {
+    /// A stop that happened in no call.
+    fn from(kind: StopKind) -> Self {
+        Self { kind, stack: Vec::new(), omitted: 0, kernel: None }
+    }
+}
+
 impl Stop {
     pub(super) const KEPT_AT_EACH_END: usize = 12;
 

@@ -101,7 +101,7 @@ impl<'m> Split<'m> {
         for &id in self.host.functions.iter().chain(&self.device.functions) {
             let body = &self.module.functions[id].body;
             if body.insts().any(|inst| body[inst].op == Op::New) {
-                self.local_objects[id].extend(local_objects(self.module, body, &self.proved));
+                self.local_objects[id].extend(local_objects(body, &self.proved));
             }
         }
     }
