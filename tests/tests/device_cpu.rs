@@ -5,13 +5,10 @@ mod device_support;
 use device_support::{assert_has, filter, irc_on, kernel_programs, output};
 use std::process::Command;
 
-/// The `cpu` device runs a thread until it returns or waits, so one that spins on a later thread never ends.
-const SPINS: &str = "A thread that spins";
-
 #[test]
 fn native_kernels_agree_with_the_interpreter() {
     for (name, text) in kernel_programs(&["kernels/runs", "device"]) {
-        if text.contains("fn @main") && !text.contains(SPINS) {
+        if text.contains("fn @main") {
             let expected = irc_on(&text, "run");
             assert!(matches!(expected.status.code(), Some(0 | 3)), "{name}: {expected:?}");
             for level in ["-O0", "-O2"] {

@@ -178,13 +178,13 @@ impl Kernel {
     }
 
     fn to_json(&self) -> Json {
-        let params: Json = self.params.iter().map(KernelParam::to_json).collect();
+        let params: Json = self.params.iter().copied().map(KernelParam::to_json).collect();
         json!({ "name": self.name, "symbol": self.symbol, "parameters": params, "shared_bytes": self.shared_bytes })
     }
 }
 
 impl KernelParam {
-    fn to_json(&self) -> Json {
+    fn to_json(self) -> Json {
         let intent = if self.intent == Intent::InOut { "inout" } else { "in" };
         let mut json = json!({ "size": self.layout.size, "alignment": self.layout.align, "offset": self.offset, "intent": intent });
         match self.role {

@@ -49,6 +49,8 @@ pub(crate) struct Split<'m> {
     pub needs: Arena<FuncId, Needs>,
     /// What a call through an address needs on the device.
     pub indirect_needs: Needs,
+    /// The instructions after which a thread of the `cpu` device may give the others a turn.
+    pub polls: FxHashSet<(FuncId, Value)>,
     pub throws: OrderedSet<ThrowSite>,
     /// Where each `shared` global lies in a block's memory, on a device that has no such address space.
     pub shared_offsets: OrderedMap<GlobalId, u64>,
@@ -80,6 +82,7 @@ impl<'m> Split<'m> {
             device,
             needs: module.functions.table(Needs::empty()),
             indirect_needs: Needs::empty(),
+            polls: FxHashSet::default(),
             throws: OrderedSet::default(),
             shared_offsets: OrderedMap::default(),
             shared_layout: Layout { size: 0, align: 16 },

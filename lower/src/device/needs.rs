@@ -1,7 +1,7 @@
 //! What each device function needs from its launch, which decides the hidden parameters that it takes.
 
 use super::{Split, ThrowSite};
-use irc_analysis::Facts;
+use irc_analysis::{Facts, Loops};
 use irc_ir::{Cfg, Dominators, ExitKind, Flags, FuncId, Inst, Op, Symbol};
 
 bitflags::bitflags! {
@@ -18,6 +18,8 @@ bitflags::bitflags! {
         const PRINTS = 1 << 4;
         /// Its size says nothing about how long it runs.
         const UNBOUNDED = 1 << 5;
+        /// It uses what an atomic or a volatile load gives, and so can see what another thread does meanwhile.
+        const OBSERVES = 1 << 6;
         const HIDDEN = Self::STATE.bits() | Self::CONTEXT.bits();
     }
 }
@@ -39,6 +41,37 @@ pub(super) fn infer(split: &mut Split) {
             throwing.flat_map(|(_, reach)| reach.functions.iter().filter(has_barrier)).copied().collect();
         watching.into_iter().for_each(|id| split.needs[id] |= Needs::CONTEXT);
         spread(split);
+    } else if split.target.is_host() {
+        find_polls(split);
+        spread(split);
+    }
+}
+
+fn observes(inst: &Inst) -> bool {
+    matches!(inst.op, Op::Atomic(_)) || (inst.op == Op::Load && inst.is_volatile())
+}
+
+/// On one core, a loop that watches other threads must let them run.
+fn find_polls(split: &mut Split) {
+    for &id in &split.device.functions {
+        if !split.needs[id].contains(Needs::OBSERVES | Needs::UNBOUNDED) {
+            continue;
+        }
+        let body = &split.module.functions[id].body;
+        let (cfg, uses) = (Cfg::new(body), body.use_counts());
+        let loops = Loops::new(body, &cfg, &Dominators::new(body, &cfg));
+        let repeated = cfg.order.iter().filter(|&&block| loops.innermost(block).is_some());
+        for &value in repeated.flat_map(|&block| &body[block].insts).filter(|&&value| uses[value] > 0) {
+            let is_poll = match body[value].op {
+                Op::Call(callee) => split.needs[callee].contains(Needs::OBSERVES),
+                Op::CallIndirect(_) => split.indirect_needs.contains(Needs::OBSERVES),
+                _ => observes(&body[value]),
+            };
+            if is_poll {
+                split.polls.insert((id, value));
+                split.needs[id] |= Needs::WAITS | Needs::CONTEXT;
+            }
+        }
     }
 }
 
@@ -52,7 +85,7 @@ fn own_needs(split: &mut Split, id: FuncId) -> Needs {
     let facts = Facts::new(body, &cfg, &dominators);
     let from_record = if split.target.is_gpu() { Needs::empty() } else { Needs::CONTEXT };
     let mut needs = Needs::empty();
-    let mut sites = Vec::new();
+    let (mut sites, uses) = (Vec::new(), body.use_counts());
     for &block in &cfg.order {
         for &value in &body[block].insts {
             let inst = &body[value];
@@ -62,6 +95,7 @@ fn own_needs(split: &mut Split, id: FuncId) -> Needs {
                 Op::Barrier | Op::Shuffle(_) => Needs::WAITS | from_record,
                 Op::Print => Needs::PRINTS,
                 Op::Memcpy | Op::Memmove | Op::Memset => Needs::UNBOUNDED,
+                _ if observes(inst) && uses[value] > 0 => Needs::OBSERVES,
                 _ => Needs::empty(),
             };
             if let Some(name) = guarded_throw(inst).filter(|_| facts.may_throw(module, value, block)) {

@@ -5,7 +5,7 @@ use super::control::Label;
 use crate::Target;
 use crate::device::{Needs, Role, ThrowSite, may_write};
 use crate::syntax::Operand;
-use irc_ir::{Axis, Loc, Op, Ordering, Scope, Side, Symbol, ThreadQuery};
+use irc_ir::{Axis, Loc, Op, Ordering, Scope, Side, Symbol, ThreadQuery, Value};
 
 /// The buffer that holds a `cpu` kernel's parameters.
 const PACKED: Operand = Operand::Register(0);
@@ -135,6 +135,14 @@ impl<'m> Writer<'m> {
         if self.convention.hidden.contains(Needs::CONTEXT) {
             let site = compute!(self, "load volatile i64, ptr {context}, align 8");
             self.leave_if_thrown(site);
+        }
+    }
+
+    pub(super) fn yield_if_polling(&mut self, value: Value) {
+        if self.program.side == Side::Device && self.program.split.polls.contains(&(self.id, value)) {
+            let context = self.context;
+            self.runtime.require("irc.poll");
+            emit!(self, "call void @irc.poll(ptr {context})");
         }
     }
 

@@ -149,6 +149,7 @@ impl<'m> Writer<'m> {
             if let Some(result) = self.write_inst(value) {
                 self.operands[value] = result;
             }
+            self.yield_if_polling(value);
         }
         self.write_exit();
         self.text.len()

@@ -1,9 +1,10 @@
 ; Blocks of the cpu device whose threads wait for each other. Each thread has a stack of its own, and one core runs them
 ; in turn, each until it next waits.
 
-; Its record; its stack pointer and the scheduler's; what it waits for (0 the block, 1 its warp, 2 nothing any more); the
-; kernel and its parameters; its place in the block; and what it offers its warp, now and in the last exchange.
-%irc.fiber = type { %irc.thread, ptr, ptr, i64, ptr, ptr, i64, i64, i64 }
+; Its record; its stack pointer and the scheduler's; what it waits for (0 the block, 1 its warp, 2 nothing any more, 3 its
+; next turn); the kernel and its parameters; its place in the block; what it offers its warp, now and in the last
+; exchange; and how often it has polled.
+%irc.fiber = type { %irc.thread, ptr, ptr, i64, ptr, ptr, i64, i64, i64, i8 }
 
 ; The next free arena, how many stacks have their guard page, the first stack, and the fibers.
 %irc.arena = type { ptr, i64, ptr, [1024 x %irc.fiber] }
@@ -125,6 +126,21 @@ define internal void @irc_barrier(ptr %fiber) alwaysinline #0 {
   ret void
 }
 
+; A thread may be spinning on another of its block, so every 256th time the others get a turn.
+define internal void @irc.poll(ptr %fiber) alwaysinline #0 {
+  %polls_field = getelementptr %irc.fiber, ptr %fiber, i64 0, i32 9
+  %before = load i8, ptr %polls_field
+  %polls = add i8 %before, 1
+  store i8 %polls, ptr %polls_field
+  %is_due = icmp eq i8 %polls, 0
+  br i1 %is_due, label %yield, label %done
+yield:
+  call void @irc.wait(ptr %fiber, i64 3)
+  br label %done
+done:
+  ret void
+}
+
 ; Gives what the thread in lane %lane of this warp offers.
 define internal i64 @irc_shuffle(ptr %fiber, i64 %offer, i64 %lane) alwaysinline #0 {
   %offer_field = getelementptr %irc.fiber, ptr %fiber, i64 0, i32 7
@@ -209,6 +225,7 @@ prepare:
 warp:
   %start = phi i64 [ 0, %prepare ], [ %full, %warp_done ], [ 0, %round_done ]
   %seen = phi i64 [ 0, %prepare ], [ %all_seen, %warp_done ], [ 0, %round_done ]
+  %due = phi i64 [ 0, %prepare ], [ %due, %warp_done ], [ %next_due, %round_done ]
   %full = add i64 %start, 32
   %has_successor = icmp ult i64 %full, %threads
   %stop = select i1 %has_successor, i64 %full, i64 %threads
@@ -216,13 +233,13 @@ warp:
   %end = getelementptr %irc.arena, ptr %arena, i64 0, i32 3, i64 %stop
   br label %resume
 resume:
-  %reason = phi i64 [ 0, %warp ], [ 1, %exchange ]
+  %reason = phi i64 [ %due, %warp ], [ 1, %exchange ]
   %reasons = call i64 @irc.resume_warp(ptr %first, ptr %end, i64 %reason, ptr %block)
   %threw = icmp slt i64 %reasons, 0
   br i1 %threw, label %done, label %resumed
 resumed:
-  %for_warp = and i64 %reasons, 2
-  %exchanges = icmp ne i64 %for_warp, 0
+  %on_the_way = and i64 %reasons, 10
+  %exchanges = icmp eq i64 %on_the_way, 2
   br i1 %exchanges, label %exchange, label %warp_done
 exchange:
   call void @irc.publish_offers(ptr %first, ptr %end)
@@ -231,8 +248,11 @@ warp_done:
   %all_seen = or i64 %seen, %reasons
   br i1 %has_successor, label %warp, label %round_done
 round_done:
-  %at_barrier = trunc i64 %all_seen to i1
-  br i1 %at_barrier, label %warp, label %done
+  ; A barrier opens once no thread is merely waiting for its turn.
+  %polling = icmp uge i64 %all_seen, 8
+  %next_due = select i1 %polling, i64 3, i64 0
+  %unfinished = icmp ne i64 %all_seen, 4
+  br i1 %unfinished, label %warp, label %done
 done:
   call void @irc.return_arena(ptr %arena)
   ret void
