@@ -78,7 +78,7 @@ impl Display for LlvmType<'_> {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Operand<'m> {
     Register(u32),
     Int(i64),

@@ -37,6 +37,11 @@ fn llc_compiles_every_kernel_as_irc_wrote_it() {
 }
 
 #[test]
+fn every_kernel_becomes_an_object_for_amdgcn() {
+    kernels().for_each(|(_, text)| drop(output(&text, "lower --device amdgcn --side device --emit obj")));
+}
+
+#[test]
 #[ignore = "needs ptxas"]
 fn no_use_of_an_argument_costs_local_memory() {
     for (name, _) in USES {

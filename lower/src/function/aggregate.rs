@@ -189,7 +189,7 @@ impl<'m> Writer<'m> {
         let (element, _) = self.types.member(self.body.ty(args[0]), 0);
         let (stride, index) = (LlvmType::in_memory(self.types, element), self.typed(args[1]));
         let address = compute!(self, "getelementptr inbounds {stride}, ptr {}, {index}", array.address);
-        Place { address, align: align_at(array.align, self.types.size(element)) }
+        Place { address: self.derived(address, array.address), align: align_at(array.align, self.types.size(element)) }
     }
 
     pub(super) fn new_object(&mut self, value: Value) -> Operand<'m> {

@@ -6,7 +6,7 @@ use super::storage::Home;
 use super::{Writer, llvm_flags};
 use crate::convention::pointer_space;
 use crate::syntax::{LlvmType, Operand, Typed, put};
-use irc_ir::{Flags, Inst, Layout, Op, Side, Type, Value};
+use irc_ir::{Flags, Inst, Layout, Op, Side, Space, Type, Value};
 use std::fmt::{self, Display, Formatter};
 
 /// An address, and the alignment that it is known to have.
@@ -95,20 +95,24 @@ impl<'m> Writer<'m> {
             return base;
         }
         let address = compute!(self, "getelementptr inbounds i8, ptr {}, i64 {offset}", base.address);
-        Place { address, align: align_at(base.align, offset) }
+        Place { address: self.derived(address, base.address), align: align_at(base.align, offset) }
     }
 
     pub(super) fn offset(&mut self, inst: &Inst, ty: Type) -> Operand<'m> {
         let (base, index) = (self.typed(inst.args[0]), self.typed(inst.args[1]));
         let element = LlvmType::in_memory(self.types, ty);
-        compute!(self, "getelementptr{} {element}, {base}, {index}", llvm_flags(inst.flags))
+        let address = compute!(self, "getelementptr{} {element}, {base}, {index}", llvm_flags(inst.flags));
+        self.derived(address, base.value)
     }
 
     pub(super) fn field(&mut self, inst: &Inst, ty: Type, index: u32) -> Operand<'m> {
         let base = self.typed(inst.args[0]);
         match self.types.member(ty, index.into()).1 {
             0 => base.value,
-            offset => compute!(self, "getelementptr{} i8, {base}, i64 {offset}", llvm_flags(inst.flags)),
+            offset => {
+                let address = compute!(self, "getelementptr{} i8, {base}, i64 {offset}", llvm_flags(inst.flags));
+                self.derived(address, base.value)
+            }
         }
     }
 
@@ -118,7 +122,34 @@ impl<'m> Writer<'m> {
     }
 
     pub(super) fn widen(&mut self, address: Operand<'m>, space: u32) -> Operand<'m> {
-        if space == 0 { address } else { compute!(self, "addrspacecast ptr addrspace({space}) {address} to ptr") }
+        if space == 0 {
+            return address;
+        }
+        let generic = compute!(self, "addrspacecast ptr addrspace({space}) {address} to ptr");
+        self.note_space(generic, space);
+        generic
+    }
+
+    pub(super) fn note_space(&mut self, address: Operand<'m>, space: u32) {
+        if space != 0 && space == self.program.target.space(Space::Constant) {
+            self.constant_addresses.insert(address);
+        }
+    }
+
+    /// Notes that an address lies wherever `base` does.
+    pub(super) fn derived(&mut self, address: Operand<'m>, base: Operand<'m>) -> Operand<'m> {
+        if self.constant_addresses.contains(&base) {
+            self.constant_addresses.insert(address);
+        }
+        address
+    }
+
+    /// Three neighbouring loads of constant memory through a generic pointer crash LLVM 22's back end for AMD.
+    fn load_scalar(&mut self, from: Place<'m>, ty: LlvmType, access: Access) -> Operand<'m> {
+        let is_constant = self.constant_addresses.contains(&from.address);
+        let space = if is_constant { self.program.target.space(Space::Constant) } else { 0 };
+        let (pointer, address) = (LlvmType::Pointer(space), self.narrow(from.address, space));
+        compute!(self, "load {}{ty}, {pointer} {address}, align {}", access.word(), from.align)
     }
 
     /// An address that is about to be used. The way through its own space tells LLVM which instructions reach it.
@@ -171,7 +202,7 @@ impl<'m> Writer<'m> {
     pub(super) fn read_registers(&mut self, from: Place<'m>, ty: Type, access: Access) -> Operand<'m> {
         let types = self.types;
         if !types.is_aggregate(ty) {
-            let loaded = compute!(self, "load {}{}, {from}", access.word(), LlvmType::in_memory(types, ty));
+            let loaded = self.load_scalar(from, LlvmType::in_memory(types, ty), access);
             return if ty == Type::BOOL { compute!(self, "icmp ne i8 {loaded}, 0") } else { loaded };
         }
         let mut whole = Typed { ty: self.llvm_type(ty), value: Operand::ZERO };

@@ -28,6 +28,7 @@ mod storage;
 mod vector;
 
 use crate::convention::{Attribute, Convention, Wire, is_large};
+use crate::globals::global_space;
 use crate::program::Program;
 use crate::runtime::Runtime;
 use crate::syntax::{LlvmType, Operand, Typed, commas, put};
@@ -38,7 +39,7 @@ use irc_ir::{
     Arena, Block, Body, Cfg, Dominators, Flags, FuncId, Handle, Inst, Op, OrderedSet, Symbol, Type, Types, Value,
 };
 use memory::{Access, Place};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::fmt;
 use storage::Storage;
 
@@ -61,6 +62,7 @@ pub(crate) fn write_definition(out: &mut String, program: &Program, runtime: &mu
         arrivals: body.blocks.table(Vec::new()),
         vector_loops: vector::VectorLoops::find(program.module, id),
         resting: FxHashMap::default(),
+        constant_addresses: FxHashSet::default(),
         forwarded: FxHashMap::default(),
         state: Operand::ZERO,
         context: Operand::ZERO,
@@ -102,6 +104,8 @@ struct Writer<'m> {
     vector_loops: vector::VectorLoops<'m>,
     /// The small aggregates that also lie in memory which does not change during the call.
     resting: FxHashMap<Value, Place<'m>>,
+    /// The generic addresses that are known to lie in AMD's constant space.
+    constant_addresses: FxHashSet<Operand<'m>>,
     /// A kernel's slots that only ever hold one of its arguments, and the stores that fill them, with that argument.
     forwarded: FxHashMap<Value, Value>,
     /// The hidden parameters, where the function has them.
@@ -127,7 +131,15 @@ impl<'m> Writer<'m> {
         for (value, inst) in body.values.iter() {
             match inst.op {
                 Op::Const(bits) => self.operands[value] = Operand::constant(inst.ty, bits.get()),
-                Op::Address(symbol) => self.operands[value] = program.symbols.operand(symbol),
+                Op::Address(symbol) => {
+                    self.operands[value] = program.symbols.operand(symbol);
+                    if let Symbol::Global(id) = symbol {
+                        self.note_space(
+                            self.operands[value],
+                            global_space(program.target, &program.module.globals[id]),
+                        );
+                    }
+                }
                 _ => {}
             }
         }
