@@ -97,7 +97,7 @@ impl<'a> Aliasing<'a> {
         Some(Access { location, ty, stored })
     }
 
-    /// The bytes at one address operand of a `memcpy`, `memmove` or `memset`.
+    /// The bytes at one address operand of a copy or a `memset`.
     pub fn span(&self, body: &Body, inst: &Inst, position: usize) -> Location {
         self.locate(body, inst.args[position], body.as_bits(inst.args[2]).filter(|&size| size <= i64::MAX as u64))
     }
@@ -180,13 +180,20 @@ impl<'a> Aliasing<'a> {
         self.may_share_allocation(body, address, location.base)
     }
 
+    /// Of the host's memory, a launch reaches only the objects that it is given.
+    fn lends(&self, body: &Body, launch: &Inst, location: &Location) -> bool {
+        launch.args.iter().any(|&arg| self.module.types.is_reference(body.ty(arg)) && self.touches(body, arg, location))
+    }
+
     /// Whether an instruction that is no plain [`Access`] may have changed the bytes once it has returned.
     pub fn may_write(&self, body: &Body, value: Value, location: &Location) -> bool {
         let inst = &body[value];
         match inst.op {
             _ if !may_write_memory(inst) || self.is_read_only(body, location) => false,
             Op::New => origin(body, location.base) == value,
-            Op::Memcpy | Op::Memmove | Op::Memset => {
+            Op::ToDevice | Op::DeviceAlloc | Op::DeviceFree => false,
+            Op::Launch(..) => self.lends(body, inst, location),
+            Op::Memcpy | Op::Memmove | Op::Memset | Op::ToHost => {
                 self.overlap(body, &self.span(body, inst, 0), location) != Overlap::None
             }
             Op::Call(callee) => self.call_touches(body, &inst.args, self.summaries[callee].writes_on_return, location),
@@ -200,7 +207,11 @@ impl<'a> Aliasing<'a> {
     pub fn may_read(&self, body: &Body, value: Value, location: &Location) -> bool {
         let inst = &body[value];
         match inst.op {
-            Op::Memcpy | Op::Memmove => self.overlap(body, &self.span(body, inst, 1), location) != Overlap::None,
+            Op::ToHost | Op::DeviceAlloc | Op::DeviceFree => false,
+            Op::Launch(..) => self.lends(body, inst, location),
+            Op::Memcpy | Op::Memmove | Op::ToDevice => {
+                self.overlap(body, &self.span(body, inst, 1), location) != Overlap::None
+            }
             Op::Call(callee) => self.call_touches(body, &inst.args, self.summaries[callee].reads, location),
             Op::Load | Op::Store => self.touches(body, inst.args[0], location),
             Op::Print => inst.args.iter().any(|&arg| body.ty(arg).is_pointer() && self.touches(body, arg, location)),

@@ -30,7 +30,7 @@ impl Escapes {
                     let Some(root) = found.roots[arg] else { continue };
                     let kept = match inst.op {
                         Op::Offset(_) | Op::Field(..) | Op::Load | Op::GetField(_) | Op::Print => false,
-                        Op::Memcpy | Op::Memmove | Op::Memset => false,
+                        Op::Memcpy | Op::Memmove | Op::Memset | Op::ToDevice | Op::ToHost => false,
                         Op::Store | Op::SetField(_) | Op::Atomic(_) => position > 0,
                         Op::Math(math) => !math.is_comparison(),
                         Op::Call(callee) => {

@@ -19,7 +19,7 @@ pub use effects::{
     Cause, Memory, Promises, Reason, Step, Summaries, Summary, Weakened, broken_promises, weaken_promises,
 };
 pub use escape::{Escapes, local_objects};
-pub use facts::Facts;
+pub use facts::{Facts, LaunchSizes};
 pub use interp::{
     Ending, Evaluation, Evaluator, ExternMeaning, KernelFailure, Limits, Rival, RunReport, Scalar, StackEntry, Stop,
     StopKind, ThreadName, check_overlays, run,

@@ -153,6 +153,18 @@ keywords! {
     }
 }
 
+impl ThreadQuery {
+    /// Whether it gives a size of the launch, and not an id.
+    pub fn is_size(self) -> bool {
+        matches!(self, ThreadQuery::BlockDim | ThreadQuery::GridDim)
+    }
+
+    /// Where among a launch's operands the size is that it gives, or that bounds it.
+    pub fn size_position(self, axis: Axis) -> usize {
+        axis as usize + if matches!(self, ThreadQuery::ThreadId | ThreadQuery::BlockDim) { 3 } else { 0 }
+    }
+}
+
 keywords! {
     /// How a thread names the lane whose value it takes.
     ShuffleKind {

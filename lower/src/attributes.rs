@@ -6,7 +6,7 @@ use crate::program::Program;
 use crate::syntax::put;
 use crate::{OnThrow, Target};
 use irc_analysis::Memory;
-use irc_ir::{Effect, FuncId, Host, Inlining, Side, Type};
+use irc_ir::{Axis, Effect, FuncId, Geometry, Host, Inlining, Module, Op, Side, ThreadQuery, Type};
 
 /// LLVM takes what these return to hold `undef`, on which no branch may depend.
 const ALLOCATORS: [&str; 7] = ["malloc", "realloc", "reallocf", "reallocarray", "aligned_alloc", "memalign", "valloc"];
@@ -35,7 +35,7 @@ pub(crate) fn for_declaration(name: &str) -> &'static str {
     }
 }
 
-pub(crate) fn write_for_definition(out: &mut String, program: &Program, id: FuncId, convention: &Convention) {
+pub(crate) fn write_for_definition(mut out: &mut String, program: &Program, id: FuncId, convention: &Convention) {
     let (function, summary) = (&program.module.functions[id], &program.split.proved[id]);
     let calls_runtime = !summary.effects.has(Effect::Nothrow)
         || program.allocates[id]
@@ -58,7 +58,28 @@ pub(crate) fn write_for_definition(out: &mut String, program: &Program, id: Func
     if !calls_runtime && !function.signature.variadic {
         write_memory(out, program, id, convention);
     }
+    if let (Target::Amdgcn(_), Some(threads)) = (program.target, most_threads(program.module, id)) {
+        put!(out, r#" "amdgpu-flat-work-group-size"="1,{threads}""#);
+    }
     out.push_str(" #0");
+}
+
+/// The size of a kernel's largest block, if all its launches are in sight and have rows of a constant length.
+pub(crate) fn most_threads(module: &Module, id: FuncId) -> Option<u64> {
+    if !module.functions[id].kernel || module.is_root(id) {
+        return None;
+    }
+    let mut most = None;
+    for body in module.functions.values().map(|function| &function.body) {
+        for launch in
+            body.insts().map(|value| &body[value]).filter(|inst| matches!(inst.op, Op::Launch(to, _) if to == id))
+        {
+            let size = |axis| body.as_bits(launch.args[ThreadQuery::BlockDim.size_position(axis)]);
+            let [Some(threads), Some(1), Some(1)] = [Axis::X, Axis::Y, Axis::Z].map(size) else { return None };
+            most = most.max(Some(threads));
+        }
+    }
+    most.filter(|most| (1..=Geometry::MAX_THREADS_PER_BLOCK).contains(most))
 }
 
 fn write_memory(mut out: &mut String, program: &Program, id: FuncId, convention: &Convention) {

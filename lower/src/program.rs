@@ -1,5 +1,6 @@
 //! A whole module: what is decided before any function is written, and the order of the output.
 
+use crate::attributes::most_threads;
 use crate::convention::{Convention, Style};
 use crate::device::{Needs, Split};
 use crate::globals::{write_global, write_string};
@@ -73,7 +74,7 @@ fn write_declaration(mut out: &mut String, program: &Program, id: FuncId, provid
 fn write_trailer(mut out: &mut String, program: &Program) {
     put!(out, "\nattributes #0 = {{ {} }}\n\n", attributes::common(program.target));
     if program.target.is_sm_70_or_later() {
-        return write_grid_constants(out, program);
+        return write_annotations(out, program);
     }
     if program.target.is_gpu() {
         return;
@@ -86,8 +87,8 @@ fn write_trailer(mut out: &mut String, program: &Program) {
 }
 
 /// Tells LLVM that no kernel writes its aggregates, so that it need not copy one to take its address. LLVM 19 reads only
-/// this form.
-fn write_grid_constants(mut out: &mut String, program: &Program) {
+/// this form, which also gives the bounds of launches.
+fn write_annotations(mut out: &mut String, program: &Program) {
     let mut count = 0;
     for &id in program.split.kernels.keys() {
         let wires = program.convention(id, &[]).all_wires();
@@ -96,6 +97,11 @@ fn write_grid_constants(mut out: &mut String, program: &Program) {
         if !positions.is_empty() {
             let kernel = program.symbols.name(Symbol::Function(id));
             put!(out, "!{count} = !{{ptr {kernel}, !\"grid_constant\", !{{{}}}}}\n", positions.join(", "));
+            count += 1;
+        }
+        if let Some(threads) = most_threads(program.module, id) {
+            let kernel = program.symbols.name(Symbol::Function(id));
+            put!(out, "!{count} = !{{ptr {kernel}, !\"maxntidx\", i32 {threads}}}\n");
             count += 1;
         }
     }

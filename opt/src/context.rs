@@ -3,7 +3,7 @@
 use crate::evaluation::Evaluations;
 use crate::remarks::Remarks;
 use crate::{OptOptions, RuleSet};
-use irc_analysis::{Aliasing, CallGraph, Summaries, Weakened};
+use irc_analysis::{Aliasing, CallGraph, LaunchSizes, Summaries, Weakened};
 use irc_ir::{Arena, Block, Body, Diagnostic, FuncId, Global, GlobalId, Handle, Image, Module, Op, Type};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::Arc;
@@ -33,6 +33,8 @@ pub(crate) struct Context<'o> {
     /// The copy that was made of a function for some constant arguments, or `None` if that did not pay.
     pub specialisations: FxHashMap<(FuncId, crate::module::Bindings), Option<FuncId>>,
     pub copies_tried: FxHashMap<FuncId, usize>,
+    /// The sizes of grid and block that all launches of a kernel have, for the kernels that were made for them.
+    pub launch_sizes: FxHashMap<FuncId, LaunchSizes>,
     /// Whether calls no longer fit the functions as they were written, which are what evaluation runs.
     pub has_changed_signatures: bool,
     /// What `verify_each` has found.
@@ -66,6 +68,7 @@ impl<'o> Context<'o> {
             is_late: false,
             specialisations: FxHashMap::default(),
             copies_tried: FxHashMap::default(),
+            launch_sizes: FxHashMap::default(),
             has_changed_signatures: false,
             failure: None,
             constants: FxHashMap::default(),

@@ -1,5 +1,6 @@
 //! The optimizer: the pass table, the e-graph and its rules, concrete evaluation, and remarks.
 
+mod boundary;
 mod context;
 mod edit;
 mod egraph;

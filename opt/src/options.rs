@@ -86,6 +86,8 @@ pub struct OptOptions {
     pub extraction: Extraction,
     /// The compile-time meanings of externs, by name without the `@`.
     pub externs: HashMap<String, ExternMeaning>,
+    /// Whether to optimize across the line between host and device.
+    pub boundary: bool,
     /// Whether to record why calls were evaluated, kept, inlined or removed.
     pub remarks: bool,
     /// Whether to verify each function after each pass.
@@ -103,6 +105,7 @@ impl Default for OptOptions {
             costs: Costs::default(),
             extraction: Extraction::default(),
             externs: HashMap::new(),
+            boundary: true,
             remarks: false,
             verify_each: false,
         }

@@ -1,5 +1,6 @@
 //! The order of the passes.
 
+use crate::boundary::{has_two_sides, inherit_names};
 use crate::context::Context;
 use crate::module::{collect_garbage, live_functions};
 use crate::{AsWritten, Level, OptOptions, Pass, Remark};
@@ -104,17 +105,45 @@ fn run_passes(context: &mut Context) {
         return;
     }
     bottom_up(context, simplify);
-    for _ in 0..MODULE_ROUNDS {
-        let passes = [Pass::Globals, Pass::Arguments, Pass::Specialise];
-        if !passes.into_iter().fold(false, |changed, pass| context.run_on_module(pass) | changed) {
-            break;
-        }
-        bottom_up(context, simplify);
+    settle(context, &[Pass::Globals, Pass::Arguments, Pass::Specialise]);
+    if context.options.boundary && has_two_sides(context.module) {
+        cross_the_line(context);
     }
     context.is_late = true;
     context.stale = context.module.functions.table(true);
     bottom_up(context, finish);
     context.run_on_module(Pass::DeadArguments);
+}
+
+/// Runs passes over the module, and simplifies what they change, until they find nothing more. Returns whether they did.
+fn settle(context: &mut Context, passes: &[Pass]) -> bool {
+    let mut round = || {
+        let changed = passes.iter().fold(false, |changed, &pass| context.run_on_module(pass) | changed);
+        if changed {
+            bottom_up(context, simplify);
+        }
+        changed
+    };
+    (0..MODULE_ROUNDS).take_while(|_| round()).count() > 0
+}
+
+/// What each side learns of the other gives the other more to learn, so these go round too.
+fn cross_the_line(context: &mut Context) {
+    use Pass::*;
+    let facts = [Globals, Arguments, Specialise, DeviceVariables, LaunchConstants, KernelParameters];
+    let stages: [&[Pass]; 4] = [&facts, &[Needless, MoveCopies], &[Fuse], &[DistinctBuffers]];
+    let mut settle_all = |stages: &[&[Pass]]| stages.iter().fold(false, |any, stage| settle(context, stage) | any);
+    for _ in 0..MODULE_ROUNDS {
+        // The last two put branches between launches, which would keep them from being fused.
+        if !settle_all(&stages) && !settle_all(&[&[Split, UniformWork]]) {
+            break;
+        }
+    }
+    if settle_all(&[&[Split, UniformWork]]) {
+        settle_all(&stages);
+    }
+    settle_all(&[&[KernelParameters, UnusedBuffers]]);
+    inherit_names(context);
 }
 
 /// Runs `passes` on each stale function that a root reaches, callees first, and refines its effects.

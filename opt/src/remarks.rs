@@ -1,8 +1,8 @@
 //! Accounts of what was done to each call, and why.
 
-use crate::EvalMode;
 use crate::context::Context;
 use crate::evaluation::{Run, Verdict};
+use crate::{EvalMode, Pass};
 use irc_analysis::{StopKind, Summary};
 use irc_ir::{
     Body, Constant, Diagnostic, Effect, EffectSet, Flags, FuncId, Loc, Note, Op, OrderedMap, OrderedSet, Severity,
@@ -11,7 +11,7 @@ use irc_ir::{
 use std::rc::Rc;
 
 keywords! {
-    /// What became of a call.
+    /// What became of a call, a launch or a copy.
     RemarkKind {
         /// It was run at compile time and replaced by its result, or by its throw.
         Evaluated = "evaluated",
@@ -25,6 +25,14 @@ keywords! {
         Reused = "reused",
         /// Nothing used its result, and it did nothing else.
         Removed = "removed",
+        /// A copy left its loop, or a kernel's work went to the host.
+        Moved = "moved",
+        /// A launch became one with the launch before it.
+        Fused = "fused",
+        /// A launch became a choice between two kernels.
+        Split = "split",
+        /// A change across the line between host and device was not safe, or was past a budget.
+        Refused = "refused",
     }
 }
 
@@ -41,16 +49,30 @@ pub struct Remark {
 
 /// The same call is met again in each round and in each copy of its function, but is reported once.
 #[derive(Default)]
-pub(crate) struct Remarks(OrderedMap<(Loc, FuncId, Vec<Constant>, bool), Remark>);
+pub(crate) struct Remarks(OrderedMap<(Loc, FuncId, Vec<Constant>, bool), Remark>, Across);
+
+/// The last word of each pass across the line on each instruction.
+type Across = OrderedMap<(Loc, Pass, bool), Remark>;
 
 impl Remarks {
     pub fn extend(&mut self, more: Remarks) {
         self.0.extend(more.0);
     }
 
-    pub fn into_sorted(mut self) -> Vec<Remark> {
-        self.0.sort_by(|a, _, b, _| a.0.cmp(&b.0));
-        self.0.into_values().collect()
+    /// What is done to an instruction withdraws what was refused it, and its removal withdraws every refusal.
+    pub fn record_across(&mut self, pass: Pass, loc: Loc, remark: Remark, is_gone: bool) {
+        let is_refusal = remark.kind == RemarkKind::Refused;
+        if !is_refusal {
+            self.1.retain(|&(at, by, refused), _| !(refused && at == loc && (by == pass || is_gone)));
+        }
+        self.1.insert((loc, pass, is_refusal), remark);
+    }
+
+    pub fn into_sorted(self) -> Vec<Remark> {
+        let calls = self.0.into_iter().map(|(key, remark)| (key.0, remark));
+        let mut all: Vec<_> = calls.chain(self.1.into_iter().map(|(key, remark)| (key.0, remark))).collect();
+        all.sort_by_key(|entry| entry.0);
+        all.into_iter().map(|entry| entry.1).collect()
     }
 }
 

@@ -121,7 +121,7 @@ fn the_manifest_describes_each_parameter() {
 fn a_variable_is_external_wherever_the_host_names_it() {
     let text = "device const @in_data: i64 = 1  device global @own: i64
         export const @table: ptr = @in_data
-        export kernel fn @k() { entry: %old: i64 = atomic_add @own, 1  ret }";
+        export kernel fn @k(%out: ptr) { entry: %old: i64 = atomic_add @own, 1  store %out, %old  ret }";
     let wanted = [r"^@in_data = addrspace\(1\) externally_initialized constant", "^@own = internal"];
     assert_has(&output(text, "lower --device nvptx64 --side device"), &wanted);
 }

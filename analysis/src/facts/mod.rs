@@ -4,9 +4,11 @@
 mod conditions;
 mod counters;
 mod order;
+mod threads;
 
 pub(crate) use conditions::{Condition, Term, conditions_on};
 pub(crate) use counters::step_of;
+pub use threads::LaunchSizes;
 
 use crate::Range;
 use irc_ir::{Arena, Block, Body, Cfg, Dominators, EdgeRef, ExitKind, Flags, Math, Module, Op, Type, Value};
@@ -39,6 +41,7 @@ struct Guard {
 }
 
 pub struct Facts<'a> {
+    sizes: LaunchSizes,
     body: &'a Body,
     cfg: &'a Cfg,
     dominators: &'a Dominators,
@@ -54,7 +57,13 @@ pub struct Facts<'a> {
 
 impl<'a> Facts<'a> {
     pub fn new(body: &'a Body, cfg: &'a Cfg, dominators: &'a Dominators) -> Self {
+        Self::in_launch(body, cfg, dominators, LaunchSizes::default())
+    }
+
+    /// The same, for a kernel whose launches all have these sizes.
+    pub fn in_launch(body: &'a Body, cfg: &'a Cfg, dominators: &'a Dominators, sizes: LaunchSizes) -> Self {
         let mut facts = Self {
+            sizes,
             body,
             cfg,
             dominators,
@@ -102,6 +111,7 @@ impl<'a> Facts<'a> {
             let inst = &body[value];
             match inst.op {
                 _ if !inst.ty.is_int_or_bool() => {}
+                Op::Thread(query, axis) => self.define(value, threads::range_of(query, axis, &self.sizes)),
                 Op::Copy => self.define(value, self.range(inst.args[0], block)),
                 Op::Math(math) => {
                     let args: SmallVec<[Range; 3]> = inst.args.iter().map(|&arg| self.range(arg, block)).collect();

@@ -159,6 +159,7 @@ impl<'m> Convention<'m> {
                 (_, Target::Amdgcn(_)) if types.is_aggregate(param.ty) => Passing::ByRef,
                 (Some(described), _) if types.is_aggregate(param.ty) => Passing::Byval(described.layout.align),
                 (_, Target::Amdgcn(_)) if types.is_address(param.ty) => Passing::InSpace(target.space(Space::Global)),
+                _ if param.noalias && param.ty == Type::PTR => Passing::Value(Attribute::NoAlias),
                 (_, Target::Ve) => Passing::Value(extension(target, param)),
                 _ => Passing::Value(Attribute::None),
             };

@@ -15,9 +15,9 @@ struct Usage {
 const ANY: Usage = Usage { read: true, changed: true };
 
 /// For each address that is computed straight from a global: the global, and the offset if that is constant.
-type Addresses = Arena<Value, Option<(GlobalId, Option<u64>)>>;
+pub(crate) type Addresses = Arena<Value, Option<(GlobalId, Option<u64>)>>;
 
-fn addresses(module: &Module, body: &Body) -> Addresses {
+pub(crate) fn addresses(module: &Module, body: &Body) -> Addresses {
     let named =
         |inst: &irc_ir::Inst| if let Op::Address(Symbol::Global(id)) = inst.op { Some((id, Some(0))) } else { None };
     let mut found: Addresses = body.values.values().map(named).collect();

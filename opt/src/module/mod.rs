@@ -7,7 +7,7 @@ mod specialise;
 
 pub(crate) use arguments::propagate_arguments;
 pub(crate) use dead_arguments::drop_dead_arguments;
-pub(crate) use globals::simplify_globals;
+pub(crate) use globals::{Addresses, addresses, simplify_globals};
 pub(crate) use specialise::specialise;
 
 use irc_analysis::reachable;

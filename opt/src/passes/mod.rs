@@ -17,10 +17,11 @@ mod thread;
 pub(crate) mod tidy;
 mod widen;
 
+pub(crate) use inline::splice;
 pub(crate) use promote::promote_whole_slots;
 
 use crate::context::Context;
-use crate::{egraph, module};
+use crate::{boundary, egraph, module};
 use irc_ir::{Body, FuncId, keywords};
 
 /// Each returns whether it changed anything.
@@ -72,6 +73,16 @@ passes! {
     Arguments "arguments" Module module::propagate_arguments, "Gives a function the constants that all its callers pass.";
     Specialise "specialise" Module module::specialise, "Copies a function for some constant arguments, where that pays.";
     DeadArguments "dead-arguments" Module module::drop_dead_arguments, "Drops parameters and results that nothing uses.";
+    LaunchConstants "launch-constants" Module boundary::specialise_kernels, "Compiles kernels for the constant arguments and sizes of their launches.";
+    DeviceVariables "device-variables" Module boundary::simplify_variables, "Folds device variables that never change, and drops those never read.";
+    Needless "needless" Module boundary::drop_needless, "Drops the copies, launches and kernels' stores that make no difference.";
+    MoveCopies "move-copies" Module boundary::move_copies, "Moves copies between host and device out of loops.";
+    Fuse "fuse" Module boundary::fuse_launches, "Makes one launch of two, where every dependence stays within a thread.";
+    UniformWork "uniform-work" Module boundary::move_uniform_work, "Runs once on the host the costly work that every thread would repeat.";
+    Split "split" Module boundary::split_kernels, "Makes two kernels of one that branches on a launch-wide value.";
+    KernelParameters "kernel-parameters" Module boundary::drop_unused_parameters, "Drops the parameters that a kernel does not use.";
+    DistinctBuffers "distinct-buffers" Module boundary::mark_distinct_buffers, "Marks a kernel's parameters `noalias` where its launches allow that.";
+    UnusedBuffers "unused-buffers" Module boundary::drop_unused_buffers, "Drops device allocations that are only freed.";
 }
 
 impl Pass {

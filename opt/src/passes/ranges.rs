@@ -20,7 +20,8 @@ enum Change {
 pub(super) fn use_ranges(context: &mut Context, body: &mut Body) -> bool {
     let cfg = Cfg::new(body);
     let dominators = Dominators::new(body, &cfg);
-    let (facts, uses, mut changes) = (Facts::new(body, &cfg, &dominators), body.use_counts(), Vec::new());
+    let sizes = context.launch_sizes.get(&context.function).copied().unwrap_or_default();
+    let (facts, uses, mut changes) = (Facts::in_launch(body, &cfg, &dominators, sizes), body.use_counts(), Vec::new());
     for (block, data) in body.blocks.iter() {
         for &value in &data.insts {
             let may_fail = !body[value].op.is_pure();

@@ -169,6 +169,9 @@ pub struct Optimizing {
     /// Say on standard error which calls were evaluated, which were kept, and why
     #[arg(long)]
     remarks: bool,
+    /// Optimize host and device code apart: fuse no launches, remove no copies, specialise no kernels
+    #[arg(long)]
+    no_boundary: bool,
     /// Verify each function after each pass
     #[arg(long)]
     verify_each: bool,
@@ -253,6 +256,7 @@ pub fn options(input: &Input, opt: &Optimizing) -> Options {
             extraction,
             remarks,
             verify_each,
+            boundary: !opt.no_boundary,
             ..OptOptions::default()
         },
     }

@@ -1,5 +1,6 @@
 //! Measures irc beside its peers, in one run. Arguments pick sections, groups or single subjects by name.
 
+mod boundary;
 mod c;
 mod evaluation;
 mod timing;
@@ -11,7 +12,7 @@ use std::process::ExitCode;
 /// Measures what is selected, and prints a table.
 type Section = fn(&Selection) -> Outcome<()>;
 
-const SECTIONS: &[Section] = &[c::compile_time, evaluation::evaluation_time, c::run_time];
+const SECTIONS: &[Section] = &[c::compile_time, evaluation::evaluation_time, c::run_time, boundary::across_the_line];
 
 /// The names on the command line. With none, everything is selected.
 pub struct Selection {

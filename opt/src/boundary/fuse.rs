@@ -1,0 +1,156 @@
+//! Makes one launch of two, where each thread of the second needs only what the same thread of the first did.
+
+use super::footprint::{Footprint, Root, Touch};
+use super::host::{Host, Region};
+use super::hosts;
+use super::launch::{Launch, parameters_fit};
+use super::remarks::{Decision, Obstacle};
+use crate::context::Context;
+use crate::edit::is_removable;
+use crate::passes::splice;
+use crate::{Pass, RemarkKind};
+use irc_ir::{
+    Attributes, Block, Body, Effect, Exit, FuncId, Function, Inst, Name, Op, OrderedSet, Replacements, Signature, Type,
+    Value,
+};
+
+const LARGEST: usize = 2000;
+
+type Traced = (Launch, Footprint);
+
+pub(crate) fn fuse_launches(context: &mut Context) -> bool {
+    let mut changed = false;
+    for id in hosts(context.module) {
+        while fuse_pairs(context, id) {
+            changed = true;
+        }
+    }
+    changed
+}
+
+fn fuse_pairs(context: &mut Context, id: FuncId) -> bool {
+    let (host, mut decisions, mut pairs) = (Host::new(context, id), Vec::new(), Vec::<(Launch, Launch)>::new());
+    for (first, second) in host.launches.values().zip(host.launches.values().skip(1)) {
+        let is_taken = pairs.last().is_some_and(|pair| pair.1.value == first.0.value);
+        if is_taken || host.homes[first.0.value] != host.homes[second.0.value] {
+            continue;
+        }
+        let obstacle = unlike(&host, first, second)
+            .or_else(|| dependence(&host, &first.1, &second.1))
+            .or_else(|| failure(&host, first, second))
+            .or_else(|| work_between(&host, first, second.0.value));
+        decisions.push(match obstacle {
+            Some(obstacle) => Decision::refused(second.0.value, "not fused with the launch before it", obstacle),
+            None => {
+                pairs.push((first.0.clone(), second.0.clone()));
+                let outcome = format!("fused with that of {}", context.module.describe(first.0.kernel));
+                Decision::done(second.0.value, RemarkKind::Fused, outcome, "every dependence stays within one thread")
+            }
+        });
+    }
+    drop(host);
+    decisions.into_iter().for_each(|decision| context.announce(Pass::Fuse, id, decision));
+    for (first, second) in &pairs {
+        context.announce(Pass::Fuse, id, Decision::removed(first.value, "the next launch does its work too"));
+        fuse(context, id, first, second);
+    }
+    !pairs.is_empty()
+}
+
+fn joint_arguments(first: &Launch, second: &Launch) -> OrderedSet<Value> {
+    first.args.iter().chain(&second.args).copied().collect()
+}
+
+/// What is wrong with the two launches themselves.
+fn unlike(host: &Host, (first, early): &Traced, (second, late): &Traced) -> Option<Obstacle> {
+    let (module, summaries) = (&*host.context.module, &host.context.summaries);
+    let kernels = [first, second].map(|launch| &module.functions[launch.kernel]);
+    let uses = |footprint: &Footprint, root| footprint.touches.iter().any(|touch| touch.pointer.root == root);
+    let lends_object = first.args.iter().any(|&arg| module.types.is_reference(host.body.ty(arg)));
+    let types = joint_arguments(first, second).into_iter().map(|arg| host.body.ty(arg));
+    Some(Obstacle::plain(match () {
+        _ if first.sizes != second.sizes => "their grids or blocks may differ",
+        _ if early.interacts || late.interacts => "one of them prints, orders memory or runs code that cannot be seen",
+        _ if kernels.iter().any(|kernel| kernel.attributes.opaque) => "one of them is opaque",
+        _ if lends_object || uses(early, Root::Object) => "the first shares an object with the host",
+        _ if summaries[first.kernel].convergent && summaries[second.kernel].convergent => "both make threads meet",
+        _ if uses(early, Root::Shared) && uses(late, Root::Shared) => "both use shared memory",
+        _ if !parameters_fit(module, types) => "together their parameters would pass the limit",
+        _ if kernels.iter().map(|kernel| kernel.body.size()).sum::<usize>() > LARGEST => "together they are too large",
+        _ => return None,
+    }))
+}
+
+fn dependence(host: &Host, early: &Footprint, late: &Footprint) -> Option<Obstacle> {
+    let crosses = |(a, b): &(&Touch, &Touch)| {
+        (a.writes() || b.writes()) && host.may_alias(a.pointer.root, b.pointer.root) && !early.meet_within_thread(a, b)
+    };
+    let (a, b) = early.touches.iter().flat_map(|a| late.touches.iter().map(move |b| (a, b))).find(crosses)?;
+    let verb = |touch: &Touch| if touch.writes() { "write" } else { "read" };
+    let first = Obstacle::at(a.loc, format!("a thread of the first may {} bytes here", verb(a)));
+    Some(first.and(Obstacle::at(b.loc, format!("which another thread of the second may {} here", verb(b)))))
+}
+
+/// Whether nothing that a launch writes can be seen after a throw.
+fn leaves_no_trace(host: &Host, footprint: &Footprint) -> bool {
+    footprint.touches.iter().all(|touch| !touch.writes() || !host.outlives(&Region::all_of(touch.pointer.root)))
+}
+
+/// How a throw could tell the fused launch from the two.
+fn failure(host: &Host, (first, early): &Traced, (second, _): &Traced) -> Option<Obstacle> {
+    if !host.context.summaries[first.kernel].always_returns() || host.body.ty(first.value).is_value() {
+        return Some(host.obstacle(first.value, "may throw or never end, and then no thread of the second may start"));
+    }
+    let is_noticed = host.body.ty(second.value).is_value() || !leaves_no_trace(host, early);
+    (is_noticed && !host.has(second.kernel, Effect::Nothrow))
+        .then(|| Obstacle::plain("it may throw, and all that the first launch wrote must be there after that"))
+}
+
+/// What keeps the first launch from waiting until the second.
+fn work_between(host: &Host, (first, early): &Traced, second: Value) -> Option<Obstacle> {
+    let body = host.body;
+    let between = &body[host.homes[second]].insts[host.position(first.value) + 1..host.position(second)];
+    between.iter().find_map(|&value| {
+        let conflicts = |touch: &Touch| {
+            let region = Region::all_of(touch.pointer.root);
+            host.writes(value, &region) || (touch.writes() && host.reads(value, &region))
+        };
+        let is_unseen = match body[value].op {
+            Op::ToDevice | Op::ToHost => !host.outlives(&host.transfers[&value].target),
+            Op::DeviceFree => host.is_private(host.root_of(body[value].args[0])),
+            _ => is_removable(host.context, body, value),
+        };
+        let may_go_first = host.continues(first.value) && (host.continues(value) || leaves_no_trace(host, early));
+        match () {
+            _ if early.touches.iter().any(conflicts) => Some(host.obstacle(value, "needs the first launch to be over")),
+            _ if is_unseen || may_go_first => None,
+            _ => Some(host.obstacle(value, "must not run if the first launch throws, or may throw itself")),
+        }
+    })
+}
+
+fn fuse(context: &mut Context, id: FuncId, first: &Launch, second: &Launch) {
+    let (module, args) = (&*context.module, joint_arguments(first, second));
+    let (host, mut body) = (&module.functions[id].body, Body::default());
+    let mut block = body.add_block(module.functions[first.kernel].body[Block::ENTRY].name);
+    let params: Vec<Value> = args.iter().map(|&arg| body.add_param(block, host.ty(arg), host.name(arg))).collect();
+    for launch in [first, second] {
+        let kernel = &module.functions[launch.kernel];
+        let passed: Vec<Value> = launch.args.iter().filter_map(|arg| Some(params[args.get_index_of(arg)?])).collect();
+        let call = body.add(Inst::new(Op::Call(launch.kernel), Type::VOID, &passed, kernel.loc), Name::NONE);
+        block = splice(&mut body, block, call, kernel, &mut Replacements::default());
+    }
+    let last = &module.functions[second.kernel];
+    body[block].exit = Exit::ret(None, last.loc);
+    let [early, late] = [first, second].map(|launch| &context.summaries[launch.kernel]);
+    let promises = early.effects & late.effects & (Effect::Nothrow | Effect::Terminates);
+    let fused = Function {
+        signature: Signature::new(args.iter().map(|&arg| host.ty(arg)), Type::VOID),
+        attributes: Attributes { promises, convergent: early.convergent || late.convergent, ..Attributes::default() },
+        body,
+        ..last.clone()
+    };
+    let kernel = context.derive(second.kernel, fused);
+    context.relaunch(id, &Launch { kernel, args: args.into_iter().collect(), ..second.clone() });
+    context.module.functions[id].body.retain_insts(|value| value != first.value);
+}

@@ -1,0 +1,107 @@
+//! A launch taken apart, and the kernels that are made for launches.
+
+use crate::context::Context;
+use crate::module::live_functions;
+use crate::passes::tidy::tidy;
+use irc_analysis::CallGraph;
+use irc_ir::{Block, Body, FuncId, Function, Linkage, Module, Op, OrderedMap, Type, Value};
+
+#[derive(Clone)]
+pub(super) struct Launch {
+    pub value: Value,
+    pub kernel: FuncId,
+    pub sizes: [Value; Op::LAUNCH_SIZES],
+    pub state: Option<Value>,
+    pub args: Vec<Value>,
+}
+
+impl Launch {
+    pub fn at(body: &Body, value: Value) -> Option<Self> {
+        let Op::Launch(kernel, has_state) = body[value].op else { return None };
+        let (sizes, rest) = body[value].args.split_first_chunk()?;
+        let (state, args) = rest.split_at(has_state.into());
+        Some(Self { value, kernel, sizes: *sizes, state: state.first().copied(), args: args.to_vec() })
+    }
+
+    pub fn all_in(body: &Body) -> Vec<Self> {
+        body.insts().filter_map(|value| Self::at(body, value)).collect()
+    }
+
+    /// Puts these parts back into the instruction.
+    pub fn write(&self, body: &mut Body) {
+        body[self.value].op = Op::Launch(self.kernel, self.state.is_some());
+        body[self.value].args = self.sizes.iter().chain(&self.state).chain(&self.args).copied().collect();
+    }
+}
+
+/// Each kernel that is launched, with its launches and the functions that they are in.
+pub(super) fn launches_by_kernel(module: &Module) -> OrderedMap<FuncId, Vec<(FuncId, Launch)>> {
+    let mut found = OrderedMap::<_, Vec<_>>::default();
+    for host in live_functions(module) {
+        for launch in Launch::all_in(&module.functions[host].body) {
+            found.entry(launch.kernel).or_default().push((host, launch));
+        }
+    }
+    found.retain(|&kernel, _| !module.functions[kernel].is_extern() && !module.functions[kernel].attributes.opaque);
+    found
+}
+
+/// Whether parameters of these types fit on every device, with room left for hidden ones.
+pub(super) fn parameters_fit(module: &Module, types: impl Iterator<Item = Type>) -> bool {
+    const MOST_BYTES: u64 = 4096 - 64;
+    let layouts = types.map(|ty| module.types.layout(ty));
+    layouts.fold(0, |end: u64, layout| end.next_multiple_of(layout.align.into()) + layout.size) <= MOST_BYTES
+}
+
+/// The block of an instruction, and its position there.
+pub(super) fn position_of(body: &Body, value: Value) -> (Block, usize) {
+    let mut places = body.blocks.iter().filter_map(|(block, data)| {
+        data.insts.iter().position(|&inst| inst == value).map(|position| (block, position))
+    });
+    places.next().unwrap_or((Block::ENTRY, 0))
+}
+
+/// Moves an instruction, all that follows it and the block's exit to a new block. Returns the old block and the new.
+pub(super) fn split_before(body: &mut Body, value: Value) -> (Block, Block) {
+    let ((block, position), rest) = (position_of(body, value), body.add_block(irc_ir::Name::NONE));
+    body[rest].insts = body[block].insts.split_off(position);
+    body[rest].exit = std::mem::take(&mut body[block].exit);
+    (block, rest)
+}
+
+impl Context<'_> {
+    /// Adds a private function that was made from `original`, which stays as it is.
+    pub(super) fn derive(&mut self, original: FuncId, function: Function) -> FuncId {
+        let module = &mut *self.module;
+        let stem = &module.names[module.functions[self.evaluations.originals[original].id].name];
+        let text = (1..).map(|number| format!("{stem}.{number}")).find(|text| module.names.find(text).is_none());
+        let name = module.names.intern(&text.unwrap_or_default());
+        let id = module.functions.push(Function { name, linkage: Linkage::Internal, device: false, ..function });
+        self.summaries.add_copy(original);
+        self.evaluations.add_copy(original);
+        self.stale.push(true);
+        if let Some(&sizes) = self.launch_sizes.get(&original) {
+            self.launch_sizes.insert(id, sizes);
+        }
+        self.with_body(id, tidy);
+        self.graph = CallGraph::new(self.module);
+        self.refine(&[id]);
+        id
+    }
+
+    /// Charges for one more form of a kernel, beside those that stay in use.
+    pub(super) fn afford_variant(&mut self, kernel: FuncId) -> bool {
+        const MOST_VARIANTS: usize = 16;
+        const LARGEST: usize = 3000;
+        let size = self.module.functions[kernel].body.size();
+        let made = self.copies_tried.entry(self.evaluations.originals[kernel].id).or_insert(0);
+        let fits = *made < MOST_VARIANTS && size <= LARGEST;
+        *made += usize::from(fits);
+        fits
+    }
+
+    pub(super) fn relaunch(&mut self, host: FuncId, launch: &Launch) {
+        launch.write(&mut self.module.functions[host].body);
+        self.stale[host] = true;
+    }
+}

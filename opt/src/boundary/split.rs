@@ -1,0 +1,105 @@
+//! Makes two kernels of one that branches on a launch-wide value into arms with different needs.
+
+use super::launch::{Launch, launches_by_kernel, split_before};
+use super::remarks::{Decision, Obstacle};
+use super::tidy_stale;
+use super::uniform::Uniform;
+use crate::context::Context;
+use crate::edit::jump;
+use crate::{Pass, RemarkKind};
+use irc_ir::{Block, Body, Edge, Exit, ExitKind, FuncId, Name, Op, OrderedSet, Storage, Symbol, Type, Value};
+use std::collections::BTreeSet;
+
+/// A slot of this size costs every thread of a kernel local memory.
+const LARGE_SLOT: u64 = 256;
+
+/// What a kernel must be given, for all its threads, if any may use it.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Need {
+    Meeting,
+    Shared(Op),
+    Slot(Value),
+}
+
+fn needs_from(context: &Context, body: &Body, start: Block) -> BTreeSet<Need> {
+    let (module, mut blocks, mut next, mut needs) =
+        (&*context.module, OrderedSet::from_iter([start]), 0, BTreeSet::new());
+    let is_shared = |symbol| matches!(symbol, Symbol::Global(id) if module.globals[id].storage == Storage::Shared);
+    while let Some(&block) = blocks.get_index(next) {
+        next += 1;
+        blocks.extend(body[block].exit.successors());
+        for value in body[block].insts.iter().flat_map(|&value| body[value].args.iter().copied().chain([value])) {
+            let is_here = body[block].insts.contains(&value);
+            needs.extend(match body[value].op {
+                Op::Barrier | Op::Shuffle(_) if is_here => Some(Need::Meeting),
+                Op::Call(callee) if is_here && context.summaries[callee].convergent => Some(Need::Meeting),
+                op @ Op::Address(symbol) if is_shared(symbol) => Some(Need::Shared(op)),
+                op @ Op::DynamicShared => Some(Need::Shared(op)),
+                Op::Alloca(ty, _) if module.types.size(ty) >= LARGE_SLOT => Some(Need::Slot(value)),
+                _ => None,
+            });
+        }
+    }
+    needs
+}
+
+/// The first launch-wide branch whose arms differ in their needs.
+fn find_fork(context: &Context, uniform: &Uniform, body: &Body) -> Option<(Block, Value)> {
+    uniform.forks().find(|&(block, _)| {
+        let (exit, needs) = (&body[block].exit, |edge: &Edge| needs_from(context, body, edge.target));
+        exit.kind == ExitKind::Branch && needs(&exit.edges[0]) != needs(&exit.edges[1])
+    })
+}
+
+pub(crate) fn split_kernels(context: &mut Context) -> bool {
+    let mut changed = false;
+    for (original, launches) in launches_by_kernel(context.module) {
+        let (uniform, body) = (Uniform::new(context, original), &context.module.functions[original].body);
+        let Some((fork, condition)) = find_fork(context, &uniform, body) else { continue };
+        let (test, loc) = (uniform.extract(condition), body.origin(body[fork].exit.loc));
+        let test = context.afford_variant(original).then(|| context.add_to_host(original, test)).flatten();
+        let Some(test) = test else {
+            for (host, launch) in launches {
+                let reason = Obstacle::at(loc, "the budget is spent, or this condition is not known to be computable");
+                context.announce(Pass::Split, host, Decision::refused(launch.value, "not split", reason));
+            }
+            continue;
+        };
+        let kernels = [0, 1].map(|arm| {
+            let mut kernel = context.module.functions[original].clone();
+            let edge = kernel.body[fork].exit.edges[arm].clone();
+            jump(&mut kernel.body, fork, edge);
+            context.derive(original, kernel)
+        });
+        for (host, launch) in launches {
+            let reason = Obstacle::at(loc, "the arms of this launch-wide branch differ in barriers or memory");
+            let decision =
+                Decision { value: launch.value, kind: RemarkKind::Split, outcome: "split in two".into(), reason };
+            context.announce(Pass::Split, host, decision);
+            context.with_body(host, |context, body| {
+                let condition = context.compute_before(body, &launch, test);
+                choose_on_host(body, &launch, condition, kernels);
+            });
+            (context.stale[host], changed) = (true, true);
+        }
+    }
+    tidy_stale(context);
+    changed
+}
+
+fn choose_on_host(body: &mut Body, launch: &Launch, condition: Value, kernels: [FuncId; 2]) {
+    let ((before, rest), inst) = (split_before(body, launch.value), body[launch.value].clone());
+    body[rest].insts.remove(0);
+    if inst.ty.is_value() {
+        let outcome = body.add_param(rest, Type::BOOL, body.name(launch.value));
+        body.map_uses(|value| if value == launch.value { outcome } else { value });
+    }
+    let [yes, no] = kernels.map(|kernel| {
+        let arm = body.add_block(Name::NONE);
+        let value = body.append(arm, inst.clone());
+        body[value].op = Op::Launch(kernel, launch.state.is_some());
+        body[arm].exit = Exit::jump(Edge::new(rest, inst.ty.is_value().then_some(value).as_slice()), inst.loc);
+        arm
+    });
+    body[before].exit = Exit::branch(condition, yes.into(), no.into(), inst.loc);
+}

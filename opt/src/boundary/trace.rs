@@ -1,0 +1,274 @@
+//! Finds the footprint of a launch, by following its arguments through the kernel.
+
+use super::footprint::{Footprint, Guard, Pointer, Reach, Root, Touch, Use};
+use super::launch::Launch;
+use super::shape::Shape;
+use super::sum::Sum;
+use crate::context::Context;
+use irc_ir::{
+    Arena, Block, Body, Cfg, Effect, ExitKind, FuncId, Loc, Math, Module, Op, Ordering, Storage, Symbol, Type, Value,
+};
+use std::rc::Rc;
+
+const MOST_DEPTH: usize = 6;
+const MOST_STEPS: usize = 10_000;
+
+/// What is known of a value of device code.
+#[derive(Clone, Debug)]
+enum Known {
+    Nothing,
+    Number(Sum),
+    Pointer(Pointer),
+    Members(Rc<[Known]>),
+    /// A `bool` that has this value in the threads that the guard admits.
+    Test(Rc<Guard>, bool),
+}
+
+impl Known {
+    fn number(&self) -> Option<Sum> {
+        if let Known::Number(sum) = self { Some(sum.clone()) } else { None }
+    }
+
+    fn pointer(&self) -> Pointer {
+        if let Known::Pointer(pointer) = self { pointer.clone() } else { Pointer::somewhere_in(Root::Unknown) }
+    }
+
+    fn with(&self, index: u32, member: Known) -> Known {
+        let Known::Members(members) = self else { return Known::Nothing };
+        let mut members = members.to_vec();
+        members[index as usize] = member;
+        Known::Members(members.into())
+    }
+
+    fn of_host(module: &Module, body: &Body, value: Value, depth: usize) -> Known {
+        let inst = &body[value];
+        let operand = |&arg: &Value| Known::of_host(module, body, arg, depth + 1);
+        match inst.op {
+            _ if inst.ty == Type::I64 => Known::Number(Sum::of(body, value)),
+            _ if module.types.is_address(inst.ty) => Known::Pointer(Pointer::of(module, body, value)),
+            _ if depth > MOST_DEPTH || module.types.as_array(inst.ty).is_some() => Known::Nothing,
+            Op::Make => Known::Members(inst.args.iter().map(operand).collect()),
+            Op::With(index) => operand(&inst.args[0]).with(index, operand(&inst.args[1])),
+            _ => Known::Nothing,
+        }
+    }
+}
+
+impl Footprint {
+    pub fn new(context: &Context, body: &Body, launch: &Launch) -> Self {
+        let shape = Shape::new(body, &launch.sizes);
+        let found = Self { shape, touches: Vec::new(), interacts: false, loses_track: false };
+        let args =
+            launch.args.iter().enumerate().map(|(at, &arg)| match Known::of_host(context.module, body, arg, 0) {
+                Known::Pointer(pointer) => Known::Pointer(Pointer { via: Some(at), ..pointer }),
+                other => other,
+            });
+        let args = args.collect();
+        let mut walk = Walk { context, found, steps: 0, depth: 0, loc: Loc::NONE, reach: Reach::All };
+        walk.call(launch.kernel, args);
+        walk.found
+    }
+}
+
+/// Goes through a kernel and what it calls, with the arguments of one launch.
+struct Walk<'a> {
+    context: &'a Context<'a>,
+    found: Footprint,
+    steps: usize,
+    depth: usize,
+    /// Of the instruction in hand.
+    loc: Loc,
+    reach: Reach,
+}
+
+impl Walk<'_> {
+    fn touch(&mut self, pointer: Pointer, size: Option<u64>, kind: Use, store: Option<Value>) {
+        self.found.loses_track |= pointer.root == Root::Unknown;
+        if pointer.root != Root::Local {
+            self.found.touches.push(Touch { pointer, size, kind, loc: self.loc, store, reach: self.reach.clone() });
+        }
+    }
+
+    fn unseen(&mut self) -> Known {
+        self.found.interacts = true;
+        self.touch(Pointer::somewhere_in(Root::Unknown), None, Use::Update, None);
+        Known::Nothing
+    }
+
+    fn call(&mut self, id: FuncId, args: Vec<Known>) -> Known {
+        let (module, summary) = (&*self.context.module, &self.context.summaries[id]);
+        let (function, body) = (&module.functions[id], &module.functions[id].body);
+        let takes_address = function.signature.param_types().any(|ty| module.types.holds_address(ty));
+        let is_plain = !takes_address && !function.signature.variadic && !function.kernel;
+        if is_plain && summary.effects.includes(Effect::Consistent | Effect::EffectFree) && function.is_extern() {
+            return Known::Nothing;
+        }
+        if is_plain && (summary.reads | summary.writes).is_empty() && self.context.graph.is_recursive(id) {
+            return Known::Nothing;
+        }
+        self.steps += body.size();
+        if function.is_extern() || function.signature.variadic || self.depth > MOST_DEPTH || self.steps > MOST_STEPS {
+            return self.unseen();
+        }
+        let mut known: Arena<Value, Known> = body.values.keys().map(|value| self.constant(body, value)).collect();
+        body.params().iter().zip(args).for_each(|(&param, arg)| known[param] = arg);
+        let (cfg, outer, mut results) = (Cfg::new(body), self.reach.clone(), Vec::new());
+        self.depth += 1;
+        for &block in &cfg.order {
+            for &param in body[block].params.iter().filter(|&&p| block != Block::ENTRY && body.ty(p).is_pointer()) {
+                let base = only_base(body, &cfg, param).map(|base| known[base].pointer().moved(None));
+                known[param] = base.map_or(Known::Nothing, Known::Pointer);
+            }
+            let may_write = body[block].insts.iter().any(|&value| matches!(body[value].op, Op::Store | Op::Call(_)));
+            let reach = match if may_write { reach_of(body, &cfg, &known, block) } else { Reach::Some } {
+                Reach::All => outer.clone(),
+                inner if outer == Reach::All => inner,
+                _ => Reach::Some,
+            };
+            for &value in &body[block].insts {
+                (self.loc, self.reach) = (body.origin(body[value].loc), reach.clone());
+                known[value] = self.inst(body, &known, value);
+            }
+            let exit = &body[block].exit;
+            results.extend(exit.operand.filter(|_| exit.kind == ExitKind::Return));
+        }
+        self.depth -= 1;
+        if let [only] = results[..] { known[only].clone() } else { Known::Nothing }
+    }
+
+    fn constant(&self, body: &Body, value: Value) -> Known {
+        let module = &*self.context.module;
+        let root = match body[value].op {
+            Op::Const(bits) if body.ty(value) == Type::I64 => return Known::Number(Sum::constant(bits.get())),
+            Op::Address(symbol) if module.is_read_only(symbol) => Root::Local,
+            Op::Address(Symbol::Global(id)) => match module.globals[id].storage {
+                Storage::Device => Root::Global(id),
+                Storage::Shared => Root::Shared,
+                Storage::Host => Root::Unknown,
+            },
+            _ => return Known::Nothing,
+        };
+        Known::Pointer(Pointer { root, offset: Some(Sum::default()), via: None })
+    }
+
+    fn inst(&mut self, body: &Body, known: &Arena<Value, Known>, value: Value) -> Known {
+        let (inst, types) = (&body[value], &self.context.module.types);
+        let arg = |at: usize| &known[inst.args[at]];
+        let place = |root| Known::Pointer(Pointer::somewhere_in(root));
+        if matches!(inst.op, Op::Store | Op::SetField(_) | Op::Atomic(_)) {
+            self.found.loses_track |= inst.args[1..].iter().any(|&stored| types.holds_address(body.ty(stored)));
+        }
+        match inst.op {
+            _ if inst.is_volatile() => return self.unseen(),
+            Op::Copy | Op::Math(Math::Ptrcast) => return arg(0).clone(),
+            Op::Thread(query, axis) => return Known::Number(self.found.shape.query(query, axis)),
+            Op::Offset(ty) => {
+                let distance = arg(1).number().map(|index| index.scaled(types.size(ty)));
+                return Known::Pointer(arg(0).pointer().moved(distance));
+            }
+            Op::Field(ty, index) => {
+                return Known::Pointer(arg(0).pointer().moved(Some(Sum::constant(types.member(ty, index.into()).1))));
+            }
+            Op::Make => return Known::Members(inst.args.iter().map(|&member| known[member].clone()).collect()),
+            Op::Get(index) if let Known::Members(members) = arg(0) => return members[index as usize].clone(),
+            Op::With(index) => return arg(0).with(index, arg(1).clone()),
+            Op::Alloca(..) => return place(Root::Local),
+            Op::KernelState => return place(Root::Object),
+            Op::DynamicShared => return place(Root::Shared),
+            Op::Call(callee) => return self.call(callee, inst.args.iter().map(|&arg| known[arg].clone()).collect()),
+            Op::Math(Math::Ptrtoint) => self.found.loses_track = true,
+            Op::Math(math) if let [a, b] = inst.args[..] => {
+                let operands = known[a].number().zip(known[b].number());
+                return operands.and_then(|(a, b)| self.math(math, a, b)).unwrap_or(Known::Nothing);
+            }
+            Op::Load => self.touch(arg(0).pointer(), Some(types.size(inst.ty)), Use::Read, None),
+            Op::Store => {
+                let (size, own) = (types.size(body.ty(inst.args[1])), (self.depth == 1).then_some(value));
+                self.touch(arg(0).pointer(), Some(size), Use::Write, own);
+            }
+            Op::Atomic(atomic) if atomic.ordering == Ordering::Relaxed => {
+                self.touch(arg(0).pointer(), Some(types.size(body.ty(inst.args[1]))), Use::Update, None)
+            }
+            Op::GetField(_) => self.touch(arg(0).pointer(), None, Use::Read, None),
+            Op::SetField(_) => self.touch(arg(0).pointer(), None, Use::Write, None),
+            Op::Memcpy | Op::Memmove | Op::Memset => {
+                self.touch(arg(0).pointer(), None, Use::Write, None);
+                if inst.op != Op::Memset {
+                    self.touch(arg(1).pointer(), None, Use::Read, None);
+                }
+            }
+            Op::Print => {
+                self.found.interacts = true;
+                for &text in inst.args.iter().filter(|&&arg| body.ty(arg).is_pointer()) {
+                    self.touch(known[text].pointer(), None, Use::Read, None);
+                }
+            }
+            Op::Math(_) | Op::Get(_) | Op::GetElement | Op::WithElement | Op::Sizeof(_) => {}
+            Op::Barrier | Op::Shuffle(_) => {}
+            _ => return self.unseen(),
+        }
+        Known::Nothing
+    }
+
+    fn math(&self, math: Math, a: Sum, b: Sum) -> Option<Known> {
+        let (number, limit, admitted) = match math {
+            Math::Slt | Math::Ult | Math::Sge | Math::Uge if b.is_uniform() => {
+                (a, b, matches!(math, Math::Slt | Math::Ult))
+            }
+            Math::Sgt | Math::Ugt | Math::Sle | Math::Ule if a.is_uniform() => {
+                (b, a, matches!(math, Math::Sgt | Math::Ugt))
+            }
+            _ => return Sum::apply(math, &a, &b).map(Known::Number),
+        };
+        self.found.shape.is_numbering(&number).then(|| Known::Test(Rc::new(Guard { number, limit }), admitted))
+    }
+}
+
+/// The one pointer that all values of a block parameter are computed from.
+fn only_base(body: &Body, cfg: &Cfg, param: Value) -> Option<Value> {
+    let (mut seen, mut bases) = (irc_ir::OrderedSet::from_iter([param]), Vec::new());
+    let mut next = 0;
+    while let Some(&value) = seen.get_index(next) {
+        next += 1;
+        let as_param = |&block: &Block| Some((block, body[block].params.iter().position(|&p| p == value)?));
+        match body[value].op {
+            Op::Offset(_) | Op::Field(..) => _ = seen.insert(body[value].args[0]),
+            Op::Param if let Some((block, at)) = cfg.order[1..].iter().find_map(as_param) => {
+                seen.extend(cfg.incoming(block).iter().map(|&edge| body.edge(edge).args[at]))
+            }
+            _ => bases.push(value),
+        }
+    }
+    if let [only] = bases[..] { Some(only) } else { None }
+}
+
+fn reach_of(body: &Body, cfg: &Cfg, known: &Arena<Value, Known>, target: Block) -> Reach {
+    const MOST_BLOCKS: usize = 200;
+    let test = |block: Block| match &known[body[block].exit.operand?] {
+        Known::Test(guard, admitted) if body[block].exit.kind == ExitKind::Branch => Some((&**guard, *admitted)),
+        _ => None,
+    };
+    let can_avoid = |assumed: Option<&Guard>| {
+        let (mut seen, mut pending) = (body.blocks.table(false), vec![Block::ENTRY]);
+        while let Some(block) = pending.pop() {
+            let exit = &body[block].exit;
+            match test(block) {
+                _ if block == target || std::mem::replace(&mut seen[block], true) => {}
+                _ if exit.kind == ExitKind::Return => return true,
+                Some((guard, admitted)) if Some(guard) == assumed => {
+                    pending.push(exit.edges[usize::from(!admitted)].target)
+                }
+                _ => pending.extend(exit.successors()),
+            }
+        }
+        false
+    };
+    if cfg.order.len() > MOST_BLOCKS {
+        return Reach::Some;
+    }
+    if !can_avoid(None) {
+        return Reach::All;
+    }
+    let mut guards = cfg.order.iter().filter_map(|&block| test(block)).map(|(guard, _)| guard);
+    guards.find(|guard| !can_avoid(Some(guard))).cloned().map_or(Reach::Some, Reach::Guarded)
+}

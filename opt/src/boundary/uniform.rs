@@ -1,0 +1,228 @@
+//! The values of a kernel that are the same in every thread, and how the host can compute one.
+
+use super::launch::{Launch, split_before};
+use crate::context::Context;
+use crate::edit::is_speculatable;
+use crate::passes::splice;
+use irc_analysis::{LoopId, Loops};
+use irc_ir::{
+    Arena, Attributes, Block, Body, Cfg, Dominators, Exit, ExitKind, Flags, FuncId, Function, Inst, Name, Op,
+    OrderedSet, Replacements, Side, Signature, Value,
+};
+use rustc_hash::FxHashMap;
+
+/// What a loop is taken to cost, where an addition costs 2.
+const LOOP_COST: u32 = 1000;
+
+pub(super) struct Uniform<'a> {
+    context: &'a Context<'a>,
+    kernel: &'a Function,
+    cfg: Cfg,
+    dominators: Dominators,
+    loops: Loops,
+    homes: Arena<Value, Block>,
+    /// Whether the host can compute each value from the launch's arguments.
+    pub holds: Arena<Value, bool>,
+}
+
+/// A function and all that it calls.
+fn callees_from(context: &Context, id: FuncId) -> OrderedSet<FuncId> {
+    let (mut found, mut next) = (OrderedSet::from_iter([id]), 0);
+    while let Some(&id) = found.get_index(next) {
+        let body = &context.module.functions[id].body;
+        found.extend(body.insts().filter_map(|value| if let Op::Call(to) = body[value].op { Some(to) } else { None }));
+        next += 1;
+    }
+    found
+}
+
+/// Roughly what one run of an instruction costs.
+pub(super) fn cost(context: &Context, inst: &Inst) -> u32 {
+    let own = |inst: &Inst| if let Op::Math(math) = inst.op { context.options.costs.of(math, inst.ty) } else { 0 };
+    let Op::Call(callee) = inst.op else { return own(inst) };
+    let of_function = |id: FuncId| {
+        let body = &context.module.functions[id].body;
+        let loops = body.blocks.iter().any(|(block, data)| data.exit.successors().any(|next| next <= block));
+        if loops { LOOP_COST } else { body.insts().map(|value| own(&body[value])).fold(0, u32::saturating_add) }
+    };
+    callees_from(context, callee).into_iter().map(of_function).fold(0, u32::saturating_add)
+}
+
+impl<'a> Uniform<'a> {
+    pub fn new(context: &'a Context, id: FuncId) -> Self {
+        let (kernel, types) = (&context.module.functions[id], &context.module.types);
+        let (body, cfg) = (&kernel.body, Cfg::new(&kernel.body));
+        let dominators = Dominators::new(body, &cfg);
+        let loops = Loops::new(body, &cfg, &dominators);
+        let mut holds: Arena<Value, bool> = body.values.values().map(|inst| matches!(inst.op, Op::Const(_))).collect();
+        body.params().iter().for_each(|&param| holds[param] = !types.is_reference(body.ty(param)));
+        let mut found = Self { context, kernel, cfg, dominators, loops, homes: body.homes(), holds };
+        for block in found.cfg.order.clone().into_iter().filter(|_| !found.loops.irreducible).collect::<Vec<_>>() {
+            if let Some(id) = found.loops.innermost(block).filter(|&id| found.loops[id].header == block)
+                && found.is_closed(id)
+            {
+                let values = found.loops.blocks(id).iter().flat_map(|&b| body[b].params.iter().chain(&body[b].insts));
+                values.for_each(|&value| found.holds[value] = true);
+            }
+            for &value in body[block].insts.iter() {
+                found.holds[value] |= found.can_move(value) && body[value].args.iter().all(|&arg| found.holds[arg]);
+            }
+        }
+        found
+    }
+
+    fn can_move(&self, value: Value) -> bool {
+        let (context, body, inst) = (self.context, &self.kernel.body, &self.kernel.body[value]);
+        let is_address = |&value: &Value| context.module.types.holds_address(body.ty(value));
+        let names_address = |id: &FuncId| {
+            let function = &context.module.functions[*id];
+            function.attributes.opaque || function.body.values.values().any(|inst| matches!(inst.op, Op::Address(_)))
+        };
+        is_speculatable(context, body, value)
+            && inst.ty.is_value()
+            && !inst.flags.intersects(Flags::CONTRACT | Flags::MUST_FOLD)
+            && match inst.op {
+                Op::Get(_) => true,
+                Op::Thread(..) => false,
+                Op::Call(callee) if callees_from(context, callee).iter().any(names_address) => false,
+                _ => !is_address(&value) && !inst.args.iter().any(is_address),
+            }
+    }
+
+    /// Whether it is an outermost loop with one way in and one way out that only computes, from uniform values.
+    fn is_closed(&self, id: LoopId) -> bool {
+        let (body, loops) = (&self.kernel.body, &self.loops);
+        let is_ready = |value: Value| self.holds[value] || loops.contains(id, self.homes[value]);
+        let [entry] = loops.entries(&self.cfg, id).collect::<Vec<_>>()[..] else { return false };
+        let computes = |&value: &Value| self.can_move(value) && body[value].args.iter().all(|&arg| is_ready(arg));
+        loops[id].parent.is_none()
+            && !body[loops[id].header].params.is_empty()
+            && loops.exits(body, id).len() == 1
+            && body.edge(entry).args.iter().all(|&arg| self.holds[arg])
+            && loops.blocks(id).iter().all(|&block| {
+                body[block].insts.iter().all(computes) && self.inner_uses(id, block).into_iter().all(is_ready)
+            })
+    }
+
+    /// What the exit of a block uses, but for what it passes out of the loop.
+    fn inner_uses(&self, id: LoopId, block: Block) -> Vec<Value> {
+        let exit = &self.kernel.body[block].exit;
+        let inner = exit.edges.iter().filter(|edge| self.loops.contains(id, edge.target));
+        exit.operand.into_iter().chain(inner.flat_map(|edge| edge.args.iter().copied())).collect()
+    }
+
+    /// The outermost loop around a block, if that is uniform as a whole.
+    pub fn loop_around(&self, block: Block) -> Option<LoopId> {
+        let outermost = std::iter::successors(self.loops.innermost(block), |&id| self.loops[id].parent).last()?;
+        let params = &self.kernel.body[self.loops[outermost].header].params;
+        (params.iter().any(|&param| self.holds[param])).then_some(outermost)
+    }
+
+    /// The blocks in which a uniform value may have other values than its last.
+    pub fn blocks_computing(&self, value: Value) -> Vec<Block> {
+        self.loop_around(self.homes[value]).map_or(Vec::new(), |id| self.loops.blocks(id).to_vec())
+    }
+
+    /// Whether a launch-wide branch, other than a check that throws, may keep all threads from computing a value.
+    pub fn may_be_skipped(&self, value: Value) -> bool {
+        let body = &self.kernel.body;
+        let is_arm =
+            |next: Block| self.cfg.incoming(next).len() == 1 && self.dominators.dominates(next, self.homes[value]);
+        self.forks().any(|(block, _)| body[block].exit.successors().any(is_arm))
+    }
+
+    /// The blocks that choose between ways to go on by a uniform value, with that value.
+    pub fn forks(&self) -> impl Iterator<Item = (Block, Value)> {
+        let body = &self.kernel.body;
+        let goes_on = |next: &Block| !matches!(body[*next].exit.kind, ExitKind::Throw(_) | ExitKind::Unreachable);
+        body.blocks.iter().filter_map(move |(block, data)| {
+            let is_fork = self.loop_around(block).is_none() && data.exit.successors().filter(goes_on).count() > 1;
+            Some((block, data.exit.operand.filter(|&on| is_fork && self.holds[on])?))
+        })
+    }
+
+    /// The values that a uniform one is computed from, itself included.
+    fn inputs(&self, value: Value) -> OrderedSet<Value> {
+        let (body, mut found, mut loops, mut next) = (&self.kernel.body, OrderedSet::from_iter([value]), Vec::new(), 0);
+        while let Some(&value) = found.get_index(next) {
+            next += 1;
+            found.extend(body[value].args.iter().copied());
+            let Some(id) = self.loop_around(self.homes[value]).filter(|id| !loops.contains(id)) else { continue };
+            loops.push(id);
+            found.extend(self.loops.entries(&self.cfg, id).flat_map(|edge| body.edge(edge).args.iter().copied()));
+            for &block in self.loops.blocks(id) {
+                found.extend(body[block].params.iter().chain(&body[block].insts).copied());
+                found.extend(self.inner_uses(id, block));
+            }
+        }
+        found
+    }
+
+    pub fn cost(&self, value: Value) -> u32 {
+        let own = |value: Value| match self.loop_around(self.homes[value]) {
+            Some(_) => LOOP_COST,
+            None => cost(self.context, &self.kernel.body[value]),
+        };
+        self.inputs(value).into_iter().map(own).fold(0, u32::saturating_add)
+    }
+
+    /// A function of the kernel's parameters that gives a uniform value.
+    pub fn extract(&self, value: Value) -> Function {
+        let (needed, old, mut body) = (self.inputs(value), &self.kernel.body, self.kernel.body.clone());
+        let mut current = Block::ENTRY;
+        body[current].insts.clear();
+        for &block in &self.cfg.order {
+            match self.loop_around(block) {
+                None => body[current].insts.extend(old[block].insts.iter().filter(|&inst| needed.contains(inst))),
+                Some(id) if self.loops[id].header == block && needed.contains(&old[block].params[0]) => {
+                    let after = body.add_block(Name::NONE);
+                    for entry in self.loops.entries(&self.cfg, id) {
+                        body[current].exit = Exit::jump(old.edge(entry).clone(), old[entry.from].exit.loc);
+                    }
+                    self.loops.exits(old, id).into_iter().for_each(|exit| *body.edge_mut(exit) = after.into());
+                    current = after;
+                }
+                Some(_) => {}
+            }
+        }
+        body[current].exit = Exit::ret(Some(value), self.kernel.loc);
+        body.compact();
+        body.values.values_mut().for_each(|inst| inst.flags -= Flags::ASSUMPTIONS);
+        let signature = Signature::new(self.kernel.signature.param_types(), old.ty(value));
+        Function { signature, body, kernel: false, attributes: Attributes::default(), ..self.kernel.clone() }
+    }
+}
+
+impl Context<'_> {
+    /// Adds what [`Uniform::extract`] gave as a function of the host, with copies of the device's instances that it
+    /// calls. Gives `None` unless it is safe to run whether or not any thread would have.
+    pub(super) fn add_to_host(&mut self, kernel: FuncId, extracted: Function) -> Option<FuncId> {
+        let id = self.derive(kernel, extracted);
+        if !self.summaries[id].speculatable {
+            return None;
+        }
+        let mut copies = FxHashMap::from_iter([(id, id)]);
+        for callee in callees_from(self, id).into_iter().skip(1) {
+            copies.insert(callee, self.derive(callee, self.module.functions[callee].clone()));
+        }
+        for &copy in copies.values() {
+            let function = &mut self.module.functions[copy];
+            function.instance.side = Side::Host;
+            for inst in function.body.values.values_mut() {
+                inst.op = if let Op::Call(callee) = inst.op { Op::Call(copies[&callee]) } else { inst.op };
+            }
+        }
+        self.graph = irc_analysis::CallGraph::new(self.module);
+        Some(id)
+    }
+
+    /// Puts the body of such a function before a launch, and gives its result.
+    pub(super) fn compute_before(&self, body: &mut Body, launch: &Launch, id: FuncId) -> Value {
+        let (function, loc) = (&self.module.functions[id], body[launch.value].loc);
+        let call = body.add(Inst::new(Op::Call(id), function.result(), &launch.args, loc), Name::NONE);
+        let ((before, rest), mut results) = (split_before(body, launch.value), Replacements::default());
+        let after = splice(body, before, call, function, &mut results);
+        body[after].exit = Exit::jump(rest.into(), loc);
+        results.resolve(call)
+    }
+}
