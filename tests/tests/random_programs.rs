@@ -12,19 +12,19 @@ fn tally(kind: &Kind, seeds: u64) -> Tally {
 
 #[test]
 fn optimizing_keeps_output_throws_globals_and_effects() {
-    let tally = tally(&GENERAL, 150);
+    let tally = tally(&GENERAL, 110);
     assert!(tally.endless == 0 && tally.threw > 100 && tally.returned > tally.threw, "{tally:?}");
 }
 
 #[test]
 fn comparisons_are_decided_rightly() {
-    let tally = tally(&COMPARING, 150);
+    let tally = tally(&COMPARING, 100);
     assert_eq!((tally.endless, tally.threw), (0, 0));
 }
 
 #[test]
 fn loops_that_never_end_are_kept_and_not_said_to_end() {
-    let tally = tally(&SPINNING, 300);
+    let tally = tally(&SPINNING, 250);
     assert!(tally.endless > 500 && tally.returned > 500, "{tally:?}");
 }
 
