@@ -5,7 +5,7 @@ use super::control::Label;
 use crate::Target;
 use crate::device::{Needs, Role, ThrowSite, may_write};
 use crate::syntax::Operand;
-use irc_ir::{Axis, Loc, Op, Ordering, Scope, Side, Symbol, ThreadQuery, Value};
+use irc_ir::{Axis, Loc, Op, Ordering, Scope, Side, Symbol, ThreadQuery, Type, Value};
 
 /// The buffer that holds a `cpu` kernel's parameters.
 const PACKED: Operand = Operand::Register(0);
@@ -129,12 +129,28 @@ impl<'m> Writer<'m> {
             Target::Host(_) | Target::Ve => {
                 // The launcher resumes no thread of a block in which one has thrown.
                 self.runtime.require("irc_barrier");
+                if self.program.target.is_host() {
+                    self.finish_sums();
+                }
                 return emit!(self, "call void @irc_barrier(ptr {context})");
             }
         }
         if self.convention.hidden.contains(Needs::CONTEXT) {
             let site = compute!(self, "load volatile i64, ptr {context}, align 8");
             self.leave_if_thrown(site);
+        }
+    }
+
+    /// Makes LLVM finish here what the loop just before has summed up. Once it has unrolled that loop, it would add
+    /// after the barrier, and so keep every term on the thread's stack.
+    fn finish_sums(&mut self) {
+        let (body, here) = (self.body, self.block);
+        let mut ways_in = body.blocks.iter().filter(|(_, data)| data.exit.successors().any(|next| next == here));
+        let (Some((before, data)), None) = (ways_in.next(), ways_in.next()) else { return };
+        let carried = data.exit.edges.iter().filter(|edge| edge.target == before).flat_map(|edge| &edge.args);
+        for &sum in carried.filter(|&&sum| matches!(body.ty(sum), Type::I32 | Type::I64 | Type::F32 | Type::F64)) {
+            let operand = self.typed(sum);
+            emit!(self, r#"call void asm sideeffect "", "r"({operand})"#);
         }
     }
 
