@@ -63,7 +63,8 @@ impl<'m> Writer<'m> {
             return;
         }
         let (plan, params) = (self.vector_loops.loops[&edge.target].clone(), &self.body[edge.target].params);
-        let own: Vec<Operand> = params.iter().map(|&param| self.operands[param]).collect();
+        // In a cycle with several ways in, the loop itself may have been written already.
+        let own: Vec<Operand> = plan.variations.keys().map(|&value| self.operands[value]).collect();
         let starts: Vec<Operand> = edge.args.iter().map(|&arg| self.operands[arg]).collect();
         // The loop is certain to make its first trip, so what that computes can be computed here.
         params.iter().zip(&starts).for_each(|(&param, &start)| self.operands[param] = start);
@@ -90,7 +91,7 @@ impl<'m> Writer<'m> {
         let advanced =
             params.iter().zip(starts).map(|(&param, start)| self.advance(&plan, param, start, made)).collect();
         self.vector_loops.resumed.insert(resume, advanced);
-        params.iter().zip(own).for_each(|(&param, operand)| self.operands[param] = operand);
+        plan.variations.keys().zip(own).for_each(|(&value, operand)| self.operands[value] = operand);
     }
 
     fn write_scalars(&mut self, plan: &LaneLoop, wanted: impl Fn(Variation) -> bool) {
