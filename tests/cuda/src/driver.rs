@@ -112,6 +112,8 @@ impl Context {
         let fits = within(grid, MAX_GRID) && within(block, MAX_BLOCK) && block.iter().product::<u32>() <= MAX_BLOCK[0];
         Code::InvalidValue.unless(fits && shared <= MAX_SHARED, "a size is zero, or past its limit")?;
         let (kernel, mut params) = (&module.functions[kernel], Region::starting_at(0));
+        let is_bounded = kernel.most_threads.is_none_or(|most| u64::from(block.iter().product::<u32>()) <= most);
+        Code::InvalidValue.unless(is_bounded, "the block is larger than the kernel's `.maxntid`")?;
         for (position, param) in kernel.params.iter().enumerate() {
             params.place(param.address, argument(position, param.size)?);
         }

@@ -30,6 +30,13 @@ struct Body<'l, 't> {
 
 impl<'t> Loader<'t> {
     pub(super) fn body(&mut self, function: &mut Function) -> Result {
+        if self.tokens.eat(".maxntid") {
+            let mut threads = self.tokens.number()?;
+            while self.tokens.eat(",") {
+                threads *= self.tokens.number()?;
+            }
+            function.most_threads = Some(threads);
+        }
         let (depth, mut body) = (self.scopes.len(), Body { loader: self, function, labels: HashMap::new() });
         body.loader.tokens.expect("{")?;
         body.loader.scopes.push(Scope::new());

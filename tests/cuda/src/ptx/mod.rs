@@ -128,6 +128,8 @@ pub struct Function {
     pub name: String,
     pub is_kernel: bool,
     pub is_defined: bool,
+    /// The largest block that a kernel may be launched with, if it says.
+    pub most_threads: Option<u64>,
     pub params: Vec<Variable>,
     pub results: Vec<Variable>,
     /// The bits that each register has.
