@@ -78,6 +78,11 @@ impl LaneLoop {
         (is_counted && stores && found.hazards.len() <= MOST_CHECKS).then_some(found)
     }
 
+    /// Whether the loop reads one fixed place while it writes an array, which is often a place in that array.
+    pub fn may_well_overlap(&self) -> bool {
+        self.hazards.iter().any(|&(_, other)| self.of(other) == Variation::Uniform)
+    }
+
     pub fn of(&self, value: Value) -> Variation {
         self.variations.get(&value).copied().unwrap_or(Variation::Strided(0))
     }

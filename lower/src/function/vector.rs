@@ -32,18 +32,20 @@ impl VectorLoops<'_> {
         Self { loops: loops.collect(), metadata: FIRST_METADATA + 2 * id.index(), resumed: FxHashMap::default() }
     }
 
-    /// What follows the branch that ends a block. A loop that may have to make all its trips is still worth unrolling.
+    /// What follows the branch that ends a block. A loop that may well make all its trips itself is worth unrolling.
     pub fn annotation(&self, block: Block) -> impl fmt::Display + use<> {
-        let number = self.loops.get(&block).map(|plan| self.metadata + usize::from(!plan.hazards.is_empty()));
+        let number = self.loops.get(&block).map(|plan| self.metadata + usize::from(plan.may_well_overlap()));
         fmt::from_fn(move |f| number.map_or(Ok(()), |number| write!(f, ", !llvm.loop !{number}")))
     }
 
     pub fn write_metadata(&self, mut out: &mut String) {
         const VECTORIZED: &str = r#"!{!"llvm.loop.isvectorized", i32 1}"#;
         const NOT_UNROLLED: &str = r#"!{!"llvm.loop.unroll.runtime.disable"}"#;
+        // LLVM does not unroll by itself where the first trip is not a constant one.
+        const UNROLLED: &str = r#"!{!"llvm.loop.unroll.count", i32 2}"#;
         if !self.loops.is_empty() {
             put!(out, "!{0} = distinct !{{!{0}, {VECTORIZED}, {NOT_UNROLLED}}}\n", self.metadata);
-            put!(out, "!{0} = distinct !{{!{0}, {VECTORIZED}}}\n", self.metadata + 1);
+            put!(out, "!{0} = distinct !{{!{0}, {VECTORIZED}, {UNROLLED}}}\n", self.metadata + 1);
         }
     }
 }
