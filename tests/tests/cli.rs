@@ -143,3 +143,10 @@ fn without_llvm_only_native_code_fails() {
     assert!(native.status.code() == Some(1) && String::from_utf8_lossy(&native.stderr).contains("no-such-library.so"));
     assert!(run(&["lower", "examples/bounds.ir"]).status.success());
 }
+
+#[test]
+fn cargo_run_picks_irc() {
+    let mut cargo = std::process::Command::new(env!("CARGO"));
+    let output = cargo.args(["run", "--quiet", "--", "--version"]).current_dir(root()).output().unwrap();
+    assert!(output.stdout.starts_with(b"irc "), "{output:?}");
+}

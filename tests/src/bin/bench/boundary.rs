@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 const PROGRAMS: [&str; 5] = ["pipeline", "stencil", "reduction", "product", "histogram"];
-const TRIES: u32 = 3;
+const TRIES: u32 = 15;
 
 /// Runs a program whose `@main` has been renamed, and prints what it counted.
 const COUNTING: &str = "
