@@ -7,16 +7,22 @@ use smallvec::SmallVec;
 /// Some bytes at `base + offset + Σ scale × index`. The arithmetic wraps, as that of addresses does.
 #[derive(Clone, PartialEq, Eq, Hash, Debug)]
 pub struct Location {
+    /// The pointer or reference that the address is computed from.
     pub base: Value,
+    /// Each index with its scale in bytes.
     pub indices: SmallVec<[(Value, i64); 2]>,
+    /// The constant part, in bytes.
     pub offset: i64,
     /// `None` if the bytes may be any from the start onwards.
     pub size: Option<u64>,
 }
 
+/// Whether two locations share bytes.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Overlap {
+    /// They share none.
     None,
+    /// Nothing is known.
     Maybe,
     /// They are a known distance apart, and share bytes: the second starts so far after the first.
     At(i64),
@@ -25,12 +31,15 @@ pub enum Overlap {
 /// A plain read or write of one value.
 #[derive(Clone, Debug)]
 pub struct Access {
+    /// The bytes that it touches.
     pub location: Location,
+    /// The type of the value.
     pub ty: Type,
     /// What is written, or `None` for a read.
     pub stored: Option<Value>,
 }
 
+/// Answers which of one function's accesses may touch the same bytes.
 pub struct Aliasing<'a> {
     module: &'a Module,
     summaries: &'a Summaries,
@@ -63,6 +72,7 @@ impl<'a> Aliasing<'a> {
         self.escapes.private_root(address)
     }
 
+    /// Takes an address apart into a base, indices and an offset.
     pub fn locate(&self, body: &Body, address: Value, size: Option<u64>) -> Location {
         const MOST_STEPS: usize = 16;
         let types = &self.module.types;
@@ -102,6 +112,7 @@ impl<'a> Aliasing<'a> {
         self.locate(body, inst.args[position], body.as_bits(inst.args[2]).filter(|&size| size <= i64::MAX as u64))
     }
 
+    /// Compares two locations. It errs towards [`Overlap::Maybe`].
     pub fn overlap(&self, body: &Body, a: &Location, b: &Location) -> Overlap {
         if a.base != b.base {
             // Two references are to one object or to two that are apart, so different fields never overlap.
@@ -142,6 +153,7 @@ impl<'a> Aliasing<'a> {
         a == b || !are_apart
     }
 
+    /// Whether the bytes lie in a string or a `const`.
     pub fn is_read_only(&self, body: &Body, location: &Location) -> bool {
         matches!(body[location.base].op, Op::Address(symbol) if self.module.is_read_only(symbol))
     }

@@ -5,7 +5,9 @@ use petgraph::graph::{DiGraph, NodeIndex};
 
 /// The direct calls and launches of a resolved module.
 pub struct CallGraph {
+    /// What each function calls or launches.
     pub callees: Arena<FuncId, Vec<FuncId>>,
+    /// The inverse of `callees`.
     pub callers: Arena<FuncId, Vec<FuncId>>,
     /// The call cycles and the functions that are in none, callees before their callers.
     pub components: Vec<Vec<FuncId>>,
@@ -13,10 +15,12 @@ pub struct CallGraph {
     pub component: Arena<FuncId, usize>,
     /// How many instructions call each function.
     pub call_sites: Arena<FuncId, u32>,
+    /// Whether a function may also be called in ways that this graph does not show.
     pub address_taken: Arena<FuncId, bool>,
 }
 
 impl CallGraph {
+    /// Walks every body of the module, reached or not.
     pub fn new(module: &Module) -> Self {
         let functions = &module.functions;
         let (mut callees, mut callers) = (functions.table(Vec::new()), functions.table(Vec::<FuncId>::new()));

@@ -3,6 +3,7 @@
 use crate::Summaries;
 use irc_ir::{Arena, Body, Cfg, Op, Value};
 
+/// For each slot and object of a body, whether other code may come by its address.
 pub struct Escapes {
     /// For each address computed straight from an `alloca` or a `new`, that instruction.
     roots: Arena<Value, Option<Value>>,

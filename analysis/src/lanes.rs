@@ -21,18 +21,22 @@ pub enum Variation {
 /// A loop of one block, whose parameters only count, and whose loads and stores go through memory in order.
 #[derive(Debug)]
 pub struct LaneLoop {
+    /// How many trips the vector form takes at once.
     pub lanes: u32,
     /// For each parameter and instruction. Values from outside the loop are not listed.
     pub variations: OrderedMap<Value, Variation>,
     /// The loop goes on while `tested comparison bound`. The first grows by one, and the second not at all.
     pub tested: Value,
+    /// See `tested`.
     pub comparison: Math,
+    /// The value that `tested` runs up to.
     pub bound: Value,
     /// Pairs of a store and another access. The trips are independent unless the bytes of some pair are too close.
     pub hazards: Vec<(Value, Value)>,
 }
 
 impl LaneLoop {
+    /// Recognises such a loop in a block that branches to itself.
     pub fn find(types: &Types, body: &Body, block: Block) -> Option<Self> {
         let (data, exit) = (&body[block], &body[block].exit);
         let back = exit.edges.iter().position(|edge| edge.target == block)?;
@@ -83,6 +87,7 @@ impl LaneLoop {
         self.hazards.iter().any(|&(_, other)| self.of(other) == Variation::Uniform)
     }
 
+    /// How a value changes from trip to trip. One from outside the loop has a stride of zero.
     pub fn of(&self, value: Value) -> Variation {
         self.variations.get(&value).copied().unwrap_or(Variation::Strided(0))
     }

@@ -7,17 +7,23 @@ handle! {
     pub LoopId
 }
 
+/// A cycle with one way in.
 pub struct Loop {
+    /// The way in, which dominates the rest of the loop.
     pub header: Block,
+    /// The smallest loop around it.
     pub parent: Option<LoopId>,
     /// The edges from inside the loop back to its header.
     pub back_edges: Vec<EdgeRef>,
+    /// Whether it holds no other loop.
     pub is_innermost: bool,
     /// Where its blocks are in [`Loops::blocks`].
     span: std::ops::Range<u32>,
 }
 
+/// The loop forest of a body.
 pub struct Loops {
+    /// Inner loops come first.
     pub loops: Arena<LoopId, Loop>,
     /// Whether some cycle has more than one way in, and so is none of `loops`.
     pub irreducible: bool,
@@ -28,6 +34,7 @@ pub struct Loops {
 }
 
 impl Loops {
+    /// Finds a loop for each block that dominates one of its own predecessors.
     pub fn new(body: &Body, cfg: &Cfg, dominators: &Dominators) -> Self {
         let (innermost, position) = (body.blocks.table(None), body.blocks.table(u32::MAX));
         let mut found = Self { loops: Arena::default(), irreducible: false, innermost, blocks: Vec::new(), position };
@@ -89,6 +96,7 @@ impl Loops {
         }
     }
 
+    /// The smallest loop that holds a block.
     pub fn innermost(&self, block: Block) -> Option<LoopId> {
         self.innermost.get(block).copied().flatten()
     }

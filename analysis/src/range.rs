@@ -9,9 +9,13 @@ pub struct Range {
     pub zeros: u64,
     /// The bits known to be one.
     pub ones: u64,
+    /// The least value, read as unsigned.
     pub umin: u64,
+    /// The greatest value, read as unsigned.
     pub umax: u64,
+    /// The least value, read as signed.
     pub smin: i64,
+    /// The greatest value, read as signed.
     pub smax: i64,
 }
 
@@ -91,12 +95,14 @@ fn low_bits(count: u32) -> u64 {
 }
 
 impl Range {
+    /// Every value of the type.
     #[inline]
     pub fn full(ty: Type) -> Range {
         let smax = (ty.mask() >> 1) as i64;
         Range { zeros: 0, ones: 0, umin: 0, umax: ty.mask(), smin: !smax, smax }
     }
 
+    /// One value.
     #[inline]
     pub fn exactly(ty: Type, bits: u64) -> Range {
         let signed = ty.signed(bits);
@@ -109,6 +115,7 @@ impl Range {
         (self.umin == self.umax).then_some(self.umin)
     }
 
+    /// Whether a value fits the known bits and both intervals.
     pub fn contains(&self, ty: Type, bits: u64) -> bool {
         (self.umin..=self.umax).contains(&bits)
             && (self.smin..=self.smax).contains(&ty.signed(bits))
@@ -155,6 +162,7 @@ impl Range {
         }
     }
 
+    /// A range that holds every value of either.
     pub fn union(&self, other: &Range) -> Range {
         Range {
             zeros: self.zeros & other.zeros,
@@ -166,6 +174,7 @@ impl Range {
         }
     }
 
+    /// A range that holds every value that both do.
     pub fn intersection(&self, ty: Type, other: &Range) -> Range {
         let bits = Range { zeros: self.zeros | other.zeros, ones: self.ones | other.ones, ..*self };
         Sign::BOTH.into_iter().fold(bits, |range, sign| range.clamped(sign, other.bounds(sign))).tightened(ty)

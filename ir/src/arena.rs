@@ -5,7 +5,9 @@ use std::ops::{Index, IndexMut};
 
 /// An index that is good for one kind of entity only.
 pub trait Handle: Copy {
+    /// The handle of the entity at this position.
     fn new(index: usize) -> Self;
+    /// The entity's position in its arena.
     fn index(self) -> usize;
 }
 
@@ -45,6 +47,7 @@ impl<K, V> Default for Arena<K, V> {
 }
 
 impl<K: Handle, V> Arena<K, V> {
+    /// An empty arena with room for so many entities.
     pub fn with_capacity(capacity: usize) -> Self {
         Self { items: Vec::with_capacity(capacity), key: PhantomData }
     }
@@ -54,43 +57,53 @@ impl<K: Handle, V> Arena<K, V> {
         Arena { items: vec![value; self.len()], key: PhantomData }
     }
 
+    /// Adds an entity, and gives its handle.
     pub fn push(&mut self, item: V) -> K {
         self.items.push(item);
         K::new(self.items.len() - 1)
     }
 
+    /// The number of entities, which is also the index of the next.
     pub fn len(&self) -> usize {
         self.items.len()
     }
 
+    /// Whether it has no entities.
     pub fn is_empty(&self) -> bool {
         self.items.is_empty()
     }
 
+    /// Like indexing, for a handle that may be out of range.
     pub fn get(&self, key: K) -> Option<&V> {
         self.items.get(key.index())
     }
 
+    /// Every handle, in order. The iterator does not borrow the arena.
     pub fn keys(&self) -> impl DoubleEndedIterator<Item = K> + ExactSizeIterator + use<K, V> {
         (0..self.len()).map(K::new)
     }
 
+    /// Every entity with its handle, in order.
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = (K, &V)> {
         self.keys().zip(&self.items)
     }
 
+    /// Every entity, in the order of the handles.
     pub fn values(&self) -> std::slice::Iter<'_, V> {
         self.items.iter()
     }
 
+    /// Every entity in order, to change.
     pub fn values_mut(&mut self) -> std::slice::IterMut<'_, V> {
         self.items.iter_mut()
     }
 
+    /// Every entity in order, by value.
     pub fn into_values(self) -> std::vec::IntoIter<V> {
         self.items.into_iter()
     }
 
+    /// Forgets all but the first `len` entities. Their handles will be given out again.
     pub fn truncate(&mut self, len: usize) {
         self.items.truncate(len);
     }
@@ -134,7 +147,7 @@ macro_rules! keywords {
     ($(#[$doc:meta])* $name:ident { $($(#[$variant_doc:meta])* $variant:ident = $word:literal,)* }) => {
         $(#[$doc])*
         #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
-        pub enum $name { $($(#[$variant_doc])* $variant,)* }
+        pub enum $name { $($(#[$variant_doc])* #[doc = concat!("\n\nWritten `", $word, "`.")] $variant,)* }
 
         impl $name {
             /// Every variant, in the order of declaration.

@@ -11,34 +11,45 @@ handle! {
 }
 
 handle! {
+    /// Instructions that run in order, with parameters in place of phis, and one exit.
     pub Block
 }
 
 impl Block {
+    /// The first block, whose parameters are the function's.
     pub const ENTRY: Block = Block(0);
 }
 
+/// A list of values that needs no allocation while it is short.
 pub type Operands = SmallVec<[Value; 4]>;
 
+/// The definition of a [`Value`].
 #[derive(Clone, PartialEq, Debug)]
 pub struct Inst {
+    /// What it does.
     pub op: Op,
+    /// Its modifiers, a subset of [`Op::allowed_flags`].
     pub flags: Flags,
     /// The type of the result.
     pub ty: Type,
+    /// Where the source has it.
     pub loc: Loc,
+    /// The operands, in the order that [`Op`] gives.
     pub args: Operands,
 }
 
 impl Inst {
+    /// An instruction with no flags.
     pub fn new(op: Op, ty: Type, args: &[Value], loc: Loc) -> Self {
         Self { op, flags: Flags::empty(), ty, loc, args: Operands::from_slice(args) }
     }
 
+    /// Replaces its flags.
     pub fn with_flags(self, flags: Flags) -> Self {
         Self { flags, ..self }
     }
 
+    /// Whether it is an access that counts as an effect.
     pub fn is_volatile(&self) -> bool {
         self.flags.contains(Flags::VOLATILE)
     }
@@ -47,11 +58,14 @@ impl Inst {
 /// A way into a block, with the values for its parameters.
 #[derive(Clone, PartialEq, Eq, Debug)]
 pub struct Edge {
+    /// The block that it enters.
     pub target: Block,
+    /// One for each of the target's parameters.
     pub args: Operands,
 }
 
 impl Edge {
+    /// An edge that passes `args`. For one that passes nothing, convert the block.
     pub fn new(target: Block, args: &[Value]) -> Self {
         Self { target, args: Operands::from_slice(args) }
     }
@@ -63,15 +77,20 @@ impl From<Block> for Edge {
     }
 }
 
+/// The instruction that ends a block.
 #[derive(Clone, PartialEq, Eq, Debug, Default)]
 pub enum ExitKind {
+    /// Leaves the function, with the operand if there is one.
     Return,
+    /// Takes its one edge.
     Jump,
     /// The first edge is taken on true.
     Branch,
     /// The first edge is the default, and the others go with these values, which are signed once verified.
     Switch(Box<[i128]>),
+    /// Throws the name that this string holds.
     Throw(StrId),
+    /// Reaching it is undefined.
     #[default]
     Unreachable,
 }
@@ -79,36 +98,45 @@ pub enum ExitKind {
 /// How a block ends.
 #[derive(Clone, PartialEq, Eq, Debug, Default)]
 pub struct Exit {
+    /// Which exit it is. That decides how many edges it has.
     pub kind: ExitKind,
     /// What is returned, or branched on.
     pub operand: Option<Value>,
+    /// Where it may go next.
     pub edges: SmallVec<[Edge; 2]>,
+    /// Where the source has it.
     pub loc: Loc,
 }
 
 impl Exit {
+    /// A `ret`, of nothing or of a value.
     pub fn ret(operand: Option<Value>, loc: Loc) -> Self {
         Self { kind: ExitKind::Return, operand, edges: SmallVec::new(), loc }
     }
 
+    /// A `jump`.
     pub fn jump(edge: Edge, loc: Loc) -> Self {
         Self { kind: ExitKind::Jump, operand: None, edges: smallvec![edge], loc }
     }
 
+    /// A `br` on a `bool`.
     pub fn branch(condition: Value, on_true: Edge, on_false: Edge, loc: Loc) -> Self {
         Self { kind: ExitKind::Branch, operand: Some(condition), edges: smallvec![on_true, on_false], loc }
     }
 
+    /// A `switch` on an integer, which takes `default` if no case equals it.
     pub fn switch(operand: Value, default: Edge, cases: impl IntoIterator<Item = (i128, Edge)>, loc: Loc) -> Self {
         let (values, edges): (Vec<_>, Vec<_>) = cases.into_iter().unzip();
         let edges = [default].into_iter().chain(edges).collect();
         Self { kind: ExitKind::Switch(values.into()), operand: Some(operand), edges, loc }
     }
 
+    /// A `throw`.
     pub fn throw(name: StrId, loc: Loc) -> Self {
         Self { kind: ExitKind::Throw(name), loc, ..Self::default() }
     }
 
+    /// An `unreachable`.
     pub fn unreachable(loc: Loc) -> Self {
         Self { loc, ..Self::default() }
     }
@@ -124,6 +152,7 @@ impl Exit {
         }
     }
 
+    /// The target of each edge. A block that two edges enter comes twice.
     pub fn successors(&self) -> impl DoubleEndedIterator<Item = Block> {
         self.edges.iter().map(|edge| edge.target)
     }
@@ -133,6 +162,7 @@ impl Exit {
         self.operand.into_iter().chain(self.edges.iter().flat_map(|edge| edge.args.iter().copied()))
     }
 
+    /// Replaces each of [`Exit::uses`].
     pub fn map_uses(&mut self, mut map: impl FnMut(Value) -> Value) {
         self.operand = self.operand.map(&mut map);
         for edge in &mut self.edges {
@@ -141,11 +171,16 @@ impl Exit {
     }
 }
 
+/// The contents of a [`Block`].
 #[derive(Clone, PartialEq, Debug, Default)]
 pub struct BlockData {
+    /// Its label, which need not be unique.
     pub name: Name,
+    /// The values that edges into it supply.
     pub params: Operands,
+    /// In the order in which they run.
     pub insts: Vec<Value>,
+    /// What follows the last instruction.
     pub exit: Exit,
 }
 
@@ -154,16 +189,20 @@ pub struct BlockData {
 pub struct InlineSite {
     /// The position in the callee's own source.
     pub origin: Loc,
+    /// The name of the function that was inlined.
     pub callee: Name,
     /// The call, which may itself have been inlined.
     pub call: Loc,
 }
 
+/// The code of one function, in SSA form.
 #[derive(Clone, Debug, Default)]
 pub struct Body {
     /// May hold values that no block has any more, until [`Body::compact`].
     pub values: Arena<Value, Inst>,
+    /// The first is the entry. An `extern` has none.
     pub blocks: Arena<Block, BlockData>,
+    /// What each [`Op::Late`] stands for.
     pub late: Arena<LateId, Late>,
     names: Arena<Value, Name>,
     inline_sites: Vec<InlineSite>,
@@ -176,6 +215,7 @@ impl Body {
         self.blocks.get(Block::ENTRY).map_or(&[], |entry| &entry.params)
     }
 
+    /// Makes an empty block that ends in `unreachable`.
     pub fn add_block(&mut self, name: Name) -> Block {
         self.blocks.push(BlockData { name, ..BlockData::default() })
     }
@@ -186,12 +226,14 @@ impl Body {
         self.values.push(inst)
     }
 
+    /// Adds an unnamed instruction at the end of a block.
     pub fn append(&mut self, block: Block, inst: Inst) -> Value {
         let value = self.add(inst, Name::NONE);
         self[block].insts.push(value);
         value
     }
 
+    /// Gives a block one more parameter. The edges into it are the caller's to mend.
     pub fn add_param(&mut self, block: Block, ty: Type, name: Name) -> Value {
         let value = self.add(Inst::new(Op::Param, ty, &[], Loc::NONE), name);
         self[block].params.push(value);
@@ -206,33 +248,40 @@ impl Body {
         })
     }
 
+    /// The one value for a scalar. Bits beyond the type's width are dropped.
     pub fn constant(&mut self, ty: Type, bits: u64) -> Value {
         self.intern(Op::Const(Bits::new(bits & ty.mask())), ty)
     }
 
+    /// The one value for a symbol's address.
     pub fn address(&mut self, symbol: Symbol) -> Value {
         self.intern(Op::Address(symbol), Type::PTR)
     }
 
+    /// The type of a value, which is [`Type::VOID`] for an instruction with no result.
     #[inline]
     pub fn ty(&self, value: Value) -> Type {
         self[value].ty
     }
 
+    /// The bits of a value that is a scalar constant.
     #[inline]
     pub fn as_bits(&self, value: Value) -> Option<u64> {
         if let Op::Const(bits) = self[value].op { Some(bits.get()) } else { None }
     }
 
+    /// The instruction and operands of a value that is scalar arithmetic.
     #[inline]
     pub fn as_math(&self, value: Value) -> Option<(Math, &[Value])> {
         if let Op::Math(math) = self[value].op { Some((math, &self[value].args)) } else { None }
     }
 
+    /// The name that the printer prefers for a value, or [`Name::NONE`].
     pub fn name(&self, value: Value) -> Name {
         self.names[value]
     }
 
+    /// Names a value. Names need not be unique.
     pub fn set_name(&mut self, value: Value, name: Name) {
         self.names[value] = name;
     }
@@ -263,6 +312,7 @@ impl Body {
         }
     }
 
+    /// How many operands and edge arguments name each value.
     pub fn use_counts(&self) -> Arena<Value, u32> {
         let mut counts = self.values.table(0);
         self.for_each_use(|_, value| counts[value] += 1);
@@ -307,6 +357,7 @@ impl Body {
         }
     }
 
+    /// Replaces every operand and edge argument in the body's blocks.
     pub fn map_uses(&mut self, mut map: impl FnMut(Value) -> Value) {
         for block in self.blocks.values_mut() {
             for &inst in &block.insts {
@@ -324,6 +375,7 @@ impl Body {
         }
     }
 
+    /// Takes instructions out of their blocks. Nothing may still use their results.
     pub fn retain_insts(&mut self, mut keep: impl FnMut(Value) -> bool) {
         self.blocks.values_mut().for_each(|block| block.insts.retain(|&inst| keep(inst)));
     }
@@ -452,16 +504,19 @@ impl IndexMut<Block> for Body {
 pub struct Replacements(Vec<Value>);
 
 impl Replacements {
+    /// Notes that uses of `old` are to become uses of `new`, or of whatever replaces that.
     pub fn insert(&mut self, old: Value, new: Value) {
         let new = self.resolve(new);
         self.0.extend((self.0.len()..=old.index()).map(Value::new));
         self.0[old.index()] = new;
     }
 
+    /// Whether nothing has been inserted.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
+    /// Whether the value is to be replaced.
     #[inline]
     pub fn contains(&self, value: Value) -> bool {
         self.0.get(value.index()).is_some_and(|&next| next != value)

@@ -21,7 +21,9 @@ use crate::{
 /// assert!(irc_ir::print(&module).contains("mul %0, 2"));
 /// ```
 pub struct Builder<'m> {
+    /// The module that the function will join.
     pub module: &'m mut Module,
+    /// The function so far.
     pub function: Function,
     block: Block,
     loc: Loc,
@@ -42,6 +44,7 @@ impl<'m> Builder<'m> {
         self.module.functions.push(self.function)
     }
 
+    /// The values of the function's parameters.
     pub fn params(&self) -> &[Value] {
         self.function.body.params()
     }
@@ -61,14 +64,17 @@ impl<'m> Builder<'m> {
         self.function.body.add_block(self.module.names.intern(name))
     }
 
+    /// Gives a block one more parameter.
     pub fn block_param(&mut self, block: Block, ty: Type) -> Value {
         self.function.body.add_param(block, ty, Name::NONE)
     }
 
+    /// Appends to this block from now on.
     pub fn switch_to(&mut self, block: Block) {
         self.block = block;
     }
 
+    /// The scalar with these bits.
     pub fn constant(&mut self, ty: Type, bits: u64) -> Value {
         self.function.body.constant(ty, bits)
     }
@@ -79,10 +85,12 @@ impl<'m> Builder<'m> {
         self.function.body.add(Inst::new(Op::Late(late), Type::UNKNOWN, &[], self.loc), Name::NONE)
     }
 
+    /// The address of a function, global or string.
     pub fn address(&mut self, symbol: Symbol) -> Value {
         self.function.body.address(symbol)
     }
 
+    /// The address of constant bytes, to which a zero is added.
     pub fn string(&mut self, text: &[u8]) -> Value {
         let id = self.module.intern_string(text);
         self.address(Symbol::Str(id))
@@ -99,10 +107,12 @@ impl<'m> Builder<'m> {
         self.inst(Op::Late(id), Flags::empty(), ty, args)
     }
 
+    /// Appends scalar arithmetic with no flags.
     pub fn math(&mut self, math: Math, ty: Type, args: &[Value]) -> Value {
         self.inst(Op::Math(math), Flags::empty(), ty, args)
     }
 
+    /// Appends a call, whose method resolution will pick.
     pub fn call(&mut self, callee: &str, result: Type, args: &[Value]) -> Value {
         let callee = Callee { name: self.module.names.intern(callee), type_args: Default::default() };
         self.late(Late::Call(callee), result, args)
@@ -113,14 +123,17 @@ impl<'m> Builder<'m> {
         self.function.body[self.block].exit = Exit { loc: self.loc, ..exit };
     }
 
+    /// Ends the current block by returning.
     pub fn ret(&mut self, value: Option<Value>) {
         self.exit(Exit::ret(value, self.loc));
     }
 
+    /// Ends the current block by going to another.
     pub fn jump(&mut self, edge: impl Into<Edge>) {
         self.exit(Exit::jump(edge.into(), self.loc));
     }
 
+    /// Ends the current block by going to one of two.
     pub fn branch(&mut self, condition: Value, on_true: impl Into<Edge>, on_false: impl Into<Edge>) {
         self.exit(Exit::branch(condition, on_true.into(), on_false.into(), self.loc));
     }

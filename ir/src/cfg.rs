@@ -5,15 +5,19 @@ use crate::{Arena, Block, Body, Edge, Handle};
 /// One edge of a block's exit.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub struct EdgeRef {
+    /// The block that it leaves.
     pub from: Block,
+    /// Its position in [`crate::Exit::edges`].
     pub position: u32,
 }
 
 impl Body {
+    /// The target and arguments of an edge.
     pub fn edge(&self, edge: EdgeRef) -> &Edge {
         &self[edge.from].exit.edges[edge.position as usize]
     }
 
+    /// The same, to change.
     pub fn edge_mut(&mut self, edge: EdgeRef) -> &mut Edge {
         &mut self[edge.from].exit.edges[edge.position as usize]
     }
@@ -36,6 +40,7 @@ pub struct Cfg {
 }
 
 impl Cfg {
+    /// Walks the body from its entry. The result is stale once an exit changes.
     pub fn new(body: &Body) -> Self {
         let order = Self::reverse_postorder(body);
         let mut rank = body.blocks.table(UNREACHABLE);
@@ -54,6 +59,7 @@ impl Cfg {
         Self { order, rank, starts, incoming }
     }
 
+    /// Just [`Cfg::order`], for a caller that needs no incoming edges.
     pub fn reverse_postorder(body: &Body) -> Vec<Block> {
         let mut order = Vec::with_capacity(body.blocks.len());
         let Some(entry) = body.blocks.get(Block::ENTRY) else { return order };
@@ -80,6 +86,7 @@ impl Cfg {
         &self.incoming[self.starts[block.index()] as usize..self.starts[block.index() + 1] as usize]
     }
 
+    /// Whether some path from the entry leads to the block.
     pub fn is_reachable(&self, block: Block) -> bool {
         self.rank[block] != UNREACHABLE
     }
@@ -95,6 +102,7 @@ impl Cfg {
     }
 }
 
+/// The dominator tree, numbered so that a query takes constant time.
 pub struct Dominators {
     /// The reachable blocks, each before the subtree that it dominates, and siblings in reverse postorder.
     pub preorder: Vec<Block>,

@@ -6,22 +6,31 @@ use std::sync::Arc;
 /// Something that has an address for as long as the program runs.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
 pub enum Symbol {
+    /// A variable or a `const`.
     Global(GlobalId),
+    /// A function's code.
     Function(FuncId),
+    /// A string literal.
     Str(StrId),
 }
 
+/// An address that is known at compile time only relative to a symbol.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub struct Address {
+    /// What it points into.
     pub symbol: Symbol,
+    /// In bytes from the symbol's start.
     pub offset: i64,
 }
 
 /// A value of some type that the context gives.
 #[derive(Clone, PartialEq, Eq, Hash, Debug)]
 pub enum Constant {
+    /// A scalar, zero-extended. For a pointer it is null.
     Bits(u64),
+    /// A pointer that is not null.
     Address(Address),
+    /// An array or an immutable struct, as it lies in memory.
     Aggregate(Arc<Image>),
 }
 
@@ -40,10 +49,12 @@ impl Image {
         &self.bytes
     }
 
+    /// Each address with the offset at which it lies, in ascending order.
     pub fn addresses(&self) -> &[(u64, Address)] {
         &self.addresses
     }
 
+    /// The symbol of each address, to rename.
     pub fn symbols_mut(&mut self) -> impl Iterator<Item = &mut Symbol> {
         self.addresses.iter_mut().map(|(_, address)| &mut address.symbol)
     }
@@ -80,6 +91,7 @@ impl Image {
         &self.addresses[first..end.max(first)]
     }
 
+    /// Whether the range holds only zero bytes, and no part of an address.
     pub fn is_zero(&self, offset: u64, size: u64) -> bool {
         self.addresses_in(offset, size).is_empty() && self.bytes_in(offset, size).iter().all(|&byte| byte == 0)
     }

@@ -18,32 +18,42 @@ keywords! {
 /// Something to tell the user, with its place and cause.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Diagnostic {
+    /// Whether it refuses the input.
     pub severity: Severity,
+    /// One sentence, with no place and no final stop.
     pub message: String,
+    /// Where it points, if that is known.
     pub place: Option<Place>,
+    /// Causes and advice, in the order in which to read them.
     pub notes: Vec<Note>,
 }
 
 /// A further line of a [`Diagnostic`], which may point somewhere else.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Note {
+    /// The text of the line.
     pub message: String,
+    /// What it points to, if anything.
     pub place: Option<Place>,
 }
 
 impl Diagnostic {
+    /// A diagnostic with no notes.
     pub fn new(severity: Severity, place: Option<Place>, message: impl Into<String>) -> Self {
         Self { severity, message: message.into(), place, notes: Vec::new() }
     }
 
+    /// An error with no notes.
     pub fn error(place: Option<Place>, message: impl Into<String>) -> Self {
         Self::new(Severity::Error, place, message)
     }
 
+    /// Adds a note that points nowhere.
     pub fn note(self, message: impl Into<String>) -> Self {
         self.note_at(None, message)
     }
 
+    /// Adds a note that points to a place of its own.
     pub fn note_at(mut self, place: Option<Place>, message: impl Into<String>) -> Self {
         self.notes.push(Note { message: message.into(), place });
         self

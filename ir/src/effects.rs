@@ -25,22 +25,27 @@ keywords! {
 pub struct EffectSet(u8);
 
 impl EffectSet {
+    /// No guarantee at all.
     pub const NONE: Self = Self(0);
     /// Every effect.
     pub const TOTAL: Self = Self((1 << Effect::ALL.len()) - 1);
 
+    /// Whether the effect is a member.
     pub fn has(self, effect: Effect) -> bool {
         self.includes(effect.into())
     }
 
+    /// Whether every member of `other` is one of this set.
     pub fn includes(self, other: Self) -> bool {
         self.0 & other.0 == other.0
     }
 
+    /// Whether it guarantees nothing.
     pub fn is_empty(self) -> bool {
         self.0 == 0
     }
 
+    /// The members, in the order of [`Effect::ALL`].
     pub fn iter(self) -> impl Iterator<Item = Effect> {
         Effect::ALL.iter().copied().filter(move |&effect| self.has(effect))
     }

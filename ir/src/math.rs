@@ -13,9 +13,13 @@ pub enum Shape {
     Float(u8),
     /// Two integers, `bool`s, pointers or references, giving a `bool`.
     Equality,
+    /// Two integers of one type, giving a `bool`.
     IntCompare,
+    /// Two floats of one type, giving a `bool`.
     FloatCompare,
+    /// One operand, of a type that [`Math::casts`] allows.
     Cast,
+    /// A `bool` and two values of the result's type.
     Select,
 }
 
@@ -27,6 +31,7 @@ macro_rules! table {
         }
 
         impl Math {
+            /// How its operand and result types relate.
             pub const fn shape(self) -> Shape {
                 use Shape::*;
                 match self { $(Math::$variant => $shape,)* }
@@ -171,6 +176,7 @@ impl Type {
 }
 
 impl Math {
+    /// How many operands it takes.
     pub fn arity(self) -> usize {
         match self.shape() {
             Shape::Int(count) | Shape::Float(count) => count.into(),
@@ -180,14 +186,17 @@ impl Math {
         }
     }
 
+    /// Whether it divides integers, and so may throw.
     pub fn is_division(self) -> bool {
         matches!(self, Math::Sdiv | Math::Udiv | Math::Srem | Math::Urem)
     }
 
+    /// Whether its second operand is a count of bits.
     pub fn is_shift(self) -> bool {
         matches!(self, Math::Shl | Math::Lshr | Math::Ashr)
     }
 
+    /// Whether it compares two operands and gives a `bool`.
     pub fn is_comparison(self) -> bool {
         matches!(self.shape(), Shape::Equality | Shape::IntCompare | Shape::FloatCompare)
     }

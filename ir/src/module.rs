@@ -12,10 +12,12 @@ handle! {
 }
 
 handle! {
+    /// A variable or a `const` of a module.
     pub GlobalId
 }
 
 handle! {
+    /// An overlay table of a module.
     pub TableId
 }
 
@@ -27,24 +29,32 @@ handle! {
 /// The kernels for which a table is the default.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum TableScope {
+    /// Those of every device that has no table of its own.
     AnyDevice,
+    /// Those of this device.
     Device(Device),
 }
 
 /// An overlay method table.
 #[derive(Clone, Debug)]
 pub struct Table {
+    /// Without its `@`.
     pub name: Name,
+    /// Where it is declared.
     pub loc: Loc,
+    /// The table that look-up tries next, if that is not the base table.
     pub parent: Option<TableId>,
+    /// The kernels that are compiled under it.
     pub scope: Option<TableScope>,
 }
 
+/// Who can see an item.
 #[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
 pub enum Linkage {
     /// Only this module sees it, so it may be renamed, changed or dropped.
     #[default]
     Internal,
+    /// Defined here, and a root: other code may use it.
     Export,
     /// Defined elsewhere.
     Extern,
@@ -53,21 +63,32 @@ pub enum Linkage {
 /// Where a global lives.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Storage {
+    /// In the host's memory. Each side that uses such a `const` gets its own copy.
     Host,
+    /// In the device's memory, for as long as the program runs.
     Device,
+    /// One for each block of a launch, and unwritten at its start.
     Shared,
 }
 
+/// A variable or a `const` that lives as long as the program.
 #[derive(Clone, Debug)]
 pub struct Global {
+    /// Without its `@`.
     pub name: Name,
+    /// Where it is declared.
     pub loc: Loc,
+    /// The type of its contents. Its name stands for a `ptr` to them.
     pub ty: Type,
+    /// Who can see it.
     pub linkage: Linkage,
+    /// Where it lives.
     pub storage: Storage,
+    /// Writing it is undefined.
     pub constant: bool,
     /// The alignment, where that is more than the type's.
     pub align: u32,
+    /// What it starts as.
     pub init: Image,
 }
 
@@ -82,6 +103,7 @@ impl Global {
 /// A parameter or a result.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub struct Param {
+    /// Its type. That of a result may be [`Type::VOID`] or [`Type::NEVER`].
     pub ty: Type,
     /// The C convention extends this narrow integer with zeros.
     pub unsigned: bool,
@@ -95,18 +117,24 @@ impl From<Type> for Param {
     }
 }
 
+/// What a function takes and gives.
 #[derive(Clone, PartialEq, Eq, Debug)]
 pub struct Signature {
+    /// The fixed parameters.
     pub params: Vec<Param>,
+    /// The result, whose type is [`Type::VOID`] if there is none.
     pub result: Param,
+    /// It takes further arguments, as in C.
     pub variadic: bool,
 }
 
 impl Signature {
+    /// A signature that is not variadic, and marks no parameter.
     pub fn new(params: impl IntoIterator<Item = Type>, result: Type) -> Self {
         Self { params: params.into_iter().map(Param::from).collect(), result: result.into(), variadic: false }
     }
 
+    /// The types of the fixed parameters.
     pub fn param_types(&self) -> impl ExactSizeIterator<Item = Type> + Clone {
         self.params.iter().map(|param| param.ty)
     }
@@ -122,24 +150,32 @@ keywords! {
 }
 
 keywords! {
+    /// What a function asks of the inliner.
     Inlining {
         Always = "inline",
         Never = "noinline",
     }
 }
 
+/// What is written after a function's signature.
 #[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
 pub struct Attributes {
+    /// The effects that its author vouches for.
     pub promises: EffectSet,
+    /// It returns just when the method that it shadows does, and then the same result.
     pub consistent_overlay: bool,
+    /// Threads must reach it together, whatever its body has.
     pub convergent: bool,
     /// Nothing about its result is worked out at compile time: it is not evaluated, inlined or specialised.
     pub opaque: bool,
+    /// By default the optimizer decides.
     pub inlining: Option<Inlining>,
+    /// By default its linkage decides.
     pub abi: Option<Abi>,
 }
 
 keywords! {
+    /// One of the two machines that a module's code runs on.
     #[derive(Default)]
     Side {
         #[default]
@@ -153,28 +189,40 @@ keywords! {
 pub struct Instance {
     /// The name that calls used.
     pub method: Name,
+    /// One for each of the method's type parameters.
     pub type_args: Vec<Type>,
+    /// The side whose table its calls were resolved under.
     pub side: Side,
     /// The table that the method is an overlay in.
     pub overlay: Option<Name>,
     /// How many tables lie between the base table and the method's own, the latter included.
     pub table_depth: u32,
+    /// The method promises to agree with the one that it shadows.
     pub consistent_overlay: bool,
     /// For a `consistent_overlay`, the instance that `call_base` would find.
     pub shadows: Option<FuncId>,
 }
 
+/// A method as written, or in a resolved module an instance of one.
 #[derive(Clone, Debug)]
 pub struct Function {
+    /// Without its `@`. Methods share a name; instances do not.
     pub name: Name,
+    /// Where its header is.
     pub loc: Loc,
+    /// Empty for an instance.
     pub type_params: Vec<TypeParam>,
+    /// What it takes and gives.
     pub signature: Signature,
+    /// Who can see it.
     pub linkage: Linkage,
+    /// It is launched, and never called.
     pub kernel: bool,
     /// If it is exported, it is exported from the device's code and not from the host's.
     pub device: bool,
+    /// The table that it is an overlay in.
     pub overlay: Option<TableId>,
+    /// Its promises and hints.
     pub attributes: Attributes,
     /// Filled in by resolution.
     pub instance: Instance,
@@ -200,10 +248,12 @@ impl Function {
         }
     }
 
+    /// Whether its body is in other code.
     pub fn is_extern(&self) -> bool {
         self.linkage == Linkage::Extern
     }
 
+    /// The type that it returns.
     pub fn result(&self) -> Type {
         self.signature.result.ty
     }
@@ -212,11 +262,17 @@ impl Function {
 /// A whole program, or a library: host and device code together.
 #[derive(Clone, Debug, Default)]
 pub struct Module {
+    /// The text of every [`Name`] in it.
     pub names: Names,
+    /// What every [`Type`] in it stands for.
     pub types: Types,
+    /// Where every [`Loc`] in it points.
     pub sources: SourceMap,
+    /// Empty once it is resolved.
     pub tables: Arena<TableId, Table>,
+    /// Its variables and `const`s.
     pub globals: Arena<GlobalId, Global>,
+    /// Its methods, or once it is resolved its instances.
     pub functions: Arena<FuncId, Function>,
     /// Whether it is a module of instances. Its structs are then printed once for each use, with no type parameters.
     pub resolved: bool,
@@ -246,6 +302,7 @@ impl Module {
         self.functions.keys().find(|&id| self.is_main(id))
     }
 
+    /// Whether it is a definition of `@main`.
     pub fn is_main(&self, id: FuncId) -> bool {
         &self.names[self.functions[id].name] == "main" && !self.functions[id].is_extern()
     }
@@ -288,6 +345,7 @@ impl Module {
         }
     }
 
+    /// A type as the text form writes it.
     pub fn type_text(&self, ty: Type) -> String {
         let mut text = String::new();
         self.types.write(&mut text, ty, &self.names);
@@ -309,6 +367,7 @@ impl Module {
         }
     }
 
+    /// Like [`Module::describe`], for any symbol.
     pub fn describe_symbol(&self, symbol: Symbol) -> String {
         match symbol {
             Symbol::Global(id) => self.names.item(self.globals[id].name),
@@ -322,6 +381,7 @@ impl Module {
         self.sources.place(body.origin(loc))
     }
 
+    /// An error at a position that is not inside an inlined call.
     pub fn error(&self, loc: Loc, message: impl Into<String>) -> Diagnostic {
         Diagnostic::error(self.sources.place(loc), message)
     }

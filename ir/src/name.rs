@@ -30,10 +30,12 @@ impl Default for Names {
 }
 
 impl Names {
+    /// The one name with this text.
     pub fn intern(&mut self, text: &str) -> Name {
         self.find(text).unwrap_or_else(|| Name(self.0.insert_full(text.into()).0 as u32))
     }
 
+    /// The name with this text, if it has been interned.
     pub fn find(&self, text: &str) -> Option<Name> {
         self.0.get_index_of(text).map(|index| Name(index as u32))
     }

@@ -8,11 +8,13 @@ use smallvec::SmallVec;
 pub struct Bits([u32; 2]);
 
 impl Bits {
+    /// Splits the bits into halves.
     #[inline]
     pub fn new(bits: u64) -> Self {
         Self([bits as u32, (bits >> 32) as u32])
     }
 
+    /// Joins the halves again.
     #[inline]
     pub fn get(self) -> u64 {
         u64::from(self.0[0]) | u64::from(self.0[1]) << 32
@@ -65,12 +67,14 @@ impl Flags {
     pub const ASSUMPTIONS: Flags =
         Flags::NSW.union(Flags::NUW).union(Flags::EXACT).union(Flags::UNCHECKED).union(Flags::INBOUNDS);
 
+    /// The word of each flag that is set.
     pub fn words(self) -> impl Iterator<Item = &'static str> {
         Flags::WORDS.into_iter().filter(move |row| self.contains(row.0)).map(|row| row.1)
     }
 }
 
 keywords! {
+    /// What an atomic instruction stores in place of the value that it reads.
     AtomicKind {
         Add = "atomic_add",
         Min = "atomic_min",
@@ -117,10 +121,12 @@ keywords! {
 }
 
 impl Ordering {
+    /// Whether later accesses stay after it.
     pub fn acquires(self) -> bool {
         !matches!(self, Ordering::Relaxed | Ordering::Release)
     }
 
+    /// Whether earlier accesses stay before it.
     pub fn releases(self) -> bool {
         !matches!(self, Ordering::Relaxed | Ordering::Acquire)
     }
@@ -137,14 +143,19 @@ keywords! {
     }
 }
 
+/// An atomic instruction that reads, changes and writes one scalar.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
 pub struct Atomic {
+    /// The change.
     pub kind: AtomicKind,
+    /// How it orders other accesses.
     pub ordering: Ordering,
+    /// The threads for which it is indivisible.
     pub scope: Scope,
 }
 
 keywords! {
+    /// What a thread can ask about its place in a launch.
     ThreadQuery {
         ThreadId = "thread_id",
         BlockId = "block_id",
@@ -192,6 +203,7 @@ impl ShuffleKind {
 }
 
 keywords! {
+    /// One of the three dimensions of a grid or a block.
     Axis {
         X = "x",
         Y = "y",
@@ -209,6 +221,7 @@ pub struct IndirectAbi {
 }
 
 impl IndirectAbi {
+    /// Whether the argument at this position is extended with zeros.
     pub fn is_unsigned(self, position: usize) -> bool {
         position < 32 && self.unsigned >> position & 1 != 0
     }
@@ -222,9 +235,11 @@ handle! {
 /// A literal that takes its type from its place.
 #[derive(Clone, Copy, PartialEq, Debug)]
 pub enum Literal {
+    /// Fits an integer type as a signed or an unsigned number, and any float.
     Integer(i128),
     /// Read once for each width, since rounding twice can give another number.
     Decimal(f64, f32),
+    /// Fits any pointer or reference.
     Null,
 }
 
@@ -257,6 +272,7 @@ impl Literal {
 /// A call's target before dispatch.
 #[derive(Clone, PartialEq, Debug)]
 pub struct Callee {
+    /// The name that the methods share.
     pub name: Name,
     /// The leading type arguments, where they are written out.
     pub type_args: SmallVec<[Type; 2]>,
@@ -265,12 +281,19 @@ pub struct Callee {
 /// An instruction whose meaning waits for its operands' types, or for the table in force.
 #[derive(Clone, PartialEq, Debug)]
 pub enum Late {
+    /// A literal that has no type yet. It stands in no block.
     Literal(Literal),
+    /// `get` of the field with this name, from a struct or an object.
     Get(Name),
+    /// `with` of the field with this name.
     With(Name),
+    /// `set` of the field with this name.
     Set(Name),
+    /// The address of this struct's field with this name.
     Field(Type, Name),
+    /// A call, looked up from the table in force.
     Call(Callee),
+    /// A call, looked up from the parent of the enclosing overlay's table.
     CallBase(Callee),
     /// The kernel, and whether the launch has a state.
     Launch(Callee, bool),
@@ -283,11 +306,13 @@ pub enum Op {
     Param,
     /// A scalar. Like `Address`, it stands in no block. The only constant pointer is null.
     Const(Bits),
+    /// The address of a function, global or string.
     Address(Symbol),
     /// A resolved module has none of these.
     Late(LateId),
     /// `const`: gives its operand a name.
     Copy,
+    /// As many scalars as [`Math::arity`] says.
     Math(Math),
     /// The members.
     Make,
@@ -315,14 +340,17 @@ pub enum Op {
     Offset(Type),
     /// An address or an object.
     Field(Type, u32),
+    /// No operands.
     Sizeof(Type),
     /// To, from, bytes.
     Memcpy,
+    /// To, from, bytes. The ranges may overlap.
     Memmove,
     /// To, the byte, bytes.
     Memset,
     /// An address, for `atomic_cas` the expected value, and a value.
     Atomic(Atomic),
+    /// No operands.
     Fence(Ordering, Scope),
     /// The arguments.
     Call(FuncId),
@@ -330,15 +358,23 @@ pub enum Op {
     CallIndirect(IndirectAbi),
     /// The address of a C `va_list`.
     VaStart,
+    /// The scalars that make one line.
     Print,
     /// Three sizes of the grid, three of the block, the bytes of `dynamic_shared`, the state if the flag says so, and the arguments.
     Launch(FuncId, bool),
+    /// The number of bytes.
     DeviceAlloc,
+    /// What `device_alloc` gave.
     DeviceFree,
+    /// To, from, bytes.
     ToDevice,
+    /// To, from, bytes.
     ToHost,
+    /// No operands.
     Thread(ThreadQuery, Axis),
+    /// No operands. It gives the launch's `state` object.
     KernelState,
+    /// No operands.
     Barrier,
     /// A value and an `i64` that names a lane.
     Shuffle(ShuffleKind),
@@ -480,6 +516,7 @@ impl Late {
         }
     }
 
+    /// What it calls or launches, if anything.
     pub fn callee(&self) -> Option<&Callee> {
         match self {
             Late::Call(callee) | Late::CallBase(callee) | Late::Launch(callee, _) => Some(callee),

@@ -36,11 +36,14 @@ impl Loc {
 /// A text to parse, and the file name by which diagnostics refer to it.
 #[derive(Clone, Debug)]
 pub struct Source {
+    /// The file name. Nothing reads the file.
     pub name: Arc<str>,
+    /// The whole text.
     pub text: Arc<str>,
 }
 
 impl Source {
+    /// A text under a file name, which need not exist.
     pub fn new(name: impl Into<Arc<str>>, text: impl Into<Arc<str>>) -> Self {
         Self { name: name.into(), text: text.into() }
     }
@@ -49,8 +52,11 @@ impl Source {
 /// A position as a person reads it. Lines and columns count from 1, columns in characters.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Place {
+    /// The file's name, as it was given.
     pub file: Arc<str>,
+    /// The first is 1.
     pub line: u32,
+    /// The first is 1.
     pub column: u32,
     /// The file's text and the byte offset in it, when irc has the text.
     text: Option<(Arc<str>, usize)>,

@@ -32,16 +32,22 @@ keywords! {
 /// The sizes of a launch that is within the limits, which are CUDA's on every device.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub struct Geometry {
+    /// The blocks along x, y and z.
     pub grid: [u64; 3],
+    /// The threads of each block along x, y and z.
     pub block: [u64; 3],
     /// The bytes of `dynamic_shared`.
     pub shared: u64,
 }
 
 impl Geometry {
+    /// The most blocks along each axis.
     pub const MAX_GRID: [u64; 3] = [(1 << 31) - 1, 65535, 65535];
+    /// The most threads of a block along each axis.
     pub const MAX_BLOCK: [u64; 3] = [1024, 1024, 64];
+    /// The most threads of a block in all.
     pub const MAX_THREADS_PER_BLOCK: u64 = 1024;
+    /// The most bytes of `dynamic_shared`.
     pub const MAX_SHARED: u64 = 48 << 10;
 
     /// Takes a launch's leading operands, and gives `None` where it throws `LaunchError`. An empty launch has no limits.
@@ -56,14 +62,17 @@ impl Geometry {
         (sizes.iter().all(|&size| size >= 0) && (fits || geometry.is_empty())).then_some(geometry)
     }
 
+    /// Whether it runs no thread.
     pub fn is_empty(self) -> bool {
         self.grid.contains(&0) || self.block.contains(&0)
     }
 
+    /// The number of blocks in the whole grid.
     pub fn blocks(self) -> u64 {
         self.grid.into_iter().fold(1, u64::saturating_mul)
     }
 
+    /// The number of threads in one block.
     pub fn threads_per_block(self) -> u32 {
         self.block.into_iter().fold(1, u64::saturating_mul) as u32
     }

@@ -40,19 +40,25 @@ keywords! {
     }
 }
 
+/// A type parameter of a function or a struct.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub struct TypeParam {
+    /// Its name in messages and in the text form.
     pub name: Name,
+    /// With none, it stands for the type of any value.
     pub bound: Option<Bound>,
 }
 
+/// What a [`Type`] stands for.
 #[derive(Clone, PartialEq, Eq, Hash, Debug)]
 pub enum TypeKind {
     /// One of the types with a fixed handle.
     Builtin(&'static str),
     /// The element type, and a length or a parameter that stands for one.
     Array(Type, Type),
+    /// The length of an array. It is a type so that a parameter can stand for it.
     Length(u64),
+    /// A struct with its type arguments.
     Struct(StructId, SmallVec<[Type; 2]>),
     /// A type parameter of the enclosing function or struct, by position.
     Param(u32, TypeParam),
@@ -81,25 +87,39 @@ const BUILTIN: [(&str, u8); 17] = [
 impl Type {
     /// The type of an instruction or function with no result.
     pub const VOID: Type = Type(0);
+    /// The result of a function that does not return.
     pub const NEVER: Type = Type(1);
     /// Not known yet: a literal before its place is seen, or the unnamed result of an unresolved call.
     pub const UNKNOWN: Type = Type(2);
+    /// One bit as a value, and a byte in memory.
     pub const BOOL: Type = Type(3);
+    /// An integer of 8 bits. The instruction decides whether an integer is signed.
     pub const I8: Type = Type(4);
+    /// An integer of 16 bits.
     pub const I16: Type = Type(5);
+    /// An integer of 32 bits.
     pub const I32: Type = Type(6);
+    /// An integer of 64 bits, which is also the type of sizes and indices.
     pub const I64: Type = Type(7);
+    /// IEEE 754 half precision.
     pub const F16: Type = Type(8);
+    /// The upper half of an `f32`.
     pub const BF16: Type = Type(9);
+    /// IEEE 754 single precision.
     pub const F32: Type = Type(10);
+    /// IEEE 754 double precision.
     pub const F64: Type = Type(11);
+    /// An untyped address in the generic space.
     pub const PTR: Type = Type(12);
+    /// The integer types, narrowest first.
     pub const INTS: [Type; 4] = [Type::I8, Type::I16, Type::I32, Type::I64];
 
+    /// The type `ptr<space>`.
     pub fn pointer_in(space: Space) -> Type {
         Type(Type::PTR.0 + 1 + space as u32)
     }
 
+    /// The integer type of this width, if there is one.
     pub fn int(bits: u32) -> Option<Type> {
         Type::INTS.into_iter().find(|ty| ty.bits() == bits)
     }
@@ -133,16 +153,19 @@ impl Type {
         self > Type::UNKNOWN
     }
 
+    /// Whether it is an integer type. `bool` is not.
     #[inline]
     pub fn is_int(self) -> bool {
         (Type::I8..=Type::I64).contains(&self)
     }
 
+    /// Whether `and`, `or` and `xor` take it.
     #[inline]
     pub fn is_int_or_bool(self) -> bool {
         (Type::BOOL..=Type::I64).contains(&self)
     }
 
+    /// Whether it is one of the four floating-point types.
     #[inline]
     pub fn is_float(self) -> bool {
         (Type::F16..=Type::F64).contains(&self)
@@ -154,6 +177,7 @@ impl Type {
         self == Type::F16 || self == Type::BF16
     }
 
+    /// Whether it is a `ptr` in any space. A reference is not.
     #[inline]
     pub fn is_pointer(self) -> bool {
         self >= Type::PTR && self.index() < BUILTIN.len()
@@ -185,11 +209,16 @@ impl Type {
     }
 }
 
+/// The declaration of a struct.
 #[derive(Clone, Debug, PartialEq, Default)]
 pub struct StructDef {
+    /// The name that the text form writes.
     pub name: Name,
+    /// Where it is declared.
     pub loc: Loc,
+    /// Its type parameters, which the fields' types may name.
     pub params: Vec<TypeParam>,
+    /// Each field's name and type, in the order of their offsets.
     pub fields: Vec<(Name, Type)>,
     /// Its values are references to objects.
     pub mutable: bool,
@@ -197,31 +226,42 @@ pub struct StructDef {
     pub packed: bool,
     /// The C convention passes it in memory whatever its size.
     pub byval: bool,
+    /// A power of two, where its alignment is more than that of its fields.
     pub align: Option<u32>,
 }
 
+/// The room that something takes in memory.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub struct Layout {
+    /// In bytes, with the padding at its end.
     pub size: u64,
+    /// In bytes. It is a power of two.
     pub align: u32,
 }
 
 /// A field of a struct with its type arguments filled in.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub struct Field {
+    /// The name that instructions pick it by.
     pub name: Name,
+    /// Its type, which is never generic.
     pub ty: Type,
+    /// In bytes from the start of the struct or the object.
     pub offset: u64,
 }
 
 /// Why a type has no layout.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum TypeError {
+    /// An immutable struct has itself among its parts.
     ContainsItself,
+    /// It nests more than [`MAX_TYPE_DEPTH`] levels, or has too many parts.
     TooDeep,
+    /// One value would take more than 2⁴⁰ bytes.
     TooLarge,
     /// It is, or has as a part, something of which there are no values.
     NotAValue,
+    /// A struct has too few or too many type arguments, or one that breaks its bound.
     WrongArguments,
 }
 
@@ -259,6 +299,7 @@ struct Info {
 pub struct Types {
     kinds: OrderedSet<TypeKind>,
     info: Arena<Type, Info>,
+    /// The declarations that [`TypeKind::Struct`] refers to.
     pub structs: Arena<StructId, StructDef>,
 }
 
@@ -275,6 +316,7 @@ impl Default for Types {
 }
 
 impl Types {
+    /// The one handle for a type. It has no layout until it is [completed](Self::complete).
     pub fn intern(&mut self, kind: TypeKind) -> Type {
         if let Some(index) = self.kinds.get_index_of(&kind) {
             return Type::new(index);
@@ -297,6 +339,7 @@ impl Types {
         }
     }
 
+    /// The type `[element; length]`.
     pub fn array(&mut self, element: Type, length: u64) -> Type {
         let length = self.intern(TypeKind::Length(length));
         self.intern(TypeKind::Array(element, length))
@@ -308,6 +351,7 @@ impl Types {
         self.intern(TypeKind::Struct(id, SmallVec::new()))
     }
 
+    /// What a type of this table stands for.
     pub fn kind(&self, ty: Type) -> &TypeKind {
         &self.kinds[ty.index()]
     }
@@ -322,6 +366,7 @@ impl Types {
         self.info[ty].generic
     }
 
+    /// The declaration of a struct type, mutable or not.
     pub fn struct_def(&self, ty: Type) -> Option<&StructDef> {
         match self.kind(ty) {
             TypeKind::Struct(id, _) => self.structs.get(*id),
@@ -355,6 +400,7 @@ impl Types {
         self.info[ty].scalars
     }
 
+    /// The element type and length of an array whose length is known.
     pub fn as_array(&self, ty: Type) -> Option<(Type, u64)> {
         let TypeKind::Array(element, length) = self.kind(ty) else { return None };
         let TypeKind::Length(length) = self.kind(*length) else { return None };
@@ -366,6 +412,7 @@ impl Types {
         self.info[ty].layout.unwrap_or(Layout { size: 0, align: 1 })
     }
 
+    /// The size of a value, in bytes. That of a reference is 8.
     pub fn size(&self, ty: Type) -> u64 {
         self.layout(ty).size
     }
@@ -375,6 +422,7 @@ impl Types {
         self.info[ty].contents.unwrap_or_else(|| self.layout(ty))
     }
 
+    /// The fields of a completed struct that is not generic. Any other type has none.
     pub fn fields(&self, ty: Type) -> &[Field] {
         &self.info[ty].fields
     }
@@ -392,6 +440,7 @@ impl Types {
         }
     }
 
+    /// The type and offset of each field or element.
     pub fn members(&self, ty: Type) -> impl Iterator<Item = (Type, u64)> {
         (0..self.member_count(ty)).map(move |index| self.member(ty, index))
     }

@@ -6,6 +6,7 @@ use irc_ir::{Abi, Device, Diagnostic, Host, Side};
 /// How [`lower`](crate::lower) writes a module.
 #[derive(Clone, Debug, Default)]
 pub struct LowerOptions {
+    /// The machine that runs host code.
     pub host: Host,
     /// The device that the module was resolved for.
     pub device: Device,

@@ -39,8 +39,11 @@ pub struct Arch(&'static str);
 pub enum Target {
     /// Host code, and the kernels of the `cpu` device.
     Host(Host),
+    /// An NVIDIA GPU.
     Nvptx64(Arch),
+    /// An AMD GPU.
     Amdgcn(Arch),
+    /// NEC's Vector Engine.
     Ve,
 }
 
@@ -80,6 +83,7 @@ impl Target {
         self.triple().split('-').next().unwrap_or_default()
     }
 
+    /// The target triple, as LLVM writes it.
     pub fn triple(self) -> &'static str {
         match self {
             Target::Host(Host::X86_64) => "x86_64-unknown-linux-gnu",

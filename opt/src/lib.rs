@@ -1,5 +1,7 @@
 //! The optimizer: the pass table, the e-graph and its rules, concrete evaluation, and remarks.
 
+#![allow(missing_docs)]
+
 mod boundary;
 mod context;
 mod edit;

@@ -1,5 +1,7 @@
 //! What the tests and benchmarks share.
 
+#![allow(missing_docs, reason = "only the tests use this crate")]
+
 mod binary;
 pub mod c;
 pub mod case;

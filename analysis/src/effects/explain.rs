@@ -6,8 +6,11 @@ use irc_ir::{Effect, FuncId, Module, Note, Place};
 /// One function on the way to the cause of a missing effect.
 #[derive(Clone, Debug)]
 pub struct Step {
+    /// The function that lacks the effect.
     pub function: FuncId,
+    /// What it does that costs it the effect.
     pub reason: Reason,
+    /// Where it does that.
     pub place: Option<Place>,
 }
 
@@ -37,6 +40,7 @@ impl Reason {
 }
 
 impl Step {
+    /// The step as a line of a diagnostic.
     pub fn note(&self, module: &Module) -> Note {
         let message = format!("{} {}", module.describe(self.function), self.reason.describe(module));
         Note { message, place: self.place.clone() }

@@ -9,6 +9,7 @@ use std::ops::{BitOr, BitOrAssign, Sub};
 pub struct Memory(u64);
 
 impl Memory {
+    /// The empty set.
     pub const NONE: Memory = Memory(0);
     /// Slots and objects made during the call.
     pub const FRESH: Memory = Memory(1);
@@ -19,6 +20,7 @@ impl Memory {
     /// Whatever a loaded pointer leads to, and the world outside.
     pub const OTHER: Memory = Memory(1 << 2);
     const FIRST_ARGUMENT: usize = 3;
+    /// What the pointers in any argument lead to.
     pub const ARGUMENTS: Memory = Memory((u32::MAX << Self::FIRST_ARGUMENT) as u64);
     /// All that a caller can tell.
     pub const ANY: Memory = Memory(u64::MAX << 2);
@@ -31,22 +33,27 @@ impl Memory {
             .map_or(Self::OTHER, |bit| Memory(bit.into()))
     }
 
+    /// The part of [`Memory::GLOBAL`] that holds this variable.
     pub fn global(id: GlobalId) -> Memory {
         Memory(1 << (32 + id.index() % 32))
     }
 
+    /// Whether it has no memory at all.
     pub fn is_empty(self) -> bool {
         self.0 == 0
     }
 
+    /// Whether the two sets may have memory in common.
     pub fn meets(self, other: Memory) -> bool {
         self.0 & other.0 != 0
     }
 
+    /// Whether all of it is reached through arguments.
     pub fn only_arguments(self) -> bool {
         (self - Self::ARGUMENTS).is_empty()
     }
 
+    /// Whether it may include what this argument leads to.
     pub fn has_argument(self, position: usize) -> bool {
         self.meets(Self::argument(position))
     }

@@ -17,7 +17,9 @@ use std::collections::VecDeque;
 /// Whether inference builds on the effects that functions are declared with.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Promises {
+    /// A promised effect holds.
     Trust,
+    /// Only what the code proves holds.
     Ignore,
 }
 
@@ -30,22 +32,30 @@ pub enum Reason {
     Recurses(FuncId),
     /// The named instruction writes memory that outlives the call: this symbol's, where that is known.
     Writes(&'static str, Option<Symbol>),
+    /// The named instruction reads memory that can change: this symbol's, where that is known.
     Reads(&'static str, Option<Symbol>),
     /// The named instruction lacks the effect whatever its operands are.
     Instruction(&'static str),
     /// The named instruction may throw for the operands that it may get.
     MayThrow(&'static str),
+    /// It throws this name.
     Throws(irc_ir::StrId),
+    /// It has a loop that is not known to end.
     Loops,
+    /// It returns a new object or the address of a slot.
     ReturnsFresh,
     /// The address of a slot or a new object is stored or turned into a number.
     LeaksAddress,
+    /// It is an `extern` that does not promise the effect.
     NoBody,
 }
 
+/// What costs a function an effect, and where.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub struct Cause {
+    /// What the function does.
     pub reason: Reason,
+    /// The instruction that does it.
     pub loc: Loc,
 }
 
@@ -56,8 +66,11 @@ pub struct Summary {
     pub effects: EffectSet,
     /// The effects that hold without the function's own promises. They may rest on those of its callees.
     pub inferred: EffectSet,
+    /// Threads must reach a call of it together.
     pub convergent: bool,
+    /// What it may read.
     pub reads: Memory,
+    /// What it may write, on any path.
     pub writes: Memory,
     /// What is written on paths that may return.
     pub writes_on_return: Memory,
@@ -65,6 +78,7 @@ pub struct Summary {
     pub captures: Memory,
     /// Where the pointers in the result may lead.
     pub returns: Memory,
+    /// If false, every call throws or runs forever.
     pub may_return: bool,
     /// It is total, and undefined for no arguments, so it may run where it would not have.
     pub speculatable: bool,
@@ -155,6 +169,7 @@ impl Summary {
         self
     }
 
+    /// Whether the effect holds, by proof or by promise.
     pub fn has(&self, effect: Effect) -> bool {
         self.effects.has(effect)
     }
@@ -198,10 +213,12 @@ pub struct Summaries {
 }
 
 impl Summaries {
+    /// Solves each call cycle to a fixed point, callees first.
     pub fn infer(module: &Module, promises: Promises) -> Self {
         Self::infer_with(module, &CallGraph::new(module), promises)
     }
 
+    /// Like [`Summaries::infer`], for a caller that has the call graph already.
     pub fn infer_with(module: &Module, graph: &CallGraph, promises: Promises) -> Self {
         let mut summaries = Self { summaries: module.functions.table(Summary::best()), promises };
         graph.components.iter().for_each(|component| summaries.solve(module, graph, component));

@@ -13,7 +13,9 @@ use rustc_hash::FxHashSet;
 /// A promise that does not hold under the table in force.
 #[derive(Clone, Copy, Debug)]
 pub struct Weakened {
+    /// The instance whose method made the promise.
     pub function: FuncId,
+    /// The effect that it promised.
     pub effect: Effect,
     /// An overlay that the function reaches, and that does not keep the effect.
     pub overlay: FuncId,

@@ -40,6 +40,7 @@ struct Guard {
     range: Option<Range>,
 }
 
+/// The ranges of a body's integers, at their definitions and under the branches that test them.
 pub struct Facts<'a> {
     sizes: LaunchSizes,
     body: &'a Body,
@@ -56,6 +57,7 @@ pub struct Facts<'a> {
 }
 
 impl<'a> Facts<'a> {
+    /// Analyses a body that may run in a launch of any size, or in none.
     pub fn new(body: &'a Body, cfg: &'a Cfg, dominators: &'a Dominators) -> Self {
         Self::in_launch(body, cfg, dominators, LaunchSizes::default())
     }

@@ -67,10 +67,12 @@ impl State {
     }
 }
 
+/// What came of running one call at compile time.
 #[derive(Clone, Debug)]
 pub struct Evaluation {
     /// The result, which is zero for a function that returns nothing; or why there is none.
     pub outcome: Result<Constant, Stop>,
+    /// The fuel that it used.
     pub steps: u64,
     /// The overlays that were evaluated as the methods they shadow.
     pub stood_in_for: Vec<FuncId>,
@@ -84,6 +86,7 @@ pub struct Evaluator {
 }
 
 impl Evaluator {
+    /// Copies the module's bodies as they are now. `externs` gives meanings to functions that have none.
     pub fn new(
         module: &Module,
         summaries: &Summaries,
@@ -110,6 +113,7 @@ impl Evaluator {
         self.machine.state.watches.replaceable.contains(&id)
     }
 
+    /// Runs one call for at most `fuel` instructions.
     pub fn evaluate(&mut self, module: &Module, id: FuncId, args: &[Constant], fuel: u64) -> Evaluation {
         let (function, mut registers) = (&module.functions[id], Vec::new());
         let too_wide = |ty: Type| super::values::width(&module.types, ty) > self.machine.state.limits.bytes / 64;

@@ -5,6 +5,7 @@ use super::machine::{Limits, Machine, Mode, World};
 use super::stop::{StackEntry, Stop};
 use irc_ir::{Arena, FuncId, Module, Type};
 
+/// How a run of a program ended.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Ending {
     /// `@main` returned this status.
@@ -13,13 +14,18 @@ pub enum Ending {
     Stopped(Stop),
 }
 
+/// What a run of a program did and used.
 #[derive(Clone, Debug)]
 pub struct RunReport {
+    /// How it ended.
     pub ending: Ending,
+    /// How many instructions ran, in all threads.
     pub instructions: u64,
+    /// How many kernels were launched.
     pub launches: u64,
     /// What `to_device` and `to_host` have moved. The arguments of launches do not count.
     pub bytes_to_device: u64,
+    /// The same, in the other direction.
     pub bytes_to_host: u64,
     /// Each instruction that read memory that was never written.
     pub unwritten_reads: Vec<StackEntry>,

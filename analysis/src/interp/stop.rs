@@ -2,15 +2,23 @@
 
 use irc_ir::{Effect, FuncId, Loc, Module, Note, Symbol};
 
+/// What ended a run early.
 #[derive(Clone, Debug, PartialEq)]
 pub enum StopKind {
+    /// A throw of this name.
     Threw(String),
+    /// Undefined behaviour, with what it was.
     Undefined(String),
+    /// A call did what its function promises not to.
     BrokenPromise {
+        /// The function that made the promise.
         function: FuncId,
+        /// The effect that it promised.
         effect: Effect,
+        /// What the call did instead.
         how: String,
     },
+    /// It ran as many instructions as it was allowed.
     OutOfFuel,
     /// A limit on depth or memory.
     Limit(String),
@@ -20,13 +28,17 @@ pub enum StopKind {
     Instruction(&'static str),
     /// The program's output could not be written.
     Output(std::io::ErrorKind),
-    // The rest end only an evaluation.
+    /// An evaluation met a write that would outlive it: to this symbol, where that is known.
     Writes(Option<Symbol>),
+    /// An evaluation met a read of a variable.
     Reads(Symbol),
+    /// An evaluation met a read of memory that was never written.
     Unwritten,
+    /// An evaluation met something that depends on an address's numeric value.
     DependsOnAddress,
     /// The result holds an object or the address of a slot.
     HoldsAddress,
+    /// An evaluation met a call of this `opaque` function.
     Opaque(FuncId),
     /// The method that this overlay shadows does not stand in for it, for the reason given.
     NoStandIn(FuncId, &'static str),
@@ -35,14 +47,18 @@ pub enum StopKind {
 /// One call that was in progress.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct StackEntry {
+    /// The function that was running.
     pub function: FuncId,
+    /// The instruction that it was at.
     pub loc: Loc,
 }
 
 /// One thread of a launch, by its ids along x, y and z.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct ThreadName {
+    /// The block's position in the grid.
     pub block: [u64; 3],
+    /// The thread's position in the block.
     pub thread: [u64; 3],
 }
 
@@ -56,16 +72,20 @@ impl std::fmt::Display for ThreadName {
 /// The thread in which a run stopped.
 #[derive(Clone, Debug, PartialEq)]
 pub struct KernelFailure {
+    /// The kernel that was launched.
     pub kernel: FuncId,
+    /// The thread that stopped.
     pub thread: ThreadName,
     /// What it threw, where the launch throws `KernelException`.
     pub thrown: Option<String>,
+    /// The other thread, where it takes two.
     pub rival: Option<Rival>,
 }
 
 /// The other thread in a race, or the one that waits somewhere else.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Rival {
+    /// Which thread it is.
     pub thread: ThreadName,
     /// What it does, as the rest of a sentence.
     pub act: &'static str,
@@ -73,8 +93,10 @@ pub struct Rival {
     pub stack: Vec<StackEntry>,
 }
 
+/// Why a run did not return, and where it was.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Stop {
+    /// The cause.
     pub kind: StopKind,
     /// Innermost first. A very deep stack keeps only its two ends.
     pub stack: Vec<StackEntry>,

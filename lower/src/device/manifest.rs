@@ -10,9 +10,11 @@ const POINTER: Layout = Layout { size: 8, align: 8 };
 /// All that a launcher needs to know of a module's device code.
 #[derive(Clone, Debug, Default)]
 pub struct Manifest {
+    /// The machine that runs the kernels.
     pub device: Device,
     /// The GPU, if the device is one.
     pub arch: Option<&'static str>,
+    /// Those that the host launches, and the exported ones.
     pub kernels: Vec<Kernel>,
     /// The device variables that the host uses, and the exported ones.
     pub variables: Vec<Variable>,
@@ -20,10 +22,14 @@ pub struct Manifest {
     pub throws: Vec<ThrowSite>,
 }
 
+/// How to launch one kernel.
 #[derive(Clone, Debug)]
 pub struct Kernel {
+    /// The kernel in the optimized module.
     pub function: FuncId,
+    /// Its name there, without the `@`.
     pub name: String,
+    /// Its name in the device's code.
     pub symbol: String,
     /// In the order of the native function's. An argument that takes no room has none.
     pub params: Vec<KernelParam>,
@@ -31,8 +37,10 @@ pub struct Kernel {
     pub shared_bytes: u64,
 }
 
+/// One parameter of a kernel's native function.
 #[derive(Clone, Copy, Debug)]
 pub struct KernelParam {
+    /// What the launcher passes in it.
     pub role: Role,
     /// That of the parameter itself: for an object, a pointer's.
     pub layout: Layout,
@@ -40,6 +48,7 @@ pub struct KernelParam {
     pub offset: u64,
     /// For a `mutable struct`, the object that it points to, which the launcher copies to the device.
     pub object: Option<Layout>,
+    /// Whether the object must be copied back.
     pub intent: Intent,
 }
 
@@ -56,19 +65,27 @@ pub enum Role {
     Thread,
 }
 
+/// Which way a parameter's data goes.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Intent {
+    /// To the device only.
     In,
     /// An object that the kernel may write, so the launcher copies it back.
     InOut,
 }
 
+/// A device variable that the host can look up.
 #[derive(Clone, Debug)]
 pub struct Variable {
+    /// The variable in the optimized module.
     pub global: GlobalId,
+    /// Its name there, without the `@`.
     pub name: String,
+    /// Its name in the device's code.
     pub symbol: String,
+    /// Its size and alignment.
     pub layout: Layout,
+    /// Whether it is a `const`.
     pub constant: bool,
 }
 
@@ -173,6 +190,7 @@ impl Kernel {
         Layout { size, align: self.params.iter().map(|param| param.layout.align).max().unwrap_or(1) }
     }
 
+    /// The parameter with this role, unless the kernel needs none.
     pub fn param(&self, role: Role) -> Option<&KernelParam> {
         self.params.iter().find(|param| param.role == role)
     }

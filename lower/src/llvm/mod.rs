@@ -20,6 +20,7 @@ use unit::{Reports, Unit};
 /// What [`Llvm::compile`] makes.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Emit {
+    /// Text for the target's assembler.
     Assembly,
     /// A position-independent ELF object. For `nvptx64` it is PTX, which is what the driver loads.
     Object,
@@ -28,8 +29,11 @@ pub enum Emit {
 /// Why LLVM could not do what was asked.
 #[derive(Clone, PartialEq, Eq, Debug)]
 pub enum LlvmError {
-    /// There is no usable LLVM. Each line names a place, and what was wrong with it.
-    NotFound { looked: Vec<String> },
+    /// There is no usable LLVM.
+    NotFound {
+        /// Each line names a place, and what was wrong with it.
+        looked: Vec<String>,
+    },
     /// The LLVM that was loaded cannot generate code for this machine.
     NoBackEnd(Target),
     /// LLVM does not accept the text.

@@ -21,6 +21,7 @@ pub fn print(module: &Module) -> String {
     printer.out
 }
 
+/// One function in the canonical form, without the structs and globals that it names.
 pub fn print_function(module: &Module, id: FuncId) -> String {
     let mut printer = Printer::new(module);
     printer.section([&module.functions[id]], Printer::function);
