@@ -4,7 +4,7 @@ use crate::compile::prepared;
 use crate::effects::{describe_all, reached};
 use crate::{EffectStatus, Errors, InstanceEffects, Options, RemarkKind};
 use irc_ir::{Diagnostic, Loc, Module, Note, Op, OrderedMap, Severity};
-use irc_opt::AsWritten;
+use irc_opt::{AsWritten, Topic, Watch};
 
 /// The differences between two tables. Each is a remark at the call or function concerned.
 #[derive(Clone, Debug, Default)]
@@ -20,7 +20,7 @@ pub struct TableChanges {
 /// Compares compiling under the host table of `options` with compiling under `table`.
 pub fn compare_tables(source: &Module, options: &Options, table: &str) -> Result<TableChanges, Errors> {
     let mut before = options.clone();
-    before.opt.remarks = true;
+    before.opt.watch = Watch::new([Topic::Remarks]);
     let mut after = before.clone();
     after.tables.table = Some(table.into());
     let (old, new) = (prepared(source, &before)?, prepared(source, &after)?);
@@ -86,7 +86,7 @@ type Folds = OrderedMap<Option<String>, Vec<(bool, Diagnostic)>>;
 
 fn folds(input: AsWritten, options: &Options) -> Result<Folds, Errors> {
     let mut folds = Folds::default();
-    for remark in irc_opt::optimize(input, &options.opt)?.remarks {
+    for remark in irc_opt::optimize(input, &options.opt)?.remarks().cloned() {
         if matches!(remark.kind, RemarkKind::Evaluated | RemarkKind::Kept) {
             let place = remark.diagnostic.place.as_ref().map(ToString::to_string);
             folds.entry(place).or_default().push((remark.kind == RemarkKind::Evaluated, remark.diagnostic));

@@ -29,13 +29,14 @@ fn resolved(source: &Module, options: &Options) -> Result<Module, Errors> {
 }
 
 pub(crate) fn prepared(source: &Module, options: &Options) -> Result<AsWritten, Errors> {
-    irc_opt::prepare(resolved(source, options)?)
+    irc_opt::prepare(resolved(source, options)?, &options.opt)
 }
 
 /// The same, but with every stack slot still in place.
 fn untouched(source: &Module, options: &Options) -> Result<AsWritten, Errors> {
     let module = resolved(source, options)?;
-    let mut prepared = irc_opt::prepare(module.clone())?;
+    let mut prepared = irc_opt::prepare(module.clone(), &options.opt)?;
+    prepared.records.clear();
     for (function, original) in prepared.module.functions.values_mut().zip(module.functions.into_values()) {
         function.body = original.body;
     }

@@ -26,7 +26,10 @@ pub use irc_analysis::{
 };
 pub use irc_import::import;
 pub use irc_ir::{Diagnostic, Module, Severity, Source, parse, print};
-pub use irc_opt::{Costs, EvalMode, Extraction, Level, OptOptions, Optimized, Pass, Remark, RemarkKind, RuleSet};
+pub use irc_opt::{
+    Costs, EvalMode, Extraction, Level, OptOptions, Optimized, Pass, Progress, Record, Remark, RemarkKind, RuleSet,
+    Topic, Watch, records,
+};
 pub use render::{Colour, render};
 pub use {irc_ir as ir, irc_lower as lower};
 

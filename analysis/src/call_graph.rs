@@ -60,6 +60,19 @@ impl CallGraph {
         Self { callees, callers, components, component, call_sites, address_taken }
     }
 
+    /// The positions of the components in groups, each of which calls only into the groups before it.
+    pub fn waves(&self) -> Vec<Vec<usize>> {
+        let (mut waves, mut heights) = (Vec::<Vec<usize>>::new(), Vec::<usize>::new());
+        for (position, members) in self.components.iter().enumerate() {
+            let below = members.iter().flat_map(|&id| &self.callees[id]).map(|&callee| self.component[callee]);
+            let height = below.filter_map(|other| Some(heights.get(other)? + 1)).max().unwrap_or(0);
+            heights.push(height);
+            waves.resize_with(waves.len().max(height + 1), Vec::new);
+            waves[height].push(position);
+        }
+        waves
+    }
+
     /// Whether a function can reach itself by direct calls.
     pub fn is_recursive(&self, id: FuncId) -> bool {
         self.components[self.component[id]].len() > 1 || self.callees[id].contains(&id)

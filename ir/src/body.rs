@@ -207,6 +207,7 @@ pub struct Body {
     names: Arena<Value, Name>,
     inline_sites: Vec<InlineSite>,
     constants: FxHashMap<(Op, Type), Value>,
+    pub(crate) pinned: Option<Box<crate::text::Pinned>>,
 }
 
 impl Body {
@@ -370,6 +371,7 @@ impl Body {
     /// Rewrites every use of a replaced value, and takes replaced instructions out of their blocks.
     pub fn apply(&mut self, mut replacements: Replacements) {
         if !replacements.is_empty() {
+            self.pinned.iter_mut().for_each(|pinned| pinned.note(&mut replacements));
             self.retain_insts(|inst| !replacements.contains(inst));
             self.map_uses(|value| replacements.resolve(value));
         }
@@ -414,7 +416,7 @@ impl Body {
         self.blocks = Arena::with_capacity(order.len());
         self.constants = std::mem::take(&mut old.constants);
         self.constants.clear();
-        for block in order {
+        for &block in &order {
             let mut data = std::mem::take(&mut old[block]);
             // A definition dominates its uses, so whatever has not been seen by then is a constant.
             let mut carry = |body: &mut Body, new_value: &mut Arena<Value, Value>, value: Value| {
@@ -430,7 +432,10 @@ impl Body {
             data.exit.edges.iter_mut().for_each(|edge| edge.target = new_block[edge.target]);
             self.blocks.push(data);
         }
-        (self.late, self.inline_sites) = (old.late, old.inline_sites);
+        (self.late, self.inline_sites, self.pinned) = (old.late, old.inline_sites, old.pinned);
+        if let Some(pinned) = &mut self.pinned {
+            pinned.renumber(&order, |old| Some(new_value[old]).filter(|&new| new != ABSENT), self.values.len());
+        }
     }
 
     #[inline]

@@ -8,6 +8,8 @@ keywords! {
     Severity {
         /// The input is refused.
         Error = "error",
+        /// A fault in irc itself, or in a rule or a cost that it was given.
+        Internal = "internal error",
         /// The input is accepted, but probably not what was meant.
         Warning = "warning",
         /// An account of a decision.

@@ -3,9 +3,9 @@
 use crate::context::Context;
 use crate::{EvalMode, OptOptions};
 use irc_analysis::{CallGraph, Evaluator, Limits, Stop, StopKind, Summaries, Weakened};
-use irc_ir::{Arena, Constant, Effect, EffectSet, FuncId, Module, OrderedSet, StrId};
+use irc_ir::{Address, Arena, Constant, Effect, EffectSet, FuncId, Module, Op, OrderedSet, StrId, Value};
 use rustc_hash::FxHashMap;
-use std::rc::Rc;
+use std::sync::Arc;
 
 /// The whole module may take this many times the fuel of one call.
 const MODULE_BUDGET: u64 = 10;
@@ -46,7 +46,7 @@ pub(crate) struct Evaluations {
     pub weakened: Vec<Weakened>,
     /// The promises that a run was seen to break.
     pub contradicted: OrderedSet<(FuncId, Effect)>,
-    memo: FxHashMap<(FuncId, Vec<Constant>), Rc<Verdict>>,
+    memo: FxHashMap<(FuncId, Vec<Constant>), Arc<Verdict>>,
     /// How often a call of each function has used up its fuel.
     exhaustions: FxHashMap<FuncId, u32>,
     budget: u64,
@@ -67,7 +67,7 @@ impl Evaluations {
         };
         let addressed = module.functions.keys().filter(|&id| graph.address_taken[id]).collect::<Vec<_>>();
         let calls_indirectly =
-            |id: FuncId| module.functions[id].body.values.values().any(|i| matches!(i.op, irc_ir::Op::CallIndirect(_)));
+            |id: FuncId| module.functions[id].body.values.values().any(|i| matches!(i.op, Op::CallIndirect(_)));
         // The second sweep adds what indirect calls may reach.
         for _ in (0..2).filter(|_| options.eval == EvalMode::Proven) {
             let indirect = addressed.iter().find_map(|&id| plain_overlay[id]);
@@ -125,21 +125,45 @@ impl Evaluations {
     }
 }
 
-impl Context<'_> {
+impl Context {
     pub fn may_evaluate(&self) -> bool {
         self.options.eval != EvalMode::Off && !self.has_changed_signatures
     }
 
-    pub fn evaluate(&mut self, callee: FuncId, args: Vec<Constant>) -> Rc<Verdict> {
-        let (state, options) = (&mut self.evaluations, self.options);
-        let Original { id, plain_overlay, .. } = state.originals[callee];
-        if options.eval == EvalMode::Proven && (plain_overlay.is_some() || !self.summaries[id].is_foldable()) {
-            return Rc::new(Verdict::Unproven);
+    /// The verdict on a call, if it can be had without running anything; or else the key that it would be kept under.
+    pub fn recall(&self, callee: FuncId, args: Vec<Constant>) -> Result<Arc<Verdict>, (FuncId, Vec<Constant>)> {
+        let Original { id, plain_overlay, .. } = self.evaluations.originals[callee];
+        if self.options.eval == EvalMode::Proven && (plain_overlay.is_some() || !self.summaries[id].is_foldable()) {
+            return Ok(Arc::new(Verdict::Unproven));
         }
         let key = (id, args);
-        if let Some(known) = state.memo.get(&key) {
-            return known.clone();
+        self.evaluations.memo.get(&key).cloned().ok_or(key)
+    }
+
+    /// Evaluates the calls in a function that have only literals for arguments, so that work on it need not give up there.
+    pub fn evaluate_ahead(&mut self, id: FuncId) {
+        let body = &self.module.functions[id].body;
+        let literal = |&arg: &Value| match body[arg].op {
+            Op::Const(bits) => Some(Constant::Bits(bits.get())),
+            Op::Address(symbol) => Some(Constant::Address(Address { symbol, offset: 0 })),
+            _ => None,
+        };
+        let call = |value: Value| match body[value].op {
+            Op::Call(callee) => Some((callee, body[value].args.iter().map(literal).collect::<Option<Vec<_>>>()?)),
+            _ => None,
+        };
+        if self.may_evaluate() && self.options.passes.is_none() {
+            let calls: Vec<_> = body.insts().filter_map(call).collect();
+            calls.into_iter().for_each(|(callee, args)| _ = self.evaluate(callee, args));
         }
+    }
+
+    pub fn evaluate(&mut self, callee: FuncId, args: Vec<Constant>) -> Arc<Verdict> {
+        let key = match self.recall(callee, args) {
+            Ok(known) => return known,
+            Err(key) => key,
+        };
+        let (state, options, id) = (&mut self.evaluations, &self.options, key.0);
         // A function whose calls keep running out gets less each time, so that it does not starve the others.
         let exhaustions = state.exhaustions.get(&id).copied().unwrap_or(0);
         let share = options
@@ -148,13 +172,13 @@ impl Context<'_> {
             .unwrap_or(0)
             .max(options.fuel.min(1 << 21) >> (exhaustions / 8).min(63));
         let fuel = share.min(state.budget).max(LEAST_FUEL).min(options.fuel);
-        let evaluation = state.evaluator.evaluate(self.module, id, &key.1, fuel);
+        let evaluation = state.evaluator.evaluate(&self.module, id, &key.1, fuel);
         state.budget = state.budget.saturating_sub(evaluation.steps);
         let run = Run { steps: evaluation.steps, stood_in_for: evaluation.stood_in_for };
         if let Ok(Constant::Aggregate(image)) = &evaluation.outcome {
             state.result_bytes += image.bytes().len() as u64;
         }
-        let verdict = Rc::new(match evaluation.outcome {
+        let verdict = Arc::new(match evaluation.outcome {
             Ok(Constant::Aggregate(image)) if state.result_bytes > MODULE_BYTES && image.bytes().len() > 1024 => {
                 Verdict::Stopped(
                     Stop::from(StopKind::Limit(format!("{MODULE_BYTES} bytes for the results of all calls"))),

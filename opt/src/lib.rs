@@ -1,9 +1,8 @@
 //! The optimizer: the pass table, the e-graph and its rules, concrete evaluation, and remarks.
 
-#![allow(missing_docs)]
-
 mod boundary;
 mod context;
+mod driver;
 mod edit;
 mod egraph;
 mod evaluation;
@@ -12,12 +11,18 @@ mod options;
 mod passes;
 mod pipeline;
 mod prepare;
+pub mod records;
 mod remarks;
 pub mod rules;
+mod schedule;
+mod threads;
+mod why_not;
+mod work;
 
-pub use options::{Costs, EvalMode, Extraction, Level, OptOptions};
+pub use options::{Costs, EvalMode, Extraction, Level, OptOptions, Progress};
 pub use passes::Pass;
 pub use pipeline::{Optimized, optimize};
 pub use prepare::{AsWritten, prepare};
+pub use records::{Record, Topic, Watch};
 pub use remarks::{Remark, RemarkKind};
 pub use rules::RuleSet;

@@ -1,9 +1,10 @@
 //! What the optimizer may be asked to do.
 
-use crate::{Pass, RuleSet};
+use crate::{Pass, RuleSet, Watch};
 use irc_analysis::{ExternMeaning, Limits};
-use irc_ir::{Math, Type, keywords};
+use irc_ir::{Math, Op, Type, keywords};
 use std::collections::HashMap;
+use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 keywords! {
@@ -65,6 +66,23 @@ impl Costs {
             _ => 2,
         }
     }
+
+    pub(crate) fn of_op(&self, op: Op, ty: Type) -> u32 {
+        match op {
+            Op::Math(math) => self.of(math, ty).max(1),
+            _ if op.is_constant() => 0,
+            _ => 2,
+        }
+    }
+}
+
+/// How far one sweep over the functions has got. There are several sweeps, of which the first is the longest.
+#[derive(Clone, Copy, Debug)]
+pub struct Progress {
+    /// The functions that it has worked on.
+    pub done: usize,
+    /// The most that it may have to.
+    pub total: usize,
 }
 
 /// The optimizer's settings.
@@ -88,8 +106,16 @@ pub struct OptOptions {
     pub externs: HashMap<String, ExternMeaning>,
     /// Whether to optimize across the line between host and device.
     pub boundary: bool,
-    /// Whether to record why calls were evaluated, kept, inlined or removed.
-    pub remarks: bool,
+    /// What to [record](crate::Record).
+    pub watch: Watch,
+    /// How many threads may work on functions; `None` is one for each core. With 1, no thread is started.
+    /// The result is the same for any number.
+    pub jobs: Option<NonZeroUsize>,
+    /// Stops after so many steps, to find the one that does harm. A step is a run of a pass, a rule that fires, or an
+    /// evaluation. [`Record::LastStep`](crate::Record::LastStep) says which came last.
+    pub step_limit: Option<u64>,
+    /// Is told of progress, on the calling thread.
+    pub progress: Option<Arc<dyn Fn(Progress) + Send + Sync>>,
     /// Whether to verify each function after each pass.
     pub verify_each: bool,
 }
@@ -106,7 +132,10 @@ impl Default for OptOptions {
             extraction: Extraction::default(),
             externs: HashMap::new(),
             boundary: true,
-            remarks: false,
+            watch: Watch::default(),
+            jobs: None,
+            step_limit: None,
+            progress: None,
             verify_each: false,
         }
     }

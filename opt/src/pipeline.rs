@@ -2,9 +2,13 @@
 
 use crate::boundary::{has_two_sides, inherit_names};
 use crate::context::Context;
+use crate::driver::contain;
 use crate::module::{collect_garbage, live_functions};
-use crate::{AsWritten, Level, OptOptions, Pass, Remark};
-use irc_analysis::{CallGraph, Promises, Summaries, broken_promises};
+use crate::records::Countdown;
+use crate::schedule::bottom_up;
+use crate::work::Work;
+use crate::{AsWritten, Level, OptOptions, Pass, Record, Remark};
+use irc_analysis::{Promises, Summaries, broken_promises};
 use irc_ir::{Body, Diagnostic, FuncId, Module, OrderedSet, Severity};
 
 /// How often the passes that feed each other may go round, for one function and for the module.
@@ -17,46 +21,58 @@ const LARGE: usize = 250;
 pub struct Optimized {
     /// It has only what its roots reach, and each function promises the effects that it is known to have.
     pub module: Module,
-    /// In the order of the source, and only if they were asked for.
-    pub remarks: Vec<Remark>,
+    /// The promises that were seen to be broken.
     pub warnings: Vec<Diagnostic>,
-    /// How often each rule fired, in the order of [`crate::RuleSet::rules`].
-    pub rules_fired: Vec<u64>,
+    /// What [`OptOptions::watch`] asked for.
+    pub records: Vec<Record>,
 }
 
-/// Optimizes a module. The errors are calls that had to fold and did not.
+impl Optimized {
+    /// The remarks among the records.
+    pub fn remarks(&self) -> impl Iterator<Item = &Remark> {
+        self.records.iter().filter_map(|record| if let Record::Remark(remark) = record { Some(remark) } else { None })
+    }
+}
+
+/// Optimizes a module. The errors are calls that had to fold and did not, or else [internal](Severity::Internal).
 pub fn optimize(mut input: AsWritten, options: &OptOptions) -> Result<Optimized, Vec<Diagnostic>> {
     const MOST_ATTEMPTS: usize = 8;
-    let mut warnings = Vec::new();
-    for attempt in 1.. {
-        let doubtful = |id: FuncId| {
-            input.summaries[id].effects != input.summaries[id].inferred && !input.module.functions[id].is_extern()
-        };
-        let spare = (attempt < MOST_ATTEMPTS && input.module.functions.keys().any(doubtful)).then(|| input.clone());
-        let AsWritten { mut module, summaries, weakened } = input;
-        let mut context = Context::new(&mut module, summaries, weakened, options);
-        run_passes(&mut context);
-        // Evaluation believes what it sees. If that was a broken promise, all that followed from the promise is redone.
-        if let Some(spare) = spare.filter(|_| !context.evaluations.contradicted.is_empty()) {
-            input = without_promises(spare, &context.evaluations.contradicted, &mut warnings);
-            continue;
+    let (mut warnings, mut attempts) = (Vec::new(), 0);
+    contain(move || {
+        loop {
+            let doubtful = |id: FuncId| {
+                input.summaries[id].effects != input.summaries[id].inferred && !input.module.functions[id].is_extern()
+            };
+            attempts += 1;
+            let spare =
+                (attempts < MOST_ATTEMPTS && input.module.functions.keys().any(doubtful)).then(|| input.clone());
+            let mut context = Context::new(input.module, input.summaries, input.weakened, options);
+            context.log.records = input.records;
+            run_passes(&mut context);
+            // Evaluation believes what it sees. If that was a broken promise, all that followed from that is redone.
+            match spare.filter(|_| !context.evaluations.contradicted.is_empty()) {
+                Some(spare) => input = without_promises(spare, &context.evaluations.contradicted, &mut warnings),
+                None => return conclude(context, warnings),
+            }
         }
-        let live = live_functions(context.module);
-        let unfolded = if options.level == Level::Resolve { Vec::new() } else { context.report_remaining(&live) };
-        if let Some(errors) = context.failure.or((!unfolded.is_empty()).then_some(unfolded)) {
-            return Err(errors);
+    })
+}
+
+fn conclude(mut context: Context, warnings: Vec<Diagnostic>) -> Result<Optimized, Vec<Diagnostic>> {
+    context.log.failure.take().map_or(Ok(()), Err)?;
+    if context.options.level != Level::Resolve {
+        let unfolded = context.report_remaining(&live_functions(&context.module));
+        if !unfolded.is_empty() && context.countdown.is_none() {
+            return Err(unfolded);
         }
-        let (remarks, rules_fired, summaries) = (context.remarks.into_sorted(), context.fired, context.summaries);
-        write_effects(&mut module, &summaries);
-        collect_garbage(&mut module);
-        return Ok(Optimized {
-            module,
-            remarks: if options.remarks { remarks } else { Vec::new() },
-            warnings,
-            rules_fired,
-        });
     }
-    Err(warnings)
+    let Context { mut module, summaries, log, options, countdown, .. } = context;
+    let mut records = log.into_records(&options);
+    records.extend(countdown.and_then(Countdown::into_record));
+    module.functions.values_mut().for_each(|function| function.body.unpin_labels());
+    write_effects(&mut module, &summaries);
+    collect_garbage(&mut module);
+    Ok(Optimized { module, warnings, records })
 }
 
 fn without_promises(
@@ -89,14 +105,14 @@ fn write_effects(module: &mut Module, summaries: &Summaries) {
 }
 
 fn run_passes(context: &mut Context) {
-    if let Some(passes) = &context.options.passes {
+    if let Some(passes) = context.options.passes.clone() {
         context.is_late = true;
-        for &pass in passes {
+        for pass in passes {
             context.stale = context.module.functions.table(true);
             if pass.is_for_module() {
                 _ = context.run_on_module(pass)
             } else {
-                bottom_up(context, |context, body| _ = context.run(pass, body))
+                bottom_up(context, |work, body| _ = work.run(pass, body))
             }
         }
         return;
@@ -106,7 +122,7 @@ fn run_passes(context: &mut Context) {
     }
     bottom_up(context, simplify);
     settle(context, &[Pass::Globals, Pass::Arguments, Pass::Specialise]);
-    if context.options.boundary && has_two_sides(context.module) {
+    if context.options.boundary && has_two_sides(&context.module) {
         cross_the_line(context);
     }
     context.is_late = true;
@@ -146,68 +162,21 @@ fn cross_the_line(context: &mut Context) {
     inherit_names(context);
 }
 
-/// Runs `passes` on each stale function that a root reaches, callees first, and refines its effects.
-fn bottom_up(context: &mut Context, passes: impl Fn(&mut Context, &mut Body)) {
-    let mut live = context.module.functions.table(false);
-    live_functions(context.module).into_iter().for_each(|id| live[id] = true);
-    context.graph = CallGraph::new(context.module);
-    for id in context.module.functions.keys().filter(|&id| !live[id]) {
-        let body = &context.module.functions[id].body;
-        for value in body.insts() {
-            if let irc_ir::Op::Call(callee) = body[value].op {
-                context.graph.call_sites[callee] -= 1;
-            }
-        }
-    }
-    for position in 0..context.graph.components.len() {
-        let component = context.graph.components[position].clone();
-        let is_due =
-            |context: &Context, id: FuncId| live[id] && context.stale[id] && !context.module.functions[id].is_extern();
-        if !component.iter().any(|&id| is_due(context, id)) {
-            continue;
-        }
-        let outline = |context: &Context, id: FuncId| {
-            let summary = &context.summaries[id];
-            (
-                summary.effects,
-                summary.writes,
-                context.constant_results.contains_key(&id),
-                context.module.functions[id].body.size() / 8,
-            )
-        };
-        let before: Vec<_> = component.iter().map(|&id| outline(context, id)).collect();
-        for &id in &component {
-            if is_due(context, id) {
-                context.with_body(id, &passes);
-                context.stale[id] = false;
-            }
-        }
-        context.refine(&component);
-        for (&id, before) in component.iter().zip(before) {
-            if outline(context, id) != before {
-                let callers =
-                    context.graph.callers[id].iter().filter(|&&caller| context.graph.component[caller] != position);
-                callers.for_each(|&caller| context.stale[caller] = true);
-            }
-        }
-    }
-}
-
 /// Folding, inlining and evaluation, until they have nothing more to give each other.
-pub(crate) fn simplify(context: &mut Context, body: &mut Body) {
+fn simplify(work: &mut Work, body: &mut Body) {
     for round in 0..FUNCTION_ROUNDS {
         // Rewriting comes before inlining, so that a call with constant arguments is evaluated rather than copied.
         let blocks = body.blocks.len();
         // The first round may find dead code that no pass has left: the input's own, or a call that can now go.
-        let is_tidy = context.run(Pass::Rewrite, body) || (round == 0 && context.run(Pass::Tidy, body));
+        let is_tidy = work.run(Pass::Rewrite, body) || (round == 0 && work.run(Pass::Tidy, body));
         let mut changed = is_tidy && body.blocks.len() != blocks;
         let size = body.size();
-        let has_new_code = context.run(Pass::Inline, body) | context.run(Pass::Promote, body);
-        changed |= has_new_code | context.run(Pass::Params, body) | context.run(Pass::Propagate, body);
+        let has_new_code = work.run(Pass::Inline, body) | work.run(Pass::Promote, body);
+        changed |= has_new_code | work.run(Pass::Params, body) | work.run(Pass::Propagate, body);
         // These work better on code that has been rewritten, and cost more, so they wait for that.
         if !has_new_code || round == FUNCTION_ROUNDS / 2 {
             for pass in [Pass::Ranges, Pass::Loads, Pass::Stores, Pass::Thread, Pass::DeadLoops] {
-                changed |= context.run(pass, body);
+                changed |= work.run(pass, body);
             }
         }
         // A large function nearly always has some small change left in it.
@@ -218,26 +187,26 @@ pub(crate) fn simplify(context: &mut Context, body: &mut Body) {
 }
 
 /// The passes that suit a function that will not be inlined any more.
-fn finish(context: &mut Context, body: &mut Body) {
-    context.run(Pass::ConstantFunction, body);
-    if context.run(Pass::Inline, body) {
-        simplify(context, body);
+fn finish(work: &mut Work, body: &mut Body) {
+    work.run(Pass::ConstantFunction, body);
+    if work.run(Pass::Inline, body) {
+        simplify(work, body);
     }
     // Branches become selects only now, since a branch tells ranges and threading more than a select does.
-    let mut changed = context.run(Pass::Select, body);
+    let mut changed = work.run(Pass::Select, body);
     // Once a loop is rotated its body is certain to run, so loads can be hoisted from it.
-    if context.run(Pass::Rotate, body) {
-        context.run(Pass::Ranges, body);
+    if work.run(Pass::Rotate, body) {
+        work.run(Pass::Ranges, body);
         changed = true;
     }
-    changed |= context.run(Pass::Widen, body);
-    changed |= context.run(Pass::Hoist, body);
-    changed |= context.run(Pass::LoopMemory, body);
-    changed |= context.run(Pass::Loads, body);
-    if context.options.level == Level::Saturate {
-        changed |= context.run(Pass::Saturate, body);
+    changed |= work.run(Pass::Widen, body);
+    changed |= work.run(Pass::Hoist, body);
+    changed |= work.run(Pass::LoopMemory, body);
+    changed |= work.run(Pass::Loads, body);
+    if work.options.level == Level::Saturate {
+        changed |= work.run(Pass::Saturate, body);
     }
     if changed || body.size() > LARGE {
-        context.run(Pass::Rewrite, body);
+        work.run(Pass::Rewrite, body);
     }
 }

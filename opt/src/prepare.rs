@@ -1,33 +1,57 @@
 //! Settles the effects of a freshly resolved module, before anything runs it or optimizes it.
 
+use crate::driver::{Before, contain};
 use crate::passes::{promote_whole_slots, tidy};
+use crate::schedule::solve_wave;
+use crate::threads::Threads;
+use crate::{OptOptions, Pass, Record};
 use irc_analysis::{CallGraph, Promises, Summaries, Weakened, broken_promises, weaken_promises};
-use irc_ir::{Diagnostic, Module};
+use irc_ir::{Body, Diagnostic, FuncId, Module};
 
 /// A resolved module as its author wrote it, but for stack slots turned into values, with its effects.
 #[derive(Clone)]
 pub struct AsWritten {
     /// It has only the promises that hold under its tables.
     pub module: Module,
+    /// The effects of each function.
     pub summaries: Summaries,
     /// The promises that overlays have cost it.
     pub weakened: Vec<Weakened>,
+    /// What turning slots into values did, if that is watched.
+    pub records: Vec<Record>,
 }
 
 /// Infers effects, weakens promises, and refuses those that every path breaks.
 ///
 /// Front ends keep their variables in slots, which would hide every loop counter and pointer from inference.
-pub fn prepare(mut module: Module) -> Result<AsWritten, Vec<Diagnostic>> {
-    for id in module.functions.keys() {
-        let mut body = std::mem::take(&mut module.functions[id].body);
-        if !body.blocks.is_empty() && promote_whole_slots(&module, &mut body) {
-            tidy::drop_trivial_params(&mut body);
-            body.compact();
+pub fn prepare(mut module: Module, options: &OptOptions) -> Result<AsWritten, Vec<Diagnostic>> {
+    contain(move || {
+        let (threads, mut records) = (Threads::new(options), Vec::new());
+        // A dump shows the kernels that its function launches, so those must be there.
+        let take = |body: &mut Body| if options.watch.needs_labels() { body.clone() } else { std::mem::take(body) };
+        let bodies = module.functions.keys().zip(module.functions.values_mut().map(|f| take(&mut f.body))).collect();
+        let promoted =
+            threads.map(bodies, |(_, body)| body.values.len(), |(id, body)| promote(&module, id, body, options));
+        for (function, (body, said)) in module.functions.values_mut().zip(promoted) {
+            function.body = body;
+            records.extend(said);
         }
-        module.functions[id].body = body;
+        let (weakened, graph) = (weaken_promises(&mut module), CallGraph::new(&module));
+        let mut summaries = Summaries::unsolved(&module, Promises::Trust);
+        graph.waves().iter().for_each(|wave| solve_wave(&mut summaries, &module, &graph, &threads, wave));
+        let errors: Vec<_> = broken_promises(&module, &summaries).into_iter().map(|(_, _, error)| error).collect();
+        if errors.is_empty() { Ok(AsWritten { module, summaries, weakened, records }) } else { Err(errors) }
+    })
+}
+
+fn promote(module: &Module, id: FuncId, mut body: Body, options: &OptOptions) -> (Body, Vec<Record>) {
+    let (watch, mut records) = (&options.watch, Vec::new());
+    let is_watched = watch.needs_labels() && watch.covers(module, id) && !body.blocks.is_empty();
+    let before = is_watched.then(|| Before::new(module, id, &mut body, watch, None));
+    if !body.blocks.is_empty() && promote_whole_slots(module, &mut body) {
+        tidy::drop_trivial_params(&mut body);
+        body.compact();
+        before.into_iter().for_each(|before| _ = before.record(module, id, &mut body, Pass::Promote, &mut records));
     }
-    let weakened = weaken_promises(&mut module);
-    let summaries = Summaries::infer_with(&module, &CallGraph::new(&module), Promises::Trust);
-    let errors: Vec<_> = broken_promises(&module, &summaries).into_iter().map(|(_, _, error)| error).collect();
-    if errors.is_empty() { Ok(AsWritten { module, summaries, weakened }) } else { Err(errors) }
+    (body, records)
 }

@@ -1,14 +1,14 @@
 //! Accounts of what was done to each call, and why.
 
-use crate::context::Context;
 use crate::evaluation::{Run, Verdict};
-use crate::{EvalMode, Pass};
+use crate::work::Work;
+use crate::{EvalMode, Pass, Topic};
 use irc_analysis::{StopKind, Summary};
 use irc_ir::{
-    Body, Constant, Diagnostic, Effect, EffectSet, Flags, FuncId, Loc, Note, Op, OrderedMap, OrderedSet, Severity,
-    Value, format_constant, keywords,
+    Body, Constant, Diagnostic, Effect, EffectSet, Flags, FuncId, Loc, Note, OrderedMap, OrderedSet, Severity, Value,
+    format_constant, keywords,
 };
-use std::rc::Rc;
+use std::sync::Arc;
 
 keywords! {
     /// What became of a call, a launch or a copy.
@@ -36,11 +36,20 @@ keywords! {
     }
 }
 
+impl RemarkKind {
+    /// Whether it tells of something that was not done.
+    pub fn is_missed(self) -> bool {
+        matches!(self, RemarkKind::Kept | RemarkKind::Refused)
+    }
+}
+
 /// One decision about one call.
 #[derive(Clone, Debug)]
 pub struct Remark {
     /// What was decided.
     pub kind: RemarkKind,
+    /// The function that the call stood in at the time, without the `@`.
+    pub function: String,
     /// The function that was called, as messages name it.
     pub callee: String,
     /// The place of the call, and the reasons.
@@ -68,6 +77,25 @@ impl Remarks {
         self.1.insert((loc, pass, is_refusal), remark);
     }
 
+    /// The last word on each call that was kept, by its place and its callee.
+    pub fn kept(&self) -> OrderedMap<(Loc, FuncId), (Vec<Constant>, Remark)> {
+        let kept = self.0.iter().filter(|(_, remark)| remark.kind == RemarkKind::Kept);
+        kept.map(|((loc, callee, args, _), remark)| ((*loc, *callee), (args.clone(), remark.clone()))).collect()
+    }
+
+    /// A call that could not be evaluated is not "kept" if it went later, with its branch or its whole function.
+    pub fn withdraw_stale<'b>(&mut self, bodies: impl Iterator<Item = &'b Body>) {
+        let mut surviving = rustc_hash::FxHashSet::default();
+        for body in bodies.filter(|_| !self.0.is_empty()) {
+            let exits = body.blocks.values().map(|block| block.exit.loc);
+            for loc in body.insts().map(|value| body[value].loc).chain(exits) {
+                let calls = body.inline_chain(loc).map(|site| site.call);
+                surviving.extend([loc].into_iter().chain(calls).map(|loc| body.origin(loc)));
+            }
+        }
+        self.0.retain(|key, remark| remark.kind != RemarkKind::Kept || surviving.contains(&key.0));
+    }
+
     pub fn into_sorted(self) -> Vec<Remark> {
         let calls = self.0.into_iter().map(|(key, remark)| (key.0, remark));
         let mut all: Vec<_> = calls.chain(self.1.into_iter().map(|(key, remark)| (key.0, remark))).collect();
@@ -76,8 +104,8 @@ impl Remarks {
     }
 }
 
-impl Context<'_> {
-    fn remark(
+impl Work<'_> {
+    pub fn remark(
         &self,
         kind: RemarkKind,
         body: &Body,
@@ -86,7 +114,7 @@ impl Context<'_> {
         args: &[Constant],
         what: &str,
     ) -> Remark {
-        let (module, inst) = (&*self.module, &body[call]);
+        let (module, inst) = (&self.module, &body[call]);
         let texts = inst.args.iter().zip(args).map(|(&arg, value)| format_constant(module, body.ty(arg), value));
         let shown = if args.is_empty() { String::new() } else { format!("({})", texts.collect::<Vec<_>>().join(", ")) };
         let message = format!("call of {}{shown} {what}", module.describe(callee));
@@ -97,18 +125,18 @@ impl Context<'_> {
                 format!("where {} is inlined", module.names.item(site.callee)),
             )
         });
-        Remark { kind, callee: module.describe(callee), diagnostic }
+        Remark { kind, function: self.name(), callee: module.describe(callee), diagnostic }
     }
 
-    fn record(&mut self, body: &Body, call: Value, callee: FuncId, args: Vec<Constant>, remark: Remark) {
+    pub fn record(&mut self, body: &Body, call: Value, callee: FuncId, args: Vec<Constant>, remark: Remark) {
         let is_about_evaluation = matches!(remark.kind, RemarkKind::Evaluated | RemarkKind::Kept);
         let key = (body.origin(body[call].loc), self.evaluations.originals[callee].id, args, is_about_evaluation);
-        self.remarks.0.insert(key, remark);
+        self.outcome.log.remarks.0.insert(key, remark);
     }
 
     /// Reports a decision that rests on some of the callee's effects, or on none.
     pub fn report(&mut self, kind: RemarkKind, body: &Body, call: Value, callee: FuncId, relies_on: EffectSet) {
-        if self.options.remarks {
+        if self.watches(Topic::Remarks) {
             let mut remark = self.remark(kind, body, call, callee, &[], kind.word());
             if !relies_on.is_empty() {
                 remark.diagnostic = remark.diagnostic.note(format!("it is {relies_on}"));
@@ -124,7 +152,10 @@ impl Context<'_> {
 
     /// Reports that the whole of a function has been replaced by its result.
     pub fn report_whole(&mut self, id: FuncId, bits: u64, run: &Run) {
-        let (module, function) = (&*self.module, &self.module.functions[id]);
+        if !self.watches(Topic::Remarks) {
+            return;
+        }
+        let (module, function) = (&self.module, &self.module.functions[id]);
         let result =
             function.result().is_value().then(|| format_constant(module, function.result(), &Constant::Bits(bits)));
         let message =
@@ -132,14 +163,16 @@ impl Context<'_> {
         let notes = self.describe_run(id, run);
         let diagnostic =
             Diagnostic { notes, ..Diagnostic::new(Severity::Remark, module.sources.place(function.loc), message) };
-        let remark = Remark { kind: RemarkKind::Evaluated, callee: module.describe(id), diagnostic };
-        self.remarks.0.insert((function.loc, id, Vec::new(), true), remark);
+        let remark =
+            Remark { kind: RemarkKind::Evaluated, function: self.name(), callee: module.describe(id), diagnostic };
+        let key = (function.loc, id, Vec::new(), true);
+        self.outcome.log.remarks.0.insert(key, remark);
     }
 
     /// Evaluates a call, or recalls what came of that, and reports it.
-    pub fn report_evaluation(&mut self, body: &Body, call: Value, callee: FuncId, args: Vec<Constant>) -> Rc<Verdict> {
+    pub fn report_evaluation(&mut self, body: &Body, call: Value, callee: FuncId, args: Vec<Constant>) -> Arc<Verdict> {
         let verdict = self.evaluate(callee, args.clone());
-        if self.options.remarks || body[call].flags.contains(Flags::MUST_FOLD) {
+        if self.watches(Topic::Remarks) || body[call].flags.contains(Flags::MUST_FOLD) {
             let remark = self.describe_verdict(body, call, callee, &args, &verdict);
             self.record(body, call, callee, args, remark);
         }
@@ -154,7 +187,7 @@ impl Context<'_> {
         args: &[Constant],
         verdict: &Verdict,
     ) -> Remark {
-        let (module, ty) = (&*self.module, body.ty(call));
+        let (module, ty) = (&self.module, body.ty(call));
         let original = self.evaluations.originals[callee].id;
         let (kind, what, notes) = match verdict {
             Verdict::Returns(value, run) if ty.is_value() => (
@@ -189,7 +222,7 @@ impl Context<'_> {
     }
 
     fn describe_run(&self, callee: FuncId, run: &Run) -> Vec<Note> {
-        let (module, summaries) = (&*self.module, &self.evaluations.summaries);
+        let (module, summaries) = (&self.module, &self.evaluations.summaries);
         let mut notes = vec![note(format!("the run took {} instructions and had no effect", run.steps))];
         if self.options.eval == EvalMode::Proven {
             notes.extend(self.promises_behind(callee, Summary::foldable()));
@@ -208,27 +241,33 @@ impl Context<'_> {
     }
 
     fn describe_unproven(&self, callee: FuncId) -> Vec<Note> {
-        let (module, state) = (&*self.module, &self.evaluations);
+        let (module, state) = (&self.module, &self.evaluations);
         let at = |id: FuncId, message: String| Note { message, place: module.sources.place(module.functions[id].loc) };
         let mut notes = Vec::from_iter(state.originals[callee].plain_overlay.map(|overlay| {
             at(overlay, format!("it can reach {}, which is not consistent_overlay", module.describe(overlay)))
         }));
         for effect in (Summary::foldable() - self.summaries[callee].effects).iter() {
             notes.push(note(format!("it is not known to be {effect}:")));
-            let lost = state.weakened.iter().filter(|lost| (lost.function, lost.effect) == (callee, effect));
-            notes.extend(lost.map(|lost| {
-                at(lost.overlay, format!("  its promise does not hold over {}", module.describe(lost.overlay)))
-            }));
-            let steps = state.summaries.explain(module, callee, effect).into_iter().map(|step| step.note(module));
-            notes.extend(steps.map(|step| Note { message: format!("  {}", step.message), ..step }));
+            notes.extend(self.causes(callee, effect));
         }
         notes
+    }
+
+    /// The path from a function, as it was written, to what costs it an effect.
+    pub fn causes(&self, id: FuncId, effect: Effect) -> Vec<Note> {
+        let (module, state) = (&self.module, &self.evaluations);
+        let lost = state.weakened.iter().filter(|lost| (lost.function, lost.effect) == (id, effect)).map(|lost| Note {
+            message: format!("its promise does not hold over {}", module.describe(lost.overlay)),
+            place: module.sources.place(module.functions[lost.overlay].loc),
+        });
+        let steps = state.summaries.explain(module, id, effect).into_iter().map(|step| step.note(module));
+        lost.chain(steps).map(|step| Note { message: format!("  {}", step.message), ..step }).collect()
     }
 
     /// A note for each promise that these effects of a function rest on.
     fn promises_behind(&self, function: FuncId, effects: EffectSet) -> Vec<Note> {
         const MOST_VISITED: usize = 1000;
-        let (module, state) = (&*self.module, &self.evaluations);
+        let (module, state) = (&self.module, &self.evaluations);
         let mut reached: OrderedSet<(FuncId, EffectSet)> =
             [(state.originals[function].id, effects)].into_iter().collect();
         let (mut notes, mut next) = (Vec::new(), 0);
@@ -247,69 +286,8 @@ impl Context<'_> {
         }
         notes
     }
-
-    /// A call that could not be evaluated is not "kept" if it went later, with its branch or its whole function.
-    fn withdraw_stale_remarks(&mut self, functions: &[FuncId]) {
-        let mut surviving = rustc_hash::FxHashSet::default();
-        for body in functions.iter().filter(|_| !self.remarks.0.is_empty()).map(|&id| &self.module.functions[id].body) {
-            for loc in body.insts().map(|value| body[value].loc).chain(body.blocks.values().map(|block| block.exit.loc))
-            {
-                surviving.extend(
-                    [loc].into_iter().chain(body.inline_chain(loc).map(|site| site.call)).map(|loc| body.origin(loc)),
-                );
-            }
-        }
-        self.remarks.0.retain(|key, remark| remark.kind != RemarkKind::Kept || surviving.contains(&key.0));
-    }
-
-    /// Reports the calls that are left and that nothing was said of. Returns an error for each that had to fold.
-    pub fn report_remaining(&mut self, functions: &[FuncId]) -> Vec<Diagnostic> {
-        self.withdraw_stale_remarks(functions);
-        let mut last_word: OrderedMap<(Loc, FuncId), Remark> = OrderedMap::default();
-        let unfolded = self.remarks.0.iter().filter(|(_, remark)| remark.kind == RemarkKind::Kept);
-        last_word.extend(unfolded.map(|(key, remark)| ((key.0, key.1), remark.clone())));
-        let mut errors = Vec::new();
-        for &id in functions {
-            let body = std::mem::take(&mut self.module.functions[id].body);
-            for call in body.insts() {
-                let (Op::Call(callee), must_fold) = (body[call].op, body[call].flags.contains(Flags::MUST_FOLD)) else {
-                    continue;
-                };
-                if !must_fold && !self.options.remarks {
-                    continue;
-                }
-                let key = (body.origin(body[call].loc), self.evaluations.originals[callee].id);
-                let remark = last_word.get(&key).cloned().unwrap_or_else(|| {
-                    let mut remark = self.remark(RemarkKind::Kept, &body, call, callee, &[], "kept");
-                    let variable = body[call].args.iter().position(|&arg| !body[arg].op.is_constant());
-                    remark.diagnostic.notes.insert(
-                        0,
-                        note(match variable {
-                            Some(position) if self.options.eval != EvalMode::Off => {
-                                format!("argument {} is not constant", position + 1)
-                            }
-                            None if self.options.eval != EvalMode::Off => {
-                                "its arguments were not constant while calls were evaluated".into()
-                            }
-                            _ => "evaluation is switched off".into(),
-                        }),
-                    );
-                    self.record(&body, call, callee, Vec::new(), remark.clone());
-                    remark
-                });
-                if must_fold {
-                    let message = format!("this call of {} is marked `must_fold`, but did not fold", remark.callee);
-                    let mut error = Diagnostic::error(remark.diagnostic.place, message).note(remark.diagnostic.message);
-                    error.notes.extend(remark.diagnostic.notes);
-                    errors.push(error);
-                }
-            }
-            self.module.functions[id].body = body;
-        }
-        errors
-    }
 }
 
-fn note(message: String) -> Note {
+pub(crate) fn note(message: String) -> Note {
     Note { message, place: None }
 }

@@ -10,6 +10,7 @@ mod literal;
 pub mod local_memory;
 pub mod nvidia;
 pub mod prover;
+pub mod shapes;
 
 pub use binary::{Profile, irc, irc_binary};
 pub use literal::literal;

@@ -90,8 +90,8 @@ fn calls_that_never_end_share_a_budget_and_leave_others_their_turn() {
          export fn @probe(%x: i64) -> i64 {{ entry: {endless} %r: i64 = call @wait(-100)  ret %r }}"
     ));
     let mut options = Options::default();
-    options.opt.remarks = true;
-    let remarks = irc::optimize(&module, &options).unwrap().remarks;
+    options.opt.watch = irc::Watch::new([irc::Topic::Remarks]);
+    let remarks: Vec<_> = irc::optimize(&module, &options).unwrap().remarks().cloned().collect();
     let fuel = |note: &irc::ir::Note| note.message.split("fuel of ").nth(1)?.split(' ').next()?.parse::<u64>().ok();
     let spent: Vec<u64> = remarks.iter().flat_map(|remark| &remark.diagnostic.notes).filter_map(fuel).collect();
     assert!(spent.len() == 300 && spent.iter().sum::<u64>() < 4 * options.opt.fuel, "{spent:?}");

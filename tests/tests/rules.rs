@@ -127,17 +127,27 @@ fn the_encoding_of_each_instruction_agrees_with_the_interpreter() {
 fn every_rule_fires_and_keeps_the_result() {
     const ATTEMPTS: usize = 3000;
     let (rules, mut idle) = (RuleSet::default(), Vec::new());
-    for (position, rule) in rules.rules().enumerate() {
+    for rule in rules.rules() {
+        let watch = irc::Watch::new([irc::Topic::RuleCounts]);
         let passes = Some(vec![if rule.explores { Pass::Saturate } else { Pass::Rewrite }]);
-        let opt =
-            OptOptions { passes, rules: rules.clone(), eval: EvalMode::Off, verify_each: true, ..Default::default() };
+        let opt = OptOptions {
+            passes,
+            watch,
+            rules: rules.clone(),
+            eval: EvalMode::Off,
+            verify_each: true,
+            ..Default::default()
+        };
         let (options, all, mut random) = (Options { opt, ..Options::default() }, typings(rule), Rng::with_seed(1));
         let mut examples = all.iter().cycle().take(ATTEMPTS).filter_map(|typed| prover::example(typed, &mut random));
         let fires = examples.any(|text| {
             let module = parsed(&text);
             let optimized = irc::optimize(&module, &options).unwrap_or_else(|errors| panic!("{errors:?}\n{text}"));
             assert_eq!(output(&optimized.module), output(&module), "{}:\n{text}", rule.name);
-            optimized.rules_fired[position] > 0
+            optimized
+                .records
+                .iter()
+                .any(|record| matches!(record, irc::Record::RuleCount(count) if count.rule == rule.name))
         });
         idle.extend((!fires).then_some(&rule.name));
     }

@@ -6,9 +6,15 @@ use super::{Cause, Memory, Reason, Summaries, Summary};
 use crate::CallGraph;
 use irc_ir::{Block, Body, Cfg, Effect, ExitKind, FuncId, Loc, Math, Module, Op, Side, Symbol, Type, Value};
 
-/// Lowers the function's present summary to what its body allows. An effect keeps the cause that first cost it, so the
+/// Lowers a summary of the function to what its body allows. An effect keeps the cause that first cost it, so the
 /// causes in a call cycle never lead in a circle.
-pub(super) fn summarize(module: &Module, graph: &CallGraph, summaries: &Summaries, id: FuncId) -> Summary {
+pub(super) fn summarize(
+    module: &Module,
+    graph: &CallGraph,
+    summaries: &Summaries,
+    id: FuncId,
+    summary: Summary,
+) -> Summary {
     let body = &module.functions[id].body;
     let cfg = Cfg::new(body);
     let unseen = Summary::unknown(Cause { reason: Reason::NoBody, loc: Loc::NONE });
@@ -25,7 +31,6 @@ pub(super) fn summarize(module: &Module, graph: &CallGraph, summaries: &Summarie
     };
     let paths = Paths::new(module, body, &cfg, callee);
     let origins = Origins::new(module, body, &cfg, summaries);
-    let summary = summaries[id].clone();
     let side = module.functions[id].instance.side;
     let mut walk = Walk { module, body, summaries, origins, side, summary, future: Future::default(), loc: Loc::NONE };
     let mut futures = Vec::new();

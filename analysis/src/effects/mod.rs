@@ -220,9 +220,34 @@ impl Summaries {
 
     /// Like [`Summaries::infer`], for a caller that has the call graph already.
     pub fn infer_with(module: &Module, graph: &CallGraph, promises: Promises) -> Self {
-        let mut summaries = Self { summaries: module.functions.table(Summary::best()), promises };
+        let mut summaries = Self::unsolved(module, promises);
         graph.components.iter().for_each(|component| summaries.solve(module, graph, component));
         summaries
+    }
+
+    /// Summaries that mean nothing until each component has been solved, callees first.
+    pub fn unsolved(module: &Module, promises: Promises) -> Self {
+        Self { summaries: module.functions.table(Summary::best()), promises }
+    }
+
+    /// What [`Self::solve`] would find for a function that is in no call cycle. Several can be worked out at once.
+    pub fn of_acyclic(&self, module: &Module, graph: &CallGraph, id: FuncId) -> Summary {
+        self.lowered(module, graph, id, Summary::best())
+    }
+
+    /// Takes what [`Self::of_acyclic`] found.
+    pub fn set(&mut self, id: FuncId, summary: Summary) {
+        self.summaries[id] = summary;
+    }
+
+    fn lowered(&self, module: &Module, graph: &CallGraph, id: FuncId, start: Summary) -> Summary {
+        let function = &module.functions[id];
+        let summary = if function.is_extern() {
+            Summary::unknown(Cause { reason: Reason::NoBody, loc: function.loc })
+        } else {
+            infer::summarize(module, graph, self, id, start)
+        };
+        summary.with_header(module, function, self.promises)
     }
 
     /// Gives a function that was just added to the module, as a copy of `original`, the same summary.
@@ -239,13 +264,7 @@ impl Summaries {
         let mut queue: VecDeque<FuncId> = component.iter().copied().collect();
         while let Some(id) = queue.pop_front() {
             queued.remove(&id);
-            let function = &module.functions[id];
-            let summary = if function.is_extern() {
-                Summary::unknown(Cause { reason: Reason::NoBody, loc: function.loc })
-            } else {
-                infer::summarize(module, graph, self, id)
-            };
-            let summary = summary.with_header(module, function, self.promises);
+            let summary = self.lowered(module, graph, id, self[id].clone());
             if summary != self.summaries[id] {
                 self.summaries[id] = summary;
                 let in_cycle =

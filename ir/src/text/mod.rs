@@ -8,4 +8,5 @@ mod printer;
 pub use literal::format_constant;
 pub(crate) use literal::write_item_name;
 pub use parser::parse;
-pub use printer::{print, print_function};
+pub(crate) use printer::Pinned;
+pub use printer::{Excerpt, print, print_excerpt, print_function};

@@ -19,7 +19,7 @@ enum Fact {
 
 pub(crate) fn specialise_kernels(context: &mut Context) -> bool {
     let mut changed = false;
-    for (kernel, launches) in launches_by_kernel(context.module) {
+    for (kernel, launches) in launches_by_kernel(&context.module) {
         let mut forms = OrderedMap::<Vec<Fact>, Vec<(FuncId, Launch)>>::default();
         for (host, launch) in launches {
             forms.entry(facts_of(context, host, &launch)).or_default().push((host, launch));
@@ -78,7 +78,7 @@ fn member(body: &Body, mut aggregate: Value, index: u32) -> Option<Value> {
 
 /// What a launch fixes, of the things that its kernel uses and has not been compiled for.
 fn facts_of(context: &Context, host: FuncId, launch: &Launch) -> Vec<Fact> {
-    let module = &*context.module;
+    let module = &context.module;
     let (host, body) = (&module.functions[host].body, &module.functions[launch.kernel].body);
     let mut passed: Arena<Value, Option<Value>> = body.values.table(None);
     body.params().iter().zip(&launch.args).for_each(|(&param, &arg)| passed[param] = Some(arg));

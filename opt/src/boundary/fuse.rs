@@ -20,7 +20,7 @@ type Traced = (Launch, Footprint);
 
 pub(crate) fn fuse_launches(context: &mut Context) -> bool {
     let mut changed = false;
-    for id in hosts(context.module) {
+    for id in hosts(&context.module) {
         while fuse_pairs(context, id) {
             changed = true;
         }
@@ -63,7 +63,7 @@ fn joint_arguments(first: &Launch, second: &Launch) -> OrderedSet<Value> {
 
 /// What is wrong with the two launches themselves.
 fn unlike(host: &Host, (first, early): &Traced, (second, late): &Traced) -> Option<Obstacle> {
-    let (module, summaries) = (&*host.context.module, &host.context.summaries);
+    let (module, summaries) = (&host.context.module, &host.context.summaries);
     let kernels = [first, second].map(|launch| &module.functions[launch.kernel]);
     let uses = |footprint: &Footprint, root| footprint.touches.iter().any(|touch| touch.pointer.root == root);
     let lends_object = first.args.iter().any(|&arg| module.types.is_reference(host.body.ty(arg)));
@@ -130,7 +130,7 @@ fn work_between(host: &Host, (first, early): &Traced, second: Value) -> Option<O
 }
 
 fn fuse(context: &mut Context, id: FuncId, first: &Launch, second: &Launch) {
-    let (module, args) = (&*context.module, joint_arguments(first, second));
+    let (module, args) = (&context.module, joint_arguments(first, second));
     let (host, mut body) = (&module.functions[id].body, Body::default());
     let mut block = body.add_block(module.functions[first.kernel].body[Block::ENTRY].name);
     let params: Vec<Value> = args.iter().map(|&arg| body.add_param(block, host.ty(arg), host.name(arg))).collect();

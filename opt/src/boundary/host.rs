@@ -54,7 +54,7 @@ pub(super) struct Transfer {
 }
 
 pub(super) struct Host<'a> {
-    pub context: &'a Context<'a>,
+    pub context: &'a Context,
     pub body: &'a Body,
     pub cfg: Cfg,
     pub dominators: Dominators,
@@ -72,7 +72,7 @@ pub(super) struct Host<'a> {
 
 impl<'a> Host<'a> {
     pub fn new(context: &'a Context, id: FuncId) -> Self {
-        let (module, body) = (&*context.module, &context.module.functions[id].body);
+        let (module, body) = (&context.module, &context.module.functions[id].body);
         let cfg = Cfg::new(body);
         let aliasing = Aliasing::new(module, id, body, &cfg.order, &context.summaries);
         let traced = |launch: Launch| (launch.value, (launch.clone(), Footprint::new(context, body, &launch)));
@@ -224,7 +224,7 @@ impl<'a> Host<'a> {
     }
 
     pub fn root_of(&self, pointer: Value) -> Root {
-        Pointer::of(self.context.module, self.body, pointer).root
+        Pointer::of(&self.context.module, self.body, pointer).root
     }
 
     /// Whether nothing is left of what the region held, once the instruction has returned.
@@ -278,7 +278,7 @@ impl<'a> Host<'a> {
 
     /// Whether the region may be looked at after the function has returned or thrown.
     pub fn outlives(&self, region: &Region) -> bool {
-        let module = &*self.context.module;
+        let module = &self.context.module;
         let exports_address =
             || module.globals.values().any(|g| g.linkage != Linkage::Internal && module.types.holds_address(g.ty));
         match region.root {

@@ -69,10 +69,10 @@ pub(super) fn split_before(body: &mut Body, value: Value) -> (Block, Block) {
     (block, rest)
 }
 
-impl Context<'_> {
+impl Context {
     /// Adds a private function that was made from `original`, which stays as it is.
     pub(super) fn derive(&mut self, original: FuncId, function: Function) -> FuncId {
-        let module = &mut *self.module;
+        let module = &mut self.module;
         let stem = &module.names[module.functions[self.evaluations.originals[original].id].name];
         let text = (1..).map(|number| format!("{stem}.{number}")).find(|text| module.names.find(text).is_none());
         let name = module.names.intern(&text.unwrap_or_default());
@@ -84,8 +84,9 @@ impl Context<'_> {
             self.launch_sizes.insert(id, sizes);
         }
         self.with_body(id, tidy);
-        self.graph = CallGraph::new(self.module);
-        self.refine(&[id]);
+        self.graph = CallGraph::new(&self.module);
+        self.summaries.solve(&self.module, &self.graph, &[id]);
+        self.learn_from(id);
         id
     }
 

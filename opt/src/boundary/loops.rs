@@ -19,14 +19,14 @@ enum Destination {
 pub(crate) fn move_copies(context: &mut Context) -> bool {
     const MOST_MOVES: usize = 200;
     let mut changed = false;
-    for id in hosts(context.module) {
+    for id in hosts(&context.module) {
         if !copies_in_loop(&context.module.functions[id].body) {
             continue;
         }
         // Once a loop is rotated, its first copy is certain to run.
-        context.with_body(id, |context, body| {
-            tidy(context, body);
-            [Pass::Rotate, Pass::Hoist].into_iter().for_each(|pass| _ = context.run(pass, body));
+        context.with_body(id, |work, body| {
+            tidy(work, body);
+            [Pass::Rotate, Pass::Hoist].into_iter().for_each(|pass| _ = work.run(pass, body));
         });
         changed |= (0..MOST_MOVES).take_while(|_| move_one(context, id)).count() > 0;
     }
@@ -63,7 +63,7 @@ fn move_one(context: &mut Context, id: FuncId) -> bool {
     drop(host);
     decisions.into_iter().for_each(|decision| context.announce(Pass::MoveCopies, id, decision));
     let Some((copy, around, destination)) = chosen else { return false };
-    context.with_body(id, |context, body| {
+    context.with_body(id, |work, body| {
         let places = match destination {
             Destination::Before => vec![preheader(body, &cfg, &loops, around)],
             Destination::After => {
@@ -72,7 +72,7 @@ fn move_one(context: &mut Context, id: FuncId) -> bool {
         };
         places.into_iter().for_each(|block| _ = body.append(block, body[copy].clone()));
         body.retain_insts(|value| value != copy);
-        tidy(context, body);
+        tidy(work, body);
     });
     context.stale[id] = true;
     true

@@ -50,7 +50,7 @@ fn hosts(module: &Module) -> Vec<FuncId> {
 
 /// Makes compact again the host functions that a pass has added blocks to.
 fn tidy_stale(context: &mut Context) {
-    for id in hosts(context.module) {
+    for id in hosts(&context.module) {
         if context.stale[id] {
             context.with_body(id, tidy);
         }
@@ -59,7 +59,7 @@ fn tidy_stale(context: &mut Context) {
 
 /// Gives the name of each kernel that is no longer launched to one that was made from it.
 pub(crate) fn inherit_names(context: &mut Context) {
-    let live = live_functions(context.module);
+    let live = live_functions(&context.module);
     let mut taken = context.module.functions.table(false);
     live.iter().for_each(|&id| taken[id] = true);
     for id in live {

@@ -14,7 +14,7 @@ const LEAST_COST: u32 = 40;
 
 pub(crate) fn move_uniform_work(context: &mut Context) -> bool {
     let mut changed = false;
-    for (original, launches) in launches_by_kernel(context.module) {
+    for (original, launches) in launches_by_kernel(&context.module) {
         let (uniform, kernel) = (Uniform::new(context, original), &context.module.functions[original]);
         let (worthy, mut refusals) = candidates(context, &uniform, &kernel.body);
         let extracted: Vec<_> =
@@ -22,7 +22,7 @@ pub(crate) fn move_uniform_work(context: &mut Context) -> bool {
         let (mut kernel, mut moved) = (kernel.clone(), Vec::new());
         for (value, computing, function) in extracted {
             let (ty, loc) = (kernel.body.ty(value), kernel.body.origin(kernel.body[value].loc));
-            if !parameters_fit(context.module, kernel.signature.param_types().chain([ty])) {
+            if !parameters_fit(&context.module, kernel.signature.param_types().chain([ty])) {
                 refusals.push((loc, "one more parameter would pass the limit"));
             } else if let Some(id) = context.add_to_host(original, function) {
                 let param = kernel.body.add_param(Block::ENTRY, ty, kernel.body.name(value));

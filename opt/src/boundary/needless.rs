@@ -15,7 +15,7 @@ const IMPOSSIBLE_SIZE: u64 = 1 << 40;
 
 pub(crate) fn drop_needless(context: &mut Context) -> bool {
     let mut changed = false;
-    for id in hosts(context.module) {
+    for id in hosts(&context.module) {
         changed |= settle_outcomes(context, id);
         // A copy that makes another one a repeat may itself be unread, so the two kinds never go together.
         while remove(context, id, repeated_copies) || remove(context, id, unread_writers) {
@@ -66,7 +66,8 @@ fn unread_writers(host: &Host) -> Vec<Decision> {
     let copies = host.transfers.iter().map(|(&value, copy)| match host.next_reader(value, &copy.target) {
         None => Decision::removed(value, UNREAD),
         Some(reader) => {
-            let difference = host.context.options.remarks.then(|| difference_before(host, value)).flatten();
+            let difference =
+                host.context.options.watch.has(crate::Topic::Remarks).then(|| difference_before(host, value)).flatten();
             Decision::refused(value, "kept", difference.into_iter().fold(reader, Obstacle::and))
         }
     });
@@ -127,7 +128,7 @@ fn drop_unread_stores(context: &mut Context, id: FuncId) -> bool {
 /// Removes the allocations that are only freed. One of a size that no device has still throws.
 pub(crate) fn drop_unused_buffers(context: &mut Context) -> bool {
     let mut changed = false;
-    for id in hosts(context.module) {
+    for id in hosts(&context.module) {
         let body = &context.module.functions[id].body;
         let mut uses = body.use_counts();
         body.insts().filter(|&value| body[value].op == Op::DeviceFree).for_each(|free| uses[body[free].args[0]] -= 1);

@@ -16,7 +16,7 @@ fn kept<T: Copy>(items: &[T], is_used: &[bool]) -> impl Iterator<Item = T> {
 
 pub(crate) fn drop_unused_parameters(context: &mut Context) -> bool {
     let mut changed = false;
-    for (original, launches) in launches_by_kernel(context.module) {
+    for (original, launches) in launches_by_kernel(&context.module) {
         let function = &context.module.functions[original];
         let uses = function.body.use_counts();
         let is_used: Vec<bool> = function.body.params().iter().map(|&param| uses[param] > 0).collect();
@@ -53,7 +53,7 @@ fn is_distinct(host: &Host, launch: &Launch, footprint: &Footprint, position: us
 
 pub(crate) fn mark_distinct_buffers(context: &mut Context) -> bool {
     let mut distinct = FxHashMap::<(FuncId, Value), Vec<bool>>::default();
-    for id in hosts(context.module) {
+    for id in hosts(&context.module) {
         let host = Host::new(context, id);
         for (launch, footprint) in host.launches.values() {
             let found = (0..launch.args.len()).map(|position| is_distinct(&host, launch, footprint, position));
@@ -61,7 +61,7 @@ pub(crate) fn mark_distinct_buffers(context: &mut Context) -> bool {
         }
     }
     let mut changed = false;
-    for (kernel, launches) in launches_by_kernel(context.module) {
+    for (kernel, launches) in launches_by_kernel(&context.module) {
         if context.module.is_root(kernel) || context.graph.address_taken[kernel] {
             continue;
         }

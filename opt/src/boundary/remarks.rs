@@ -2,7 +2,7 @@
 
 use super::host::Host;
 use crate::context::Context;
-use crate::{Pass, Remark, RemarkKind};
+use crate::{Pass, Remark, RemarkKind, Topic};
 use irc_ir::{Body, Diagnostic, FuncId, Loc, Module, Op, Severity, Value};
 
 /// A reason, with the places in the source that it speaks of.
@@ -32,7 +32,7 @@ fn subject(module: &Module, body: &Body, value: Value) -> String {
 
 impl Host<'_> {
     pub fn obstacle(&self, value: Value, what_it_does: &str) -> Obstacle {
-        let text = format!("this {} {what_it_does}", subject(self.context.module, self.body, value));
+        let text = format!("this {} {what_it_does}", subject(&self.context.module, self.body, value));
         Obstacle::at(self.body.origin(self.body[value].loc), text)
     }
 }
@@ -61,12 +61,12 @@ impl Decision {
     }
 }
 
-impl Context<'_> {
+impl Context {
     pub(super) fn announce(&mut self, pass: Pass, host: FuncId, decision: Decision) {
-        if !self.options.remarks {
+        if !self.options.watch.has(Topic::Remarks) || !self.options.watch.covers(&self.module, host) {
             return;
         }
-        let (module, body) = (&*self.module, &self.module.functions[host].body);
+        let (module, body) = (&self.module, &self.module.functions[host].body);
         let (inst, subject) = (&body[decision.value], subject(module, body, decision.value));
         let message = format!("{subject} {}", decision.outcome);
         let mut diagnostic = Diagnostic::new(Severity::Remark, module.place_in(body, inst.loc), message);
@@ -74,10 +74,11 @@ impl Context<'_> {
             diagnostic = diagnostic.note_at(module.sources.place(loc), text);
         }
         let callee = inst.op.symbol().map_or_else(String::new, |symbol| module.describe_symbol(symbol));
-        self.remarks.record_across(
+        let function = module.names[module.functions[host].name].into();
+        self.log.remarks.record_across(
             pass,
             body.origin(inst.loc),
-            Remark { kind: decision.kind, callee, diagnostic },
+            Remark { kind: decision.kind, function, callee, diagnostic },
             decision.outcome == REMOVED,
         );
     }

@@ -23,7 +23,7 @@ enum Need {
 
 fn needs_from(context: &Context, body: &Body, start: Block) -> BTreeSet<Need> {
     let (module, mut blocks, mut next, mut needs) =
-        (&*context.module, OrderedSet::from_iter([start]), 0, BTreeSet::new());
+        (&context.module, OrderedSet::from_iter([start]), 0, BTreeSet::new());
     let is_shared = |symbol| matches!(symbol, Symbol::Global(id) if module.globals[id].storage == Storage::Shared);
     while let Some(&block) = blocks.get_index(next) {
         next += 1;
@@ -53,7 +53,7 @@ fn find_fork(context: &Context, uniform: &Uniform, body: &Body) -> Option<(Block
 
 pub(crate) fn split_kernels(context: &mut Context) -> bool {
     let mut changed = false;
-    for (original, launches) in launches_by_kernel(context.module) {
+    for (original, launches) in launches_by_kernel(&context.module) {
         let (uniform, body) = (Uniform::new(context, original), &context.module.functions[original].body);
         let Some((fork, condition)) = find_fork(context, &uniform, body) else { continue };
         let (test, loc) = (uniform.extract(condition), body.origin(body[fork].exit.loc));

@@ -8,7 +8,7 @@ use crate::context::Context;
 use irc_ir::{
     Arena, Block, Body, Cfg, Effect, ExitKind, FuncId, Loc, Math, Module, Op, Ordering, Storage, Symbol, Type, Value,
 };
-use std::rc::Rc;
+use std::sync::Arc;
 
 const MOST_DEPTH: usize = 6;
 const MOST_STEPS: usize = 10_000;
@@ -19,9 +19,9 @@ enum Known {
     Nothing,
     Number(Sum),
     Pointer(Pointer),
-    Members(Rc<[Known]>),
+    Members(Arc<[Known]>),
     /// A `bool` that has this value in the threads that the guard admits.
-    Test(Rc<Guard>, bool),
+    Test(Arc<Guard>, bool),
 }
 
 impl Known {
@@ -59,7 +59,7 @@ impl Footprint {
         let shape = Shape::new(body, &launch.sizes);
         let found = Self { shape, touches: Vec::new(), interacts: false, loses_track: false };
         let args =
-            launch.args.iter().enumerate().map(|(at, &arg)| match Known::of_host(context.module, body, arg, 0) {
+            launch.args.iter().enumerate().map(|(at, &arg)| match Known::of_host(&context.module, body, arg, 0) {
                 Known::Pointer(pointer) => Known::Pointer(Pointer { via: Some(at), ..pointer }),
                 other => other,
             });
@@ -72,7 +72,7 @@ impl Footprint {
 
 /// Goes through a kernel and what it calls, with the arguments of one launch.
 struct Walk<'a> {
-    context: &'a Context<'a>,
+    context: &'a Context,
     found: Footprint,
     steps: usize,
     depth: usize,
@@ -96,7 +96,7 @@ impl Walk<'_> {
     }
 
     fn call(&mut self, id: FuncId, args: Vec<Known>) -> Known {
-        let (module, summary) = (&*self.context.module, &self.context.summaries[id]);
+        let (module, summary) = (&self.context.module, &self.context.summaries[id]);
         let (function, body) = (&module.functions[id], &module.functions[id].body);
         let takes_address = function.signature.param_types().any(|ty| module.types.holds_address(ty));
         let is_plain = !takes_address && !function.signature.variadic && !function.kernel;
@@ -137,7 +137,7 @@ impl Walk<'_> {
     }
 
     fn constant(&self, body: &Body, value: Value) -> Known {
-        let module = &*self.context.module;
+        let module = &self.context.module;
         let root = match body[value].op {
             Op::Const(bits) if body.ty(value) == Type::I64 => return Known::Number(Sum::constant(bits.get())),
             Op::Address(symbol) if module.is_read_only(symbol) => Root::Local,
@@ -220,7 +220,7 @@ impl Walk<'_> {
             }
             _ => return Sum::apply(math, &a, &b).map(Known::Number),
         };
-        self.found.shape.is_numbering(&number).then(|| Known::Test(Rc::new(Guard { number, limit }), admitted))
+        self.found.shape.is_numbering(&number).then(|| Known::Test(Arc::new(Guard { number, limit }), admitted))
     }
 }
 

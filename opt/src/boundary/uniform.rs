@@ -15,7 +15,7 @@ use rustc_hash::FxHashMap;
 const LOOP_COST: u32 = 1000;
 
 pub(super) struct Uniform<'a> {
-    context: &'a Context<'a>,
+    context: &'a Context,
     kernel: &'a Function,
     cfg: Cfg,
     dominators: Dominators,
@@ -193,7 +193,7 @@ impl<'a> Uniform<'a> {
     }
 }
 
-impl Context<'_> {
+impl Context {
     /// Adds what [`Uniform::extract`] gave as a function of the host, with copies of the device's instances that it
     /// calls. Gives `None` unless it is safe to run whether or not any thread would have.
     pub(super) fn add_to_host(&mut self, kernel: FuncId, extracted: Function) -> Option<FuncId> {
@@ -212,7 +212,7 @@ impl Context<'_> {
                 inst.op = if let Op::Call(callee) = inst.op { Op::Call(copies[&callee]) } else { inst.op };
             }
         }
-        self.graph = irc_analysis::CallGraph::new(self.module);
+        self.graph = irc_analysis::CallGraph::new(&self.module);
         Some(id)
     }
 

@@ -41,14 +41,14 @@ struct Frame<'a> {
 }
 
 struct Solver<'a> {
-    context: &'a Context<'a>,
+    context: &'a Context,
     frames: OrderedMap<FuncId, Frame<'a>>,
     usages: Arena<GlobalId, Usage>,
     has_learned: bool,
 }
 
 pub(crate) fn simplify_variables(context: &mut Context) -> bool {
-    let module = &*context.module;
+    let module = &context.module;
     let is_open = |g: &irc_ir::Global| {
         g.linkage != Linkage::Internal || g.storage != Storage::Device || g.constant || !g.init.addresses().is_empty()
     };
@@ -105,7 +105,7 @@ fn rewrite(context: &mut Context, id: FuncId, usages: &Arena<GlobalId, Usage>) -
     if !is_affected {
         return false;
     }
-    let (found, uses) = (addresses(context.module, body), body.use_counts());
+    let (found, uses) = (addresses(&context.module, body), body.use_counts());
     let usage = |address: Value| found[address].map_or(ANY, |(global, _)| usages[global]);
     let (mut idle, mut constant) = (Vec::new(), Vec::new());
     for (value, inst) in body.insts().map(|value| (value, &body[value])) {
@@ -117,10 +117,10 @@ fn rewrite(context: &mut Context, id: FuncId, usages: &Arena<GlobalId, Usage>) -
         let reason = "the device variable never changes, or is never read";
         context.announce(Pass::DeviceVariables, id, Decision::removed(value, reason));
     }
-    context.with_body(id, |context, body| {
-        constant.iter().for_each(|&copy| copy_on_host(context.module, body, &found, copy));
+    context.with_body(id, |work, body| {
+        constant.iter().for_each(|&copy| copy_on_host(&work.module, body, &found, copy));
         body.retain_insts(|value| !idle.contains(&value));
-        tidy(context, body);
+        tidy(work, body);
     });
     context.stale[id] = true;
     !idle.is_empty() || !constant.is_empty() || found.values().flatten().any(|&(global, _)| usages[global] == READ)
@@ -128,7 +128,7 @@ fn rewrite(context: &mut Context, id: FuncId, usages: &Arena<GlobalId, Usage>) -
 
 impl<'a> Solver<'a> {
     fn new(context: &'a Context, live: &[FuncId], usages: Arena<GlobalId, Usage>) -> Self {
-        let module = &*context.module;
+        let module = &context.module;
         let address_taken = irc_analysis::CallGraph::new(module).address_taken;
         let frame = |&id: &FuncId| {
             let body = &module.functions[id].body;
@@ -229,7 +229,7 @@ impl<'a> Solver<'a> {
 
     /// What an instruction does to the variable that one of its operands leads into.
     fn usage(&self, id: FuncId, value: Value, position: usize, before: &[Value]) -> Usage {
-        let (frame, module) = (&self.frames[&id], &*self.context.module);
+        let (frame, module) = (&self.frames[&id], &self.context.module);
         let (body, inst) = (frame.body, &frame.body[value]);
         let writing = |size: Option<u64>, fact: Fact| {
             let initial = size.map_or(Fact::Varies, |size| self.initial(frame, inst.args[0], size));
@@ -253,7 +253,7 @@ impl<'a> Solver<'a> {
 
     /// What is at an address, if that lies in a variable that has not been seen to change.
     fn initial(&self, frame: &Frame, address: Value, size: u64) -> Fact {
-        let module = &*self.context.module;
+        let module = &self.context.module;
         let Some((id, Some(offset))) = frame.addresses[address] else { return Fact::Varies };
         let is_inside = size <= 8 && offset.saturating_add(size) <= module.types.size(module.globals[id].ty);
         match (is_inside && !self.usages[id].changed).then(|| module.globals[id].init.scalar(offset, size)).flatten() {

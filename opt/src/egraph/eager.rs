@@ -5,7 +5,9 @@
 use super::knowledge::Graph;
 use super::node::{Head, Node};
 use super::search::{Bound, Match, search};
-use crate::rules::{Code, Expr, Operator, Term};
+use super::trace;
+use crate::records::{Ground, Topic};
+use crate::rules::{Code, Expr, Term};
 use egg::Id;
 use irc_analysis::Range;
 use irc_ir::{Constant, Flags, Math, Op, Symbol, Type};
@@ -33,7 +35,7 @@ pub(super) fn cannot_fail(graph: &Graph, node: &Node) -> bool {
             !Range::division_may_fail(math, Flags::UNCHECKED, node.ty, range(0), range(1))
         }
         Op::GetElement | Op::WithElement => {
-            range(1).umax < graph.analysis.context.module.types.member_count(graph[node.args[0]].data.ty)
+            range(1).umax < graph.analysis.work.module.types.member_count(graph[node.args[0]].data.ty)
         }
         _ => true,
     }
@@ -59,12 +61,14 @@ pub(super) fn add(graph: &mut Graph, node: Node) -> Id {
 fn add_within(graph: &mut Graph, node: Node, depth: u32) -> Id {
     let node = canonical(graph, node);
     let first_new = Id::from(graph.nodes().len());
+    graph.analysis.trace.iter_mut().for_each(|trace| trace.adding(&node));
     let id = graph.add(node);
     if id < first_new {
         return resolve(graph, id);
     }
     let node = graph.id_to_node(id).clone();
-    let simpler = fold(graph, id, &node, depth).or_else(|| rewrite(graph, id, &node, depth.checked_sub(1)?));
+    let folded = fold(graph, id, &node, depth).inspect(|&result| trace::folded(graph, &node, result));
+    let simpler = folded.or_else(|| rewrite(graph, id, &node, depth.checked_sub(1)?));
     match simpler.map(|simpler| resolve(graph, simpler)).filter(|&simpler| simpler != graph.find(id)) {
         Some(simpler) => {
             graph[id].data.forward = Some(simpler);
@@ -86,7 +90,7 @@ pub(super) fn add_constant(graph: &mut Graph, ty: Type, constant: &Constant) -> 
             Node::new(Op::Offset(Type::I8), Type::PTR, &[base, graph.add(Node::bits(Type::I64, address.offset as u64))])
         }
         Constant::Aggregate(image) => {
-            let types = &graph.analysis.context.module.types;
+            let types = &graph.analysis.work.module.types;
             let is_small = types.scalar_count(ty).max(types.member_count(ty)) <= LARGEST_MADE;
             let member = |(member, offset)| Some((member, image.load(types, member, offset)?));
             match is_small.then(|| types.members(ty).map(member).collect::<Option<Vec<_>>>()).flatten() {
@@ -94,14 +98,13 @@ pub(super) fn add_constant(graph: &mut Graph, ty: Type, constant: &Constant) -> 
                     let args: Vec<Id> = members.iter().map(|(ty, value)| add_constant(graph, *ty, value)).collect();
                     Node::new(Op::Make, ty, &args)
                 }
-                None => {
-                    let global = graph.analysis.context.constant_global(ty, image);
-                    Node::new(
-                        Op::Load,
-                        ty,
-                        &[graph.add(Node::new(Op::Address(Symbol::Global(global)), Type::PTR, &[]))],
-                    )
-                }
+                None => match graph.analysis.work.constant_global(ty, image) {
+                    Some(global) => {
+                        let address = graph.add(Node::new(Op::Address(Symbol::Global(global)), Type::PTR, &[]));
+                        Node::new(Op::Load, ty, &[address])
+                    }
+                    None => Node::new(Op::Param, ty, &[]),
+                },
             }
         }
     };
@@ -115,7 +118,7 @@ fn find_node<'g>(graph: &'g Graph, id: Id, wanted: impl Fn(Op) -> bool) -> Optio
 
 /// What an operation on constants, or on the members of a `make`, comes to.
 fn fold(graph: &mut Graph, id: Id, node: &Node, depth: u32) -> Option<Id> {
-    let (op, types) = (node.op(), &graph.analysis.context.module.types);
+    let (op, types) = (node.op(), &graph.analysis.work.module.types);
     let is_large = types.is_aggregate(node.ty) && types.scalar_count(node.ty) > LARGEST_MADE;
     // These are already as simple as their constant, and say better what it is.
     let is_plain =
@@ -165,7 +168,7 @@ fn remade(graph: &Graph, make: &Node) -> Option<Id> {
 
 /// Adds to the class the forms that rules give the node. Returns a class that should take its place altogether.
 fn rewrite(graph: &mut Graph, id: Id, node: &Node, depth: u32) -> Option<Id> {
-    let rules = graph.analysis.context.rules;
+    let rules = &graph.analysis.work.options.rules;
     let codes = |position: usize| node.args.get(position).map_or(u128::MAX, |&arg| graph[arg].data.codes);
     let (first, second, mut forms) = (codes(0), codes(1), 0);
     for &position in &rules.by_root[Code::of(node.op()).index()] {
@@ -176,16 +179,18 @@ fn rewrite(graph: &mut Graph, id: Id, node: &Node, depth: u32) -> Option<Id> {
         }
         let mut found = None;
         search(graph, matcher, id, node, &mut |matched| found.replace(matched).is_none());
-        let first_new = Id::from(graph.nodes().len());
-        let build = |graph: &mut Graph, node| add_within(graph, node, depth);
-        let Some(result) = found.and_then(|found| instantiate(graph, &matcher.rule.right, &found, &build)) else {
-            continue;
-        };
-        if result == graph.find(id) {
-            continue;
+        let (Some(found), first_new) = (found, Id::from(graph.nodes().len())) else { continue };
+        if !graph.analysis.work.take_step(|| Some(Ground::Rule(matcher.rule.name.clone()))) {
+            break;
         }
-        graph.analysis.context.fired[position] += 1;
-        if result < first_new || graph[result].data.constant.is_some() {
+        trace::begin_rule(graph, &matcher.rule, node, &found);
+        let build = |graph: &mut Graph, node| add_within(graph, node, depth);
+        let result = instantiate(graph, &matcher.rule.right, &found, &build).filter(|&result| result != graph.find(id));
+        let replaces = result.is_some_and(|result| result < first_new || graph[result].data.constant.is_some());
+        trace::end(graph, result, replaces);
+        let Some(result) = result else { continue };
+        count_firing(graph, position);
+        if replaces {
             return Some(result);
         }
         graph.union(id, result);
@@ -199,6 +204,13 @@ fn rewrite(graph: &mut Graph, id: Id, node: &Node, depth: u32) -> Option<Id> {
         }
     }
     None
+}
+
+pub(super) fn count_firing(graph: &mut Graph, rule: usize) {
+    let work = &mut *graph.analysis.work;
+    if work.watches(Topic::RuleCounts) {
+        *work.outcome.log.fired.entry(rule).or_default() += 1;
+    }
 }
 
 /// Builds the result of a rule, unless that would divide where dividing may fail.
@@ -219,17 +231,10 @@ pub(super) fn instantiate(
         }
         Term::Apply(operator, args) => (*operator, args),
     };
-    let named = || if let Term::Variable(variable) = args[1].term { Some(found.variables[variable]) } else { None };
-    let op = match operator {
-        Operator::Math(math) => Op::Math(math),
-        Operator::Offset if let Some(Bound::Element(element)) = named() => Op::Offset(element),
-        Operator::Get if let Some(Bound::Field(field)) = named() => Op::Get(field),
-        Operator::With if let Some(Bound::Field(field)) = named() => Op::With(field),
-        _ => return None,
-    };
+    let op = found.op(operator, args)?;
     let operands = args.iter().enumerate().filter(|(position, _)| *position != 1 || matches!(op, Op::Math(_)));
     let ids = operands.map(|(_, arg)| instantiate(graph, arg, found, add)).collect::<Option<SmallVec<[Id; 3]>>>()?;
-    let (node, types) = (Node::new(op, ty, &ids), &graph.analysis.context.module.types);
+    let (node, types) = (Node::new(op, ty, &ids), &graph.analysis.work.module.types);
     let field_type = |field: u32| types.fields(graph[ids[0]].data.ty).get(field as usize).map(|field| field.ty);
     let fits = match op {
         Op::Get(field) => field_type(field) == Some(ty),

@@ -3,22 +3,32 @@
 //! Everything here holds wherever the operands are defined, so it knows nothing of flags or of branches.
 
 use super::node::Node;
-use crate::context::Context;
+use super::trace::Trace;
+use crate::Topic;
 use crate::evaluation::Verdict;
 use crate::rules::Code;
+use crate::work::Work;
 use egg::{Analysis, DidMerge, EGraph, Id};
 use irc_analysis::Range;
-use irc_ir::{Address, Constant, Flags, Image, Math, Module, Op, Symbol, Type};
+use irc_ir::{Address, Body, Constant, Flags, Image, Math, Module, Op, Symbol, Type, Value};
 use smallvec::SmallVec;
 use std::sync::Arc;
 
-pub(super) type Graph<'c, 'o> = EGraph<Node, Knowledge<'c, 'o>>;
+pub(super) type Graph<'w, 'c> = EGraph<Node, Knowledge<'w, 'c>>;
 
 /// Aggregates with more scalars than this are not followed as constants.
 const LARGEST_CONSTANT: u64 = 1 << 20;
 
-pub(super) struct Knowledge<'c, 'o> {
-    pub context: &'c mut Context<'o>,
+pub(super) struct Knowledge<'w, 'c> {
+    pub work: &'w mut Work<'c>,
+    pub trace: Option<Box<Trace>>,
+}
+
+impl<'w, 'c> Knowledge<'w, 'c> {
+    pub fn new(work: &'w mut Work<'c>, body: &Body) -> Self {
+        let is_traced = work.watches(Topic::Rewrites) || work.watches(Topic::EGraphs);
+        Self { work, trace: is_traced.then(|| Box::new(Trace::new(body))) }
+    }
 }
 
 #[derive(Debug)]
@@ -32,6 +42,8 @@ pub(super) struct Class {
     pub forward: Option<Id>,
     /// The node that the class began with, once a rule has given it another.
     pub rewritten: Option<Id>,
+    /// The first value that had it, if there is a trace.
+    pub name: Option<Value>,
 }
 
 impl Class {
@@ -51,7 +63,7 @@ impl Analysis<Node> for Knowledge<'_, '_> {
             Op::Call(callee) => {
                 let args: Option<Vec<Constant>> =
                     node.args.iter().map(|&arg| graph[arg].data.constant.clone()).collect();
-                match args.map(|args| graph.analysis.context.evaluate(callee, args)).as_deref() {
+                match args.map(|args| graph.analysis.work.evaluate(callee, args)).as_deref() {
                     Some(Verdict::Returns(constant, _)) => Some(constant.clone()),
                     _ => None,
                 }
@@ -62,13 +74,13 @@ impl Analysis<Node> for Knowledge<'_, '_> {
                     let ranges: SmallVec<[Range; 3]> = args.iter().map(|arg| arg.range).collect();
                     range = Range::of(math, Flags::empty(), args[0].ty, ty, &ranges);
                 }
-                fold(graph.analysis.context.module, op, ty, &args).or(range.constant().map(Constant::Bits))
+                fold(&graph.analysis.work.module, op, ty, &args).or(range.constant().map(Constant::Bits))
             }
         };
         if let Some(Constant::Bits(bits)) = constant {
             range = Range::exactly(ty, bits);
         }
-        Class { ty, range, constant, codes: Code::of(op).bit(), forward: None, rewritten: None }
+        Class { ty, range, constant, codes: Code::of(op).bit(), forward: None, rewritten: None, name: None }
     }
 
     fn merge(&mut self, kept: &mut Class, other: Class) -> DidMerge {
@@ -76,7 +88,8 @@ impl Analysis<Node> for Knowledge<'_, '_> {
         let constant = kept.constant.clone().or(other.constant.clone()).or(range.constant().map(Constant::Bits));
         let differs = |class: &Class| class.range != range || class.constant.is_some() != constant.is_some();
         let changes = DidMerge(differs(kept), differs(&other));
-        *kept = Class { ty: kept.ty, range, constant, codes: kept.codes | other.codes, forward: None, rewritten: None };
+        let (codes, name) = (kept.codes | other.codes, kept.name.into_iter().chain(other.name).min());
+        *kept = Class { ty: kept.ty, range, constant, codes, forward: None, rewritten: None, name };
         changes
     }
 }

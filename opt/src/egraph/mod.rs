@@ -3,6 +3,7 @@
 //! Instructions that are pure and cannot fail become nodes. The rest, the skeleton, keep their places and are leaves.
 //! Afterwards each instruction is replaced, where it stands, by the cheapest form that can be computed there.
 
+mod dot;
 mod eager;
 mod extract;
 mod flags;
@@ -10,9 +11,11 @@ mod knowledge;
 mod node;
 mod saturate;
 mod search;
+mod trace;
 
-use crate::context::Context;
 use crate::evaluation::Verdict;
+use crate::records::{EGraph, Ground, Record, Topic};
+use crate::work::Work;
 use egg::{Id, Runner};
 use irc_ir::{Arena, Block, Body, Cfg, Constant, Dominators, Exit, Flags, FuncId, Math, Op, Value};
 use knowledge::{Graph, Knowledge};
@@ -34,16 +37,29 @@ enum Role {
     Idle,
 }
 
-pub(crate) fn rewrite(context: &mut Context, body: &mut Body) -> bool {
-    let mut graph = Graph::new(Knowledge { context });
+pub(crate) fn rewrite(work: &mut Work, body: &mut Body) -> bool {
+    let mut graph = Graph::new(Knowledge::new(work, body));
     let (dominators, roles, cut) = build(&mut graph, body);
-    extract::extract(&graph, body, &dominators, &roles) | cut
+    write_back(graph, body, &dominators, &roles) | cut
 }
 
-pub(crate) fn saturate(context: &mut Context, body: &mut Body) -> bool {
-    let mut runner = Runner::new(Knowledge { context });
+pub(crate) fn saturate(work: &mut Work, body: &mut Body) -> bool {
+    let mut runner = Runner::new(Knowledge::new(work, body));
     let (dominators, roles, cut) = build(&mut runner.egraph, body);
-    extract::extract(&saturate::saturate(runner), body, &dominators, &roles) | cut
+    runner.egraph.analysis.work.at.1 = irc_ir::Loc::NONE;
+    write_back(saturate::saturate(runner), body, &dominators, &roles) | cut
+}
+
+fn write_back(graph: Graph, body: &mut Body, dominators: &Dominators, roles: &Arena<Value, Role>) -> bool {
+    let work = &graph.analysis.work;
+    if work.is_blocked {
+        return false;
+    }
+    let picture = || Record::EGraph(EGraph { function: work.name(), pass: work.at.0, dot: dot::dot(&graph) });
+    let picture = work.watches(Topic::EGraphs).then(picture);
+    let (changed, records) = extract::extract(&graph, body, dominators, roles);
+    graph.analysis.work.outcome.log.records.extend(picture.into_iter().chain(records));
+    changed
 }
 
 /// Also returns whether it cut a block short at a call that must throw.
@@ -66,8 +82,8 @@ fn build(graph: &mut Graph, body: &mut Body) -> (Dominators, Arena<Value, Role>,
     (dominators, roles, !throws.is_empty())
 }
 
-struct Walk<'a, 'c, 'o> {
-    graph: &'a mut Graph<'c, 'o>,
+struct Walk<'a, 'w, 'c> {
+    graph: &'a mut Graph<'w, 'c>,
     body: &'a Body,
     dominators: &'a Dominators,
     roles: Arena<Value, Role>,
@@ -90,14 +106,24 @@ impl Walk<'_, '_, '_> {
                     Node::leaf(value, inst.ty)
                 });
                 self.roles[value] = Role::Skeleton(Some(id));
+                self.name(id, value);
                 id
             }
         }
     }
 
+    fn name(&mut self, class: Id, value: Value) {
+        if self.graph.analysis.trace.is_some() {
+            self.graph[class].data.name.get_or_insert(value);
+        }
+    }
+
     fn node(&mut self, value: Value) -> Node {
         let inst = &self.body[value];
-        Node { args: inst.args.iter().map(|&arg| self.class(arg)).collect(), ..Node::new(inst.op, inst.ty, &[]) }
+        let node =
+            Node { args: inst.args.iter().map(|&arg| self.class(arg)).collect(), ..Node::new(inst.op, inst.ty, &[]) };
+        self.graph.analysis.trace.iter_mut().for_each(|trace| _ = trace.written.insert(value, node.clone()));
+        node
     }
 
     fn constant(&mut self, value: Value) -> Option<Constant> {
@@ -108,6 +134,9 @@ impl Walk<'_, '_, '_> {
 
     fn inst(&mut self, value: Value, block: Block) {
         let inst = &self.body[value];
+        if self.graph.analysis.work.countdown.is_some() {
+            self.graph.analysis.work.at.1 = self.body.origin(inst.loc);
+        }
         let role = match inst.op {
             Op::Copy => Role::Redundant(self.class(inst.args[0])),
             Op::Math(math @ (Math::Eq | Math::Ne)) if self.are_distinct(inst.args[0], inst.args[1]) => {
@@ -130,8 +159,7 @@ impl Walk<'_, '_, '_> {
             }
             Op::Load if !inst.is_volatile() => {
                 let address = self.constant(inst.args[0]);
-                match address.and_then(|address| knowledge::load(self.graph.analysis.context.module, inst.ty, &address))
-                {
+                match address.and_then(|address| knowledge::load(&self.graph.analysis.work.module, inst.ty, &address)) {
                     Some(_) => {
                         let node = self.node(value);
                         Role::Floating(eager::add(self.graph, node))
@@ -147,19 +175,22 @@ impl Walk<'_, '_, '_> {
             _ => return,
         };
         self.roles[value] = role;
+        if let Role::Floating(class) = role {
+            self.name(class, value);
+        }
     }
 
     /// Whether two addresses differ because one is that of something made here, and the other that of something else.
     fn are_distinct(&self, a: Value, b: Value) -> bool {
-        let (body, context) = (self.body, &self.graph.analysis.context);
+        let (body, work) = (self.body, &self.graph.analysis.work);
         let is_made = |value: Value| match body[value].op {
-            Op::Alloca(ty, _) => context.module.types.size(ty) > 0,
-            Op::Call(callee) => context.constructors.contains(&callee),
+            Op::Alloca(ty, _) => work.module.types.size(ty) > 0,
+            Op::Call(callee) => work.constructors.contains(&callee),
             op => op == Op::New,
         };
         let is_older = |value: Value| {
             body[value].op.is_constant()
-                || (context.module.types.is_reference(body.ty(value)) && body.params().contains(&value))
+                || (work.module.types.is_reference(body.ty(value)) && body.params().contains(&value))
         };
         a != b && [(a, b), (b, a)].into_iter().any(|(made, other)| is_made(made) && (is_made(other) || is_older(other)))
     }
@@ -177,11 +208,12 @@ impl Walk<'_, '_, '_> {
     fn call(&mut self, value: Value, callee: FuncId, block: Block) -> Role {
         let inst = &self.body[value];
         let args: Option<Vec<Constant>> = inst.args.iter().map(|&arg| self.constant(arg)).collect();
-        if let Some(args) = args.filter(|_| self.graph.analysis.context.may_evaluate()) {
+        let work = &self.graph.analysis.work;
+        if let Some(args) = args.filter(|_| work.may_evaluate() && work.take_step(|| Some(Ground::Evaluated))) {
             // Adding the node is what evaluates it. The verdict is then remembered, and says why if it failed.
             let node = self.node(value);
             let class = eager::add(self.graph, node);
-            let verdict = self.graph.analysis.context.report_evaluation(self.body, value, callee, args);
+            let verdict = self.graph.analysis.work.report_evaluation(self.body, value, callee, args);
             match &*verdict {
                 Verdict::Returns(..) if inst.ty.is_value() => return Role::Redundant(class),
                 Verdict::Returns(..) => return Role::Idle,
@@ -191,17 +223,17 @@ impl Walk<'_, '_, '_> {
                 _ => {}
             }
         }
-        let context = &self.graph.analysis.context;
-        if let Some(&op) = context.constant_results.get(&callee) {
+        let work = &self.graph.analysis.work;
+        if let Some(&op) = work.constant_results.get(&callee) {
             return Role::Known(self.graph.add(Node::new(op, inst.ty, &[])));
         }
-        if !context.summaries[callee].is_reusable() {
+        if !work.summaries[callee].is_reusable() {
             return Role::Skeleton(None);
         }
         let node = self.node(value);
         match self.pin(node, value, block) {
             Role::Redundant(class) => {
-                self.graph.analysis.context.report_reuse(self.body, value, callee);
+                self.graph.analysis.work.report_reuse(self.body, value, callee);
                 if inst.ty.is_value() { Role::Redundant(class) } else { Role::Idle }
             }
             role => role,

@@ -1,9 +1,11 @@
 //! Equality saturation with egg's `Runner`, on the same rules as the eager driver and a few more.
 
-use super::eager::{canonical, instantiate};
+use super::eager::{canonical, count_firing, instantiate};
 use super::knowledge::{Graph, Knowledge};
 use super::node::Node;
 use super::search::{Match, search};
+use super::trace;
+use crate::records::Ground;
 use crate::rules::Matcher;
 use egg::{Applier, Id, PatternAst, Rewrite, Runner, SearchMatches, Searcher, Subst, Symbol, Var};
 use std::sync::Arc;
@@ -26,7 +28,7 @@ struct RuleRewrite {
 }
 
 impl RuleRewrite {
-    fn matches(&self, graph: &Graph, class: Id, most: usize) -> Vec<Match> {
+    fn matches(&self, graph: &Graph, class: Id, most: usize) -> Vec<(Node, Match)> {
         let (mut all, class) = (Vec::new(), &graph[class]);
         let roots = class
             .nodes
@@ -34,7 +36,7 @@ impl RuleRewrite {
             .filter(|node| self.matcher.roots().any(|root| root == crate::rules::Code::of(node.op())));
         for node in roots.take(MOST_PER_CLASS).filter(|_| class.data.constant.is_none()) {
             search(graph, &self.matcher, class.id, node, &mut |found| {
-                all.push(found);
+                all.push((node.clone(), found));
                 all.len() >= most
             });
         }
@@ -42,13 +44,13 @@ impl RuleRewrite {
     }
 }
 
-impl<'c, 'o> Searcher<Node, Knowledge<'c, 'o>> for RuleRewrite {
-    fn search_eclass_with_limit(&self, graph: &Graph<'c, 'o>, eclass: Id, _: usize) -> Option<SearchMatches<'_, Node>> {
+impl<'w, 'c> Searcher<Node, Knowledge<'w, 'c>> for RuleRewrite {
+    fn search_eclass_with_limit(&self, graph: &Graph<'w, 'c>, eclass: Id, _: usize) -> Option<SearchMatches<'_, Node>> {
         let found = !self.matches(graph, eclass, 1).is_empty();
         found.then(|| SearchMatches { eclass, substs: vec![Subst::default()], ast: None })
     }
 
-    fn search_with_limit(&self, graph: &Graph<'c, 'o>, limit: usize) -> Vec<SearchMatches<'_, Node>> {
+    fn search_with_limit(&self, graph: &Graph<'w, 'c>, limit: usize) -> Vec<SearchMatches<'_, Node>> {
         let classes = self.matcher.roots().filter_map(|root| graph.classes_for_op(&root.index())).flatten();
         classes.filter_map(|class| self.search_eclass(graph, class)).take(limit).collect()
     }
@@ -58,10 +60,10 @@ impl<'c, 'o> Searcher<Node, Knowledge<'c, 'o>> for RuleRewrite {
     }
 }
 
-impl<'c, 'o> Applier<Node, Knowledge<'c, 'o>> for RuleRewrite {
+impl<'w, 'c> Applier<Node, Knowledge<'w, 'c>> for RuleRewrite {
     fn apply_one(
         &self,
-        graph: &mut Graph<'c, 'o>,
+        graph: &mut Graph<'w, 'c>,
         class: Id,
         _: &Subst,
         _: Option<&PatternAst<Node>>,
@@ -72,15 +74,22 @@ impl<'c, 'o> Applier<Node, Knowledge<'c, 'o>> for RuleRewrite {
             return Vec::new();
         }
         let add = |graph: &mut Graph, node| {
-            let id = graph.add(canonical(graph, node));
-            graph[id].data.bits().map_or(id, |bits| graph.add(Node::bits(graph[id].data.ty, bits)))
+            let node = canonical(graph, node);
+            graph.analysis.trace.iter_mut().for_each(|trace| trace.adding(&node));
+            let id = graph.add(node.clone());
+            let constant = graph[id].data.bits().map(|bits| graph.add(Node::bits(graph[id].data.ty, bits)));
+            constant.inspect(|&constant| trace::folded(graph, &node, constant)).unwrap_or(id)
         };
         let mut changed = Vec::new();
-        for found in self.matches(graph, class, MOST_PER_CLASS) {
-            if instantiate(graph, &self.matcher.rule.right, &found, &add)
-                .is_some_and(|result| graph.union(class, result))
-            {
-                graph.analysis.context.fired[self.position] += 1;
+        for (root, found) in self.matches(graph, class, MOST_PER_CLASS) {
+            if !graph.analysis.work.take_step(|| Some(Ground::Rule(self.matcher.rule.name.clone()))) {
+                break;
+            }
+            trace::begin_rule(graph, &self.matcher.rule, &root, &found);
+            let result = instantiate(graph, &self.matcher.rule.right, &found, &add);
+            trace::end(graph, result.filter(|&result| graph.find(result) != graph.find(class)), false);
+            if result.is_some_and(|result| graph.union(class, result)) {
+                count_firing(graph, self.position);
                 changed.push(class);
             }
         }
@@ -88,7 +97,7 @@ impl<'c, 'o> Applier<Node, Knowledge<'c, 'o>> for RuleRewrite {
     }
 }
 
-pub(super) fn saturate<'c, 'o>(runner: Runner<Node, Knowledge<'c, 'o>>) -> Graph<'c, 'o> {
+pub(super) fn saturate<'w, 'c>(runner: Runner<Node, Knowledge<'w, 'c>>) -> Graph<'w, 'c> {
     let graph = &runner.egraph;
     let most_nodes = GROWTH * graph.total_size() + ALLOWANCE;
     let rewrite = |(position, matcher): (usize, &Arc<Matcher>)| {
@@ -96,7 +105,7 @@ pub(super) fn saturate<'c, 'o>(runner: Runner<Node, Knowledge<'c, 'o>>) -> Graph
         // egg never frees a name, so these are numbers, which all rule sets share.
         Rewrite::new(position.to_string(), rule.clone(), rule).ok()
     };
-    let rewrites: Vec<_> = graph.analysis.context.rules.matchers.iter().enumerate().filter_map(rewrite).collect();
+    let rewrites: Vec<_> = graph.analysis.work.options.rules.matchers.iter().enumerate().filter_map(rewrite).collect();
     let runner = runner.with_iter_limit(ITERATIONS).with_node_limit(most_nodes).with_time_limit(Duration::MAX);
     runner.with_scheduler(egg::SimpleScheduler).run(&rewrites).egraph
 }

@@ -26,8 +26,8 @@ pub(super) struct Match {
 /// The most nodes of one class that a pattern is tried on, which keeps chains of selects from taking exponential time.
 const MOST_NODES: usize = 8;
 
-struct Search<'a, 'c, 'o> {
-    graph: &'a Graph<'c, 'o>,
+struct Search<'a, 'w, 'c> {
+    graph: &'a Graph<'w, 'c>,
     matcher: &'a Matcher,
     slots: [Bound; Matcher::SLOTS],
     found: &'a mut dyn FnMut(Match) -> bool,
@@ -102,7 +102,7 @@ impl Bound {
     /// The number that a type or a field stands for.
     pub fn number(self, graph: &Graph) -> u64 {
         match self {
-            Bound::Element(ty) => graph.analysis.context.module.types.size(ty),
+            Bound::Element(ty) => graph.analysis.work.module.types.size(ty),
             Bound::Field(field) => field.into(),
             Bound::Class(_) => 0,
         }
@@ -110,6 +110,18 @@ impl Bound {
 }
 
 impl Match {
+    /// The operation that an operator stands for, with the type or the field that it names.
+    pub fn op(&self, operator: Operator, args: &[Expr]) -> Option<Op> {
+        let named = || if let Term::Variable(variable) = args[1].term { Some(self.variables[variable]) } else { None };
+        match operator {
+            Operator::Math(math) => Some(Op::Math(math)),
+            Operator::Offset if let Some(Bound::Element(element)) = named() => Some(Op::Offset(element)),
+            Operator::Get if let Some(Bound::Field(field)) = named() => Some(Op::Get(field)),
+            Operator::With if let Some(Bound::Field(field)) = named() => Some(Op::With(field)),
+            _ => None,
+        }
+    }
+
     fn range(&self, graph: &Graph, expr: &Expr) -> Range {
         let ty = self.types[expr.ty];
         match &expr.term {

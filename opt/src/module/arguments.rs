@@ -13,7 +13,7 @@ enum Passed {
 }
 
 pub(crate) fn propagate_arguments(context: &mut Context) -> bool {
-    let (module, live) = (&*context.module, live_functions(context.module));
+    let (module, live) = (&context.module, live_functions(&context.module));
     let address_taken = CallGraph::new(module).address_taken;
     let start = |id: FuncId| if is_private(module, &address_taken, id) { Passed::Nothing } else { Passed::Several };
     let mut passed: Arena<FuncId, Vec<Passed>> =

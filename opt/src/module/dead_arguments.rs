@@ -19,7 +19,7 @@ pub(crate) fn drop_dead_arguments(context: &mut Context) -> bool {
 }
 
 fn drop_once(context: &mut Context) -> bool {
-    let (live, module) = (live_functions(context.module), &mut *context.module);
+    let (live, module) = (live_functions(&context.module), &mut context.module);
     let address_taken = CallGraph::new(module).address_taken;
     let mut needed: Arena<FuncId, Vec<bool>> = module.functions.table(Vec::new());
     let mut result_is_used = module.functions.table(false);
@@ -90,8 +90,8 @@ fn drop_once(context: &mut Context) -> bool {
     }
     touched.into_iter().for_each(|id| context.with_body(id, tidy));
     context.has_changed_signatures = true;
-    context.graph = CallGraph::new(context.module);
-    context.summaries = Summaries::infer_with(context.module, &context.graph, Promises::Trust);
+    context.graph = CallGraph::new(&context.module);
+    context.summaries = Summaries::infer_with(&context.module, &context.graph, Promises::Trust);
     true
 }
 

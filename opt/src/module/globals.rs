@@ -38,7 +38,7 @@ fn is_plain_write(inst: &irc_ir::Inst) -> bool {
 }
 
 pub(crate) fn simplify_globals(context: &mut Context) -> bool {
-    let module = &*context.module;
+    let module = &context.module;
     let is_open = |global: &irc_ir::Global| {
         global.linkage != Linkage::Internal || global.storage == Storage::Shared || global.constant
     };
@@ -64,14 +64,14 @@ pub(crate) fn simplify_globals(context: &mut Context) -> bool {
         let mut is_affected = false;
         body.for_each_symbol(|symbol| is_affected |= matches!(symbol, Symbol::Global(global) if is_settled(global)));
         if is_affected {
-            let found = addresses(context.module, body);
-            context.with_body(id, |context, body| {
+            let found = addresses(&context.module, body);
+            context.with_body(id, |work, body| {
                 let is_idle = |inst: &irc_ir::Inst| {
                     is_plain_write(inst) && found[inst.args[0]].is_some_and(|(id, _)| is_settled(id))
                 };
                 let idle: Arena<Value, bool> = body.values.values().map(is_idle).collect();
                 body.retain_insts(|value| !idle[value]);
-                tidy(context, body);
+                tidy(work, body);
             });
             (context.stale[id], changed) = (true, true);
         }
@@ -87,7 +87,7 @@ pub(crate) fn simplify_globals(context: &mut Context) -> bool {
 }
 
 fn note_usage(context: &Context, id: irc_ir::FuncId, usages: &mut Arena<GlobalId, Usage>) {
-    let (module, function) = (&*context.module, &context.module.functions[id]);
+    let (module, function) = (&context.module, &context.module.functions[id]);
     let (body, found) = (&function.body, addresses(module, &function.body));
     let is_on_device = function.instance.side == irc_ir::Side::Device;
     for inst in body.insts().map(|value| &body[value]) {

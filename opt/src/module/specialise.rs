@@ -13,7 +13,7 @@ const MOST_COPIES: usize = 8;
 pub(crate) fn specialise(context: &mut Context) -> bool {
     let mut wanted: OrderedMap<(FuncId, Bindings), Vec<(FuncId, irc_ir::Value)>> = OrderedMap::default();
     let mut deciding: OrderedMap<FuncId, Vec<bool>> = OrderedMap::default();
-    let module = &*context.module;
+    let module = &context.module;
     let live = live_functions(module);
     // A copy that nothing calls has been left out of what the other passes concluded about the module.
     context.specialisations.retain(|_, copy| copy.is_none_or(|copy| live.binary_search(&copy).is_ok()));
@@ -43,14 +43,14 @@ pub(crate) fn specialise(context: &mut Context) -> bool {
     }
     for (copy, calls) in copies {
         for (caller, call) in calls {
-            context.with_body(caller, |context, body| {
-                context.report(RemarkKind::Specialised, body, call, copy, EffectSet::NONE);
+            context.with_body(caller, |work, body| {
+                work.report(RemarkKind::Specialised, body, call, copy, EffectSet::NONE);
                 body[call].op = Op::Call(copy);
             });
             (context.stale[caller], changed) = (true, true);
         }
     }
-    context.graph = CallGraph::new(context.module);
+    context.graph = CallGraph::new(&context.module);
     changed
 }
 
@@ -88,7 +88,7 @@ fn burden(body: &Body) -> usize {
     body.insts().map(of_inst).sum::<usize>() + body.blocks.len()
 }
 
-impl Context<'_> {
+impl Context {
     /// The copy of a function for some constant arguments, if one pays. It has the same parameters as the original.
     fn specialised(&mut self, id: FuncId, bindings: Bindings) -> Option<FuncId> {
         let key = (id, bindings);
@@ -105,13 +105,15 @@ impl Context<'_> {
         let mut body = self.module.functions[id].body.clone();
         bind_parameters(&mut body, &key.1);
         // Nothing is said of a copy that may yet be dropped.
-        let (outer, remarks) = (std::mem::replace(&mut self.function, id), std::mem::take(&mut self.remarks));
-        [Pass::Rewrite, Pass::Propagate, Pass::Rewrite].into_iter().for_each(|pass| _ = self.run(pass, &mut body));
-        let said = std::mem::replace(&mut self.remarks, remarks);
-        self.function = outer;
+        let passes = [Pass::Rewrite, Pass::Propagate, Pass::Rewrite];
+        let ((), mut outcome) =
+            self.work_alone(id, |work| passes.into_iter().for_each(|pass| _ = work.run(pass, &mut body)));
+        outcome.log.records.clear();
+        let said = std::mem::take(&mut outcome.log.remarks);
+        self.log.append(outcome.log);
         let before = burden(&self.module.functions[id].body);
         let copy = (burden(&body) + (before / 4).max(3) <= before).then(|| {
-            self.remarks.extend(said);
+            self.log.remarks.extend(said);
             self.add_copy(id, body)
         });
         self.specialisations.insert(key, copy);
@@ -119,7 +121,7 @@ impl Context<'_> {
     }
 
     fn add_copy(&mut self, id: FuncId, body: Body) -> FuncId {
-        let module = &mut *self.module;
+        let module = &mut self.module;
         let stem = module.names[module.functions[id].name].to_string();
         let text = (1..).map(|number| format!("{stem}.for{number}")).find(|text| module.names.find(text).is_none());
         let name = module.names.intern(&text.unwrap_or(stem));

@@ -1,15 +1,15 @@
 //! Drops loops that are known to end, and that neither change anything nor compute anything that is used.
 
-use crate::context::Context;
 use crate::edit::{find_loops, is_removable};
+use crate::work::Work;
 use irc_analysis::{Facts, terminates};
 use irc_ir::{Body, Effect};
 
-pub(super) fn drop_dead_loops(context: &mut Context, body: &mut Body) -> bool {
+pub(super) fn drop_dead_loops(work: &mut Work, body: &mut Body) -> bool {
     let Some((cfg, dominators, loops)) = find_loops(body).filter(|found| !found.2.irreducible) else { return false };
     let mut is_needed = loops.loops.table(false);
     for (block, id) in body.blocks.keys().filter_map(|block| Some((block, loops.innermost(block)?))) {
-        is_needed[id] = is_needed[id] || !body[block].insts.iter().all(|&value| is_removable(context, body, value));
+        is_needed[id] = is_needed[id] || !body[block].insts.iter().all(|&value| is_removable(work, body, value));
     }
     if is_needed.values().all(|&needed| needed) {
         return false;
@@ -20,7 +20,7 @@ pub(super) fn drop_dead_loops(context: &mut Context, body: &mut Body) -> bool {
         around.take_while(|&id| !loops.contains(id, block)).for_each(|id| is_used[id] = true);
     });
     let (mut facts, mut bypasses) = (None, Vec::new());
-    let always_ends = context.summaries[context.function].has(Effect::Terminates);
+    let always_ends = work.summaries[work.function].has(Effect::Terminates);
     for (id, found) in loops.loops.iter() {
         if !is_needed[id] && !always_ends {
             is_needed[id] =

@@ -1,8 +1,8 @@
 //! Moves out of each loop the instructions that give the same value on every trip.
 
 use super::loads::Accesses;
-use crate::context::Context;
 use crate::edit::{always_continues, find_loops, is_removable, is_speculatable, preheader};
+use crate::work::Work;
 use irc_analysis::{Access, Aliasing, LoopId, Loops, Overlap};
 use irc_ir::{Arena, Block, Body, Dominators, Effect, Flags, Op, Value};
 
@@ -59,7 +59,7 @@ pub(super) fn own_blocks(body: &Body, dominators: &Dominators, loops: &Loops, id
     found
 }
 
-pub(super) fn hoist(context: &mut Context, body: &mut Body) -> bool {
+pub(super) fn hoist(work: &mut Work, body: &mut Body) -> bool {
     let Some((cfg, _, loops)) = find_loops(body) else { return false };
     let entrances: Vec<(Block, Block)> =
         loops.loops.keys().map(|id| (loops[id].header, preheader(body, &cfg, &loops, id))).collect();
@@ -68,7 +68,7 @@ pub(super) fn hoist(context: &mut Context, body: &mut Body) -> bool {
     let cfg = irc_ir::Cfg::new(body);
     let dominators = Dominators::new(body, &cfg);
     let loops = Loops::new(body, &cfg, &dominators);
-    let aliasing = context.aliasing(body, &cfg.order);
+    let aliasing = work.aliasing(body, &cfg.order);
     let accesses = Accesses::new(body, &aliasing);
     let (writers, mut homes) = (writers(body, &loops, &accesses), body.homes());
     for id in loops.loops.keys() {
@@ -94,12 +94,12 @@ pub(super) fn hoist(context: &mut Context, body: &mut Body) -> bool {
                         }
                         // Arithmetic that does not wrap tells LLVM more where it is than it would save by moving.
                         (Op::Math(_), _) if !certain && inst.flags.intersects(Flags::NSW | Flags::NUW) => false,
-                        _ if is_speculatable(context, body, value) => true,
+                        _ if is_speculatable(work, body, value) => true,
                         (Op::Math(_) | Op::GetElement | Op::WithElement, _) => {
-                            certain && (quiet || always_continues(context, body, value))
+                            certain && (quiet || always_continues(work, body, value))
                         }
                         (Op::Call(callee), _) => {
-                            let summary = &context.summaries[callee];
+                            let summary = &work.summaries[callee];
                             let sees_no_change = summary.reads.is_empty() || (quiet && summary.has(Effect::Consistent));
                             certain && summary.is_reusable() && sees_no_change && (quiet || summary.is_removable())
                         }
@@ -108,8 +108,8 @@ pub(super) fn hoist(context: &mut Context, body: &mut Body) -> bool {
                 if may_move {
                     body[value].flags -= if certain { Flags::empty() } else { Flags::ASSUMPTIONS };
                 } else {
-                    unhindered &= always_continues(context, body, value);
-                    quiet &= is_removable(context, body, value);
+                    unhindered &= always_continues(work, body, value);
+                    quiet &= is_removable(work, body, value);
                 }
                 homes[value] = if may_move { preheader } else { block };
                 body[homes[value]].insts.push(value);

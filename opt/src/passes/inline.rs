@@ -1,12 +1,13 @@
 //! Inlining. Callees have been simplified before their callers, so their size is what inlining them costs.
 
 use crate::RemarkKind;
-use crate::context::Context;
+use crate::work::Work;
 use irc_ir::{
     Block, Body, Edge, EffectSet, Exit, ExitKind, Flags, FuncId, Function, Inlining, Inst, Linkage, Loc, Math, Name,
     Op, Replacements, Value,
 };
 use rustc_hash::FxHashMap;
+use std::fmt;
 
 /// A callee this small is inlined wherever it is called.
 const SMALL: usize = 45;
@@ -35,63 +36,85 @@ fn weight(body: &Body) -> usize {
         + body.blocks.values().map(|block| block.exit.edges.len().saturating_sub(1)).sum::<usize>()
 }
 
-fn should_inline(
-    context: &Context,
+/// Why a call is not inlined.
+pub(crate) enum Obstacle {
+    Because(&'static str),
+    /// The callee's weight, and the most that it could have had.
+    TooHeavy(usize, usize),
+}
+
+impl fmt::Display for Obstacle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Obstacle::Because(reason) => f.write_str(reason),
+            Obstacle::TooHeavy(weight, limit) => write!(f, "it weighs {weight}, and the limit at this call is {limit}"),
+        }
+    }
+}
+
+/// The weight and the size of each callee that has been looked at.
+pub(crate) type Measures = FxHashMap<FuncId, (usize, usize)>;
+
+/// `size` is that of the caller.
+pub(crate) fn obstacle_to_inlining(
+    work: &Work,
     body: &Body,
     call: Value,
     id: FuncId,
     size: usize,
-    weights: &mut FxHashMap<FuncId, usize>,
-) -> bool {
-    let (module, graph, callee) = (&*context.module, &context.graph, &context.module.functions[id]);
-    let is_barred = callee.body.blocks.is_empty()
-        || callee.signature.variadic
-        || callee.attributes.opaque
-        || callee.attributes.inlining == Some(Inlining::Never)
-        || body[call].flags.contains(Flags::MUST_FOLD)
-        || (!context.is_late && context.evaluations.evaluator.may_stand_in_for(id))
-        || graph.is_recursive(id);
-    if is_barred {
-        return false;
+    measures: &mut Measures,
+) -> Option<Obstacle> {
+    let (module, graph, callee) = (&work.module, &work.graph, &work.module.functions[id]);
+    let because = |reason| Some(Obstacle::Because(reason));
+    match () {
+        _ if callee.is_extern() => return because("it is `extern`"),
+        _ if callee.signature.variadic => return because("it is variadic"),
+        _ if callee.attributes.opaque => return because("it is `opaque`"),
+        _ if callee.attributes.inlining == Some(Inlining::Never) => return because("it is `noinline`"),
+        _ if body[call].flags.contains(Flags::MUST_FOLD) => return because("the call is `must_fold`"),
+        _ if id == work.function || graph.is_recursive(id) => return because("it is in a call cycle"),
+        _ if !work.is_late && work.evaluations.evaluator.may_stand_in_for(id) => {
+            return because("it may yet be evaluated as the method that it shadows");
+        }
+        _ => {}
     }
-    let weight = *weights.entry(id).or_insert_with(|| weight(&callee.body));
-    let is_only_call = graph.call_sites[id] == 1
+    let (weight, added) = *measures.entry(id).or_insert_with(|| (weight(&callee.body), callee.body.size()));
+    let is_only_call = work.call_sites(id) == 1
         && callee.linkage == Linkage::Internal
         && !graph.address_taken[id]
         && !module.is_main(id);
-    let args = &body[call].args;
-    if weight <= 4 + args.len() && callee.body.size() <= SMALL {
-        return true;
-    }
-    if callee.body.size() > context.growth_left {
-        return false;
-    }
-    if callee.attributes.inlining == Some(Inlining::Always) {
-        return size + weight <= LARGEST_FORCED;
-    }
+    let (args, is_forced) = (&body[call].args, callee.attributes.inlining == Some(Inlining::Always));
     let folds =
         |&&arg: &&Value| body[arg].op.is_constant() || matches!(body[arg].op, Op::Alloca(..) | Op::New | Op::Make);
-    let limit = match () {
+    let limit =
+        if is_only_call { LARGEST_MOVED } else { SMALL + args.len() + BONUS * args.iter().filter(folds).count() };
+    match () {
+        _ if weight <= 4 + args.len() && added <= SMALL => None,
+        _ if work.outcome.growth + added > work.growth_left => because("the module has grown as much as it may"),
+        _ if size + weight > if is_forced { LARGEST_FORCED } else { LARGEST_CALLER } => {
+            because("the caller is too large")
+        }
+        _ if is_forced => None,
         // A path that fails is cold, and reads better as a call.
-        _ if !context.summaries[id].may_return && !is_only_call => 0,
-        _ if is_only_call => LARGEST_MOVED,
-        _ => SMALL + args.len() + BONUS * args.iter().filter(folds).count(),
-    };
-    weight <= limit && size + weight <= LARGEST_CALLER && !loses_something(context, callee)
+        _ if !work.summaries[id].may_return && !is_only_call => because("it never returns"),
+        _ if weight > limit => Some(Obstacle::TooHeavy(weight, limit)),
+        _ => loss(work, callee).and_then(because),
+    }
 }
 
-fn loses_something(context: &Context, callee: &Function) -> bool {
+fn loss(work: &Work, callee: &Function) -> Option<&'static str> {
     let body = &callee.body;
-    let slot_size =
-        |value: Value| if let Op::Alloca(ty, _) = body[value].op { context.module.types.size(ty) } else { 0 };
+    let slot_size = |value: Value| if let Op::Alloca(ty, _) = body[value].op { work.module.types.size(ty) } else { 0 };
     let has_loop = || body.blocks.iter().any(|(block, data)| data.exit.successors().any(|next| next <= block));
-    // `noalias` is a fact about one call, which would go with it.
-    (callee.signature.params.iter().any(|param| param.noalias) && has_loop())
-        || (context.graph.is_recursive(context.function) && body.insts().map(slot_size).sum::<u64>() > LARGEST_FRAME)
+    if callee.signature.params.iter().any(|param| param.noalias) && has_loop() {
+        return Some("its `noalias` is a fact about one call, and would go with that");
+    }
+    let is_deep = work.graph.is_recursive(work.function) && body.insts().map(slot_size).sum::<u64>() > LARGEST_FRAME;
+    is_deep.then_some("its slots would take stack in every call of a cycle")
 }
 
-pub(super) fn inline(context: &mut Context, body: &mut Body) -> bool {
-    let (mut size, mut weights, mut replacements, mut changed) =
+pub(super) fn inline(work: &mut Work, body: &mut Body) -> bool {
+    let (mut size, mut measures, mut replacements, mut changed) =
         (body.size(), FxHashMap::default(), Replacements::default(), false);
     for mut block in body.blocks.keys() {
         if !body[block].insts.iter().any(|&value| matches!(body[value].op, Op::Call(_))) {
@@ -100,13 +123,13 @@ pub(super) fn inline(context: &mut Context, body: &mut Body) -> bool {
         let (insts, exit) = (std::mem::take(&mut body[block].insts), std::mem::take(&mut body[block].exit));
         for value in insts {
             match body[value].op {
-                Op::Call(id) if should_inline(context, body, value, id, size, &mut weights) => {
-                    context.report(RemarkKind::Inlined, body, value, id, EffectSet::NONE);
-                    let callee = &context.module.functions[id];
+                Op::Call(id) if obstacle_to_inlining(work, body, value, id, size, &mut measures).is_none() => {
+                    work.report(RemarkKind::Inlined, body, value, id, EffectSet::NONE);
+                    let callee = &work.module.functions[id];
                     block = splice(body, block, value, callee, &mut replacements);
-                    size += callee.body.size();
-                    context.growth_left = context.growth_left.saturating_sub(callee.body.size());
-                    count_calls(context, id);
+                    size += measures[&id].1;
+                    work.outcome.growth += measures[&id].1;
+                    count_calls(work, id);
                     changed = true;
                 }
                 _ => body[block].insts.push(value),
@@ -119,16 +142,12 @@ pub(super) fn inline(context: &mut Context, body: &mut Body) -> bool {
 }
 
 /// Keeps the number of calls of each function up to date, when one call of `id` has been inlined.
-fn count_calls(context: &mut Context, id: FuncId) {
-    let (sites, callee) = (&mut context.graph.call_sites, &context.module.functions[id]);
-    sites[id] = sites[id].saturating_sub(1);
-    if sites[id] > 0 || callee.linkage != Linkage::Internal || context.graph.address_taken[id] {
-        for value in callee.body.insts() {
-            if let Op::Call(inner) = callee.body[value].op {
-                sites[inner] += 1;
-            }
-        }
-    }
+fn count_calls(work: &mut Work, id: FuncId) {
+    let callee = &work.module.functions[id];
+    let stays = work.call_sites(id) > 1 || callee.linkage != Linkage::Internal || work.graph.address_taken[id];
+    let inner = |value: Value| if let Op::Call(inner) = callee.body[value].op { Some((inner, 1)) } else { None };
+    let changes: Vec<_> = callee.body.insts().filter(|_| stays).filter_map(inner).chain([(id, -1)]).collect();
+    changes.into_iter().for_each(|(callee, change)| *work.outcome.call_sites.entry(callee).or_default() += change);
 }
 
 /// Ends `block` with a copy of the callee, and returns the block in which the caller goes on.

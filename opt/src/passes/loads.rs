@@ -6,8 +6,8 @@ mod carried;
 pub(super) use accesses::Accesses;
 
 use super::promote_whole_slots;
-use crate::context::Context;
 use crate::edit::{Emitter, always_continues, block_on, can_extract, is_number, new_slot, store};
+use crate::work::Work;
 use irc_analysis::{Access, Aliasing, Overlap};
 use irc_ir::{Arena, Block, Body, Cfg, Dominators, EdgeRef, Inst, Name, Op, Replacements, Value};
 use rustc_hash::FxHashMap;
@@ -49,7 +49,7 @@ struct Plan {
 }
 
 struct Search<'a> {
-    context: &'a Context<'a>,
+    work: &'a Work<'a>,
     body: &'a Body,
     cfg: &'a Cfg,
     aliasing: &'a Aliasing<'a>,
@@ -61,17 +61,17 @@ struct Search<'a> {
     budget: usize,
 }
 
-pub(super) fn forward_loads(context: &mut Context, body: &mut Body) -> bool {
+pub(super) fn forward_loads(work: &mut Work, body: &mut Body) -> bool {
     if !body.insts().any(|value| matches!(body[value].op, Op::Load | Op::GetField(_))) {
         return false;
     }
     let cfg = Cfg::new(body);
     let dominators = Dominators::new(body, &cfg);
-    let aliasing = context.aliasing(body, &cfg.order);
+    let aliasing = work.aliasing(body, &cfg.order);
     let accesses = Accesses::new(body, &aliasing);
     let (homes, visited) = (body.homes(), body.blocks.table(0));
     let mut search = Search {
-        context,
+        work,
         body,
         cfg: &cfg,
         aliasing: &aliasing,
@@ -93,7 +93,7 @@ pub(super) fn forward_loads(context: &mut Context, body: &mut Body) -> bool {
     }
     let changed = !plans.is_empty() || idle_stores.values().any(|&idle| idle);
     if changed {
-        apply(context, body, plans);
+        apply(work, body, plans);
         body.retain_insts(|value| idle_stores.get(value) != Some(&true));
     }
     changed
@@ -102,7 +102,7 @@ pub(super) fn forward_loads(context: &mut Context, body: &mut Body) -> bool {
 impl Search<'_> {
     /// What an earlier instruction means for an access: `Ok(None)` if nothing, and an error if it may change its bytes.
     fn effect_of(&self, earlier: Value, access: &Access) -> Result<Option<Source>, Blocked> {
-        let (body, types, location) = (self.body, &self.context.module.types, &access.location);
+        let (body, types, location) = (self.body, &self.work.module.types, &access.location);
         let within = |value: Value, offset: i64| {
             let offset =
                 u64::try_from(offset).ok().filter(|&offset| can_extract(types, body.ty(value), offset, access.ty))?;
@@ -163,7 +163,7 @@ impl Search<'_> {
         else {
             return None;
         };
-        let (module, offset) = (&self.context.module, u64::try_from(access.location.offset).ok()?);
+        let (module, offset) = (&self.work.module, u64::try_from(access.location.offset).ok()?);
         match module.read_only_image(symbol).filter(|_| is_number(access.ty))?.load(&module.types, access.ty, offset)? {
             irc_ir::Constant::Bits(bits) => Some(bits),
             _ => None,
@@ -173,7 +173,7 @@ impl Search<'_> {
     /// What a load gives, if a `memset` of a constant has covered it.
     fn filled(&self, memset: &Inst, access: &Access) -> Option<u64> {
         let byte = self.covered_at(memset, access).and(self.body.as_bits(memset.args[1]))? & 0xff;
-        let is_scalar = is_number(access.ty) || (byte == 0 && self.context.module.types.is_address(access.ty));
+        let is_scalar = is_number(access.ty) || (byte == 0 && self.work.module.types.is_address(access.ty));
         let bits = if access.ty == irc_ir::Type::BOOL { (byte != 0).into() } else { byte * (u64::MAX / 0xff) };
         is_scalar.then_some(bits)
     }
@@ -238,7 +238,7 @@ impl Search<'_> {
         (self.budget, self.search) = (BUDGET, self.search + 1);
         match self.scan(access, block, position) {
             Ok(Some(source)) => return Some(Plan { sources: [source].as_slice().into(), ..plan }),
-            Err(Blocked::ByAddress) if self.context.is_late => return self.plan_carried(load, access, block),
+            Err(Blocked::ByAddress) if self.work.is_late => return self.plan_carried(load, access, block),
             Err(_) => return None,
             Ok(None) => {}
         }
@@ -259,14 +259,14 @@ impl Search<'_> {
             let has_address = self.homes[address] != block && dominators.dominates(self.homes[address], edge.from);
             has_address
                 && !self.cfg.is_retreating(edge.from, block)
-                && before.all(|&value| always_continues(self.context, self.body, value))
+                && before.all(|&value| always_continues(self.work, self.body, value))
         };
         plan.sources.retain(|source| source.after != load);
         (plan.missing.is_none_or(can_move) && !plan.sources.is_empty()).then_some(plan)
     }
 }
 
-fn apply(context: &Context, body: &mut Body, plans: Vec<Plan>) {
+fn apply(work: &Work, body: &mut Body, plans: Vec<Plan>) {
     let mut replacements = Replacements::default();
     let mut inserted: FxHashMap<Value, Vec<Value>> = FxHashMap::default();
     let mut edge_blocks: FxHashMap<EdgeRef, Block> = FxHashMap::default();
@@ -276,7 +276,7 @@ fn apply(context: &Context, body: &mut Body, plans: Vec<Plan>) {
         let slot = (sources.len() > 1 || missing.is_some()).then(|| new_slot(body, ty, body.name(load)));
         for source in sources {
             let mut out = Vec::new();
-            let mut emitter = Emitter { body, module: context.module, out: &mut out, loc };
+            let mut emitter = Emitter { body, module: &work.module, out: &mut out, loc };
             let value = match source.content {
                 Content::Within(value, offset) => emitter.extract(value, offset, ty),
                 Content::Bits(bits) => emitter.body.constant(ty, bits),
@@ -311,6 +311,6 @@ fn apply(context: &Context, body: &mut Body, plans: Vec<Plan>) {
     }
     body.apply(replacements);
     if has_slots {
-        promote_whole_slots(context.module, body);
+        promote_whole_slots(&work.module, body);
     }
 }

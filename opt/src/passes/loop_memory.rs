@@ -3,8 +3,8 @@
 use super::hoist::{may_change, own_blocks, writers};
 use super::loads::Accesses;
 use super::promote_whole_slots;
-use crate::context::Context;
 use crate::edit::{always_continues, block_on, find_loops, new_slot, preheader, store};
+use crate::work::Work;
 use irc_analysis::{Access, Aliasing, LoopId, Loops, Overlap};
 use irc_ir::{Body, Inst, Op, Value};
 
@@ -16,9 +16,9 @@ struct Promotion {
     accesses: Vec<Value>,
 }
 
-pub(super) fn promote_in_loops(context: &mut Context, body: &mut Body) -> bool {
+pub(super) fn promote_in_loops(work: &mut Work, body: &mut Body) -> bool {
     let Some((cfg, dominators, loops)) = find_loops(body) else { return false };
-    let aliasing = context.aliasing(body, &cfg.order);
+    let aliasing = work.aliasing(body, &cfg.order);
     let (accesses, homes) = (Accesses::new(body, &aliasing), body.homes());
     let writers = writers(body, &loops, &accesses);
     let (mut found, mut is_taken, mut is_crowded) = (Vec::new(), body.values.table(false), body.blocks.table(false));
@@ -31,7 +31,7 @@ pub(super) fn promote_in_loops(context: &mut Context, body: &mut Body) -> bool {
         {
             let access = accesses.of(store).filter(|access| access.stored.is_some() && !is_taken[store]);
             if let Some(all) =
-                access.and_then(|access| accesses_of(context, body, &aliasing, &accesses, &loops, id, access))
+                access.and_then(|access| accesses_of(work, body, &aliasing, &accesses, &loops, id, access))
             {
                 all.iter().for_each(|&value| is_taken[value] = true);
                 promotions.push(Promotion { store, accesses: all });
@@ -50,12 +50,12 @@ pub(super) fn promote_in_loops(context: &mut Context, body: &mut Body) -> bool {
         let exits: Vec<_> = exits.into_iter().map(|edge| block_on(body, edge)).collect();
         promotions.into_iter().for_each(|promotion| promote(body, entrance, &exits, promotion));
     }
-    changed && promote_whole_slots(context.module, body)
+    changed && promote_whole_slots(&work.module, body)
 }
 
 /// All the accesses in a loop to the bytes of one, if nothing else can see those before the loop ends.
 fn accesses_of(
-    context: &Context,
+    work: &Work,
     body: &Body,
     aliasing: &Aliasing,
     accesses: &Accesses,
@@ -76,14 +76,14 @@ fn accesses_of(
                 }
                 Some((overlap, _)) => overlap == Overlap::None,
                 None => {
-                    always_continues(context, body, value)
+                    always_continues(work, body, value)
                         && !may_change(body, aliasing, accesses, value, access)
                         && !aliasing.may_read(body, value, &access.location)
                 }
             };
         (is_apart && count < LARGEST_LOOP && !is_endless).then_some(())?;
     }
-    Some(all).filter(|_| !context.module.types.is_aggregate(access.ty))
+    Some(all).filter(|_| !work.module.types.is_aggregate(access.ty))
 }
 
 fn promote(body: &mut Body, entrance: irc_ir::Block, exits: &[irc_ir::Block], promotion: Promotion) {

@@ -1,4 +1,4 @@
-//! The table of passes, and the driver that tidies and checks after each.
+//! The table of passes.
 
 mod constant_function;
 mod dead_loops;
@@ -17,16 +17,17 @@ mod thread;
 pub(crate) mod tidy;
 mod widen;
 
-pub(crate) use inline::splice;
+pub(crate) use inline::{obstacle_to_inlining, splice};
 pub(crate) use promote::promote_whole_slots;
 
 use crate::context::Context;
+use crate::work::Work;
 use crate::{boundary, egraph, module};
-use irc_ir::{Body, FuncId, keywords};
+use irc_ir::{Body, keywords};
 
 /// Each returns whether it changed anything.
-enum Scope {
-    Function(fn(&mut Context, &mut Body) -> bool),
+pub(crate) enum Scope {
+    Function(fn(&mut Work, &mut Body) -> bool),
     Module(fn(&mut Context) -> bool),
 }
 
@@ -43,7 +44,7 @@ macro_rules! passes {
                 match self { $(Pass::$variant => $summary,)* }
             }
 
-            fn scope(self) -> Scope {
+            pub(crate) fn scope(self) -> Scope {
                 match self { $(Pass::$variant => Scope::$scope($run),)* }
             }
         }
@@ -88,54 +89,5 @@ passes! {
 impl Pass {
     pub(crate) fn is_for_module(self) -> bool {
         matches!(self.scope(), Scope::Module(_))
-    }
-}
-
-impl Context<'_> {
-    /// Takes a function's body out of the module while `work` changes it.
-    pub fn with_body<T>(&mut self, id: FuncId, work: impl FnOnce(&mut Context, &mut Body) -> T) -> T {
-        let mut body = std::mem::take(&mut self.module.functions[id].body);
-        let outer = std::mem::replace(&mut self.function, id);
-        let result = work(self, &mut body);
-        (self.module.functions[id].body, self.function) = (body, outer);
-        result
-    }
-
-    /// Runs a pass on the function in hand. Every pass finds the body compact, and may leave it untidy.
-    pub fn run(&mut self, pass: Pass, body: &mut Body) -> bool {
-        let (Scope::Function(run), None) = (pass.scope(), &self.failure) else { return false };
-        let changed = run(self, body);
-        if changed {
-            self.verify(pass, body);
-            tidy::tidy(self, body);
-            self.verify(Pass::Tidy, body);
-        }
-        changed
-    }
-
-    pub fn run_on_module(&mut self, pass: Pass) -> bool {
-        let (Scope::Module(run), None) = (pass.scope(), &self.failure) else { return false };
-        let changed = run(self);
-        for id in module::live_functions(self.module).into_iter().filter(|_| changed && self.options.verify_each) {
-            self.with_body(id, |context, body| context.verify(pass, body));
-        }
-        changed
-    }
-
-    fn verify(&mut self, pass: Pass, body: &Body) {
-        if !self.options.verify_each || self.failure.is_some() {
-            return;
-        }
-        let mut function = irc_ir::Function { body: body.clone(), ..self.module.functions[self.function].clone() };
-        // What a pass has cut off is left as it was, and need not make sense.
-        let cfg = irc_ir::Cfg::new(body);
-        body.blocks
-            .keys()
-            .filter(|&block| !cfg.is_reachable(block))
-            .for_each(|block| function.body[block] = Default::default());
-        let mut errors = Vec::new();
-        irc_ir::verify_function(self.module, &function, &mut errors);
-        let blame = format!("this is a fault in irc: pass `{pass}` broke {}", self.module.describe(self.function));
-        self.failure = (!errors.is_empty()).then(|| errors.into_iter().map(|error| error.note(&blame)).collect());
     }
 }

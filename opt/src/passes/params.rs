@@ -1,15 +1,15 @@
 //! Block parameters: one for each field in place of a struct, and one in place of two that are always equal.
 
-use crate::context::Context;
 use crate::edit::Emitter;
+use crate::work::Work;
 use irc_ir::{Block, Body, Cfg, Flags, Op, Replacements, Type, Value};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 const MOST_FIELDS: usize = 8;
 
-pub(super) fn simplify_params(context: &mut Context, body: &mut Body) -> bool {
-    let types = &context.module.types;
+pub(super) fn simplify_params(work: &mut Work, body: &mut Body) -> bool {
+    let types = &work.module.types;
     let is_small_struct = |ty: Type| types.is_aggregate(ty) && (1..=MOST_FIELDS).contains(&types.fields(ty).len());
     let may_gain = |params: &[Value]| params.len() > 1 || params.iter().any(|&param| is_small_struct(body.ty(param)));
     let blocks: Vec<Block> = body.blocks.keys().skip(1).filter(|&block| may_gain(&body[block].params)).collect();
@@ -26,7 +26,7 @@ pub(super) fn simplify_params(context: &mut Context, body: &mut Body) -> bool {
                 && !replacements.contains(param)
                 && cfg.incoming(block).iter().any(is_built)
             {
-                let whole = split(context, body, &cfg, block, position);
+                let whole = split(work, body, &cfg, block, position);
                 replacements.insert(param, whole);
             }
         }
@@ -65,18 +65,18 @@ fn merge_twins(body: &Body, cfg: &Cfg, block: Block, replacements: &mut Replacem
 }
 
 /// Adds a parameter for each field, and returns the struct made of them.
-fn split(context: &Context, body: &mut Body, cfg: &Cfg, block: Block, position: usize) -> Value {
-    let (types, ty) = (&context.module.types, body.ty(body[block].params[position]));
+fn split(work: &Work, body: &mut Body, cfg: &Cfg, block: Block, position: usize) -> Value {
+    let (types, ty) = (&work.module.types, body.ty(body[block].params[position]));
     let params: Vec<Value> = types.fields(ty).iter().map(|field| body.add_param(block, field.ty, field.name)).collect();
     for &edge in cfg.incoming(block) {
         let (whole, loc, mut out) = (body.edge(edge).args[position], body[edge.from].exit.loc, Vec::new());
-        let mut emitter = Emitter { body, module: context.module, out: &mut out, loc };
+        let mut emitter = Emitter { body, module: &work.module, out: &mut out, loc };
         (0..params.len() as u64).for_each(|index| _ = emitter.member(whole, index));
         body.edge_mut(edge).args.extend_from_slice(&out);
         body[edge.from].insts.extend(out);
     }
     let (loc, mut out) = (body[block].exit.loc, Vec::new());
-    let whole = Emitter { body, module: context.module, out: &mut out, loc }.inst(Op::Make, ty, &params);
+    let whole = Emitter { body, module: &work.module, out: &mut out, loc }.inst(Op::Make, ty, &params);
     body[block].insts.insert(0, whole);
     whole
 }

@@ -1,6 +1,6 @@
 //! Optimistic propagation of constants and copies: nothing is reached, and nothing varies, until that is shown.
 
-use crate::context::Context;
+use crate::work::Work;
 use irc_ir::{Arena, Block, Body, Math, Op, Replacements, Value};
 
 #[derive(Clone, Copy, PartialEq, Debug)]
@@ -19,7 +19,7 @@ struct Solver<'a> {
     again: bool,
 }
 
-pub(super) fn propagate(_: &mut Context, body: &mut Body) -> bool {
+pub(super) fn propagate(_: &mut Work, body: &mut Body) -> bool {
     const MOST_SWEEPS: usize = 40;
     // Without a cycle, folding finds all that this could.
     if !body.blocks.iter().any(|(block, data)| data.exit.successors().any(|next| next <= block)) {

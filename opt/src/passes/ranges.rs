@@ -1,7 +1,7 @@
 //! Uses what is known of values at each place: a fact that holds only under a branch is no equality for the e-graph.
 
-use crate::context::Context;
 use crate::edit::jump;
+use crate::work::Work;
 use irc_analysis::Facts;
 use irc_ir::{Block, Body, Cfg, Dominators, Exit, ExitKind, Flags, Math, Op, Replacements, Type, Value};
 
@@ -17,17 +17,17 @@ enum Change {
     Exit(Block, Exit),
 }
 
-pub(super) fn use_ranges(context: &mut Context, body: &mut Body) -> bool {
+pub(super) fn use_ranges(work: &mut Work, body: &mut Body) -> bool {
     let cfg = Cfg::new(body);
     let dominators = Dominators::new(body, &cfg);
-    let sizes = context.launch_sizes.get(&context.function).copied().unwrap_or_default();
+    let sizes = work.launch_sizes.get(&work.function).copied().unwrap_or_default();
     let (facts, uses, mut changes) = (Facts::in_launch(body, &cfg, &dominators, sizes), body.use_counts(), Vec::new());
     for (block, data) in body.blocks.iter() {
         for &value in &data.insts {
             let may_fail = !body[value].op.is_pure();
             match body[value].op {
                 Op::Math(_) | Op::GetElement | Op::WithElement
-                    if may_fail && facts.may_throw(context.module, value, block) =>
+                    if may_fail && facts.may_throw(&work.module, value, block) =>
                 {
                     changes.extend(
                         body.as_math(value).and_then(|(math, args)| unsigned_form(&facts, block, value, math, args)),

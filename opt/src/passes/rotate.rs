@@ -1,14 +1,14 @@
 //! Loop rotation: the test at the top of a loop is copied in front of it, so that the original ends each trip instead.
 
 use super::promote_whole_slots;
-use crate::context::Context;
 use crate::edit::{copy_block, copyable_blocks, demote, find_loops};
+use crate::work::Work;
 use irc_ir::{Block, Body, ExitKind};
 
 const LARGEST_COPIED: usize = 16;
 
-pub(super) fn rotate_loops(context: &mut Context, body: &mut Body) -> bool {
-    let Some((cfg, _, loops)) = find_loops(body).filter(|_| !context.is_convergent()) else { return false };
+pub(super) fn rotate_loops(work: &mut Work, body: &mut Body) -> bool {
+    let Some((cfg, _, loops)) = find_loops(body).filter(|_| !work.is_convergent()) else { return false };
     let (mut is_copied, copyable) = (body.blocks.table(false), copyable_blocks(body, LARGEST_COPIED));
     let mut rotations = Vec::new();
     for (id, found) in loops.loops.iter() {
@@ -28,6 +28,6 @@ pub(super) fn rotate_loops(context: &mut Context, body: &mut Body) -> bool {
         let copy = copy_block(body, header);
         entries.into_iter().for_each(|edge| body.edge_mut(edge).target = copy);
     }
-    promote_whole_slots(context.module, body);
+    promote_whole_slots(&work.module, body);
     true
 }

@@ -1,13 +1,13 @@
 //! Replaces a branch whose arms do little, and meet again at once, by selects.
 
-use crate::context::Context;
 use crate::edit::{is_speculatable, jump};
+use crate::work::Work;
 use irc_ir::{Block, Body, Cfg, Edge, Exit, ExitKind, Flags, Inst, Math, Name, Op};
 
 /// The most that both arms and the selects may cost together, where an addition costs 2.
 const BUDGET: u32 = 11;
 
-pub(super) fn branches_to_selects(context: &mut Context, body: &mut Body) -> bool {
+pub(super) fn branches_to_selects(work: &mut Work, body: &mut Body) -> bool {
     let mut changed = join_returns(body);
     let cfg = Cfg::new(body);
     let mut ways_in: irc_ir::Arena<Block, usize> = body.blocks.keys().map(|block| cfg.incoming(block).len()).collect();
@@ -25,14 +25,14 @@ pub(super) fn branches_to_selects(context: &mut Context, body: &mut Body) -> boo
         let moved: Vec<_> =
             [first.0, second.0].into_iter().flatten().flat_map(|arm| &body[arm].insts).copied().take(8).collect();
         let cost_of = |&value: &irc_ir::Value| match body[value].op {
-            _ if !is_speculatable(context, body, value) => BUDGET + 1,
-            Op::Math(math) => context.options.costs.of(math, body.ty(value)).max(2),
+            _ if !is_speculatable(work, body, value) => BUDGET + 1,
+            Op::Math(math) => work.options.costs.of(math, body.ty(value)).max(2),
             Op::Call(_) => BUDGET + 1,
             _ => 2,
         };
         let differing = joined.args.iter().zip(&other.args).filter(|(a, b)| a != b);
         let selects =
-            differing.map(|(&arg, _)| if context.module.types.is_aggregate(body.ty(arg)) { BUDGET + 1 } else { 3 });
+            differing.map(|(&arg, _)| if work.module.types.is_aggregate(body.ty(arg)) { BUDGET + 1 } else { 3 });
         if joined.target != other.target
             || moved.iter().map(cost_of).chain(selects).fold(0, u32::saturating_add) > BUDGET
         {

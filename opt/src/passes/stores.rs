@@ -1,8 +1,8 @@
 //! Dead stores. From each, a bounded search goes forward to see that every path overwrites it or ends its memory.
 
 use super::loads::Accesses;
-use crate::context::Context;
 use crate::edit::always_continues;
+use crate::work::Work;
 use irc_analysis::{Aliasing, Location, Overlap};
 use irc_ir::{Block, Body, Cfg, ExitKind, Op, Value};
 use smallvec::SmallVec;
@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 /// How many instructions one search may look at.
 const BUDGET: usize = 120;
 
-pub(super) fn drop_dead_stores(context: &mut Context, body: &mut Body) -> bool {
+pub(super) fn drop_dead_stores(work: &mut Work, body: &mut Body) -> bool {
     if !body
         .insts()
         .any(|value| matches!(body[value].op, Op::Store | Op::SetField(_) | Op::Memset | Op::Memcpy | Op::Memmove))
@@ -18,9 +18,9 @@ pub(super) fn drop_dead_stores(context: &mut Context, body: &mut Body) -> bool {
         return false;
     }
     let cfg = Cfg::new(body);
-    let aliasing = context.aliasing(body, &cfg.order);
+    let aliasing = work.aliasing(body, &cfg.order);
     let accesses = Accesses::new(body, &aliasing);
-    let search = Search { context, body, aliasing: &aliasing, accesses: &accesses };
+    let search = Search { work, body, aliasing: &aliasing, accesses: &accesses };
     let mut is_read = body.values.table(false);
     for inst in body.insts().map(|value| &body[value]) {
         let writes_first = matches!(inst.op, Op::Store | Op::SetField(_) | Op::Memset | Op::Memcpy | Op::Memmove)
@@ -47,7 +47,7 @@ pub(super) fn drop_dead_stores(context: &mut Context, body: &mut Body) -> bool {
 }
 
 struct Search<'a> {
-    context: &'a Context<'a>,
+    work: &'a Work<'a>,
     body: &'a Body,
     aliasing: &'a Aliasing<'a>,
     accesses: &'a Accesses,
@@ -68,7 +68,7 @@ impl Search<'_> {
     fn overwrites(&self, value: Value, location: &Location) -> bool {
         // A struct's padding is not written with it.
         let has_padding = |ty| {
-            let (types, mut filled) = (&self.context.module.types, 0);
+            let (types, mut filled) = (&self.work.module.types, 0);
             types.scalar_count(ty) > 64 || {
                 types.for_each_scalar(ty, 0, &mut |scalar, _| filled += types.size(scalar));
                 filled < types.size(ty)
@@ -97,7 +97,7 @@ impl Search<'_> {
                     None => self.aliasing.may_read(body, value, location),
                 };
                 // What is left in memory after a throw, or while a call never ends, can be seen from outside.
-                if reads || budget == 0 || !(ends_with_call || always_continues(self.context, body, value)) {
+                if reads || budget == 0 || !(ends_with_call || always_continues(self.work, body, value)) {
                     return false;
                 }
                 if self.overwrites(value, location) {

@@ -1,15 +1,15 @@
 //! Jump threading: an edge that decides the branch at the end of a small block gets a copy of that block without it.
 
 use super::promote_whole_slots;
-use crate::context::Context;
 use crate::edit::{copy_block, copyable_blocks, demote, jump};
+use crate::work::Work;
 use irc_analysis::{Facts, Range};
 use irc_ir::{Block, Body, Cfg, Dominators, EdgeRef, Flags, Op, OrderedMap, Value};
 use smallvec::SmallVec;
 
 const LARGEST_COPIED: usize = 6;
 
-pub(super) fn thread_jumps(context: &mut Context, body: &mut Body) -> bool {
+pub(super) fn thread_jumps(work: &mut Work, body: &mut Body) -> bool {
     let (cfg, copyable) = (Cfg::new(body), copyable_blocks(body, LARGEST_COPIED));
     // Going past a loop's header would give the loop a second way in.
     let is_candidate = |&block: &Block| {
@@ -20,7 +20,7 @@ pub(super) fn thread_jumps(context: &mut Context, body: &mut Body) -> bool {
             && incoming.iter().all(|edge| !cfg.is_retreating(edge.from, block))
     };
     let candidates: Vec<Block> = body.blocks.keys().filter(is_candidate).collect();
-    if candidates.is_empty() || context.is_convergent() {
+    if candidates.is_empty() || work.is_convergent() {
         return false;
     }
     let dominators = Dominators::new(body, &cfg);
@@ -49,7 +49,7 @@ pub(super) fn thread_jumps(context: &mut Context, body: &mut Body) -> bool {
         jump(body, copy, body[copy].exit.edges[taken].clone());
         edges.into_iter().for_each(|edge| body.edge_mut(edge).target = copy);
     }
-    promote_whole_slots(context.module, body);
+    promote_whole_slots(&work.module, body);
     true
 }
 

@@ -1,24 +1,24 @@
 //! What every pass leaves to be done: branches to fold, blocks to merge, and dead code to drop.
 
-use crate::RemarkKind;
-use crate::context::Context;
 use crate::edit::is_removable;
+use crate::work::Work;
+use crate::{RemarkKind, Topic};
 use irc_ir::{Block, Body, Cfg, Edge, Effect, Exit, ExitKind, Inst, Math, Op, Replacements, Type, Value};
 
-pub(super) fn always(_: &mut Context, _: &mut Body) -> bool {
+pub(super) fn always(_: &mut Work, _: &mut Body) -> bool {
     true
 }
 
-pub(crate) fn tidy(context: &mut Context, body: &mut Body) {
+pub(crate) fn tidy(work: &mut Work, body: &mut Body) {
     const MOST_ROUNDS: usize = 8;
     for _ in 0..MOST_ROUNDS {
-        body.blocks.keys().for_each(|block| _ = fold_exit(context, body, block));
+        body.blocks.keys().for_each(|block| _ = fold_exit(work, body, block));
         let cfg = Cfg::new(body);
         let mut changed = replace_trivial_params(body, &cfg);
-        drop_dead_code(context, body, &cfg);
+        drop_dead_code(work, body, &cfg);
         merge_blocks(body, &cfg);
         changed |= skip_empty_blocks(body, &cfg);
-        let folded = cfg.order.iter().fold(false, |folded, &block| fold_exit(context, body, block) | folded);
+        let folded = cfg.order.iter().fold(false, |folded, &block| fold_exit(work, body, block) | folded);
         if !changed && !folded {
             break;
         }
@@ -46,9 +46,9 @@ fn end_alike(body: &Body, a: &Edge, b: &Edge) -> bool {
 }
 
 /// Makes an exit as simple as its operand and its targets allow. Returns whether an edge has gone.
-fn fold_exit(context: &Context, body: &mut Body, block: Block) -> bool {
+fn fold_exit(work: &Work, body: &mut Body, block: Block) -> bool {
     let never_returns =
-        |&value: &Value| matches!(body[value].op, Op::Call(callee) if !context.summaries[callee].may_return);
+        |&value: &Value| matches!(body[value].op, Op::Call(callee) if !work.summaries[callee].may_return);
     if let Some(position) = body[block].insts.iter().position(never_returns)
         && (position + 1 < body[block].insts.len() || body[block].exit.kind != ExitKind::Unreachable)
     {
@@ -123,7 +123,7 @@ fn replace_trivial_params(body: &mut Body, cfg: &Cfg) -> bool {
 }
 
 /// Keeps only what an effect or an exit depends on.
-fn drop_dead_code(context: &mut Context, body: &mut Body, cfg: &Cfg) {
+fn drop_dead_code(work: &mut Work, body: &mut Body, cfg: &Cfg) {
     let mut live = body.values.table(false);
     let mut params = body.values.table(None);
     let mut pending: Vec<Value> = Vec::new();
@@ -131,7 +131,7 @@ fn drop_dead_code(context: &mut Context, body: &mut Body, cfg: &Cfg) {
         let data = &body[block];
         data.params.iter().enumerate().for_each(|(position, &param)| params[param] = Some((block, position as u32)));
         pending.extend(
-            data.insts.iter().copied().filter(|&value| !is_removable(context, body, value)).chain(data.exit.operand),
+            data.insts.iter().copied().filter(|&value| !is_removable(work, body, value)).chain(data.exit.operand),
         );
     }
     while let Some(value) = pending.pop() {
@@ -145,13 +145,13 @@ fn drop_dead_code(context: &mut Context, body: &mut Body, cfg: &Cfg) {
     for value in cfg
         .order
         .iter()
-        .filter(|_| context.options.remarks)
+        .filter(|_| work.watches(Topic::Remarks))
         .flat_map(|&block| &body[block].insts)
         .copied()
         .collect::<Vec<_>>()
     {
         if let (Op::Call(callee), false) = (body[value].op, live[value]) {
-            context.report(
+            work.report(
                 RemarkKind::Removed,
                 body,
                 value,

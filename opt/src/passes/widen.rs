@@ -1,7 +1,7 @@
 //! Gives a narrow counter that cannot wrap a twin of 64 bits, so that addresses follow it without being extended.
 
-use crate::context::Context;
 use crate::edit::Emitter;
+use crate::work::Work;
 use irc_ir::{Arena, Block, Body, Cfg, Flags, Loc, Math, Op, Replacements, Shape, Type, Value};
 
 /// Whether extending the instruction's operands and then doing it gives the same as the other way round.
@@ -39,7 +39,7 @@ fn counters(body: &Body, cfg: &Cfg) -> Vec<(Block, usize)> {
     params.filter(counts).collect()
 }
 
-pub(super) fn widen_counters(context: &mut Context, body: &mut Body) -> bool {
+pub(super) fn widen_counters(work: &mut Work, body: &mut Body) -> bool {
     if !body.insts().any(|value| is_extension(body, value)) {
         return false;
     }
@@ -55,7 +55,7 @@ pub(super) fn widen_counters(context: &mut Context, body: &mut Body) -> bool {
     }
     for block in body.blocks.keys() {
         let (insts, params, mut out) = (std::mem::take(&mut body[block].insts), body[block].params.clone(), Vec::new());
-        let mut emitter = Emitter { body, module: context.module, out: &mut out, loc: Loc::NONE };
+        let mut emitter = Emitter { body, module: &work.module, out: &mut out, loc: Loc::NONE };
         for (narrow, twin) in params.into_iter().filter_map(|param| Some((param, twins.get(param).copied()??))) {
             replacements.insert(narrow, emitter.resize(twin, emitter.body.ty(narrow)));
         }

@@ -3,7 +3,8 @@
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use irc::ir::{Abi, Device, Host, Side};
-use irc::{EvalMode, Extraction, Level, OptOptions, Options, Pass, ResolveOptions};
+use irc::{EvalMode, Extraction, Level, OptOptions, Options, Pass, ResolveOptions, Topic, Watch};
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 /// Accepts the words of a keyword enum, and suggests one for a misspelling.
@@ -172,6 +173,9 @@ pub struct Optimizing {
     /// Optimize host and device code apart: fuse no launches, remove no copies, specialise no kernels
     #[arg(long)]
     no_boundary: bool,
+    /// How many threads optimize; the result is the same for any number [default: one for each core]
+    #[arg(short, long, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
     /// Verify each function after each pass
     #[arg(long)]
     verify_each: bool,
@@ -242,7 +246,7 @@ pub fn options(input: &Input, opt: &Optimizing) -> Options {
         3 => Level::Saturate,
         _ => Level::Eager,
     };
-    let Optimizing { eval, fuel, remarks, verify_each, .. } = *opt;
+    let Optimizing { eval, fuel, remarks, jobs, verify_each, .. } = *opt;
     let extraction = if opt.extract == Extract::Worst { Extraction::Worst } else { Extraction::Best };
     Options {
         tables: ResolveOptions { table: input.table.clone(), device: input.device },
@@ -254,7 +258,8 @@ pub fn options(input: &Input, opt: &Optimizing) -> Options {
             fuel,
             passes: opt.passes.clone(),
             extraction,
-            remarks,
+            watch: Watch::new(remarks.then_some(Topic::Remarks)),
+            jobs,
             verify_each,
             boundary: !opt.no_boundary,
             ..OptOptions::default()

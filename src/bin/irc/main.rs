@@ -55,7 +55,7 @@ fn optimized(input: &Input, opt: &Optimizing) -> Result<&'static Module, Failure
     // The process is about to end, which is quicker than freeing a large module.
     let source = Box::leak(Box::new(files::read_module(&input.files)?));
     let result = irc::optimize(source, &args::options(input, opt))?;
-    report(result.warnings.iter().chain(result.remarks.iter().map(|remark| &remark.diagnostic)));
+    report(result.warnings.iter().chain(result.remarks().map(|remark| &remark.diagnostic)));
     Ok(Box::leak(Box::new(result.module)))
 }
 

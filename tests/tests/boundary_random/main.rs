@@ -61,14 +61,14 @@ fn observe(text: &str) -> Result<Observed, String> {
 /// Gives the messages of the remarks.
 fn compare(text: &str) -> Result<Vec<String>, String> {
     let mut options = Options::default();
-    (options.opt.remarks, options.opt.verify_each) = (true, true);
+    (options.opt.watch, options.opt.verify_each) = (irc::Watch::new([irc::Topic::Remarks]), true);
     let before = observe(text).map_err(|error| format!("as written: {error}"))?;
     let optimized = irc::optimize(&parse(text)?, &options).map_err(describe)?;
     let after = observe(&irc::print(&optimized.module))?;
     if before != after {
         return Err(format!("as written: {before:?}\noptimized: {after:?}"));
     }
-    Ok(optimized.remarks.into_iter().map(|remark| remark.diagnostic.message).collect())
+    Ok(optimized.remarks().map(|remark| remark.diagnostic.message.clone()).collect())
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Gives each value and block of a body a name that no other has.
 
+use super::Pinned;
 use crate::text::lexer::{is_plain_name, name_end};
 use crate::{Arena, Block, Body, Module, Name, Names, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -15,7 +16,8 @@ pub(super) struct Labels<'m> {
     names: &'m Names,
     values: Arena<Value, Label>,
     blocks: Arena<Block, Label>,
-    next_number: u32,
+    pub next_number: u32,
+    pinned: Option<Box<Pinned>>,
 }
 
 /// The names of one name space, and for each the last suffix that a namesake was given.
@@ -55,7 +57,9 @@ impl<'m> Labels<'m> {
             values: body.values.table(Label::default()),
             blocks: body.blocks.table(Label::default()),
             next_number: placed().filter_map(|value| body.name(value).number()).max().map_or(0, |last| last + 1),
+            pinned: body.pinned.clone(),
         };
+        labels.next_number = labels.next_number.max(body.pinned.as_ref().map_or(0, |pinned| pinned.next_number));
         let mut space = Namespace::new(names, placed().map(|value| body.name(value)).filter(|n| n.number().is_none()));
         let mut numbers = FxHashSet::default();
         for value in placed().filter(|&value| body.ty(value).is_value()) {
@@ -106,12 +110,38 @@ impl<'m> Labels<'m> {
     }
 
     pub fn write_value(&self, out: &mut String, value: Value) {
+        if let Some(label) = self.pinned.as_ref().and_then(|pinned| pinned.values.get(value)?.as_ref()) {
+            return out.push_str(label);
+        }
         out.push('%');
         self.write(out, self.values[value]);
     }
 
     pub fn write_block(&self, out: &mut String, block: Block) {
+        if let Some(label) = self.pinned.as_ref().and_then(|pinned| pinned.blocks.get(block)?.as_ref()) {
+            return out.push_str(label);
+        }
         out.push_str(if self.blocks[block].stem == Name::NONE { "b" } else { "" });
         self.write(out, self.blocks[block]);
+    }
+
+    pub fn value_text(&self, value: Value) -> String {
+        let mut text = String::new();
+        self.write_value(&mut text, value);
+        text
+    }
+
+    pub fn block_text(&self, block: Block) -> String {
+        let mut text = String::new();
+        self.write_block(&mut text, block);
+        text
+    }
+
+    pub fn stem_of_value(&self, value: Value) -> Name {
+        self.values[value].stem
+    }
+
+    pub fn stem_of_block(&self, block: Block) -> Name {
+        self.blocks[block].stem
     }
 }

@@ -1,11 +1,18 @@
 //! The printer. What it writes parses back to a module that prints the same.
 
 mod body;
+mod excerpt;
 mod labels;
+mod pinned;
 mod structs;
 
+pub use excerpt::{Excerpt, print_excerpt};
+pub(crate) use pinned::Pinned;
+
 use super::literal::{write_image, write_item_name, write_quoted};
-use crate::{FuncId, Function, Global, Linkage, Loc, Module, Name, Param, Storage, Table, TableScope, Type, TypeParam};
+use crate::{
+    Body, FuncId, Function, Global, Linkage, Loc, Module, Name, Param, Storage, Table, TableScope, Type, TypeParam,
+};
 use std::fmt::Write;
 
 /// The module in canonical form: tables, structs, globals, and then functions.
@@ -37,7 +44,16 @@ struct Printer<'m> {
 
 impl<'m> Printer<'m> {
     fn new(module: &'m Module) -> Self {
-        let struct_names = if module.resolved { structs::name_used_structs(module) } else { Default::default() };
+        Self::for_items(module, module.globals.values(), module.functions.values().map(|f| (f, &f.body)))
+    }
+
+    fn for_items<'i>(
+        module: &'m Module,
+        globals: impl Iterator<Item = &'i Global>,
+        functions: impl Iterator<Item = (&'i Function, &'i Body)>,
+    ) -> Self {
+        let struct_names =
+            if module.resolved { structs::name_used_structs(module, globals, functions) } else { Default::default() };
         Self { module, out: String::new(), struct_names }
     }
 
@@ -152,10 +168,14 @@ impl<'m> Printer<'m> {
     }
 
     fn function(&mut self, function: &Function) {
-        let Function { signature, attributes, body, .. } = function;
+        self.function_as(function, &function.body, function.linkage);
+    }
+
+    fn function_as(&mut self, function: &Function, body: &Body, linkage: Linkage) {
+        let Function { signature, attributes, .. } = function;
         let labels = labels::Labels::new(self.module, body);
-        self.linkage(function.linkage);
-        self.put_if(function.device && function.linkage != Linkage::Internal, "device ");
+        self.linkage(linkage);
+        self.put_if(function.device && linkage == function.linkage && linkage != Linkage::Internal, "device ");
         self.put_if(function.kernel, "kernel ");
         if let Some(table) = function.overlay {
             _ = write!(self.out, "overlay({}) ", self.module.names.item(self.module.tables[table].name));
@@ -186,7 +206,7 @@ impl<'m> Printer<'m> {
         self.put_if(attributes.convergent, " convergent");
         attributes.abi.into_iter().for_each(|abi| _ = write!(self.out, " abi({abi})"));
         self.foreign_loc(function.loc);
-        if !function.is_extern() {
+        if linkage != Linkage::Extern {
             self.put(" {\n");
             body::BodyPrinter::new(self, body, labels).blocks();
             self.put("}");

@@ -1,16 +1,20 @@
 //! Struct declarations: as they were written, or for a resolved module one for each struct type in use.
 
 use super::Printer;
-use crate::{Module, OrderedMap, OrderedSet, StructDef, Type};
+use crate::{Body, Function, Global, Module, OrderedMap, OrderedSet, StructDef, Type};
 
 /// A struct with type arguments is named after them: `Span<i32>` becomes `Span.i32`.
-pub(super) fn name_used_structs(module: &Module) -> OrderedMap<Type, String> {
+pub(super) fn name_used_structs<'i>(
+    module: &Module,
+    globals: impl Iterator<Item = &'i Global>,
+    functions: impl Iterator<Item = (&'i Function, &'i Body)>,
+) -> OrderedMap<Type, String> {
     const LONGEST_NAME: usize = 80;
     let types = &module.types;
-    let mut used: OrderedSet<Type> = module.globals.values().map(|global| global.ty).collect();
-    for function in module.functions.values() {
+    let mut used: OrderedSet<Type> = globals.map(|global| global.ty).collect();
+    for (function, body) in functions {
         let of_inst = |inst: &crate::Inst| [Some(inst.ty), { inst.op }.type_operand().copied()];
-        let mentioned = function.body.values.values().flat_map(of_inst).flatten();
+        let mentioned = body.values.values().flat_map(of_inst).flatten();
         used.extend(
             function
                 .signature

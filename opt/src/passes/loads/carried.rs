@@ -26,7 +26,7 @@ impl Search<'_> {
         // Passing on what was merely loaded would tie together trips that could otherwise run side by side.
         let is_stored = self.accesses.of(source.after).is_some_and(|other| other.stored.is_some());
         // A store that comes before the load would replace the value of the trip before too soon.
-        if !is_stored || !before.all(|&value| value != source.after && always_continues(self.context, body, value)) {
+        if !is_stored || !before.all(|&value| value != source.after && always_continues(self.work, body, value)) {
             return None;
         }
         let (mut first_trip, mut pending) = (Vec::new(), vec![body[load].args[0]]);

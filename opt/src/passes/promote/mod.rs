@@ -5,8 +5,8 @@
 mod split;
 mod ssa;
 
-use crate::context::Context;
 use crate::edit::{can_extract, is_number};
+use crate::work::Work;
 use irc_ir::{Arena, Body, Cfg, Module, Op, Type, Value, handle};
 use smallvec::SmallVec;
 
@@ -42,8 +42,8 @@ struct Slots {
     cells: Arena<CellId, Cell>,
 }
 
-pub(super) fn promote(context: &mut Context, body: &mut Body) -> bool {
-    promote_slots(context.module, body, true)
+pub(super) fn promote(work: &mut Work, body: &mut Body) -> bool {
+    promote_slots(&work.module, body, true)
 }
 
 /// Promotes without taking copies apart, which would read padding and members that were never written.

@@ -4,13 +4,16 @@
 //! here. So forms are chosen at each instruction, among those that dominance allows, and the instruction as it was
 //! written is always one of the choices.
 
+mod explain;
+
 use super::Role;
 use super::eager::{LARGEST_MADE, cannot_fail, resolve};
 use super::knowledge::Graph;
 use super::node::{Head, Node};
-use crate::Extraction;
+use super::trace::Paths;
+use crate::{Extraction, Record, Topic};
 use egg::Id;
-use irc_ir::{Arena, Block, Body, Dominators, Inst, Name, Op, Operands, Replacements, Type, Value};
+use irc_ir::{Arena, Block, Body, Dominators, Inst, Name, Op, Operands, Replacements, Value};
 
 /// How many new instructions deep a replacement may be.
 const DEPTH: u32 = 8;
@@ -28,8 +31,8 @@ struct Slot {
     plan: Option<(u32, u32)>,
 }
 
-struct Extractor<'a, 'c, 'o> {
-    graph: &'a Graph<'c, 'o>,
+struct Extractor<'a, 'w, 'c> {
+    graph: &'a Graph<'w, 'c>,
     body: &'a mut Body,
     dominators: &'a Dominators,
     slots: Vec<Slot>,
@@ -39,15 +42,26 @@ struct Extractor<'a, 'c, 'o> {
     current: Value,
     placed: Vec<Value>,
     replacements: Replacements,
+    /// Present if rewrites are recorded.
+    paths: Option<Paths<'a, 'w, 'c>>,
+    records: Vec<Record>,
 }
 
-/// Returns whether anything changed.
-pub(super) fn extract(graph: &Graph, body: &mut Body, dominators: &Dominators, roles: &Arena<Value, Role>) -> bool {
-    let Some(current) = body.values.keys().next() else { return false };
+/// Returns whether anything changed, and the records of that.
+pub(super) fn extract(
+    graph: &Graph,
+    body: &mut Body,
+    dominators: &Dominators,
+    roles: &Arena<Value, Role>,
+) -> (bool, Vec<Record>) {
+    let Some(current) = body.values.keys().next() else { return (false, Vec::new()) };
     let (uses, slots) = (body.use_counts(), vec![Slot::default(); graph.nodes().len()]);
-    let worst = graph.analysis.context.options.extraction == Extraction::Worst;
+    let worst = graph.analysis.work.options.extraction == Extraction::Worst;
     let (block, placed, replacements) = (Block::ENTRY, Vec::new(), Replacements::default());
-    let mut extractor = Extractor { graph, body, dominators, slots, worst, block, current, placed, replacements };
+    let trace = graph.analysis.trace.as_ref().filter(|_| graph.analysis.work.watches(Topic::Rewrites));
+    let (paths, records) = (trace.map(|trace| Paths::new(graph, trace)), Vec::new());
+    let mut extractor =
+        Extractor { graph, body, dominators, slots, worst, block, current, placed, replacements, paths, records };
     let mut changed = false;
     for &block in &dominators.preorder {
         extractor.block = block;
@@ -61,11 +75,11 @@ pub(super) fn extract(graph: &Graph, body: &mut Body, dominators: &Dominators, r
         }
         extractor.body[block].insts = std::mem::take(&mut extractor.placed);
     }
-    let mut replacements = extractor.replacements;
+    let Extractor { mut replacements, records, .. } = extractor;
     if !replacements.is_empty() {
         body.map_uses(|value| replacements.resolve(value));
     }
-    changed
+    (changed, records)
 }
 
 impl Extractor<'_, '_, '_> {
@@ -109,7 +123,11 @@ impl Extractor<'_, '_, '_> {
         let margin = u32::from(!self.body[value].flags.is_empty() && !self.is_planned_in_one_step(class));
         let plan =
             plan.filter(|&cost| reused || self.worst || own.is_none_or(|own| cost.saturating_add(margin) <= own));
-        let Some(cost) = plan.filter(|_| reused || !is_floating || !self.plans_itself(class, value)) else {
+        let plan = plan.filter(|_| reused || !is_floating || !self.plans_itself(class, value));
+        if self.paths.is_some() && (!is_known || uses > 0) {
+            self.explain(value, class, own, plan);
+        }
+        let Some(cost) = plan else {
             self.placed.extend((!is_known).then_some(value));
             let (instance, saving) = (Some((value, self.block)), if uses > 1 { 0 } else { own.unwrap_or(0) });
             *self.slot(class) = Slot { instance, saving, ..Slot::default() };
@@ -142,13 +160,6 @@ impl Extractor<'_, '_, '_> {
         }
     }
 
-    fn op_cost(&self, op: Op, ty: Type) -> u32 {
-        match op {
-            Op::Math(math) => self.graph.analysis.context.options.costs.of(math, ty).max(1),
-            _ => 2,
-        }
-    }
-
     fn own_cost(&self, value: Value, roles: &Arena<Value, Role>) -> u32 {
         let inst = &self.body[value];
         let saving = |&arg: &Value| match roles[arg] {
@@ -157,7 +168,10 @@ impl Extractor<'_, '_, '_> {
             }
             _ => 0,
         };
-        inst.args.iter().map(saving).fold(self.op_cost(inst.op, inst.ty), u32::saturating_add)
+        inst.args
+            .iter()
+            .map(saving)
+            .fold(self.graph.analysis.work.options.costs.of_op(inst.op, inst.ty), u32::saturating_add)
     }
 
     fn planned_form(&self, class: Id) -> Option<&Node> {
@@ -224,7 +238,8 @@ impl Extractor<'_, '_, '_> {
         // The members of a constant nest no deeper than its type does.
         let is_constant = op == Op::Make && node.args.len() as u64 <= LARGEST_MADE;
         let depth = if is_constant { depth.max(1) } else { depth.checked_sub(1)? };
-        let mut cost = Some(self.op_cost(op, node.ty)).filter(|_| cannot_fail(self.graph, node))?;
+        let costs = &self.graph.analysis.work.options.costs;
+        let mut cost = Some(costs.of_op(op, node.ty)).filter(|_| cannot_fail(self.graph, node))?;
         for &arg in &node.args {
             cost = cost.saturating_add(self.plan(resolve(self.graph, arg), depth)?);
         }

@@ -1,0 +1,68 @@
+//! A function at one moment.
+
+use irc_ir::{Block, Body, EffectSet, FuncId, Handle, Module, Op, Place, print_excerpt};
+use std::fmt;
+
+/// A function's text, in which values and blocks keep their labels from pass to pass. It displays as a whole module.
+#[derive(Clone, Debug)]
+pub struct Dump {
+    /// What the function mentions: structs, globals, callees as `extern`s, and kernels.
+    pub declarations: String,
+    /// The function, from its header to its closing brace.
+    pub text: String,
+    /// One entry for each line of `text`.
+    pub lines: Vec<DumpLine>,
+    /// The first is the entry, and the others are in reverse postorder.
+    pub blocks: Vec<DumpBlock>,
+}
+
+/// What is known of one line of a [`Dump`].
+#[derive(Clone, Debug, Default)]
+pub struct DumpLine {
+    /// Where the source has the instruction.
+    pub place: Option<Place>,
+    /// For a call, the effects that the callee is known to have.
+    pub callee_effects: Option<EffectSet>,
+}
+
+/// One block of a [`Dump`].
+#[derive(Clone, Debug)]
+pub struct DumpBlock {
+    /// Its lines, from the label to the exit.
+    pub lines: std::ops::Range<usize>,
+    /// The positions of the blocks that its exit leads to.
+    pub successors: Vec<usize>,
+}
+
+impl Dump {
+    pub(crate) fn new(module: &Module, id: FuncId, body: &mut Body) -> Self {
+        body.pin_labels(module);
+        let excerpt = print_excerpt(module, id, body);
+        let at = |loc| DumpLine { place: module.place_in(body, loc), callee_effects: None };
+        // The printer may name some constants at the top of the first block.
+        let named = excerpt.function.lines().count().saturating_sub(body.size() + body.blocks.len() + 2);
+        let (mut lines, mut blocks) = (vec![at(module.functions[id].loc)], Vec::new());
+        for (block, data) in body.blocks.iter() {
+            let start = lines.len();
+            lines.resize_with(start + 1 + if block == Block::ENTRY { named } else { 0 }, DumpLine::default);
+            lines.extend(data.insts.iter().map(|&value| match body[value].op {
+                Op::Call(callee) => {
+                    let callee_effects = Some(module.functions[callee].attributes.promises);
+                    DumpLine { callee_effects, ..at(body[value].loc) }
+                }
+                _ => at(body[value].loc),
+            }));
+            lines.push(at(data.exit.loc));
+            let successors = data.exit.successors().map(Handle::index).collect();
+            blocks.push(DumpBlock { lines: start..lines.len(), successors });
+        }
+        lines.push(DumpLine::default());
+        Self { declarations: excerpt.declarations, text: excerpt.function, lines, blocks }
+    }
+}
+
+impl fmt::Display for Dump {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}{}", self.declarations, if self.declarations.is_empty() { "" } else { "\n" }, self.text)
+    }
+}

@@ -1,0 +1,215 @@
+//! The account that the optimizer gives of itself. Nothing is recorded unless a [`Watch`] asks for it, and watching
+//! never changes the result.
+
+mod dump;
+mod log;
+mod values;
+
+pub use dump::{Dump, DumpBlock, DumpLine};
+pub(crate) use log::{Countdown, Log};
+pub(crate) use values::{Values, expression, instruction};
+
+use crate::{Pass, Remark};
+use irc_ir::{FuncId, Module, Place, keywords};
+use std::sync::Arc;
+use std::time::Duration;
+
+keywords! {
+    /// One kind of [`Record`].
+    Topic {
+        /// [`Record::Remark`].
+        Remarks = "remarks",
+        /// The same, and each call that is kept also says why it was not inlined and which effects it lacks.
+        WhyNot = "why-not",
+        /// [`Record::Stage`].
+        Stages = "stages",
+        /// [`Record::Rewrite`].
+        Rewrites = "rewrites",
+        /// [`Record::EGraph`].
+        EGraphs = "e-graphs",
+        /// [`Record::PassTime`].
+        Times = "times",
+        /// [`Record::RuleCount`].
+        RuleCounts = "rule-counts",
+    }
+}
+
+/// What to record. The default is nothing.
+#[derive(Clone, Debug, Default)]
+pub struct Watch {
+    topics: u8,
+    functions: Vec<String>,
+}
+
+impl Watch {
+    /// Records these topics, in every function.
+    pub fn new(topics: impl IntoIterator<Item = Topic>) -> Self {
+        let bits = |topic: Topic| 1 << topic as u8 | u8::from(topic == Topic::WhyNot) << Topic::Remarks as u8;
+        Self { topics: topics.into_iter().fold(0, |all, topic| all | bits(topic)), functions: Vec::new() }
+    }
+
+    /// Narrows it to some functions, named without the `@`. A method's name stands for all its instances and copies.
+    pub fn only_in(self, functions: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { functions: functions.into_iter().map(Into::into).collect(), ..self }
+    }
+
+    /// Whether a topic is recorded.
+    pub fn has(&self, topic: Topic) -> bool {
+        self.topics & 1 << topic as u8 != 0
+    }
+
+    /// Whether a function of a resolved module is among those that are watched.
+    pub fn covers(&self, module: &Module, id: FuncId) -> bool {
+        let names = [module.functions[id].name, module.functions[id].instance.method];
+        self.functions.is_empty()
+            || self.functions.iter().any(|own| names.iter().any(|&name| module.names[name] == **own))
+    }
+
+    /// Whether some topic names values, so that their labels must stay put.
+    pub(crate) fn needs_labels(&self) -> bool {
+        [Topic::Stages, Topic::Rewrites, Topic::EGraphs].into_iter().any(|topic| self.has(topic))
+    }
+}
+
+/// One thing that the optimizer has to say.
+///
+/// Stages, rewrites and e-graphs come first, in the order of the work, with a stage after the others of its pass. Then
+/// come the remarks, in the order of the source, and then the totals.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Record {
+    /// A decision about a call, a launch or a copy.
+    Remark(Remark),
+    /// A pass ran on a function.
+    Stage(Stage),
+    /// A pass changed a value, or weighed other forms for it.
+    Rewrite(Rewrite),
+    /// An e-graph, once it was complete.
+    EGraph(EGraph),
+    /// The time that one pass took in all.
+    PassTime(PassTime),
+    /// How often a rule fired, if it did.
+    RuleCount(RuleCount),
+    /// Where [`OptOptions::step_limit`](crate::OptOptions::step_limit) stopped the work, or where that ended.
+    LastStep(LastStep),
+}
+
+/// A function before and after a pass, and the tidying that follows every pass.
+#[derive(Clone, Debug)]
+pub struct Stage {
+    /// The function's own name, without the `@`. No other instance has it.
+    pub function: String,
+    /// The pass.
+    pub pass: Pass,
+    /// `None` if the pass made the function.
+    pub before: Option<Arc<Dump>>,
+    /// The function as the pass left it.
+    pub after: Arc<Dump>,
+}
+
+impl Stage {
+    /// Whether the function's text differs.
+    pub fn has_changed(&self) -> bool {
+        self.before.as_ref().is_none_or(|before| before.text != self.after.text)
+    }
+}
+
+/// An expression, in the notation of the rules.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Form {
+    /// Such as `(add %x 1)`.
+    pub text: String,
+    /// What [`Costs`](crate::Costs) make of it. `None` if it was not weighed, or cannot be computed at the place.
+    pub cost: Option<u32>,
+}
+
+/// What became of one value in one pass.
+#[derive(Clone, Debug)]
+pub struct Rewrite {
+    /// As in [`Stage::function`].
+    pub function: String,
+    /// The pass.
+    pub pass: Pass,
+    /// The value's label, with its `%`.
+    pub value: String,
+    /// Where the source has it.
+    pub place: Option<Place>,
+    /// Its cost includes that of the operands which nothing else uses.
+    pub before: Form,
+    /// `None` if the value was dropped, and the same as `before` if it beat its rivals.
+    pub after: Option<Form>,
+    /// How the e-graph got from the one to the other. The other passes take no steps.
+    pub steps: Vec<Derivation>,
+    /// The other forms in its e-class, which lost.
+    pub rivals: Vec<Form>,
+}
+
+/// One step of a [`Rewrite`]. It may be about a part of the expression.
+#[derive(Clone, Debug)]
+pub struct Derivation {
+    /// Why the two are equal.
+    pub ground: Ground,
+    /// What was found.
+    pub from: Form,
+    /// What it equals.
+    pub to: Form,
+}
+
+/// Why two forms are equal.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Ground {
+    /// The rule of this name says so.
+    Rule(String),
+    /// The operands, or their known bits and ranges, decide the result.
+    Folded,
+    /// The call was run at compile time.
+    Evaluated,
+    /// The same was computed before.
+    Repeated,
+}
+
+/// An e-graph as a picture.
+#[derive(Clone, Debug)]
+pub struct EGraph {
+    /// As in [`Stage::function`].
+    pub function: String,
+    /// [`Pass::Rewrite`] or [`Pass::Saturate`].
+    pub pass: Pass,
+    /// A whole Graphviz file.
+    pub dot: String,
+}
+
+/// The work of one pass, summed over all threads.
+#[derive(Clone, Copy, Debug)]
+pub struct PassTime {
+    /// The pass.
+    pub pass: Pass,
+    /// How often it ran.
+    pub runs: u64,
+    /// The time by the clock.
+    pub time: Duration,
+}
+
+/// The use of one rule.
+#[derive(Clone, Debug)]
+pub struct RuleCount {
+    /// The rule's name.
+    pub rule: String,
+    /// How often it gave a value a new form.
+    pub count: u64,
+}
+
+/// The last step that was taken.
+#[derive(Clone, Debug)]
+pub struct LastStep {
+    /// How many steps were taken, this one included.
+    pub number: u64,
+    /// The pass that it was, or was part of.
+    pub pass: Pass,
+    /// As in [`Stage::function`]. `None` for a pass over the whole module.
+    pub function: Option<String>,
+    /// The rule or the evaluation, unless the step is the pass itself.
+    pub ground: Option<Ground>,
+    /// The instruction that was being rewritten.
+    pub place: Option<Place>,
+}

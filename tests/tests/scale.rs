@@ -1,0 +1,63 @@
+//! Large programs: on a small stack, and on any number of threads. The benchmark measures their time.
+
+use irc::{Limits, Module, OptOptions, Options, Source, Topic, Watch};
+use irc_tests::generate::GENERAL;
+use irc_tests::shapes::SHAPES;
+use std::num::NonZeroUsize;
+
+fn parsed(text: &str) -> Module {
+    irc::parse(&[Source::new("large.ir", text)]).unwrap_or_else(|errors| panic!("{}", errors[0]))
+}
+
+fn options(jobs: usize) -> Options {
+    Options {
+        opt: OptOptions { jobs: NonZeroUsize::new(jobs), fuel: 20_000, ..OptOptions::default() },
+        ..Options::default()
+    }
+}
+
+fn output(module: &Module) -> String {
+    let mut output = Vec::new();
+    let run = irc::interpret(module, &Options::default(), Limits::RUN, &mut output).unwrap();
+    assert!(run.diagnostics.is_empty(), "{}", run.diagnostics[0]);
+    String::from_utf8(output).unwrap()
+}
+
+/// Anything that recursed on the size of these would need more than so small a stack.
+#[test]
+fn every_shape_keeps_its_meaning_on_a_small_stack() {
+    for shape in SHAPES {
+        let compile = || {
+            let module = parsed(&(shape.write)(20_000));
+            let optimized = irc::optimize(&module, &options(1)).unwrap().module;
+            irc::lower::lower(&optimized, &Default::default()).unwrap();
+            assert_eq!(output(&parsed(&irc::print(&optimized))), output(&module));
+        };
+        std::thread::Builder::new()
+            .name(shape.name.into())
+            .stack_size(128 << 10)
+            .spawn(compile)
+            .unwrap()
+            .join()
+            .unwrap();
+    }
+}
+
+#[test]
+fn any_number_of_threads_gives_the_same_bytes() {
+    let programs = (0..8).map(GENERAL.write).chain(SHAPES.iter().map(|shape| (shape.write)(4000)));
+    for text in programs {
+        let module = parsed(&text);
+        let [one, two, many] = [1, 2, 7].map(|jobs| {
+            let mut options = options(jobs);
+            options.opt.watch = Watch::new([Topic::WhyNot, Topic::RuleCounts]);
+            let optimized = irc::optimize(&module, &options).unwrap();
+            let said = optimized.records.iter().map(|record| match record {
+                irc::Record::Remark(remark) => remark.diagnostic.to_string(),
+                other => format!("{other:?}"),
+            });
+            (irc::print(&optimized.module), said.collect::<Vec<_>>())
+        });
+        assert!(one == two && one == many, "{text}");
+    }
+}
