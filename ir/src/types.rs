@@ -17,6 +17,7 @@ handle! {
 /// How deeply types may nest. Everything that recurses on a type relies on this.
 pub const MAX_TYPE_DEPTH: u32 = 128;
 const MAX_TYPE_SIZE: u64 = 1 << 40;
+pub(crate) const MAX_ALIGN: u32 = 1 << 16;
 /// The most parts that a type may have when written out, which doubling type arguments soon pass.
 const MAX_TYPE_PARTS: u32 = 1 << 14;
 
@@ -257,6 +258,8 @@ pub enum TypeError {
     ContainsItself,
     /// It nests more than [`MAX_TYPE_DEPTH`] levels, or has too many parts.
     TooDeep,
+    /// Written out, it would have too many parts.
+    TooManyParts,
     /// One value would take more than 2⁴⁰ bytes.
     TooLarge,
     /// It is, or has as a part, something of which there are no values.
@@ -270,6 +273,7 @@ impl fmt::Display for TypeError {
         match self {
             TypeError::ContainsItself => write!(f, "contains itself; hold it by `ptr` or make it a `mutable struct`"),
             TypeError::TooDeep => write!(f, "nests too deeply: the limit is {MAX_TYPE_DEPTH} levels"),
+            TypeError::TooManyParts => write!(f, "has too many parts: the limit is {MAX_TYPE_PARTS}"),
             TypeError::TooLarge => write!(f, "is too large: the limit is {MAX_TYPE_SIZE} bytes"),
             TypeError::NotAValue => write!(f, "is not the type of a value"),
             TypeError::WrongArguments => write!(f, "does not fit the type parameters of its struct"),
@@ -499,8 +503,11 @@ impl Types {
 
     fn complete_value(&mut self, ty: Type, depth: u32) -> Result<(), TypeError> {
         let info = self.info.get(ty).ok_or(TypeError::NotAValue)?;
-        if depth + info.value_depth.max(info.depth) > MAX_TYPE_DEPTH || info.parts > MAX_TYPE_PARTS {
+        if depth + info.value_depth.max(info.depth) > MAX_TYPE_DEPTH {
             return Err(TypeError::TooDeep);
+        }
+        if info.parts > MAX_TYPE_PARTS {
+            return Err(TypeError::TooManyParts);
         }
         if info.layout.is_some() {
             return Ok(());

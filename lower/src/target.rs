@@ -66,6 +66,7 @@ impl Target {
             let wanted = arch.unwrap_or(known[0]);
             known.iter().find(|&&name| name == wanted).map(|name| Arch(name)).ok_or_else(|| {
                 Diagnostic::error(None, format!("{device} has no architecture `{wanted}`"))
+                    .suggest(wanted, known)
                     .note(format!("irc knows: {}", known.join(", ")))
             })
         };

@@ -49,7 +49,8 @@ fn is_name_byte(byte: u8) -> bool {
 impl<'s> Cursor<'s> {
     pub fn new(source: &'s str) -> Self {
         let token = Token { kind: Kind::End, text: "", at: 0, starts_line: true };
-        let mut cursor = Self { source, token, token_end: 0 };
+        let byte_order_mark = source.len() - source.trim_start_matches('\u{feff}').len();
+        let mut cursor = Self { source, token, token_end: byte_order_mark };
         cursor.advance();
         cursor.token.starts_line = true;
         cursor

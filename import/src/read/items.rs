@@ -20,6 +20,11 @@ struct Declaration<'s> {
     place: Cursor<'s>,
 }
 
+fn starts_irc_text(place: Cursor) -> bool {
+    const WORDS: [&str; 9] = ["fn", "export", "extern", "kernel", "struct", "mutable", "table", "global", "const"];
+    place.word().is_some_and(|word| WORDS.contains(&word)) || place.is(b'/') && place.peek().kind == Kind::Mark(b'/')
+}
+
 impl<'s> Reader<'s> {
     /// Reads all but the bodies of functions, which it returns.
     pub fn items(&mut self) -> Vec<Definition<'s>> {
@@ -51,6 +56,13 @@ impl<'s> Reader<'s> {
         let mut declarations = Vec::new();
         while self.cursor.token.kind != Kind::End {
             let place = self.cursor;
+            if declarations.is_empty() && starts_irc_text(place) {
+                self.report(malformed(
+                    place.at(),
+                    "this looks like irc's own text, which `irc opt` reads with no import",
+                ));
+                break;
+            }
             let outlined =
                 self.outline_item().map(|name| declarations.extend(name.map(|name| Declaration { name, place })));
             self.report(outlined);

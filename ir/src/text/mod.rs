@@ -1,5 +1,6 @@
 //! The text form.
 
+mod decode;
 mod lexer;
 mod literal;
 mod parser;

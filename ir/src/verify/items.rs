@@ -1,5 +1,6 @@
 //! What must hold between the items of a module.
 
+use super::{MAX_ERRORS, check_alignment};
 use crate::{Diagnostic, Function, Handle, Linkage, Loc, Module, Name, Op, Storage, Type};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -24,6 +25,7 @@ pub(crate) fn verify_items(module: &Module, errors: &mut Vec<Diagnostic>) {
             if let Op::Late(id) = inst.op
                 && let Some(callee) = function.body.late.get(id).and_then(|late| late.callee())
                 && !names.contains(&callee.name)
+                && errors.len() < MAX_ERRORS
             {
                 let wanted = module.names.item(callee.name);
                 let known = module.functions.values().map(|function| module.names.item(function.name));
@@ -104,8 +106,8 @@ fn verify_globals(module: &Module, errors: &mut Vec<Diagnostic>) {
         if global.storage == Storage::Shared && (initialized || global.constant) {
             errors.push(module.error(global.loc, format!("{} is `shared`, so it starts unwritten", name())));
         }
-        if !global.align.is_power_of_two() {
-            errors.push(module.error(global.loc, "an alignment is a power of two"));
+        if let Err(message) = check_alignment(global.align) {
+            errors.push(module.error(global.loc, message));
         }
     }
 }

@@ -6,7 +6,11 @@ mod items;
 
 pub(crate) use items::verify_items;
 
+use crate::types::MAX_ALIGN;
 use crate::{Body, Diagnostic, Function, Handle, Loc, Module, Name, Op, Symbol, Type, Value};
+
+/// After this many errors, no more are looked for.
+pub(crate) const MAX_ERRORS: usize = 50;
 
 /// Checks a module whose functions have all been elaborated, such as the output of a pass.
 pub fn verify(module: &Module) -> Result<(), Vec<Diagnostic>> {
@@ -53,6 +57,11 @@ pub(crate) fn verify_handles(module: &Module, function: &Function, errors: &mut 
         errors.push(module.error(function.loc, message));
     }
     values && blocks && table
+}
+
+pub(crate) fn check_alignment(align: u32) -> Result<(), String> {
+    let is_allowed = align.is_power_of_two() && align <= MAX_ALIGN;
+    if is_allowed { Ok(()) } else { Err(format!("an alignment is a power of two, at most {MAX_ALIGN}")) }
 }
 
 struct Verifier<'a> {

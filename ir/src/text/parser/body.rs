@@ -204,9 +204,9 @@ impl Parser<'_> {
                 return Ok(self.scope.body.constant(Type::BOOL, (text == "true").into()));
             }
             (Kind::Word, "null") => (Literal::Null, None),
-            (Kind::Number | Kind::Word, _) if let Some(number) = parse_number(text) => number,
+            (Kind::Number | Kind::Word, _) if let Some(number) = self.number()? => number,
             (Kind::Number, _) => return self.expected("a number that fits its type"),
-            _ => return self.expected(WHAT),
+            _ => return self.expected_one_of(WHAT, ["true", "false", "null"]),
         };
         self.advance();
         let body = &mut self.scope.body;

@@ -1,13 +1,16 @@
 //! The initializers of globals.
 
 use super::{Kind, Parsed, Parser};
-use crate::text::literal::parse_number;
 use crate::{Address, Constant, GlobalId, Image, Literal, Type};
+
+/// Zeros before the last other byte are stored, so a short text could otherwise ask for any amount of memory.
+const MAX_DATA_SIZE: u64 = 1 << 30;
 
 impl Parser<'_> {
     pub(super) fn initializer(&mut self, id: GlobalId) -> Parsed<()> {
         let mut image = Image::default();
         self.init_value(&mut image, self.module.globals[id].ty, 0)?;
+        self.data_size += image.bytes().len() as u64;
         self.module.globals[id].init = image;
         Ok(())
     }
@@ -17,7 +20,12 @@ impl Parser<'_> {
             return Ok(());
         }
         if !self.module.types.is_aggregate(ty) {
-            return self.init_scalar(ty).map(|value| image.append(offset, &value));
+            let (loc, value) = (self.loc(), self.init_scalar(ty)?);
+            if self.data_size + offset > MAX_DATA_SIZE && value != Constant::Bits(0) {
+                return self.error(loc, "there is too much initialized data: the limit is 1 GiB");
+            }
+            image.append(offset, &value);
+            return Ok(());
         }
         let (open, close) = if self.module.types.as_array(ty).is_some() { (b'[', b']') } else { (b'{', b'}') };
         let (loc, count, mut found) = (self.loc(), self.module.types.member_count(ty), 0);
@@ -49,7 +57,7 @@ impl Parser<'_> {
             }
             (Kind::Word, word @ ("true" | "false")) if ty == Type::BOOL => Some((word == "true").into()),
             (Kind::Word, "null") if self.module.types.is_address(ty) => Some(0),
-            (Kind::Number | Kind::Word, text) => match parse_number(text) {
+            (Kind::Number | Kind::Word, _) => match self.number()? {
                 Some((_, Some(suffix))) if suffix != ty => None,
                 Some((Literal::Integer(number), _)) if ty.is_int() && Literal::Integer(number).bits(ty).is_none() => {
                     let message = format!("the literal {number} does not fit {}", self.module.type_text(ty));

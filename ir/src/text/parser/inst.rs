@@ -48,8 +48,10 @@ impl Parser<'_> {
                 (Op::Fence(own, _), _) if let Some(ordering) = Ordering::from_word(word) => *own = ordering,
                 (Op::Fence(_, own), _) if let Some(scope) = Scope::from_word(word) => *own = scope,
                 _ => {
+                    let orderings = Ordering::ALL.iter().map(|ordering| ordering.word());
+                    let scopes = Scope::ALL.iter().map(|scope| scope.word());
                     let error = self.module.error(loc, format!("there is no modifier `{word}`"));
-                    return self.fail(error.suggest(word, Flags::all().words()));
+                    return self.fail(error.suggest(word, Flags::all().words().chain(orderings).chain(scopes)));
                 }
             }
         }

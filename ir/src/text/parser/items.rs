@@ -49,12 +49,21 @@ impl Parser<'_> {
             "device" if self.peek() == Some(b'f') => self.function(linkage),
             "device" | "shared" | "global" | "const" => self.global(linkage),
             "kernel" | "overlay" | "fn" => self.function(linkage),
-            "define" | "declare" | "source_filename" | "target" | ";" => {
+            _ if self.at_llvm_item() => {
                 let error = self.module.error(self.loc(), "this looks like LLVM IR, not irc's");
                 self.seek(self.cursor.text.len());
                 self.fail(error.note("translate it with `irc import`"))
             }
             _ => self.expected_one_of("an item, such as `fn`, `struct` or `global`", ITEM_WORDS),
+        }
+    }
+
+    fn at_llvm_item(&self) -> bool {
+        let is_first = self.previous_end == 0;
+        match self.token.kind {
+            Kind::Word => matches!(self.text(), "define" | "declare" | "source_filename" | "target"),
+            Kind::Item | Kind::Value => is_first && self.peek() == Some(b'='),
+            _ => is_first && self.at(b';'),
         }
     }
 
@@ -105,7 +114,9 @@ impl Parser<'_> {
         let (packed, byval, align) = (self.eat_word("packed"), self.eat_word("byval"), self.alignment()?);
         let mut def = StructDef { name, loc, params, fields: Vec::new(), mutable, packed, byval, align };
         let mut seen = FxHashSet::default();
-        self.expect(b'{')?;
+        if !self.eat(b'{') {
+            return self.expected_one_of("`{`", ["packed", "byval", "align"]);
+        }
         self.list(b'}', |parser| {
             let (loc, word) = (parser.loc(), parser.text());
             let field = parser.name("a field's name")?;
@@ -242,7 +253,7 @@ impl Parser<'_> {
         }
         let names = &self.module.names;
         for (&name, declared) in self.tables.iter().filter(|entry| !entry.1.defined).take(MAX_ERRORS) {
-            let known = self.tables.keys().map(|&name| names.item(name));
+            let known = self.tables.iter().filter(|entry| entry.1.defined).map(|entry| names.item(*entry.0));
             let error = self.module.error(declared.first_use, format!("there is no table {}", names.item(name)));
             self.errors.push(error.suggest(&names.item(name), known));
         }

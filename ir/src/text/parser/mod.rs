@@ -10,12 +10,12 @@ mod types;
 use super::lexer::{Kind, Token, skip_blanks, token_at};
 use super::literal::unescape;
 use crate::elaborate::{elaborate_items, finish_function};
-use crate::verify::verify_items;
+use crate::verify::{MAX_ERRORS, check_alignment, verify_items};
 use crate::{Diagnostic, FuncId, GlobalId, Loc, Module, Name, Source, StructId, Symbol, TableId, TypeParam};
 use rustc_hash::FxHashMap;
 
-/// After this many errors the rest of the input is not read.
-const MAX_ERRORS: usize = 50;
+/// More characters than the exact value of any `f64` has.
+const MAX_NUMBER_LENGTH: usize = 4096;
 
 /// Parses and verifies one or more texts as a single module. The errors come in the order of the source.
 pub fn parse(sources: &[Source]) -> Result<Module, Vec<Diagnostic>> {
@@ -38,7 +38,9 @@ pub fn parse(sources: &[Source]) -> Result<Module, Vec<Diagnostic>> {
     let sound = parser.errors.is_empty();
     for (id, cursor) in std::mem::take(&mut parser.initializers).into_iter().filter(|_| sound) {
         parser.resume(cursor);
-        _ = parser.initializer(id);
+        if parser.initializer(id).is_err() && parser.errors.len() >= MAX_ERRORS {
+            break;
+        }
     }
     for (id, cursor) in std::mem::take(&mut parser.bodies) {
         let parsed = cursor.is_none_or(|(cursor, params)| {
@@ -104,6 +106,8 @@ struct Parser<'s> {
     private_names: FxHashMap<(Loc, Name), Name>,
     bodies: Vec<(FuncId, Option<(Cursor<'s>, ParamNames)>)>,
     initializers: Vec<(GlobalId, Cursor<'s>)>,
+    /// The bytes that the initializers so far take up.
+    data_size: u64,
     scope: body::Scope,
 }
 
@@ -125,6 +129,7 @@ impl Default for Parser<'_> {
             private_names: Default::default(),
             bodies: Vec::new(),
             initializers: Vec::new(),
+            data_size: 0,
             scope: Default::default(),
         }
     }
@@ -296,15 +301,26 @@ impl<'s> Parser<'s> {
                 .error(loc, format!("{} has no single address", text()))
                 .note("only a function with one plain method, and no type parameters, can be used as a ptr"),
             None => {
-                let known = self.module.globals.values().map(|global| self.module.names.item(global.name));
+                let globals = self.module.globals.values().map(|global| global.name);
+                let known = globals.chain(self.module.functions.values().map(|function| function.name));
+                let known = known.map(|name| self.module.names.item(name));
                 self.module.error(loc, format!("there is no global or function {}", text())).suggest(&text(), known)
             }
         };
         self.fail(error)
     }
 
+    /// The number that the token is, if it is one, and its suffix.
+    fn number(&mut self) -> Parsed<Option<(crate::Literal, Option<crate::Type>)>> {
+        if self.token.kind == Kind::Number && self.text().len() > MAX_NUMBER_LENGTH {
+            return self
+                .error(self.loc(), format!("this number is too long: the limit is {MAX_NUMBER_LENGTH} characters"));
+        }
+        Ok(super::literal::parse_number(self.text()))
+    }
+
     fn integer<T: TryFrom<i128>>(&mut self, what: &str) -> Parsed<T> {
-        let parsed = (self.token.kind == Kind::Number).then(|| super::literal::parse_number(self.text())).flatten();
+        let parsed = if self.token.kind == Kind::Number { self.number()? } else { None };
         let Some((crate::Literal::Integer(number), _)) = parsed else { return self.expected(what) };
         let Ok(number) = T::try_from(number) else { return self.expected(what) };
         self.advance();
@@ -313,7 +329,6 @@ impl<'s> Parser<'s> {
 
     /// Reads `align(N)` if it is there.
     fn alignment(&mut self) -> Parsed<Option<u32>> {
-        const MAX_ALIGN: u32 = 1 << 16;
         // A block may be called `align`, but its parameters start with `%`.
         let number = token_at(self.cursor.text, token_at(self.cursor.text, self.token.end).end).kind == Kind::Number;
         if !self.eat_if(self.at_word("align") && self.peek() == Some(b'(') && number) {
@@ -321,9 +336,7 @@ impl<'s> Parser<'s> {
         }
         self.expect(b'(')?;
         let (loc, align) = (self.loc(), self.integer::<u32>("an alignment")?);
-        if !align.is_power_of_two() || align > MAX_ALIGN {
-            return self.error(loc, format!("an alignment is a power of two, at most {MAX_ALIGN}"));
-        }
+        check_alignment(align).or_else(|message| self.error(loc, message))?;
         self.expect(b')').map(|()| Some(align))
     }
 

@@ -69,7 +69,9 @@ impl Parser<'_> {
     pub(super) fn unknown_type(&self, name: Name, loc: Loc) -> crate::Diagnostic {
         let names = &self.module.names;
         let structs = self.structs.iter().filter(|entry| entry.1.defined).map(|entry| &names[*entry.0]);
-        let known = structs.chain(["bool", "i8", "i16", "i32", "i64", "f32", "f64", "ptr", "never"]);
+        let params = self.type_params.iter().map(|param| &names[param.name]);
+        let builtin = ["bool", "i8", "i16", "i32", "i64", "f32", "f64", "f16", "bf16", "ptr", "never"];
+        let known = structs.chain(params).chain(builtin);
         self.module.error(loc, format!("there is no type `{}`", &names[name])).suggest(&names[name], known)
     }
 
