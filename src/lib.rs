@@ -15,6 +15,7 @@
 mod compare;
 mod compile;
 mod effects;
+mod reduce;
 mod render;
 
 pub use compare::{TableChanges, compare_tables};
@@ -30,6 +31,7 @@ pub use irc_opt::{
     Costs, EvalMode, Extraction, Level, OptOptions, Optimized, Pass, Progress, Record, Remark, RemarkKind, RuleSet,
     Topic, Watch, records,
 };
+pub use reduce::{Verdict, reduce};
 pub use render::{Colour, render};
 pub use {irc_ir as ir, irc_lower as lower};
 

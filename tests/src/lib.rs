@@ -11,6 +11,8 @@ pub mod local_memory;
 pub mod nvidia;
 pub mod prover;
 pub mod shapes;
+mod terminal;
 
 pub use binary::{Profile, irc, irc_binary};
 pub use literal::literal;
+pub use terminal::on_terminal;

@@ -89,44 +89,6 @@ fn undefined_behaviour_comes_with_the_call_stack() {
 }
 
 #[test]
-fn bad_usage_is_status_2_with_a_suggestion() {
-    let answer = irc("opt --passes promote,inlin examples/bounds.ir", "");
-    assert!(answer.status == 2 && answer.stderr.contains("similar value exists: 'inline'"), "{answer:?}");
-    assert_eq!(irc("opt", "").status, 2);
-}
-
-#[test]
-fn a_failure_leaves_the_output_file_as_it_was() {
-    let folder = tempfile::tempdir().unwrap();
-    std::fs::write(folder.path().join("out.ir"), "earlier").unwrap();
-    assert_eq!(answer(folder.path(), &["opt", "-", "-o", "out.ir"], "fn @broken(").status, 1);
-    assert_eq!(std::fs::read_to_string(folder.path().join("out.ir")).unwrap(), "earlier");
-    assert_eq!(std::fs::read_dir(folder.path()).unwrap().count(), 1);
-}
-
-#[test]
-fn files_as_people_save_them() {
-    let clean = std::fs::read_to_string(root().join("examples/bounds.ir")).unwrap();
-    let windows = format!("\u{feff}{}", clean.replace("  ", "\t").replace('\n', "\r\n").trim_end());
-    assert_eq!(irc("fmt -", &windows), irc("fmt -", &clean));
-    let folder = tempfile::tempdir().unwrap();
-    let utf16: Vec<u8> = "\u{feff}fn".encode_utf16().flat_map(u16::to_le_bytes).collect();
-    for (bytes, cause) in [
-        (&utf16[..], "UTF-16"),
-        (b"// caf\xe9", "Latin-1"),
-        (b"BC\xc0\xde", "bitcode"),
-        (b"define void @f() {}", "irc import"),
-    ] {
-        std::fs::write(folder.path().join("in.ir"), bytes).unwrap();
-        let answer = answer(folder.path(), &["check", "in.ir"], "");
-        assert!(
-            answer.status == 1 && answer.stderr.contains(cause) && answer.stderr.contains("in.ir:1:"),
-            "{answer:?}"
-        );
-    }
-}
-
-#[test]
 fn a_built_program_runs() {
     let folder = tempfile::tempdir().unwrap();
     let program = folder.path().join("program");

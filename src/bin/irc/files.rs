@@ -1,9 +1,11 @@
 //! Reading input and writing results.
 
-use crate::Failure;
-use irc::ir::Place;
-use irc::{Diagnostic, Source};
+use crate::report::Failure;
+use crate::signals;
+use irc::Source;
+use std::fs::{self, File};
 use std::io::{self, Read, Write};
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 fn is_standard(path: &Path) -> bool {
@@ -12,32 +14,25 @@ fn is_standard(path: &Path) -> bool {
 
 pub fn read(path: &Path) -> Result<Source, Failure> {
     let name = if is_standard(path) { "<stdin>".into() } else { path.to_string_lossy() };
-    let mut bytes = Vec::new();
-    let read = if is_standard(path) {
-        io::stdin().read_to_end(&mut bytes).map(drop)
-    } else {
-        std::fs::read(path).map(|all| bytes = all)
-    };
-    read.map_err(|error| Failure::message(format!("cannot read {name}: {error}")))?;
-    let refuse = |offset: usize, cause: &str, cure: &str| {
-        let (before, line_start) =
-            (&bytes[..offset], bytes[..offset].iter().rposition(|&byte| byte == b'\n').map_or(0, |at| at + 1));
-        let line = before.iter().filter(|&&byte| byte == b'\n').count() + 1;
-        let column = String::from_utf8_lossy(&before[line_start..]).chars().count() + 1;
-        Failure::from(vec![Diagnostic::error(Some(Place::new(&*name, line as u32, column as u32)), cause).note(cure)])
-    };
-    match (bytes.as_slice(), std::str::from_utf8(&bytes)) {
-        ([b'B', b'C', 0xc0, 0xde, ..], _) => {
-            Err(refuse(0, "this is LLVM bitcode", "turn it into text with `llvm-dis`, and give that to `irc import`"))
+    let bytes = if is_standard(path) { read_limited(io::stdin(), 0) } else { read_file(path) };
+    Ok(Source::decode(&*name, &bytes.map_err(|error| Failure::message(format!("cannot read {name}: {error}")))?)?)
+}
+
+fn read_file(path: &Path) -> io::Result<Vec<u8>> {
+    let file = File::open(path)?;
+    read_limited(&file, file.metadata()?.len())
+}
+
+/// A pipe or a device has no size to ask for, and may never end.
+fn read_limited(input: impl Read, known_size: u64) -> io::Result<Vec<u8>> {
+    const LIMIT: u64 = 1 << 30;
+    if known_size < LIMIT {
+        let mut bytes = Vec::with_capacity(known_size as usize);
+        if (input.take(LIMIT).read_to_end(&mut bytes)? as u64) < LIMIT {
+            return Ok(bytes);
         }
-        ([0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [1..=127, 0, ..] | [0, 1..=127, ..], _) => {
-            Err(refuse(0, "this file is UTF-16", "save it as UTF-8"))
-        }
-        (_, Err(error)) => {
-            Err(refuse(error.valid_up_to(), "this file is not UTF-8; it may be Latin-1", "save it as UTF-8"))
-        }
-        (_, Ok(text)) => Ok(Source::new(&*name, text)),
     }
+    Err(io::Error::other("it is too large: the limit is 1 GiB"))
 }
 
 pub fn read_module(paths: &[PathBuf]) -> Result<irc::Module, Failure> {
@@ -47,30 +42,61 @@ pub fn read_module(paths: &[PathBuf]) -> Result<irc::Module, Failure> {
     Ok(irc::parse(&paths.iter().map(|path| read(path)).collect::<Result<Vec<_>, _>>()?)?)
 }
 
-/// Writes a result. If that fails, a file that was there before is as it was.
-pub fn write(path: Option<&Path>, bytes: &[u8]) -> Result<(), Failure> {
-    let Some(path) = path.filter(|path| !is_standard(path)) else {
-        return match io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()) {
-            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-                Err(Failure::message(format!("cannot write the output: {error}")))
-            }
-            _ => Ok(()),
-        };
-    };
-    replace(path, bytes).map_err(|error| Failure::message(format!("cannot write {}: {error}", path.display())))
+/// Whether a new file may be run.
+#[derive(Clone, Copy)]
+pub enum Mode {
+    Data = 0o666,
+    Executable = 0o777,
 }
 
-fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let existing = std::fs::metadata(path).ok();
-    if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
-        return std::fs::write(path, bytes);
+/// Whether it is an output that can only be added to, such as a device, a pipe, or what the shell has opened.
+pub fn is_stream(path: &Path) -> bool {
+    let names_descriptor = ["-", "/dev/stdout", "/dev/stderr"].iter().any(|name| path == Path::new(name))
+        || ["/dev/fd", "/proc/self/fd"].iter().any(|folder| path.starts_with(folder));
+    names_descriptor || fs::metadata(path).is_ok_and(|existing| !existing.is_file())
+}
+
+/// Writes a result. If that fails or is interrupted, a file that was there before is as it was.
+pub fn write(path: &Path, bytes: &[u8], mode: Mode) -> Result<(), Failure> {
+    if is_standard(path) {
+        return written("the output", io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()));
     }
+    let result = if is_stream(path) {
+        File::options().append(true).open(path).and_then(|mut stream| stream.write_all(bytes))
+    } else {
+        signals::holding_interrupts(|| replace(path, bytes, mode))
+    };
+    written(path.display(), result)
+}
+
+/// It is no failure if the reader has had enough and closed its pipe.
+pub fn written(name: impl std::fmt::Display, result: io::Result<()>) -> Result<(), Failure> {
+    match result {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Failure::message(format!("cannot write {name}: {error}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn replace(path: &Path, bytes: &[u8], mode: Mode) -> io::Result<()> {
     // Going through a link replaces what it leads to, and not the link.
     let path = path.canonicalize().unwrap_or_else(|_| path.into());
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    std::fs::metadata(folder)?;
-    let mut file = tempfile::Builder::new().prefix(".irc").make_in(folder, |path| std::fs::File::create_new(path))?;
+    if !folder.try_exists()? {
+        return Err(io::Error::other(format!("there is no folder {}", folder.display())));
+    }
+    let create = |path: &Path| File::options().write(true).create_new(true).mode(mode as u32).open(path);
+    let (mut file, temporary) = tempfile::Builder::new().prefix(".irc").make_in(folder, create)?.into_parts();
     file.write_all(bytes)?;
-    existing.map_or(Ok(()), |existing| file.as_file().set_permissions(existing.permissions()))?;
-    file.persist(&path).map(drop).map_err(|error| error.error)
+    if let Ok(existing) = fs::metadata(&path) {
+        let runnable = file.metadata()?.permissions().mode() & 0o111;
+        file.set_permissions(fs::Permissions::from_mode(existing.permissions().mode() | runnable))?;
+    }
+    temporary.persist(&path).map_err(|error| error.error)
+}
+
+/// A folder that goes when it is dropped. Make it while interrupts are held off.
+pub fn scratch() -> Result<tempfile::TempDir, Failure> {
+    tempfile::tempdir().map_err(|error| Failure::message(format!("cannot make a temporary folder: {error}")))
 }

@@ -1,11 +1,25 @@
-//! The commands that go through LLVM.
+//! What the commands that go through LLVM share.
 
-use crate::args::{Emit, Lowering, OnThrow};
-use crate::{Failure, report};
+use crate::flags::{Lowering, OnThrow};
+use crate::report::{Failure, report};
+use crate::{files, signals};
+use clap::ValueEnum;
 use irc::ir::{Device, Side};
 use irc::lower::{self, Library, Llvm, LowerOptions, Target};
 use irc::{Module, Severity};
 use std::path::Path;
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Emit {
+    /// LLVM IR, before any LLVM pass
+    Llvm,
+    /// Assembly, through LLVM's -O2
+    Asm,
+    /// An object file, through LLVM's -O2
+    Obj,
+    /// JSON that describes the kernels and the device variables
+    Manifest,
+}
 
 /// Reads the libraries, and reports the warnings about device code.
 fn prepare(
@@ -68,9 +82,16 @@ pub fn lower(module: &Module, device: Device, lowering: &Lowering, side: Side, e
     llvm.compile(&llvm.lower_with_kernels(module, &options)?, target, form).map_err(Failure::message)
 }
 
-pub fn build(module: &Module, device: Device, lowering: &Lowering, output: &Path) -> Result<(), Failure> {
+/// Gives the bytes of the executable.
+pub fn build(module: &Module, device: Device, lowering: &Lowering) -> Result<Vec<u8>, Failure> {
     require_program(module, device)?;
-    lower::link_executable(&lower(module, device, lowering, Side::Host, Emit::Obj)?, output).map_err(Failure::message)
+    let object = lower(module, device, lowering, Side::Host, Emit::Obj)?;
+    signals::holding_interrupts(|| {
+        let scratch = files::scratch()?;
+        let program = scratch.path().join("program");
+        lower::link_executable(&object, &program).map_err(Failure::message)?;
+        std::fs::read(&program).map_err(|error| Failure::message(format!("cannot read what was linked: {error}")))
+    })
 }
 
 /// Gives the status that `@main` returned. A throw ends this process.
@@ -79,6 +100,16 @@ pub fn run(module: &Module, device: Device, lowering: &Lowering) -> Result<i32, 
     let (options, _) = prepare(module, device, lowering, Side::Host)?;
     let llvm = load_llvm(&options)?;
     let jit = llvm.jit(&llvm.lower_with_kernels(module, &options)?).map_err(Failure::message)?;
+    signals::end_quietly_on_closed_pipe();
     // SAFETY: running the user's program in this process is what was asked for, and nothing but its status is used after.
-    unsafe { jit.run_main() }.map_err(Failure::message)
+    let status = unsafe { jit.run_main() }.map_err(Failure::message)?;
+    if c_output_failed() { Err(Failure::message("cannot write the program's output")) } else { Ok(status) }
+}
+
+fn c_output_failed() -> bool {
+    unsafe extern "C" {
+        static stdout: *mut libc::FILE;
+    }
+    // SAFETY: the C library keeps this stream valid for as long as the process lives.
+    unsafe { libc::ferror(stdout) != 0 }
 }

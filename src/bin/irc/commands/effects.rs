@@ -1,15 +1,54 @@
-//! What `irc effects` writes.
+//! `irc effects`.
 
+use crate::flags::{Input, Optimizing, Output};
+use crate::report::{Failure, Outcome};
 use irc::ir::Place;
 use irc::{Colour, Diagnostic, EffectStatus, InstanceEffects, Link, TableChanges};
 use serde_json::{Value, json};
 use std::fmt::Write;
 
+/// Show each instance's effects, and why it lacks the others
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  irc effects program.ir
+  irc effects --compare-table gpu program.ir")]
+pub struct Effects {
+    #[command(flatten)]
+    input: Input,
+    #[command(flatten)]
+    output: Output,
+    /// Write JSON
+    #[arg(long)]
+    json: bool,
+    /// Show what this table changes, against --table; or with no name, what --table changes
+    #[arg(long, value_name = "NAME", num_args = 0..=1)]
+    compare_table: Option<Option<String>>,
+    #[command(flatten)]
+    opt: Optimizing,
+}
+
+impl Effects {
+    pub fn run(self) -> Outcome {
+        let Effects { mut input, output, json: as_json, compare_table, opt } = self;
+        let Some(mut table) = compare_table else {
+            let instances = irc::effects(&input.module()?, &opt.options(&input))?;
+            return output.write(if as_json { json(&instances) } else { text(&instances) });
+        };
+        // With no name of its own, the flag takes the file that follows it for one.
+        input.files.extend(table.take_if(|name| name == "-" || name.ends_with(".ir")).map(Into::into));
+        let usage = || Failure::Usage("--compare-table needs a table's name, or --table".into());
+        let table = table.or_else(|| input.table.take()).ok_or_else(usage)?;
+        input.table.take_if(|own| *own == table);
+        let changes = irc::compare_tables(&input.module()?, &opt.options(&input), &table)?;
+        output.write(if as_json { changes_json(&changes) } else { changes_text(&changes) })
+    }
+}
+
 fn at(place: &Option<Place>) -> String {
     place.as_ref().map_or(String::new(), |place| format!(" ({place})"))
 }
 
-pub fn text(instances: &[InstanceEffects]) -> String {
+fn text(instances: &[InstanceEffects]) -> String {
     let mut out = String::new();
     for instance in instances {
         let table =
@@ -43,7 +82,7 @@ fn link_json(link: &Link) -> Value {
     json!({ "function": link.function, "overlay": link.overlay, "message": link.message, "place": place_json(&link.place) })
 }
 
-pub fn json(instances: &[InstanceEffects]) -> String {
+fn json(instances: &[InstanceEffects]) -> String {
     let row = |instance: &InstanceEffects| {
         let with = |wanted: &'static [EffectStatus]| {
             instance.effects.iter().filter(move |report| wanted.contains(&report.status))
@@ -73,7 +112,7 @@ fn sections(changes: &TableChanges) -> [(&str, &[Diagnostic]); 3] {
     [("calls", &changes.calls), ("effects", &changes.effects), ("folds", &changes.folds)]
 }
 
-pub fn changes_text(changes: &TableChanges) -> String {
+fn changes_text(changes: &TableChanges) -> String {
     let section = |(name, remarks): (&str, &[Diagnostic])| {
         let rendered = remarks.iter().map(|remark| format!("\n{}", irc::render(remark, Colour::Off)));
         format!("Changed {name}: {}\n{}", remarks.len(), rendered.collect::<String>())
@@ -81,7 +120,7 @@ pub fn changes_text(changes: &TableChanges) -> String {
     sections(changes).map(section).join("\n")
 }
 
-pub fn changes_json(changes: &TableChanges) -> String {
+fn changes_json(changes: &TableChanges) -> String {
     let remark = |remark: &Diagnostic| {
         let notes =
             remark.notes.iter().map(|note| json!({ "message": note.message, "place": place_json(&note.place) }));

@@ -1,0 +1,34 @@
+//! `irc check`.
+
+use crate::flags::{Input, Optimizing};
+use crate::report::{Outcome, Status, report};
+use irc::Severity;
+
+/// Report what is wrong with a module; print nothing if all is well
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  irc check program.ir library.ir
+  irc check --device nvptx64 --arch sm_90 kernels.ir")]
+pub struct Check {
+    #[command(flatten)]
+    input: Input,
+    /// The GPU [default: sm_70 or gfx90a]
+    #[arg(long, value_name = "GPU")]
+    arch: Option<String>,
+    /// Also run each consistent_overlay against the method it shadows
+    #[arg(long)]
+    overlays: bool,
+    #[command(flatten)]
+    opt: Optimizing,
+}
+
+impl Check {
+    pub fn run(self) -> Outcome {
+        let source = self.input.module()?;
+        let mut diagnostics = irc::check(&source, &irc::Options { arch: self.arch, ..self.opt.options(&self.input) })?;
+        diagnostics.extend(self.overlays.then(|| irc::check_overlays(&source)).into_iter().flatten());
+        report(&diagnostics);
+        let has_errors = diagnostics.iter().any(|diagnostic| diagnostic.severity == Severity::Error);
+        Ok(if has_errors { Status::REFUSED } else { Status::DONE })
+    }
+}

@@ -1,0 +1,68 @@
+//! `irc run`.
+
+use crate::flags::{Devices, Input, Lowering, Optimizing};
+use crate::report::{Outcome, Status, report, say};
+use crate::{files, native};
+use irc::{Ending, Limits, StopKind};
+use std::io::{self, IsTerminal, Write};
+
+/// Run @main
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  irc run program.ir
+  irc run --native --table gpu program.ir")]
+pub struct Run {
+    #[command(flatten)]
+    input: Input,
+    /// Optimize, compile through LLVM and run that, rather than interpret
+    #[arg(long)]
+    native: bool,
+    /// End standard error with a JSON line of counts
+    #[arg(long, conflicts_with = "native")]
+    stats: bool,
+    #[command(flatten)]
+    opt: Optimizing,
+    #[command(flatten)]
+    devices: Devices,
+}
+
+impl Run {
+    pub fn run(self) -> Outcome {
+        if !self.native {
+            return self.interpret();
+        }
+        let lowering = Lowering { devices: self.devices, ..Lowering::default() };
+        Ok(Status(native::run(self.opt.apply(&self.input)?, self.input.device, &lowering)? as u8))
+    }
+
+    fn interpret(&self) -> Outcome {
+        let source = self.input.module()?;
+        let stdout = io::stdout().lock();
+        let mut output: Box<dyn Write> =
+            if stdout.is_terminal() { Box::new(stdout) } else { Box::new(io::BufWriter::new(stdout)) };
+        let run = irc::interpret(&source, &self.opt.options(&self.input), Limits::RUN, &mut output)?;
+        let status = match &run.report.ending {
+            Ending::Returned(status) => Status(*status as u8),
+            Ending::Stopped(stop) => match stop.kind {
+                StopKind::Output(cause) => {
+                    return files::written("the output", Err(cause.into())).map(|()| Status::DONE);
+                }
+                StopKind::Threw(_) => Status::THREW,
+                _ => Status::STOPPED,
+            },
+        };
+        files::written("the output", output.flush())?;
+        report(&run.diagnostics);
+        if self.stats {
+            let irc::RunReport { instructions, launches, bytes_to_device, bytes_to_host, .. } = run.report;
+            let counts = serde_json::json!({
+                "instructions": instructions,
+                "launches": launches,
+                "bytes_to_device": bytes_to_device,
+                "bytes_to_host": bytes_to_host,
+            });
+            say(&format!("{counts}\n"));
+        }
+        Ok(status)
+    }
+}

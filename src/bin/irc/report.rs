@@ -1,0 +1,86 @@
+//! How a command ends, and what it says on standard error.
+
+use irc::{Colour, Diagnostic};
+use std::io::{self, IsTerminal, Write};
+
+/// An exit status.
+#[derive(Clone, Copy)]
+pub struct Status(pub u8);
+
+impl Status {
+    pub const DONE: Status = Status(0);
+    pub const REFUSED: Status = Status(1);
+    pub const THREW: Status = Status(3);
+    pub const STOPPED: Status = Status(4);
+}
+
+pub enum Failure {
+    Refused(Vec<Diagnostic>),
+    Usage(String),
+}
+
+pub type Outcome = Result<Status, Failure>;
+
+impl Failure {
+    pub fn message(message: impl ToString) -> Self {
+        Diagnostic::error(None, message.to_string()).into()
+    }
+}
+
+impl From<Diagnostic> for Failure {
+    fn from(error: Diagnostic) -> Self {
+        Failure::Refused(vec![error])
+    }
+}
+
+impl From<Vec<Diagnostic>> for Failure {
+    fn from(errors: Vec<Diagnostic>) -> Self {
+        Failure::Refused(errors)
+    }
+}
+
+/// Whether a stream is a terminal that understands escapes.
+fn takes_escapes(stream: &impl IsTerminal) -> bool {
+    stream.is_terminal() && std::env::var_os("TERM").is_none_or(|name| name != "dumb")
+}
+
+/// Whether what goes to a stream is to be coloured.
+pub fn colour(stream: &impl IsTerminal) -> Colour {
+    let is_unwanted = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
+    if takes_escapes(stream) && !is_unwanted { Colour::On } else { Colour::Off }
+}
+
+pub fn say(text: &str) {
+    // There is nowhere left to say that standard error is closed.
+    _ = io::stderr().write_all(text.as_bytes());
+}
+
+pub fn report<'d>(diagnostics: impl IntoIterator<Item = &'d Diagnostic>) {
+    let colour = colour(&io::stderr());
+    say(&diagnostics.into_iter().map(|diagnostic| irc::render(diagnostic, colour)).collect::<Vec<_>>().join("\n"));
+}
+
+/// One line on a terminal that is rewritten as work goes on, and erased when it is dropped. Elsewhere it shows nothing.
+#[derive(Default)]
+pub struct Progress {
+    is_shown: bool,
+}
+
+impl Progress {
+    const ERASE_LINE: &str = "\r\x1b[K";
+
+    pub fn show(&mut self, text: std::fmt::Arguments) {
+        self.is_shown = takes_escapes(&io::stderr());
+        if self.is_shown {
+            say(&format!("{}{text}", Self::ERASE_LINE));
+        }
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        if self.is_shown {
+            say(Self::ERASE_LINE);
+        }
+    }
+}
