@@ -135,6 +135,8 @@ const STAGES: [&[Edit]; 4] = [
         Edit::Many(data::clear_scalars),
         Edit::One(data::shrink_globals),
         Edit::One(data::drop_fields),
+        Edit::One(values::isolate::<0>),
+        Edit::One(values::isolate::<1>),
     ],
 ];
 

@@ -3,8 +3,8 @@
 use super::Sites;
 use super::flow::{drop_unreachable, return_zero};
 use irc_ir::{
-    Block, Body, Cfg, Dominators, Exit, Flags, Function, Inst, Late, Literal, Loc, Module, Name, Op, Replacements,
-    Type, Types, Value,
+    Block, Body, Cfg, Dominators, Exit, Flags, Function, Global, Inst, Late, Literal, Loc, Module, Name, Op,
+    Replacements, Signature, Symbol, Type, Types, Value,
 };
 
 /// A value with this number in each scalar. An aggregate is made at the start of the function, unless it is large.
@@ -18,7 +18,7 @@ pub(super) fn constant(types: &Types, body: &mut Body, ty: Type, number: u8) -> 
         let bits = if ty.is_float() { ty.float_bits(number.into()) } else { number.into() };
         return ty.is_value().then(|| body.constant(ty, if types.is_address(ty) { 0 } else { bits }));
     }
-    if types.scalar_count(ty).max(types.member_count(ty)) > MOST_SCALARS {
+    if types.leaf_count(ty) > MOST_SCALARS {
         return None;
     }
     let before = body[Block::ENTRY].insts.len();
@@ -138,6 +138,38 @@ pub(super) fn stop_at_value(module: &mut Module, sites: &mut Sites) {
         }
         drop_unreachable(&mut function.body);
     }
+}
+
+/// Leaves only a `@main` that prints one instruction, whose operands are read from a variable that holds `NUMBER`.
+/// That spares all that only kept the optimizer from knowing them.
+pub(super) fn isolate<const NUMBER: u8>(module: &mut Module, sites: &mut Sites) {
+    let is_number = |ty: Type| ty.is_int_or_bool() || ty.is_float();
+    let can_stand_alone = |body: &Body, value: Value| {
+        let is_on_numbers = body[value].args.iter().chain([&value]).all(|&part| is_number(body.ty(part)));
+        matches!(body[value].op, Op::Math(_)) && is_on_numbers
+    };
+    let all = module.functions.iter().flat_map(|(id, function)| function.body.insts().map(move |value| (id, value)));
+    let fit = all.filter(|&(id, value)| can_stand_alone(&module.functions[id].body, value));
+    let Some((id, value)) = fit.filter(|_| sites.take()).last() else { return };
+    let old = std::mem::take(&mut module.functions[id].body);
+    (module.functions, module.globals) = Default::default();
+    let mut variable = Global::new(module.names.intern("unknown"), Type::I64);
+    variable.init.append_bytes(0, &[NUMBER]);
+    let address = Inst::new(Op::Address(Symbol::Global(module.globals.push(variable))), Type::PTR, &[], Loc::NONE);
+    let mut body = Body::default();
+    let (entry, address) = (body.add_block(Name::NONE), body.add(address, Name::NONE));
+    let operand = |&arg: &Value| match old.as_bits(arg) {
+        Some(bits) => body.constant(old.ty(arg), bits),
+        None => body
+            .append(entry, Inst { flags: Flags::VOLATILE, ..Inst::new(Op::Load, old.ty(arg), &[address], Loc::NONE) }),
+    };
+    let args = old[value].args.iter().map(operand).collect();
+    let result = body.append(entry, Inst { args, ..old[value].clone() });
+    body.append(entry, Inst::new(Op::Print, Type::VOID, &[result], Loc::NONE));
+    body[entry].exit = Exit::ret(None, Loc::NONE);
+    module
+        .functions
+        .push(Function { body, ..Function::new(module.names.intern("main"), Signature::new([], Type::VOID)) });
 }
 
 pub(super) fn operands_to_constant<const NUMBER: u8>(module: &mut Module, sites: &mut Sites) {

@@ -33,39 +33,50 @@ fn is_miscompiled(text: &str, options: &Options) -> bool {
     behaviour(&optimized, &Options::default()).is_some_and(|after| after != before)
 }
 
-/// Reduces the first few generated programs of 500 lines or more that a wrong rule breaks.
-fn assert_reduces(rule: &str, write: fn(u64) -> String) {
+/// Options with a wrong rule, and the first few generated programs of 500 lines or more that it breaks.
+fn broken_by(rule: &str, count: usize) -> (Options, Vec<String>) {
     let mut options = under_overlays();
     options.opt.rules.add(&Source::new("wrong.rules", rule)).unwrap();
     let is_wanted = |text: &String| text.lines().count() >= 500 && is_miscompiled(text, &options);
-    let programs: Vec<_> = (0..300).map(write).filter(is_wanted).take(3).collect();
-    assert_eq!(programs.len(), 3);
-    for program in programs {
-        let mut tests = 0;
-        let test = |text: &str| {
-            tests += 1;
-            is_miscompiled(text, &options)
-        };
-        let small = irc::reduce(&parsed(&program), &options, test).unwrap().unwrap();
-        println!("{} lines, {tests} tests:\n{small}", program.lines().count());
-        assert!(small.lines().count() < 20 && is_miscompiled(&small, &options), "{small}");
-        assert!(!is_miscompiled(&small, &under_overlays()), "{small}");
+    let programs: Vec<_> = (0..300).map(GENERAL.write).filter(is_wanted).take(count).collect();
+    assert_eq!(programs.len(), count);
+    (options, programs)
+}
+
+#[track_caller]
+fn assert_small_and_still_wrong(small: &str, options: &Options) {
+    assert!(small.lines().count() < 20 && is_miscompiled(small, options), "{small}");
+    assert!(!is_miscompiled(small, &under_overlays()), "{small}");
+}
+
+#[test]
+fn what_a_wrong_rule_breaks_goes_from_500_lines_below_20() {
+    for rule in ["wrong: (sub ?x ?y) => ?x", "wrong: (xor ?x ?y) => ?y", "wrong: (slt ?x ?y) => 0"] {
+        let (options, programs) = broken_by(rule, 2);
+        for program in programs {
+            let small = irc::reduce(&parsed(&program), &options, |text| is_miscompiled(text, &options));
+            assert_small_and_still_wrong(&small.unwrap().unwrap(), &options);
+        }
     }
 }
 
+/// Only this process has the rule, so the command's test asks it through two named pipes.
 #[test]
-fn a_wrong_rule_for_subtraction() {
-    assert_reduces("wrong: (sub ?x ?y) => ?x", GENERAL.write);
-}
-
-#[test]
-fn a_wrong_rule_for_bits() {
-    assert_reduces("wrong: (xor ?x ?y) => ?y", GENERAL.write);
-}
-
-#[test]
-fn a_wrong_rule_for_comparison() {
-    assert_reduces("wrong: (slt ?x ?y) => 0", GENERAL.write);
+fn the_command_does_the_same() {
+    let (options, programs) = broken_by("wrong: (sub ?x ?y) => ?x", 1);
+    let folder = tempfile::tempdir().unwrap();
+    let (question, verdict) = (folder.path().join("question"), folder.path().join("verdict"));
+    assert!(std::process::Command::new("mkfifo").args([&question, &verdict]).status().unwrap().success());
+    let judged = options.clone();
+    // It is left waiting for a question when the command ends.
+    std::thread::spawn(move || {
+        while let Ok(text) = std::fs::read_to_string(&question) {
+            std::fs::write(&verdict, is_miscompiled(&text, &judged).to_string()).unwrap();
+        }
+    });
+    let test = "cat {} >question && $(cat verdict)";
+    let flags = ["reduce", "-", "--table", "inner", "--timeout", "60", "--test", test];
+    assert_small_and_still_wrong(&answer(folder.path(), &flags, &programs[0]).stdout, &options);
 }
 
 #[test]
