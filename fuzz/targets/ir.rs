@@ -1,0 +1,7 @@
+//! Fuzzes with `.ir` files.
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| irc_fuzz::ir_text(bytes));
+libfuzzer_sys::fuzz_mutator!(|bytes: &mut [u8], size: usize, most: usize, seed: u32| {
+    irc_fuzz::mutate_input(bytes, size, most, seed, libfuzzer_sys::fuzzer_mutate)
+});
