@@ -2,6 +2,7 @@
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use irc_ir::{Diagnostic, Severity};
+use std::borrow::Cow;
 
 /// Whether text has terminal colours in it.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -20,7 +21,7 @@ pub fn render(diagnostic: &Diagnostic, colour: Colour) -> String {
         Severity::Warning => Level::WARNING,
         Severity::Remark => Level::NOTE.with_name("remark"),
     };
-    let mut group = Group::with_title(level.primary_title(&diagnostic.message));
+    let mut group = Group::with_title(level.primary_title(shortened(&diagnostic.message)));
     if let Some(place) = &diagnostic.place {
         group = match place.excerpt() {
             Some((line, start)) => {
@@ -36,8 +37,19 @@ pub fn render(diagnostic: &Diagnostic, colour: Colour) -> String {
     }
     // Notes are written as they are, so what came from the input must not reach the terminal as control codes.
     let harmless = |letter: char| if letter.is_control() { char::REPLACEMENT_CHARACTER } else { letter };
-    let notes = diagnostic.notes.iter().map(|note| note.to_string().chars().map(harmless).collect::<String>());
+    let notes =
+        diagnostic.notes.iter().map(|note| shortened(&note.to_string()).chars().map(harmless).collect::<String>());
     let group = group.elements(notes.map(|note| Level::NOTE.no_name().message(note)));
     let renderer = if colour == Colour::On { Renderer::styled() } else { Renderer::plain() };
     renderer.render(&[group]) + "\n"
+}
+
+/// A name in generated input may be of any length. The cause is at the start or the end.
+fn shortened(text: &str) -> Cow<'_, str> {
+    const KEPT: usize = 500;
+    if text.len() <= 2 * KEPT {
+        return text.into();
+    }
+    let (start, end) = (text.floor_char_boundary(KEPT), text.ceil_char_boundary(text.len() - KEPT));
+    format!("{}…{}", &text[..start], &text[end..]).into()
 }

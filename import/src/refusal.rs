@@ -40,6 +40,19 @@ impl Refusals {
         }
     }
 
+    /// Refuses the use of a name that is not defined.
+    pub fn unknown<T>(
+        &self,
+        at: usize,
+        (kind, sigil): (&str, char),
+        name: &str,
+        known: impl Iterator<Item: AsRef<str>>,
+    ) -> Imported<T> {
+        let close = (self.found.len() < Self::MOST_SHOWN).then(|| irc_ir::suggestion(name, known)).flatten();
+        let advice = close.map_or(String::new(), |close| format!("; did you mean `{sigil}{}`?", close.as_ref()));
+        malformed(at, format!("there is no {kind} `{sigil}{name}`{advice}"))
+    }
+
     /// The errors in source order. `start` is the position of the source's first byte.
     pub fn into_diagnostics(mut self, module: &Module, start: Loc) -> Vec<Diagnostic> {
         self.found.sort();

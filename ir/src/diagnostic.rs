@@ -75,8 +75,9 @@ pub fn suggestion<S: AsRef<str>>(word: &str, candidates: impl IntoIterator<Item 
     let limit = (word.len() / 3).clamp(1, 3);
     let near =
         candidates.into_iter().filter(|other| word.len() < 100 && other.as_ref().len().abs_diff(word.len()) <= limit);
-    let scored = near.map(|other| (strsim::osa_distance(word, other.as_ref()), other));
-    scored.filter(|(distance, _)| (1..=limit).contains(distance)).min_by_key(|pair| pair.0).map(|pair| pair.1)
+    let distance = |other: &str| strsim::osa_distance(&word.to_lowercase(), &other.to_lowercase());
+    let scored = near.filter(|other| other.as_ref() != word).map(|other| (distance(other.as_ref()), other));
+    scored.filter(|(distance, _)| *distance <= limit).min_by_key(|pair| pair.0).map(|pair| pair.1)
 }
 
 impl fmt::Display for Note {

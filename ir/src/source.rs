@@ -68,12 +68,14 @@ impl Place {
         Self { file: file.into(), line, column, text: None }
     }
 
-    /// The source line, and the byte offset of this place in it.
+    /// The source line, and the byte offset of this place in it, unless the line is too long to show.
     pub fn excerpt(&self) -> Option<(&str, usize)> {
+        const LONGEST: usize = 4096;
         let (text, offset) = self.text.as_ref()?;
-        let start = text[..*offset].rfind('\n').map_or(0, |newline| newline + 1);
-        let line = text[start..].lines().next().unwrap_or("");
-        Some((line, (offset - start).min(line.len())))
+        let from = text.floor_char_boundary(offset.saturating_sub(LONGEST + 1));
+        let start = text[from..*offset].rfind('\n').map_or(from, |newline| from + newline + 1);
+        let line = text[start..text.ceil_char_boundary(start + LONGEST + 1)].lines().next().unwrap_or("");
+        (line.len() <= LONGEST).then_some((line, (offset - start).min(line.len())))
     }
 }
 

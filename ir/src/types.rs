@@ -256,7 +256,7 @@ pub struct Field {
 pub enum TypeError {
     /// An immutable struct has itself among its parts.
     ContainsItself,
-    /// It nests more than [`MAX_TYPE_DEPTH`] levels, or has too many parts.
+    /// It nests more than [`MAX_TYPE_DEPTH`] levels.
     TooDeep,
     /// Written out, it would have too many parts.
     TooManyParts,
@@ -293,9 +293,35 @@ struct Info {
     /// For a struct, the layout of its fields: that of the object, if it is mutable.
     contents: Option<Layout>,
     fields: Vec<Field>,
-    holds_address: bool,
-    scalars: u64,
+    census: Census,
     in_progress: bool,
+}
+
+/// What one value holds at all levels. It is kept because a short text can name a type that is too large to walk.
+#[derive(Clone, Copy, Debug, Default)]
+struct Census {
+    scalars: u64,
+    addresses: u64,
+    references: u64,
+    /// The aggregates that have no members. They take no room, so the limit on size does not bound them.
+    empties: u64,
+}
+
+impl Census {
+    fn scalar(is_address: bool, is_reference: bool) -> Self {
+        Self { scalars: 1, addresses: is_address.into(), references: is_reference.into(), empties: 0 }
+    }
+
+    /// That of an aggregate, from each kind of member and how often it occurs.
+    fn of(members: impl IntoIterator<Item = (Census, u64)>) -> Self {
+        let sum = members.into_iter().fold(Self::default(), |sum, (member, times)| Self {
+            scalars: sum.scalars + member.scalars * times,
+            addresses: sum.addresses + member.addresses * times,
+            references: sum.references + member.references * times,
+            empties: sum.empties.saturating_add(member.empties.saturating_mul(times)),
+        });
+        Self { empties: sum.empties.max((sum.scalars == 0).into()), ..sum }
+    }
 }
 
 /// Every type of a module.
@@ -313,7 +339,8 @@ impl Default for Types {
         for (word, bits) in BUILTIN {
             let (ty, bytes) = (types.intern(TypeKind::Builtin(word)), bits.div_ceil(8));
             let layout = ty.is_value().then_some(Layout { size: bytes.into(), align: bytes.into() });
-            types.info[ty] = Info { layout, holds_address: ty.is_pointer(), scalars: 1, parts: 1, ..Info::default() };
+            types.info[ty] =
+                Info { layout, census: Census::scalar(ty.is_pointer(), false), parts: 1, ..Info::default() };
         }
         types
     }
@@ -370,6 +397,11 @@ impl Types {
         self.info[ty].generic
     }
 
+    /// How many levels of arguments it has as it is written.
+    pub fn nesting(&self, ty: Type) -> u32 {
+        self.info[ty].depth
+    }
+
     /// The declaration of a struct type, mutable or not.
     pub fn struct_def(&self, ty: Type) -> Option<&StructDef> {
         match self.kind(ty) {
@@ -396,12 +428,27 @@ impl Types {
 
     /// Whether a pointer or a reference is among its scalars.
     pub fn holds_address(&self, ty: Type) -> bool {
-        self.info[ty].holds_address
+        self.address_count(ty) > 0
+    }
+
+    /// Whether a reference is among its scalars.
+    pub fn holds_reference(&self, ty: Type) -> bool {
+        self.info[ty].census.references > 0
+    }
+
+    /// How many of its scalars are pointers or references.
+    pub fn address_count(&self, ty: Type) -> u64 {
+        self.info[ty].census.addresses
+    }
+
+    /// How many scalars and empty aggregates one value holds, which is the cost of taking it apart.
+    pub fn leaf_count(&self, ty: Type) -> u64 {
+        self.scalar_count(ty).saturating_add(self.info[ty].census.empties)
     }
 
     /// How many scalars one value holds.
     pub fn scalar_count(&self, ty: Type) -> u64 {
-        self.info[ty].scalars
+        self.info[ty].census.scalars
     }
 
     /// The element type and length of an array whose length is known.
@@ -538,10 +585,10 @@ impl Types {
         if size.max(1).saturating_mul(length) > MAX_TYPE_SIZE {
             return Err(TypeError::TooLarge);
         }
-        let Info { holds_address, scalars, value_depth, .. } = self.info[element];
+        let Info { census, value_depth, .. } = self.info[element];
         let info = &mut self.info[ty];
         info.layout = Some(Layout { size: size * length, align });
-        (info.holds_address, info.scalars, info.value_depth) = (holds_address, scalars * length, value_depth + 1);
+        (info.census, info.value_depth) = (Census::of([(census, length)]), value_depth + 1);
         Ok(())
     }
 
@@ -551,7 +598,7 @@ impl Types {
         }
         if self.is_reference(ty) {
             let info = &mut self.info[ty];
-            (info.layout, info.holds_address, info.scalars) = (Some(Layout { size: 8, align: 8 }), true, 1);
+            (info.layout, info.census) = (Some(Layout { size: 8, align: 8 }), Census::scalar(true, true));
             return Ok(());
         }
         if std::mem::replace(&mut self.info[ty].in_progress, true) {
@@ -561,12 +608,10 @@ impl Types {
         self.info[ty].in_progress = false;
         result?;
         let fields = || self.fields(ty).iter().map(|field| &self.info[field.ty]);
-        let holds_address = fields().any(|info| info.holds_address);
-        let scalars = fields().map(|info| info.scalars).sum();
+        let census = Census::of(fields().map(|info| (info.census, 1)));
         let value_depth = fields().map(|info| info.value_depth + 1).max().unwrap_or(0);
         let info = &mut self.info[ty];
-        (info.layout, info.holds_address, info.scalars) = (info.contents, holds_address, scalars);
-        info.value_depth = value_depth;
+        (info.layout, info.census, info.value_depth) = (info.contents, census, value_depth);
         Ok(())
     }
 

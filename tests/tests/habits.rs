@@ -81,6 +81,13 @@ fn any_misspelt_name_gets_a_suggestion() {
         ("literal", "check -", "fn @f() { entry: br ture, a, a  a: ret }", "true"),
         ("attribute", "check -", "fn @f() noinlin { entry: ret }", "noinline"),
         ("struct's attribute", "check -", "struct S pakced {}", "packed"),
+        ("parameter's attribute", "check -", "extern fn @f(ptr noalais)", "noalias"),
+        ("optional word", "check -", "global @g: i8 algin(8)", "align"),
+        ("word of a launch", "check -", "fn @f() { e: launch @k() grid 1 block 1 shraed 4  ret }", "shared"),
+        ("initializer", "check -", "global @g: [i8; 2] = zreo", "zero"),
+        ("capitals", "check -", "fn @f() { entry: PRINT 1  ret }", "print"),
+        ("LLVM's function", "import -", "define ptr @square() {\n  ret ptr @sqare\n}", "@square"),
+        ("LLVM's value", "import -", "define i8 @f(i8 %count) {\n  ret i8 %cuont\n}", "%count"),
     ];
     let transcript = |(what, args, input, meant): (&str, &str, &str, &str)| {
         let Answer { status, stderr, .. } = irc(args, input);

@@ -35,7 +35,6 @@ fn deep_nesting_is_refused() {
         format!("@g = external global {}", "[1 x ".repeat(DEPTH)),
         format!("@g = global ptr {}", "getelementptr (i8, ptr ".repeat(DEPTH)),
         format!("@g = external global %t0\n{chain}"),
-        "declare void @f() #0\nattributes #0 = { #0 }".into(),
     ] {
         assert!(import("deep.ll", &text).unwrap_err().contains("levels deep"));
     }

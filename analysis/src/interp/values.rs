@@ -6,13 +6,8 @@ use std::sync::Arc;
 
 /// How many registers a value takes.
 pub(super) fn width(types: &Types, ty: Type) -> u64 {
-    match types.as_array(ty) {
-        _ if !ty.is_value() => 0,
-        _ if !types.holds_address(ty) => types.scalar_count(ty),
-        _ if types.is_address(ty) => 2,
-        Some((element, length)) => length * width(types, element),
-        None => first_register(types, ty, types.fields(ty).len()),
-    }
+    // An address takes a second one, for its origin.
+    if ty.is_value() { types.scalar_count(ty) + types.address_count(ty) } else { 0 }
 }
 
 /// Where a field starts among the registers of its struct.

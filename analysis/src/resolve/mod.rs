@@ -260,7 +260,10 @@ impl<'m> Resolver<'m> {
     fn in_context(&self, mut error: Diagnostic, id: FuncId) -> Diagnostic {
         let module = &self.module;
         let method = |id: FuncId| self.instances[id.index()].0.method;
-        if self.request_chain(id).filter(|&other| method(other) == method(id)).count() > 4 {
+        let nesting =
+            |id: FuncId| module.functions[id].instance.type_args.iter().map(|&ty| module.types.nesting(ty)).max();
+        let mut namesakes = self.request_chain(id).filter(|&other| method(other) == method(id));
+        if namesakes.nth(4).is_some_and(|earlier| nesting(earlier) < nesting(id)) {
             let name = module.describe(id);
             let message = format!("the instances of {name} never end: each calls one with a larger type");
             return Diagnostic::error(self.requests[id].and_then(|(_, loc)| module.sources.place(loc)), message);

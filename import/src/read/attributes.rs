@@ -165,8 +165,10 @@ impl Reader<'_> {
             Some(Lazy::Read(group)) => return Ok(*group),
             Some(Lazy::Unread(place)) => *place,
             Some(Lazy::Refused) => return Err(Refusal::Inherited),
+            Some(Lazy::Reading) => return malformed(at, format!("the attribute group `#{text}` contains itself")),
             None => return malformed(at, format!("there is no attribute group `#{text}`")),
         };
+        self.attribute_groups.insert(text, Lazy::Reading);
         let group = self.elsewhere(place, |reader| {
             let group = reader.attributes()?;
             reader.cursor.expect(b'}').map(|()| group)

@@ -14,7 +14,7 @@ pub use operand::{Form, Gep, Operand};
 pub use signature::{Passing, Prototype};
 pub use types::{Ty, container};
 
-use crate::refusal::{Imported, Refusal, Refusals, malformed, unsupported};
+use crate::refusal::{Imported, Refusal, Refusals, unsupported};
 use attributes::Attributes;
 use cursor::Cursor;
 use irc_ir::{Diagnostic, Loc, Module, Source, Symbol};
@@ -27,6 +27,7 @@ const MAX_DEPTH: u32 = 100;
 #[derive(Clone, Copy)]
 enum Lazy<'s, T> {
     Unread(Cursor<'s>),
+    Reading,
     Read(T),
     Refused,
 }
@@ -75,7 +76,7 @@ impl<'s> Reader<'s> {
     pub fn symbol(&self, name: &str, at: usize) -> Imported<Symbol> {
         match self.symbols.get(name) {
             Some(symbol) => symbol.ok_or(Refusal::Inherited),
-            None => malformed(at, format!("there is no `@{name}`")),
+            None => self.refusals.unknown(at, ("symbol", '@'), name, self.symbols.keys()),
         }
     }
 

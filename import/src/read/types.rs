@@ -151,8 +151,10 @@ impl<'s> Reader<'s> {
             Some(Lazy::Read(ty)) => return Ok(*ty),
             Some(Lazy::Unread(place)) => *place,
             Some(Lazy::Refused) => return Err(Refusal::Inherited),
-            None => return malformed(at, format!("there is no type `%{name}`")),
+            Some(Lazy::Reading) => return malformed(at, format!("the type `%{name}` contains itself")),
+            None => return self.refusals.unknown(at, ("type", '%'), name, self.types.named.keys()),
         };
+        self.types.named.insert(name, Lazy::Reading);
         let ty = self.elsewhere(place, |reader| {
             let opaque = reader.cursor.eat_word("opaque");
             let shape = if opaque { Shape::Struct { fields: Vec::new(), packed: false } } else { reader.shape()? };

@@ -62,7 +62,7 @@ impl<'s> Translator<'_, 's> {
         match self.labels.get(text) {
             Some(&block) => Ok(block),
             None if self.is_implicit_entry(text) => Ok(Block::ENTRY),
-            None => malformed(at, format!("there is no label `%{text}`")),
+            None => self.reader.refusals.unknown(at, ("label", '%'), text, self.labels.keys()),
         }
     }
 

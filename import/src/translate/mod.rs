@@ -187,7 +187,13 @@ impl<'s> Translator<'_, 's> {
     fn report_undefined(&mut self) {
         for (name, local) in &self.locals {
             if let Local::Awaited(_, at) = local {
-                self.reader.report(malformed(*at, format!("there is no value `%{name}`")));
+                let defined = self.locals.iter().filter(|entry| matches!(entry.1, Local::Defined(_)));
+                self.reader.report(self.reader.refusals.unknown(
+                    *at,
+                    ("value", '%'),
+                    name,
+                    defined.map(|entry| entry.0),
+                ));
             }
         }
     }

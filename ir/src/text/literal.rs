@@ -155,8 +155,7 @@ pub(super) fn write_image(out: &mut String, module: &Module, image: &Image, ty: 
             _ => out.push('?'),
         };
     }
-    if types.scalar_count(ty).max(types.member_count(ty)) > LONGEST_WRITTEN_OUT && image.is_zero(offset, types.size(ty))
-    {
+    if types.leaf_count(ty) > LONGEST_WRITTEN_OUT && image.is_zero(offset, types.size(ty)) {
         return out.push_str("zero");
     }
     let (open, close) = if types.as_array(ty).is_some() { ('[', ']') } else { ('{', '}') };

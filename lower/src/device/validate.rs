@@ -220,10 +220,9 @@ impl Checker<'_> {
 const REFERENCE_ADVICE: &str = "only a `mutable struct` that is itself an argument is copied to the device";
 
 fn has_reference_inside(types: &Types, ty: Type) -> bool {
-    let is_or_has = |part| types.is_reference(part) || (types.holds_address(part) && has_reference_inside(types, part));
     match types.as_array(ty) {
-        Some((element, _)) => is_or_has(element),
-        None => types.fields(ty).iter().any(|field| is_or_has(field.ty)),
+        Some((element, _)) => types.holds_reference(element),
+        None => types.fields(ty).iter().any(|field| types.holds_reference(field.ty)),
     }
 }
 

@@ -91,7 +91,7 @@ pub(super) fn add_constant(graph: &mut Graph, ty: Type, constant: &Constant) -> 
         }
         Constant::Aggregate(image) => {
             let types = &graph.analysis.work.module.types;
-            let is_small = types.scalar_count(ty).max(types.member_count(ty)) <= LARGEST_MADE;
+            let is_small = types.leaf_count(ty) <= LARGEST_MADE;
             let member = |(member, offset)| Some((member, image.load(types, member, offset)?));
             match is_small.then(|| types.members(ty).map(member).collect::<Option<Vec<_>>>()).flatten() {
                 Some(members) => {

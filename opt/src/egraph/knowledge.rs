@@ -120,7 +120,8 @@ fn fold(module: &Module, op: Op, ty: Type, args: &[&Class]) -> Option<Constant> 
         Op::GetElement => member(args[1].bits()?),
         Op::Load => load(module, ty, constant(0)?),
         Op::Make => {
-            let mut image = Image::default();
+            // Each `make` can double the size of the last.
+            let mut image = (types.size(ty) <= 1 << 20).then(Image::default)?;
             for (position, (_, offset)) in types.members(ty).enumerate() {
                 image.append(offset, constant(position)?);
             }
@@ -129,7 +130,7 @@ fn fold(module: &Module, op: Op, ty: Type, args: &[&Class]) -> Option<Constant> 
         Op::With(_) | Op::WithElement => {
             let (Constant::Aggregate(old), new) = (constant(0)?, constant(args.len() - 1)?) else { return None };
             let index = if let Op::With(index) = op { index.into() } else { args[1].bits()? };
-            let mut image = (types.scalar_count(ty) <= 256).then(Image::default)?;
+            let mut image = (types.leaf_count(ty) <= 256).then(Image::default)?;
             for (position, (member, offset)) in (0..).zip(types.members(ty)) {
                 image.append(offset, &if position == index { new.clone() } else { old.load(types, member, offset)? });
             }

@@ -1,26 +1,36 @@
 //! Each limit of `docs/limits.md`.
 
-use irc::{Options, Source};
+use irc::{Module, Options, Source};
 use irc_tests::case::{Answer, answer};
 
-fn check(text: &str) -> Result<(), irc::Errors> {
-    irc::check(&irc::parse(&[Source::new("limit.ir", text)])?, &Options::default()).map(drop)
+type Read = Result<Module, irc::Errors>;
+
+fn check(text: &str) -> Read {
+    let module = irc::parse(&[Source::new("limit.ir", text)])?;
+    irc::check(&module, &Options::default()).map(|_| module)
 }
 
-fn import(text: &str) -> Result<(), irc::Errors> {
-    irc::import(&Source::new("limit.ll", text)).map(drop)
+fn import(text: &str) -> Read {
+    irc::import(&Source::new("limit.ll", text))
 }
 
 #[track_caller]
-fn assert_refused(result: Result<(), irc::Errors>, cause: &str) {
-    let error = &result.unwrap_err()[0];
+fn assert_refused(result: Read, cause: &str) {
+    let error = &result.map(drop).unwrap_err()[0];
     assert!(error.message.contains(cause) && error.place.is_some(), "{error}");
+}
+
+/// Runs, optimizes and lowers a module, on the stack that an embedder's thread has.
+fn assert_compiles(module: &Module) {
+    let text = irc::print(module);
+    let compile = move || irc_fuzz::ir_text(text.as_bytes());
+    std::thread::Builder::new().stack_size(2 << 20).spawn(compile).unwrap().join().unwrap();
 }
 
 /// `text` makes a module of a given size.
 #[track_caller]
-fn assert_limit(read: fn(&str) -> Result<(), irc::Errors>, text: impl Fn(usize) -> String, limit: usize, cause: &str) {
-    read(&text(limit)).unwrap();
+fn assert_limit(read: fn(&str) -> Read, text: impl Fn(usize) -> String, limit: usize, cause: &str) {
+    assert_compiles(&read(&text(limit)).unwrap());
     assert_refused(read(&text(limit + 1)), cause);
 }
 
@@ -78,6 +88,52 @@ fn size_of_a_type() {
     assert_refused(check("global @g: [[i64; 4294967296]; 4294967296]"), "too large");
 }
 
+/// None of these can be walked member by member.
+#[test]
+fn extreme_types_in_every_use() {
+    let doubled = |times: usize, fields: &str| {
+        let level = |level| format!("struct D{level} {{ a: D{0}, b: D{0} }}\n", level - 1);
+        format!("struct D0 {{ {fields} }}\n{}", (1..=times).map(level).collect::<String>())
+    };
+    let deepest = format!("{}i64{}", "[".repeat(127), "; 1]".repeat(127));
+    let types = [
+        (String::new(), "[i8; 500000000000]"),
+        (String::new(), "[ptr; 50000000000]"),
+        (String::new(), &deepest),
+        (doubled(0, ""), "[D0; 500000000000]"),
+        (doubled(0, ""), "[[[D0; 4000]; 4000]; 4000]"),
+        (doubled(100, ""), "D100"),
+        (doubled(100, "") + "struct M { a: D100, b: i32 }", "M"),
+        (doubled(36, "p: ptr"), "D36"),
+    ];
+    let uses = [
+        "export fn @f(%p: ptr, %q: ptr) { e: %v: T = load %p  store %q, %v  ret }",
+        "extern fn @x(T) -> T  export fn @f(%a: T) -> T { e: %b: T = call @x(%a)  ret %b }",
+        "const @c: T = zero  export global @g: T  fn @same(%a: T) -> T noinline { e: ret %a }
+         fn @main() { e: %v: T = load @c  %w: T = call @same(%v)  store @g, %w  ret }",
+        "export global @g: T  fn @main() { e: %p: ptr = alloca T  %v: T = load %p  store @g, %v  ret }",
+        "kernel fn @k(%a: T, %p: ptr) { e: store %p, %a  ret }
+         export fn @f(%a: T, %p: ptr) { e: launch @k(%a, %p) grid 1 block 1  ret }",
+        "mutable struct O { a: T }  export fn @f(%o: O) -> O { e: %v: T = get %o, a  %n: O = new %v  ret %n }",
+    ];
+    for ((declarations, ty), code) in types.iter().flat_map(|ty| uses.map(|code| (ty, code))) {
+        assert_compiles(&check(&format!("{declarations}\n{}", code.replace('T', ty))).unwrap());
+    }
+    let make = |level| format!("%d{level}: D{level} = make %d{0}, %d{0}\n", level - 1);
+    let makes: String = (1..=36).map(make).collect();
+    let code = format!("export fn @f(%p: ptr) {{ e: %d0: D0 = make 1\n{makes} store %p, %d36  ret }}");
+    assert_compiles(&check(&(doubled(36, "n: i64") + &code)).unwrap());
+}
+
+#[test]
+fn a_message_about_a_long_line_or_name_is_short() {
+    let long_name = format!("fn @main() {{ e: call @{}() ret }}", "a".repeat(1 << 20));
+    for (text, place) in [(long_name, "<stdin>:1:17"), ("global @é: i8 ".repeat(50_000), "<stdin>:1:22")] {
+        let answer = irc(&["check", "-"], &text);
+        assert!(answer.status == 1 && answer.stderr.len() < 10_000 && answer.stderr.contains(place), "{answer:?}");
+    }
+}
+
 #[test]
 fn alignment() {
     assert_limit(check, |power| format!("global @g: i8 align({})", 1 << power), 16, "at most 65536");
@@ -96,10 +152,13 @@ fn instances() {
 #[test]
 fn nesting_and_width_in_llvm() {
     let arrays = |depth| format!("@g = external global {}i8{}", "[1 x ".repeat(depth), "]".repeat(depth));
-    import(&arrays(99)).unwrap();
-    assert_refused(import(&arrays(101)), "100 levels");
+    assert_limit(import, arrays, 100, "100 levels");
     assert_refused(import(&arrays(1_000_000)), "100 levels");
     assert_limit(import, |bits| format!("@g = global i{bits} 0"), 4096, "4096");
+    let store = |parts: usize| {
+        format!("define void @f(ptr %p) {{\n store [{} x i8] zeroinitializer, ptr %p\n ret void\n}}", parts - 1)
+    };
+    assert_limit(import, store, 4096, "4096 parts");
 }
 
 #[test]
@@ -109,14 +168,18 @@ fn what_never_ends() {
     assert_refused(check("table @a : @b table @b : @c table @c : @a"), "cycle");
     assert_refused(check("table @a : @a"), "cycle");
     assert_refused(import("%A = type { %A }\n@g = external global %A"), "contains itself");
+    assert_refused(import("declare void @f() #0\nattributes #0 = { #0 }"), "contains itself");
     let growing = "fn @f<T>() { entry: call @f<[T; 1]>() ret } fn @main() { entry: call @f<i8>() ret }";
     assert_refused(check(growing), "never end");
+    let rotating = "fn @f<A, B, C, D, E, F>(%a: A) { e: %x: A = add %a, %a  %b: B = load null  call @f<B, C, D, E, F, A>(%b)  ret }
+        fn @main() { e: call @f<i8, i16, i32, i64, i8, f32>(0i8)  ret }";
+    assert_refused(check(rotating), "needs integers");
 }
 
 #[test]
 fn number_of_errors() {
     let module: String = (0..1000).map(|number| format!("fn @f{number}() {{ e: call @g{number}() ret }}\n")).collect();
-    assert_eq!(check(&module).unwrap_err().len(), 50);
+    assert_eq!(check(&module).map(drop).unwrap_err().len(), 50);
 }
 
 /// Calls in progress, and a slot of this many bytes.
@@ -127,7 +190,11 @@ fn program(depth: u64, bytes: u64) -> String {
            more: %m: i64 = sub %n, 1  %r: i64 = call @down(%m)  %s: i64 = xor %r, %n  ret %s
            last: %r0: i64 = call @slot(%n)  ret %r0 }}
          fn @slot(%i: i64) -> i64 noinline {{
-           entry: %a: ptr = alloca [i8; {bytes}]  %p: ptr = offset %a, i8, %i  store %p, 7  %v: i64 = load %a  ret %v }}
+           entry: %a: ptr = alloca [i8; {bytes}] align(8)  %p: ptr = offset %a, i8, %i  store %p, 7
+             jump scan(0)
+           scan(%j: i64): %q: ptr = offset %a, i8, %j  %b: i8 = load %q  %k: i64 = add %j, 1
+             %found: bool = eq %b, 0  br %found, end, scan(%k)
+           end: ret %k }}
          fn @main() {{ entry: %r: i64 = call @down({depth})  print %r  ret }}"
     )
 }
@@ -145,7 +212,7 @@ fn depth_and_memory_of_a_run() {
 fn depth_memory_and_fuel_at_compile_time() {
     for (program, fuel, cause) in [
         (program(199_000, 8), "50000000", "evaluated"),
-        (program(200_000, 8), "50000000", "200000 calls"),
+        (program(300_000, 8), "50000000", "200000 calls"),
         (program(0, 65 << 20), "50000000", "67108864 bytes"),
         (program(1000, 8), "100", "fuel"),
     ] {

@@ -87,7 +87,9 @@ impl Parser<'_> {
             let error = module.error(inst.loc, format!("{} is not defined", name_of(value)));
             self.errors.push(error.suggest(&name_of(value), defined));
         }
-        for (&name, &(_, loc, _)) in blocks.iter().filter(|(_, (_, _, defined))| !defined).take(MAX_ERRORS) {
+        let mut missing: Vec<_> = blocks.iter().filter(|(_, (_, _, defined))| !defined).collect();
+        missing.sort_by_key(|(_, (_, loc, _))| *loc);
+        for (&name, &(_, loc, _)) in missing.into_iter().take(MAX_ERRORS) {
             let defined = order.iter().map(|&block| &module.names[body[block].name]);
             let error = module.error(loc, format!("there is no block `{}`", &module.names[name]));
             self.errors.push(error.suggest(&module.names[name], defined));

@@ -69,7 +69,10 @@ impl Parser<'_> {
             _ => None,
         };
         let Some(bits) = bits else {
-            return self.expected(&format!("a literal of type {}", self.module.type_text(ty)));
+            return self.expected_one_of(
+                &format!("a literal of type {}", self.module.type_text(ty)),
+                ["true", "false", "null"],
+            );
         };
         self.advance();
         Ok(Constant::Bits(bits))

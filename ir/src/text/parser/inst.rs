@@ -116,6 +116,7 @@ impl Parser<'_> {
                 let known = Op::plain_words().chain(OTHER_WORDS).chain(EXIT_WORDS);
                 let known = known.chain(AtomicKind::ALL.iter().map(|kind| kind.word()));
                 let known = known.chain(ThreadQuery::ALL.iter().map(|query| query.word()));
+                let known = known.chain(self.offered_at(loc).iter().copied());
                 return self
                     .fail(self.module.error(loc, format!("there is no instruction `{word}`")).suggest(word, known));
             }
@@ -182,9 +183,9 @@ impl Parser<'_> {
                 return self.error(loc, format!("a {word} has one size, or three: `(x, y, z)`"));
             }
         }
-        let shared = self.eat_if(self.at_word("shared") && !self.at_label());
+        let shared = !self.at_label() && self.eat_word("shared");
         args.push(if shared { self.operand()? } else { self.scope.body.constant(Type::I64, 0) });
-        let state = self.eat_if(self.at_word("state") && !self.at_label());
+        let state = !self.at_label() && self.eat_word("state");
         if state {
             args.push(self.operand()?);
         }

@@ -114,9 +114,7 @@ impl Parser<'_> {
         let (packed, byval, align) = (self.eat_word("packed"), self.eat_word("byval"), self.alignment()?);
         let mut def = StructDef { name, loc, params, fields: Vec::new(), mutable, packed, byval, align };
         let mut seen = FxHashSet::default();
-        if !self.eat(b'{') {
-            return self.expected_one_of("`{`", ["packed", "byval", "align"]);
-        }
+        self.expect(b'{')?;
         self.list(b'}', |parser| {
             let (loc, word) = (parser.loc(), parser.text());
             let field = parser.name("a field's name")?;

@@ -93,6 +93,8 @@ struct Parser<'s> {
     cursor: Cursor<'s>,
     token: Token,
     previous_end: usize,
+    /// The last place at which optional words were looked for in vain, and those words.
+    offered: (Loc, Vec<&'static str>),
     structs: crate::OrderedMap<Name, Declared<StructId>>,
     tables: crate::OrderedMap<Name, Declared<TableId>>,
     /// What `@name` means as an operand: `None` for a function that has no single address.
@@ -119,6 +121,7 @@ impl Default for Parser<'_> {
             cursor: Cursor::default(),
             token: token_at("", 0),
             previous_end: 0,
+            offered: Default::default(),
             structs: Default::default(),
             tables: Default::default(),
             symbols: Default::default(),
@@ -194,16 +197,28 @@ impl<'s> Parser<'s> {
         self.eat_if(self.at(punct))
     }
 
-    fn eat_word(&mut self, word: &str) -> bool {
-        self.eat_if(self.at_word(word))
+    fn offered_at<'w>(&self, loc: Loc) -> &[&'w str] {
+        if self.offered.0 == loc { &self.offered.1 } else { &[] }
+    }
+
+    /// If the token is another word, an error there may suggest this one.
+    fn eat_word(&mut self, word: &'static str) -> bool {
+        let (found, loc) = (self.at_word(word), self.loc());
+        if !found && self.token.kind == Kind::Word {
+            if std::mem::replace(&mut self.offered.0, loc) != loc {
+                self.offered.1.clear();
+            }
+            self.offered.1.push(word);
+        }
+        self.eat_if(found)
     }
 
     fn expect(&mut self, punct: u8) -> Parsed<()> {
         if self.eat(punct) { Ok(()) } else { self.expected(&format!("`{}`", char::from(punct))) }
     }
 
-    fn expect_word(&mut self, word: &str) -> Parsed<()> {
-        if self.eat_word(word) { Ok(()) } else { self.expected_one_of(&format!("`{word}`"), [word]) }
+    fn expect_word(&mut self, word: &'static str) -> Parsed<()> {
+        if self.eat_word(word) { Ok(()) } else { self.expected(&format!("`{word}`")) }
     }
 
     fn take(&mut self, kind: Kind, what: &str) -> Parsed<&'s str> {
@@ -215,7 +230,7 @@ impl<'s> Parser<'s> {
         let words = || all.iter().map(|&choice| word(choice));
         match words().position(|word| self.eat_word(word)) {
             Some(position) => Ok(all[position]),
-            None => self.expected_one_of(&format!("one of `{}`", words().collect::<Vec<_>>().join("`, `")), words()),
+            None => self.expected(&format!("one of `{}`", words().collect::<Vec<_>>().join("`, `"))),
         }
     }
 
@@ -240,6 +255,7 @@ impl<'s> Parser<'s> {
             Kind::Invalid => format!("the character {:?}", text.chars().next().unwrap_or_default()),
             _ => format!("`{}`", &text[..text.floor_char_boundary(40)]),
         };
+        let words = words.into_iter().chain(self.offered_at(self.loc()).iter().copied());
         self.fail(self.module.error(self.loc(), format!("expected {what}, found {found}")).suggest(text, words))
     }
 
@@ -331,7 +347,7 @@ impl<'s> Parser<'s> {
     fn alignment(&mut self) -> Parsed<Option<u32>> {
         // A block may be called `align`, but its parameters start with `%`.
         let number = token_at(self.cursor.text, token_at(self.cursor.text, self.token.end).end).kind == Kind::Number;
-        if !self.eat_if(self.at_word("align") && self.peek() == Some(b'(') && number) {
+        if !(number && self.peek() == Some(b'(') && self.eat_word("align")) {
             return Ok(None);
         }
         self.expect(b'(')?;

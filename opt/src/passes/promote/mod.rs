@@ -163,8 +163,11 @@ impl Slots {
 fn cut(module: &Module, accesses: &mut Vec<(u64, Type, bool)>) -> Option<SmallVec<[(u64, Type); 2]>> {
     let types = &module.types;
     let end = |&(offset, ty, _): &(u64, Type, bool)| offset + types.size(ty);
-    // An access of no bytes is a `make` of nothing.
-    accesses.retain(|access| types.size(access.1) > 0 || types.member_count(access.1) > MOST_SCALARS);
+    // An access of no bytes is a `make` of nothing, which has to be written out.
+    if accesses.iter().any(|access| types.size(access.1) == 0 && types.leaf_count(access.1) > MOST_SCALARS) {
+        return None;
+    }
+    accesses.retain(|access| types.size(access.1) > 0);
     accesses.sort_unstable_by_key(|access| (access.0, std::cmp::Reverse(end(access)), access.1, access.2));
     accesses.dedup();
     let (mut cells, mut rest) = (SmallVec::new(), accesses.as_slice());
@@ -188,7 +191,7 @@ fn cut(module: &Module, accesses: &mut Vec<(u64, Type, bool)>) -> Option<SmallVe
             Type::int(u32::try_from(8 * (reach - start)).ok()?)
                 .filter(|_| group.iter().all(|access| is_number(access.1)))
         };
-        let is_read_unwritten = group.iter().all(|access| !access.2) && types.scalar_count(*widest) > MOST_SCALARS;
+        let is_read_unwritten = group.iter().all(|access| !access.2) && types.leaf_count(*widest) > MOST_SCALARS;
         cells.push((*start, if group.iter().all(reads_parts) && !is_read_unwritten { *widest } else { shared()? }));
         rest = later;
     }

@@ -48,7 +48,7 @@ pub(super) fn split(module: &Module, body: &mut Body, cfg: &Cfg, found: &Slots) 
 fn plan(module: &Module, body: &Body, slot: &Slot, copied: &[(u64, u64)]) -> Option<Scalars> {
     const LARGEST_COPY: u64 = 128;
     let types = &module.types;
-    let is_small = |ty: Type| types.scalar_count(ty).max(types.member_count(ty)) <= MOST_SCALARS;
+    let is_small = |ty: Type| types.leaf_count(ty) <= MOST_SCALARS;
     if slot.escapes
         || !slot.accesses.iter().all(|access| is_small(access.1))
         || copied.iter().any(|c| c.1 - c.0 > LARGEST_COPY)

@@ -160,7 +160,7 @@ impl Renamer<'_> {
         self.current[cell].unwrap_or_else(|| {
             *self.unwritten.entry(ty).or_insert_with(|| {
                 let mut emitter = Emitter { body, module: self.module, out: &mut self.prologue, loc: Loc::NONE };
-                if types.scalar_count(ty).max(types.member_count(ty)) <= MOST_SCALARS {
+                if types.leaf_count(ty) <= MOST_SCALARS {
                     return emitter.zero(ty);
                 }
                 let (slot, size) =

@@ -12,7 +12,7 @@ use test_command::TestCommand;
 /// Shrink a module for as long as a command still passes on it
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
-  irc reduce big.ir --test 'irc opt {} 2>&1 | grep -q panicked' -o small.ir
+  irc reduce big.ir --test 'irc opt {} 2>&1 | grep -q internal' -o small.ir
   irc reduce big.ir --table gpu --test ./still-wrong.sh -o small.ir")]
 pub struct Reduce {
     #[command(flatten)]
