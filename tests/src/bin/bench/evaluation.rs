@@ -19,7 +19,7 @@ pub fn evaluation_time(selection: &Selection) -> Outcome<()> {
         clang.args(["-std=c++20", "-fexperimental-new-constant-interpreter", "-fconstexpr-steps=2000000000"]);
         clang.args(["-S", "-emit-llvm", "-o", "-"]).arg(stem.with_extension("cpp"));
         let mut irc = irc_tests::irc();
-        irc.arg("opt").arg(stem.with_extension("ir"));
+        irc.args(["opt", "--jobs", "1"]).arg(stem.with_extension("ir"));
         let (mut rivals, mut results) = ([clang, irc], [None, None]);
         let [peer, own] = best_of(TRIES, |rival| {
             time_of_processes(|| run(&mut rivals[rival]).map(|output| results[rival] = returned(&output.stdout)))

@@ -1,9 +1,12 @@
 //! Measures irc beside its peers, in one run. Arguments pick sections, groups or single subjects by name.
 
 mod boundary;
-mod c;
+mod compile;
 mod evaluation;
+mod run;
+mod scaling;
 mod timing;
+mod usage;
 
 use irc_tests::c::Outcome;
 use std::cell::RefCell;
@@ -12,7 +15,8 @@ use std::process::ExitCode;
 /// Measures what is selected, and prints a table.
 type Section = fn(&Selection) -> Outcome<()>;
 
-const SECTIONS: &[Section] = &[c::compile_time, evaluation::evaluation_time, c::run_time, boundary::across_the_line];
+const SECTIONS: &[Section] =
+    &[compile::compile_time, scaling::growth, evaluation::evaluation_time, run::run_time, boundary::across_the_line];
 
 /// The names on the command line. With none, everything is selected.
 pub struct Selection {

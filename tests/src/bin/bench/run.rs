@@ -1,13 +1,12 @@
-//! C programs through irc and through `opt -O2`: how long each takes to optimize, and how fast its code runs.
+//! C programs through irc and through `opt -O2`: how fast the code of each runs.
 
 use crate::Selection;
-use crate::timing::{best_of, geometric_mean, milliseconds, time_of_processes};
+use crate::timing::{best_of, geometric_mean, milliseconds};
 use irc_tests::c::{Build, Library, Outcome, Unit, kept_directory, run, source, sources_in};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-const COMPILE_TRIES: u32 = 4;
 const LIBRARY_TRIES: u32 = 7;
 /// A nest runs for milliseconds, so it takes more tries to find a quiet moment.
 const NEST_TRIES: u32 = 30;
@@ -16,23 +15,6 @@ const ROUNDS: &str = "2";
 
 fn build_of(name: &str) -> Build {
     Build::new(&kept_directory("bench").join(name))
-}
-
-pub fn compile_time(selection: &Selection) -> Outcome<()> {
-    let selected = Library::ALL.into_iter().filter(|library| selection.includes(&["compile", library.name()]));
-    for (row, library) in selected.enumerate() {
-        if row == 0 {
-            println!("\n{:<18}{:>12}{:>12}{:>14}", "time to optimize", "opt -O2", "irc opt", "irc is faster");
-        }
-        let build = build_of(library.name());
-        let llvm = build.optimizable_llvm(&library.unit()?)?;
-        let module = build.import(&llvm)?;
-        let optimize = |rival| if rival == 0 { build.llvm_opt(&llvm) } else { build.irc_opt(&module, &[]) };
-        let [peer, own] = best_of(COMPILE_TRIES, |rival| time_of_processes(|| optimize(rival)))?;
-        let speedup = peer.div_duration_f64(own);
-        println!("{:<18}{:>12}{:>12}{speedup:>13.2}×", library.name(), milliseconds(peer), milliseconds(own));
-    }
-    Ok(())
 }
 
 pub fn run_time(selection: &Selection) -> Outcome<()> {
