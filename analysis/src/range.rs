@@ -253,6 +253,24 @@ impl Range {
         b.contains(ty, 0) || (overflows && b.contains(ty, ty.mask()) && a.contains(ty, ty.sign_bit()))
     }
 
+    /// The same as [`Range::of`], given the operands and the way to the range of each.
+    #[inline]
+    pub fn of_operands<T>(
+        math: Math,
+        flags: Flags,
+        from: Type,
+        to: Type,
+        operands: &[T],
+        range: impl Fn(&T) -> Range,
+    ) -> Range {
+        match operands {
+            [a] => Self::of(math, flags, from, to, &[range(a)]),
+            [a, b] => Self::of(math, flags, from, to, &[range(a), range(b)]),
+            [a, b, c] => Self::of(math, flags, from, to, &[range(a), range(b), range(c)]),
+            _ => Self::full(to),
+        }
+    }
+
     /// The range of an instruction's result. `from` is the type of its first operand, and `to` that of the result.
     pub fn of(math: Math, flags: Flags, from: Type, to: Type, args: &[Range]) -> Range {
         let (a, b) = (&args[0], &args[args.len().min(2) - 1]);

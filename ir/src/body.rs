@@ -24,7 +24,7 @@ impl Block {
 pub type Operands = SmallVec<[Value; 4]>;
 
 /// The definition of a [`Value`].
-#[derive(Clone, PartialEq, Debug)]
+#[derive(PartialEq, Debug)]
 pub struct Inst {
     /// What it does.
     pub op: Op,
@@ -36,6 +36,13 @@ pub struct Inst {
     pub loc: Loc,
     /// The operands, in the order that [`Op`] gives.
     pub args: Operands,
+}
+
+// A `SmallVec` clones itself one element at a time.
+impl Clone for Inst {
+    fn clone(&self) -> Self {
+        Self { args: Operands::from_slice(&self.args), ..*self }
+    }
 }
 
 impl Inst {
@@ -308,8 +315,10 @@ impl Body {
     /// Calls `visit` for each use of a value.
     pub fn for_each_use(&self, mut visit: impl FnMut(Block, Value)) {
         for (block, data) in self.blocks.iter() {
-            data.insts.iter().flat_map(|&inst| &self[inst].args).for_each(|&arg| visit(block, arg));
-            data.exit.uses().for_each(|arg| visit(block, arg));
+            let mut visit_all = |args: &[Value]| args.iter().for_each(|&arg| visit(block, arg));
+            data.insts.iter().for_each(|&inst| visit_all(&self[inst].args));
+            visit_all(data.exit.operand.as_slice());
+            data.exit.edges.iter().for_each(|edge| visit_all(&edge.args));
         }
     }
 
@@ -411,35 +420,32 @@ impl Body {
         order.iter().enumerate().for_each(|(position, &block)| new_block[block] = Block::new(position));
         let mut new_value = self.values.table(ABSENT);
         let size = self.values.len();
-        let mut old = std::mem::take(self);
-        (self.values, self.names) = (Arena::with_capacity(size), Arena::with_capacity(size));
-        self.blocks = Arena::with_capacity(order.len());
-        self.constants = std::mem::take(&mut old.constants);
+        let mut old_values = std::mem::replace(&mut self.values, Arena::with_capacity(size));
+        let old_names = std::mem::replace(&mut self.names, Arena::with_capacity(size));
+        let mut old_blocks = std::mem::replace(&mut self.blocks, Arena::with_capacity(order.len()));
         self.constants.clear();
         for &block in &order {
-            let mut data = std::mem::take(&mut old[block]);
-            // A definition dominates its uses, so whatever has not been seen by then is a constant.
-            let mut carry = |body: &mut Body, new_value: &mut Arena<Value, Value>, value: Value| {
-                let mut args = std::mem::take(&mut old[value].args);
-                args.iter_mut().for_each(|arg| *arg = body.carry_operand(&old, new_value, *arg));
-                new_value[value] = body.add(Inst { args, ..old[value] }, old.names[value]);
-                new_value[value]
-            };
-            for value in data.params.iter_mut().chain(&mut data.insts) {
-                *value = carry(self, &mut new_value, *value);
+            let mut data = std::mem::take(&mut old_blocks[block]);
+            for list in [data.params.as_mut_slice(), data.insts.as_mut_slice()] {
+                for value in list {
+                    let mut args = std::mem::take(&mut old_values[*value].args);
+                    args.iter_mut().for_each(|arg| *arg = self.carry_operand(&old_values, &mut new_value, *arg));
+                    new_value[*value] = self.add(Inst { args, ..old_values[*value] }, old_names[*value]);
+                    *value = new_value[*value];
+                }
             }
-            data.exit.map_uses(|value| self.carry_operand(&old, &mut new_value, value));
+            data.exit.map_uses(|value| self.carry_operand(&old_values, &mut new_value, value));
             data.exit.edges.iter_mut().for_each(|edge| edge.target = new_block[edge.target]);
             self.blocks.push(data);
         }
-        (self.late, self.inline_sites, self.pinned) = (old.late, old.inline_sites, old.pinned);
         if let Some(pinned) = &mut self.pinned {
             pinned.renumber(&order, |old| Some(new_value[old]).filter(|&new| new != ABSENT), self.values.len());
         }
     }
 
+    /// A definition dominates its uses, so an operand that has not been seen yet is a constant.
     #[inline]
-    fn carry_operand(&mut self, old: &Body, new_value: &mut Arena<Value, Value>, value: Value) -> Value {
+    fn carry_operand(&mut self, old: &Arena<Value, Inst>, new_value: &mut Arena<Value, Value>, value: Value) -> Value {
         if new_value[value].0 == u32::MAX {
             assert!(old[value].op.is_constant(), "{value:?} = {:?} is used where it is not defined", old[value].op);
             new_value[value] = self.intern(old[value].op, old[value].ty);

@@ -51,10 +51,12 @@ impl Cfg {
         }
         (2..starts.len()).for_each(|at| starts[at] += starts[at - 1]);
         let mut incoming = vec![EdgeRef { from: Block::ENTRY, position: 0 }; starts[starts.len() - 1] as usize];
-        for edge in order.iter().flat_map(|&block| body.edges_from(block)) {
-            let next = &mut starts[body.edge(edge).target.index() + 1];
-            incoming[*next as usize] = edge;
-            *next += 1;
+        for &from in &order {
+            for (position, edge) in (0..).zip(&body[from].exit.edges) {
+                let next = &mut starts[edge.target.index() + 1];
+                incoming[*next as usize] = EdgeRef { from, position };
+                *next += 1;
+            }
         }
         Self { order, rank, starts, incoming }
     }
@@ -65,7 +67,8 @@ impl Cfg {
         let Some(entry) = body.blocks.get(Block::ENTRY) else { return order };
         let mut seen = body.blocks.table(false);
         seen[Block::ENTRY] = true;
-        let mut stack = vec![(Block::ENTRY, entry.exit.edges.iter())];
+        let mut stack = Vec::with_capacity(body.blocks.len());
+        stack.push((Block::ENTRY, entry.exit.edges.iter()));
         while let Some((block, edges)) = stack.last_mut() {
             // The last edge is explored first, so that the first comes first in the result.
             match edges.next_back() {
@@ -114,25 +117,44 @@ pub struct Dominators {
 impl Dominators {
     /// Uses the iteration of Cooper, Harvey and Kennedy.
     pub fn new(body: &Body, cfg: &Cfg) -> Self {
-        let count = cfg.order.len();
-        let mut idom = vec![UNREACHABLE; count];
+        let mut idom = vec![UNREACHABLE; cfg.order.len()];
         idom.iter_mut().take(1).for_each(|entry| *entry = 0);
-        let mut changed = true;
-        while std::mem::take(&mut changed) {
-            for (rank, &block) in cfg.order.iter().enumerate().skip(1) {
-                // Taking the deepest first keeps this linear when a long chain of blocks shares one exit.
-                let known = cfg.incoming(block).iter().rev().map(|edge| cfg.rank(edge.from));
-                let common = known.filter(|&from| idom[from as usize] != UNREACHABLE).reduce(|mut a, mut b| {
-                    while a != b {
-                        let deeper = if a > b { &mut a } else { &mut b };
-                        *deeper = idom[*deeper as usize];
-                    }
-                    a
-                });
-                let common = common.unwrap_or(0);
-                changed |= std::mem::replace(&mut idom[rank], common) != common;
-            }
+        Self::sweep(cfg, &mut idom);
+        let tree = Self::numbered(body, cfg, &idom);
+        // The first sweep has not seen the edges that close cycles. They matter only if a cycle has two ways in, and
+        // following them takes as long as loops are deep.
+        let is_reducible = cfg.order.iter().all(|&block| {
+            let mut latches = cfg.incoming(block).iter().rev().take_while(|edge| cfg.is_retreating(edge.from, block));
+            latches.all(|edge| tree.dominates(block, edge.from))
+        });
+        if is_reducible {
+            return tree;
         }
+        while Self::sweep(cfg, &mut idom) {}
+        Self::numbered(body, cfg, &idom)
+    }
+
+    /// Improves the immediate dominators, which are by rank. Returns whether any changed.
+    fn sweep(cfg: &Cfg, idom: &mut [u32]) -> bool {
+        let mut changed = false;
+        for (rank, &block) in cfg.order.iter().enumerate().skip(1) {
+            // Taking the deepest first keeps this linear when a long chain of blocks shares one exit.
+            let known = cfg.incoming(block).iter().rev().map(|edge| cfg.rank(edge.from));
+            let common = known.filter(|&from| idom[from as usize] != UNREACHABLE).reduce(|mut a, mut b| {
+                while a != b {
+                    let deeper = if a > b { &mut a } else { &mut b };
+                    *deeper = idom[*deeper as usize];
+                }
+                a
+            });
+            let common = common.unwrap_or(0);
+            changed |= std::mem::replace(&mut idom[rank], common) != common;
+        }
+        changed
+    }
+
+    fn numbered(body: &Body, cfg: &Cfg, idom: &[u32]) -> Self {
+        let count = idom.len();
         let mut sizes = vec![1u32; count];
         (1..count).rev().for_each(|rank| sizes[idom[rank] as usize] += sizes[rank]);
         let mut tree = Self {
@@ -163,8 +185,10 @@ impl Dominators {
         self.span[inner].0.wrapping_sub(self.span[outer].0) < self.span[outer].1
     }
 
-    /// The block's position in [`Dominators::preorder`].
-    pub fn position(&self, block: Block) -> u32 {
-        self.span[block].0
+    /// The positions in [`Dominators::preorder`] of the block, which is first, and of all that it dominates.
+    #[inline]
+    pub fn subtree(&self, block: Block) -> std::ops::Range<u32> {
+        let (start, size) = self.span[block];
+        start..start + size
     }
 }

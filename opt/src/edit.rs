@@ -98,11 +98,14 @@ pub(crate) fn preheader(body: &mut Body, cfg: &Cfg, loops: &Loops, id: LoopId) -
     }
 }
 
-/// A variable. Passes that would otherwise have to place block parameters use these, and then run promotion.
+/// A variable, for [`place_slots`]. Passes that would otherwise have to place block parameters use these, and then run
+/// promotion.
 pub(crate) fn new_slot(body: &mut Body, ty: Type, name: Name) -> Value {
-    let slot = body.add(Inst::new(Op::Alloca(ty, 1), Type::PTR, &[], Loc::NONE), name);
-    body[Block::ENTRY].insts.insert(0, slot);
-    slot
+    body.add(Inst::new(Op::Alloca(ty, 1), Type::PTR, &[], Loc::NONE), name)
+}
+
+pub(crate) fn place_slots(body: &mut Body, slots: impl IntoIterator<Item = Value>) {
+    body[Block::ENTRY].insts.splice(..0, slots);
 }
 
 pub(crate) fn store(slot: Value, value: Value) -> Inst {
@@ -124,9 +127,7 @@ pub(crate) fn demote(body: &mut Body, blocks: &[Block]) {
                 return value;
             }
             let (ty, name) = (body.ty(value), body.name(value));
-            let slot = *slots
-                .entry(value)
-                .or_insert_with(|| body.add(Inst::new(Op::Alloca(ty, 1), Type::PTR, &[], Loc::NONE), name));
+            let slot = *slots.entry(value).or_insert_with(|| new_slot(body, ty, name));
             loaded.iter().rev().take(16).find(|pair| pair.0 == value).map(|pair| pair.1).unwrap_or_else(|| {
                 let load = body.append(block, Inst::new(Op::Load, ty, &[slot], Loc::NONE));
                 loaded.push((value, load));
@@ -147,7 +148,7 @@ pub(crate) fn demote(body: &mut Body, blocks: &[Block]) {
     for (&value, &slot) in &slots {
         homes[value].into_iter().for_each(|home| _ = body.append(home, store(slot, value)));
     }
-    body[Block::ENTRY].insts.splice(..0, slots.into_values());
+    place_slots(body, slots.into_values());
 }
 
 /// Copies a block whose values no other block uses.

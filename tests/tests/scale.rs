@@ -61,3 +61,16 @@ fn any_number_of_threads_gives_the_same_bytes() {
         assert!(one == two && one == many, "{text}");
     }
 }
+
+#[test]
+fn constants_are_followed_through_a_long_function() {
+    let filler: String = (0..20_000).map(|i| format!("%x{}: i64 = mul %x{i}, %x{i}\n", i + 1)).collect();
+    let module = parsed(&format!(
+        "struct Pair {{ a: i64, b: i64 }}
+         fn @sum(%p: Pair) -> i64 noinline {{ entry: %a: i64 = get %p, a  %b: i64 = get %p, b  %s: i64 = add %a, %b  ret %s }}
+         export fn @f(%x0: i64) -> i64 {{ entry:
+           %two: i64 = add 1, 1  %pair: Pair = make 40, %two\n{filler}  print %x20000
+           %r: i64 = call.must_fold @sum(%pair)  ret %r }}"
+    ));
+    assert!(irc::print(&irc::optimize(&module, &options(1)).unwrap().module).contains("ret 42"));
+}

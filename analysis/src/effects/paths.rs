@@ -2,7 +2,7 @@
 
 use super::Summary;
 use crate::{Facts, Loops, terminates};
-use irc_ir::{Arena, Block, Body, Cfg, Dominators, Effect, ExitKind, Flags, Module, Op, Value};
+use irc_ir::{Arena, Block, Body, Cfg, Dominators, EdgeRef, Effect, ExitKind, Flags, Module, Op, Value};
 
 /// What may happen from some point of a body onwards.
 #[derive(Clone, Copy, PartialEq, Eq, Default)]
@@ -64,15 +64,13 @@ impl Paths {
             at_entry: Future::default(),
         };
         let taken = paths.consult_facts(module, body, cfg, &callee);
-        let successors = |block: Block| {
-            let edges = body[block].exit.successors().enumerate();
-            let (open, taken) = (paths.cut[block].is_none(), taken[block]);
-            edges.filter(move |(position, _)| open && taken.is_none_or(|taken| taken == *position)).map(|edge| edge.1)
+        let is_open = |edge: &EdgeRef| {
+            paths.cut[edge.from].is_none() && taken[edge.from].is_none_or(|taken| taken == edge.position as usize)
         };
         let (mut reached, mut stack) = (body.blocks.table(false), vec![Block::ENTRY]);
         while let Some(block) = stack.pop() {
             if !std::mem::replace(&mut reached[block], true) {
-                stack.extend(successors(block));
+                stack.extend(body.edges_from(block).filter(is_open).map(|edge| body.edge(edge).target));
             }
         }
         paths.live = cfg.order.iter().copied().filter(|&block| reached[block]).collect();
@@ -84,13 +82,18 @@ impl Paths {
             let (may_return, may_throw) =
                 (body[block].exit.kind == ExitKind::Return, matches!(body[block].exit.kind, ExitKind::Throw(_)));
             let own = Future { may_return, may_throw, may_hang: false };
-            paths.at_exit[block] = successors(block).fold(own, |future, next| future.or(at_start[next]));
+            paths.at_exit[block] = paths.at_exit[block].or(own);
             let calls = body[block].insts.iter().rev().filter_map(|&value| callee(value));
             let mut future = calls.fold(paths.at_exit[block], Future::before_call);
             future.may_hang |= paths.endless[block];
             if std::mem::replace(&mut at_start[block], future) != future {
-                let before = cfg.incoming(block).iter().map(|edge| edge.from);
-                stack.extend(before.filter(|&from| reached[from] && !std::mem::replace(&mut queued[from], true)));
+                for &EdgeRef { from, .. } in
+                    cfg.incoming(block).iter().filter(|edge| reached[edge.from] && is_open(edge))
+                {
+                    let merged = paths.at_exit[from].or(future);
+                    let has_grown = std::mem::replace(&mut paths.at_exit[from], merged) != merged;
+                    stack.extend((has_grown && !std::mem::replace(&mut queued[from], true)).then_some(from));
+                }
             }
         }
         paths.at_entry = at_start[Block::ENTRY];

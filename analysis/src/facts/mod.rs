@@ -3,6 +3,7 @@
 
 mod conditions;
 mod counters;
+mod guards;
 mod order;
 mod threads;
 
@@ -11,8 +12,8 @@ pub(crate) use counters::step_of;
 pub use threads::LaunchSizes;
 
 use crate::Range;
+use guards::{Guard, Guards};
 use irc_ir::{Arena, Block, Body, Cfg, Dominators, EdgeRef, ExitKind, Flags, Math, Module, Op, Type, Value};
-use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 /// A block, or one of the edges that leave it.
@@ -30,16 +31,6 @@ impl Point {
     }
 }
 
-/// A condition that holds in a block and all that it dominates.
-struct Guard {
-    condition: Condition,
-    block: Block,
-    /// The nearest guard of the same value that also holds there.
-    outer: Option<u32>,
-    /// The value's range under this guard and the outer ones, once the block has been reached.
-    range: Option<Range>,
-}
-
 /// The ranges of a body's integers, at their definitions and under the branches that test them.
 pub struct Facts<'a> {
     sizes: LaunchSizes,
@@ -50,10 +41,7 @@ pub struct Facts<'a> {
     /// Where in `ranges` each value's range at its definition is. A value with none may be anything.
     known: Arena<Value, u32>,
     ranges: Vec<Range>,
-    guards: Vec<Guard>,
-    /// The guards of each value, in the preorder of their blocks.
-    guards_of: FxHashMap<Value, SmallVec<[u32; 4]>>,
-    guarded: Arena<Value, bool>,
+    guards: Guards,
 }
 
 impl<'a> Facts<'a> {
@@ -71,35 +59,20 @@ impl<'a> Facts<'a> {
             dominators,
             homes: body.homes(),
             known: body.values.table(u32::MAX),
-            ranges: Vec::new(),
-            guards: Vec::new(),
-            guards_of: FxHashMap::default(),
-            guarded: body.values.table(false),
+            ranges: Vec::with_capacity(body.values.len() / 2),
+            guards: Guards::new(body, cfg, dominators),
         };
-        dominators.preorder.iter().for_each(|&block| facts.add_guards(block));
-        let mut next_guard = 0;
+        let mut guards = facts.guards.all.keys().peekable();
         for &block in &dominators.preorder {
-            while let Some(guard) = facts.guards.get(next_guard).filter(|guard| guard.block == block) {
-                let Condition { subject, comparison, other } = guard.condition;
-                let outer = guard.outer.and_then(|outer| facts.guards[outer as usize].range);
+            while let Some(id) = guards.next_if(|&id| facts.guards.all[id].block == block) {
+                let Guard { condition: Condition { subject, comparison, other }, outer, .. } = facts.guards.all[id];
+                let outer = outer.and_then(|outer| facts.guards.all[outer].range);
                 let (range, ty) = (outer.unwrap_or_else(|| facts.at_definition(subject)), body.ty(subject));
-                facts.guards[next_guard].range = Some(range.assuming(ty, comparison, &facts.term(other, ty, block)));
-                next_guard += 1;
+                facts.guards.all[id].range = Some(range.assuming(ty, comparison, &facts.term(other, ty, block)));
             }
             facts.define_values(block);
         }
         facts
-    }
-
-    fn add_guards(&mut self, block: Block) {
-        let mut ways_in = self.cfg.incoming(block).iter().filter(|edge| !self.dominators.dominates(block, edge.from));
-        let (Some(&edge), None) = (ways_in.next(), ways_in.next()) else { return };
-        for condition in conditions_on(self.body, edge) {
-            let outer = self.innermost_guard(condition.subject, block);
-            self.guarded[condition.subject] = true;
-            self.guards_of.entry(condition.subject).or_default().push(self.guards.len() as u32);
-            self.guards.push(Guard { condition, block, outer, range: None });
-        }
     }
 
     fn define_values(&mut self, block: Block) {
@@ -116,8 +89,8 @@ impl<'a> Facts<'a> {
                 Op::Thread(query, axis) => self.define(value, threads::range_of(query, axis, &self.sizes)),
                 Op::Copy => self.define(value, self.range(inst.args[0], block)),
                 Op::Math(math) => {
-                    let args: SmallVec<[Range; 3]> = inst.args.iter().map(|&arg| self.range(arg, block)).collect();
-                    self.define(value, Range::of(math, inst.flags, body.ty(inst.args[0]), inst.ty, &args));
+                    let (from, range) = (body.ty(inst.args[0]), |&arg: &Value| self.range(arg, block));
+                    self.define(value, Range::of_operands(math, inst.flags, from, inst.ty, &inst.args, range));
                 }
                 _ => {}
             }
@@ -137,13 +110,8 @@ impl<'a> Facts<'a> {
         }
     }
 
-    fn innermost_guard(&self, value: Value, block: Block) -> Option<u32> {
-        const MOST_STEPS: usize = 64;
-        let list = self.guarded[value].then(|| &self.guards_of[&value])?;
-        let position = |guard: u32| self.dominators.position(self.guards[guard as usize].block);
-        let before = list.partition_point(|&guard| position(guard) <= self.dominators.position(block));
-        let chain = std::iter::successors(list[..before].last().copied(), |&guard| self.guards[guard as usize].outer);
-        chain.take(MOST_STEPS).find(|&guard| self.dominators.dominates(self.guards[guard as usize].block, block))
+    fn innermost_guard(&self, value: Value, block: Block) -> Option<&Guard> {
+        self.guards.innermost(value, self.dominators.subtree(block).start)
     }
 
     /// The nearest conditions on a value that hold at a point.
@@ -154,9 +122,9 @@ impl<'a> Facts<'a> {
             Point::In(_) => SmallVec::new(),
         };
         found.retain(|condition| condition.subject == value);
-        let chain =
-            std::iter::successors(self.innermost_guard(value, point.block()), |&g| self.guards[g as usize].outer);
-        found.extend(chain.take(MOST).map(|guard| self.guards[guard as usize].condition));
+        let outer = |guard: &&Guard| Some(&self.guards.all[guard.outer?]);
+        let chain = std::iter::successors(self.innermost_guard(value, point.block()), outer);
+        chain.take(MOST).for_each(|guard| found.push(guard.condition));
         found
     }
 
@@ -169,7 +137,7 @@ impl<'a> Facts<'a> {
 
     /// The values that `value` may have anywhere in `block`.
     pub fn range(&self, value: Value, block: Block) -> Range {
-        let guarded = self.innermost_guard(value, block).and_then(|guard| self.guards[guard as usize].range);
+        let guarded = self.innermost_guard(value, block).and_then(|guard| guard.range);
         guarded.unwrap_or_else(|| self.at_definition(value))
     }
 

@@ -69,10 +69,10 @@ impl Analysis<Node> for Knowledge<'_, '_> {
                 }
             }
             _ => {
-                let args: SmallVec<[&Class; 4]> = node.args.iter().map(|&arg| &graph[arg].data).collect();
+                let mut args = SmallVec::<[&Class; 4]>::new();
+                node.args.iter().for_each(|&arg| args.push(&graph[arg].data));
                 if let (Op::Math(math), true) = (op, ty.is_int_or_bool()) {
-                    let ranges: SmallVec<[Range; 3]> = args.iter().map(|arg| arg.range).collect();
-                    range = Range::of(math, Flags::empty(), args[0].ty, ty, &ranges);
+                    range = Range::of_operands(math, Flags::empty(), args[0].ty, ty, &args, |arg| arg.range);
                 }
                 fold(&graph.analysis.work.module, op, ty, &args).or(range.constant().map(Constant::Bits))
             }

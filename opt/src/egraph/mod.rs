@@ -9,6 +9,7 @@ mod extract;
 mod flags;
 mod knowledge;
 mod node;
+mod regions;
 mod saturate;
 mod search;
 mod trace;
@@ -17,9 +18,10 @@ use crate::evaluation::Verdict;
 use crate::records::{EGraph, Ground, Record, Topic};
 use crate::work::Work;
 use egg::{Id, Runner};
-use irc_ir::{Arena, Block, Body, Cfg, Constant, Dominators, Exit, Flags, FuncId, Math, Op, Value};
+use irc_ir::{Block, Body, Constant, Exit, Flags, FuncId, Math, Op, Value};
 use knowledge::{Graph, Knowledge};
 use node::Node;
+use regions::{Region, for_each_region};
 use rustc_hash::FxHashMap;
 
 /// What the walk has decided about a value.
@@ -38,40 +40,43 @@ enum Role {
 }
 
 pub(crate) fn rewrite(work: &mut Work, body: &mut Body) -> bool {
-    let mut graph = Graph::new(Knowledge::new(work, body));
-    let (dominators, roles, cut) = build(&mut graph, body);
-    write_back(graph, body, &dominators, &roles) | cut
+    for_each_region(body, |body, region| {
+        let mut graph = Graph::new(Knowledge::new(work, body));
+        build(&mut graph, body, region) | write_back(graph, body, region)
+    })
 }
 
 pub(crate) fn saturate(work: &mut Work, body: &mut Body) -> bool {
-    let mut runner = Runner::new(Knowledge::new(work, body));
-    let (dominators, roles, cut) = build(&mut runner.egraph, body);
-    runner.egraph.analysis.work.at.1 = irc_ir::Loc::NONE;
-    write_back(saturate::saturate(runner), body, &dominators, &roles) | cut
+    for_each_region(body, |body, region| {
+        let mut runner = Runner::new(Knowledge::new(work, body));
+        let cut = build(&mut runner.egraph, body, region);
+        runner.egraph.analysis.work.at.1 = irc_ir::Loc::NONE;
+        write_back(saturate::saturate(runner), body, region) | cut
+    })
 }
 
-fn write_back(graph: Graph, body: &mut Body, dominators: &Dominators, roles: &Arena<Value, Role>) -> bool {
+fn write_back(graph: Graph, body: &mut Body, region: &mut Region) -> bool {
     let work = &graph.analysis.work;
     if work.is_blocked {
+        region.close(&graph, body);
         return false;
     }
     let picture = || Record::EGraph(EGraph { function: work.name(), pass: work.at.0, dot: dot::dot(&graph) });
     let picture = work.watches(Topic::EGraphs).then(picture);
-    let (changed, records) = extract::extract(&graph, body, dominators, roles);
+    let (changed, records) = extract::extract(&graph, body, region);
+    region.close(&graph, body);
     graph.analysis.work.outcome.log.records.extend(picture.into_iter().chain(records));
     changed
 }
 
-/// Also returns whether it cut a block short at a call that must throw.
-fn build(graph: &mut Graph, body: &mut Body) -> (Dominators, Arena<Value, Role>, bool) {
-    let dominators = Dominators::new(body, &Cfg::new(body));
-    let roles = body.values.table(Role::Skeleton(None));
-    let mut walk =
-        Walk { graph, body, dominators: &dominators, roles, pinned: FxHashMap::default(), throws: Vec::new() };
-    for &block in &dominators.preorder {
+/// Returns whether it cut a block short at a call that must throw.
+fn build(graph: &mut Graph, body: &mut Body, region: &mut Region) -> bool {
+    let blocks = region.blocks().to_vec();
+    let mut walk = Walk { graph, body, region, pinned: FxHashMap::default(), throws: Vec::new() };
+    for block in blocks {
         walk.body[block].insts.iter().for_each(|&value| walk.inst(value, block));
     }
-    let Walk { roles, throws, .. } = walk;
+    let throws = walk.throws;
     // What follows a throw may be used in blocks that are now unreachable, so it moves to one of its own.
     for &(block, value, name) in throws.iter().rev() {
         let position = body[block].insts.iter().take_while(|&&other| other != value).count();
@@ -79,14 +84,13 @@ fn build(graph: &mut Graph, body: &mut Body) -> (Dominators, Arena<Value, Role>,
         let (exit, rest) = (std::mem::replace(&mut body[block].exit, exit), body.add_block(irc_ir::Name::NONE));
         (body[rest].insts, body[rest].exit) = (insts, exit);
     }
-    (dominators, roles, !throws.is_empty())
+    !throws.is_empty()
 }
 
 struct Walk<'a, 'w, 'c> {
     graph: &'a mut Graph<'w, 'c>,
     body: &'a Body,
-    dominators: &'a Dominators,
-    roles: Arena<Value, Role>,
+    region: &'a mut Region,
     /// The last run of each instruction that may fail, but that need not run again once it has succeeded.
     pinned: FxHashMap<Node, (Value, Block)>,
     throws: Vec<(Block, Value, irc_ir::StrId)>,
@@ -94,7 +98,7 @@ struct Walk<'a, 'w, 'c> {
 
 impl Walk<'_, '_, '_> {
     fn class(&mut self, value: Value) -> Id {
-        match self.roles[value] {
+        match self.region.roles[value] {
             Role::Skeleton(Some(id)) | Role::Floating(id) | Role::Known(id) | Role::Redundant(id) => {
                 self.graph.find(id)
             }
@@ -105,11 +109,19 @@ impl Walk<'_, '_, '_> {
                 } else {
                     Node::leaf(value, inst.ty)
                 });
-                self.roles[value] = Role::Skeleton(Some(id));
+                if let Some(constant) = self.region.constants.get(&value) {
+                    self.graph[id].data.constant = Some(constant.clone());
+                }
+                self.assign(value, Role::Skeleton(Some(id)));
                 self.name(id, value);
                 id
             }
         }
+    }
+
+    fn assign(&mut self, value: Value, role: Role) {
+        self.region.roles[value] = role;
+        self.region.cast.push(value);
     }
 
     fn name(&mut self, class: Id, value: Value) {
@@ -120,15 +132,15 @@ impl Walk<'_, '_, '_> {
 
     fn node(&mut self, value: Value) -> Node {
         let inst = &self.body[value];
-        let node =
-            Node { args: inst.args.iter().map(|&arg| self.class(arg)).collect(), ..Node::new(inst.op, inst.ty, &[]) };
+        let mut node = Node::new(inst.op, inst.ty, &[]);
+        inst.args.iter().for_each(|&arg| node.args.push(self.class(arg)));
         self.graph.analysis.trace.iter_mut().for_each(|trace| _ = trace.written.insert(value, node.clone()));
         node
     }
 
     fn constant(&mut self, value: Value) -> Option<Constant> {
-        let is_leaf = matches!(self.roles[value], Role::Skeleton(_)) && !self.body[value].op.is_constant();
-        let class = (!is_leaf).then(|| self.class(value))?;
+        let is_leaf = matches!(self.region.roles[value], Role::Skeleton(_)) && !self.body[value].op.is_constant();
+        let class = (!is_leaf || self.region.constants.contains_key(&value)).then(|| self.class(value))?;
         self.graph[class].data.constant.clone()
     }
 
@@ -148,6 +160,14 @@ impl Walk<'_, '_, '_> {
                     && !inst.args.iter().all(|&arg| self.constant(arg).is_some()) =>
             {
                 return;
+            }
+            // No rule looks into the address of a field, so it only needs numbering, which is cheaper outside the graph.
+            Op::Field(owner, index)
+                if self.graph.analysis.work.module.types.member(owner, index.into()).1 != 0
+                    && self.constant(inst.args[0]).is_none() =>
+            {
+                let node = self.node(value);
+                self.pin(node, value, block)
             }
             op if op.is_pure() || matches!(op, Op::Math(_) | Op::GetElement | Op::WithElement) => {
                 let node = self.node(value);
@@ -174,7 +194,7 @@ impl Walk<'_, '_, '_> {
             }
             _ => return,
         };
-        self.roles[value] = role;
+        self.assign(value, role);
         if let Role::Floating(class) = role {
             self.name(class, value);
         }
@@ -197,7 +217,9 @@ impl Walk<'_, '_, '_> {
 
     fn pin(&mut self, node: Node, value: Value, block: Block) -> Role {
         match self.pinned.get(&node) {
-            Some(&(earlier, home)) if self.dominators.dominates(home, block) => Role::Redundant(self.class(earlier)),
+            Some(&(earlier, home)) if self.region.dominators.dominates(home, block) => {
+                Role::Redundant(self.class(earlier))
+            }
             _ => {
                 self.pinned.insert(node, (value, block));
                 Role::Skeleton(None)

@@ -3,6 +3,7 @@
 use egg::{Id, Language};
 use irc_ir::{Bits, Op, Type, Value};
 use smallvec::SmallVec;
+use std::hash::{Hash, Hasher};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
 pub(super) enum Head {
@@ -11,11 +12,27 @@ pub(super) enum Head {
     Op(Op),
 }
 
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
+#[derive(PartialEq, Eq, PartialOrd, Ord, Debug)]
 pub(super) struct Node {
     pub head: Head,
     pub ty: Type,
     pub args: SmallVec<[Id; 4]>,
+}
+
+// egg clones each node three times and hashes it twice, and a `SmallVec` is slow at both.
+impl Clone for Node {
+    #[inline]
+    fn clone(&self) -> Self {
+        Self { args: SmallVec::from_slice(&self.args), ..*self }
+    }
+}
+
+impl Hash for Node {
+    #[inline]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (self.head, self.ty).hash(state);
+        self.args.iter().for_each(|arg| arg.hash(state));
+    }
 }
 
 impl Node {

@@ -69,14 +69,16 @@ impl Search<'_, '_, '_> {
             Op::Get(field) | Op::With(field) => Some(Bound::Field(field)),
             _ => None,
         };
-        let mut args = node.args.iter().map(|&arg| Bound::Class(self.graph.find(arg)));
-        let parts: SmallVec<[Bound; 3]> = args.next().into_iter().chain(named).chain(args).collect();
-        self.slots[first..first + parts.len()].copy_from_slice(&parts);
+        let class = |position: usize| Bound::Class(self.graph.find(node.args[position]));
+        let rest = first + 1 + usize::from(named.is_some());
+        self.slots[first] = class(0);
+        named.into_iter().for_each(|named| self.slots[first + 1] = named);
+        (1..node.args.len()).for_each(|position| self.slots[rest + position - 1] = class(position));
         if own == code && self.run(step + 1) {
             return true;
         }
         Some(own) == swapped && {
-            self.slots[first..first + 2].copy_from_slice(&[parts[1], parts[0]]);
+            self.slots.swap(first, first + 1);
             self.run(step + 1)
         }
     }

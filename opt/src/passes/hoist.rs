@@ -8,6 +8,8 @@ use irc_ir::{Arena, Block, Body, Dominators, Effect, Flags, Op, Value};
 
 /// A loop with more writes than this is taken to change all memory.
 const MOST_WRITERS: usize = 128;
+/// How many loops one instruction may leave, one at a time.
+const MOST_MOVES: u8 = 16;
 
 /// The instructions in each loop that may write, unless there are too many.
 pub(super) fn writers(body: &Body, loops: &Loops, accesses: &Accesses) -> Arena<LoopId, Option<Vec<Value>>> {
@@ -71,6 +73,7 @@ pub(super) fn hoist(work: &mut Work, body: &mut Body) -> bool {
     let aliasing = work.aliasing(body, &cfg.order);
     let accesses = Accesses::new(body, &aliasing);
     let (writers, mut homes) = (writers(body, &loops, &accesses), body.homes());
+    let mut moves = body.values.table(0);
     for id in loops.loops.keys() {
         let preheader = preheaders[loops[id].header];
         let is_unchanged = |body: &Body, access: &Access| {
@@ -86,6 +89,7 @@ pub(super) fn hoist(work: &mut Work, body: &mut Body) -> bool {
                 let (inst, certain) = (&body[value], certain && unhindered);
                 let is_invariant = inst.args.iter().all(|&arg| !loops.contains(id, homes[arg]));
                 let may_move = is_invariant
+                    && moves[value] < MOST_MOVES
                     && match (inst.op, accesses.of(value)) {
                         (_, Some(access)) => {
                             access.stored.is_none()
@@ -106,6 +110,7 @@ pub(super) fn hoist(work: &mut Work, body: &mut Body) -> bool {
                         _ => false,
                     };
                 if may_move {
+                    moves[value] += 1;
                     body[value].flags -= if certain { Flags::empty() } else { Flags::ASSUMPTIONS };
                 } else {
                     unhindered &= always_continues(work, body, value);

@@ -6,7 +6,7 @@ mod carried;
 pub(super) use accesses::Accesses;
 
 use super::promote_whole_slots;
-use crate::edit::{Emitter, always_continues, block_on, can_extract, is_number, new_slot, store};
+use crate::edit::{Emitter, always_continues, block_on, can_extract, is_number, new_slot, place_slots, store};
 use crate::work::Work;
 use irc_analysis::{Access, Aliasing, Overlap};
 use irc_ir::{Arena, Block, Body, Cfg, Dominators, EdgeRef, Inst, Name, Op, Replacements, Value};
@@ -270,7 +270,7 @@ fn apply(work: &Work, body: &mut Body, plans: Vec<Plan>) {
     let mut replacements = Replacements::default();
     let mut inserted: FxHashMap<Value, Vec<Value>> = FxHashMap::default();
     let mut edge_blocks: FxHashMap<EdgeRef, Block> = FxHashMap::default();
-    let mut has_slots = false;
+    let mut slots = Vec::new();
     for Plan { load, sources, missing, first_trip } in plans {
         let (ty, loc) = (body.ty(load), body[load].loc);
         let slot = (sources.len() > 1 || missing.is_some()).then(|| new_slot(body, ty, body.name(load)));
@@ -302,7 +302,8 @@ fn apply(work: &Work, body: &mut Body, plans: Vec<Plan>) {
             let moved = body.append(block, moved);
             body.append(block, store(slot, moved));
         }
-        (body[load], has_slots) = (Inst::new(Op::Load, ty, &[slot], loc), true);
+        body[load] = Inst::new(Op::Load, ty, &[slot], loc);
+        slots.push(slot);
     }
     for block in body.blocks.values_mut().filter(|block| block.insts.iter().any(|value| inserted.contains_key(value))) {
         let mut with_followers =
@@ -310,7 +311,8 @@ fn apply(work: &Work, body: &mut Body, plans: Vec<Plan>) {
         block.insts = block.insts.iter().flat_map(&mut with_followers).collect();
     }
     body.apply(replacements);
-    if has_slots {
+    if !slots.is_empty() {
+        place_slots(body, slots.into_iter().rev());
         promote_whole_slots(&work.module, body);
     }
 }

@@ -3,7 +3,7 @@
 use super::hoist::{may_change, own_blocks, writers};
 use super::loads::Accesses;
 use super::promote_whole_slots;
-use crate::edit::{always_continues, block_on, find_loops, new_slot, preheader, store};
+use crate::edit::{always_continues, block_on, find_loops, new_slot, place_slots, preheader, store};
 use crate::work::Work;
 use irc_analysis::{Access, Aliasing, LoopId, Loops, Overlap};
 use irc_ir::{Body, Inst, Op, Value};
@@ -22,7 +22,7 @@ pub(super) fn promote_in_loops(work: &mut Work, body: &mut Body) -> bool {
     let (accesses, homes) = (Accesses::new(body, &aliasing), body.homes());
     let writers = writers(body, &loops, &accesses);
     let (mut found, mut is_taken, mut is_crowded) = (Vec::new(), body.values.table(false), body.blocks.table(false));
-    for id in loops.loops.keys().filter(|&id| writers[id].is_some()) {
+    for id in loops.loops.keys().filter(|&id| writers[id].is_some() && loops.blocks(id).len() <= LARGEST_LOOP) {
         let certain = own_blocks(body, &dominators, &loops, id).into_iter().filter(|(_, certain)| *certain);
         let stores = certain.flat_map(|(block, _)| accesses.in_block(block)).copied();
         let mut promotions = Vec::new();
@@ -44,13 +44,18 @@ pub(super) fn promote_in_loops(work: &mut Work, body: &mut Body) -> bool {
             found.push((id, loops.exits(body, id), promotions));
         }
     }
-    let changed = !found.is_empty();
+    if found.is_empty() {
+        return false;
+    }
+    let mut slots = Vec::new();
     for (id, exits, promotions) in found {
         let entrance = preheader(body, &cfg, &loops, id);
         let exits: Vec<_> = exits.into_iter().map(|edge| block_on(body, edge)).collect();
-        promotions.into_iter().for_each(|promotion| promote(body, entrance, &exits, promotion));
+        slots.extend(promotions.into_iter().map(|promotion| promote(body, entrance, &exits, promotion)));
     }
-    changed && promote_whole_slots(&work.module, body)
+    place_slots(body, slots.into_iter().rev());
+    promote_whole_slots(&work.module, body);
+    true
 }
 
 /// All the accesses in a loop to the bytes of one, if nothing else can see those before the loop ends.
@@ -86,7 +91,8 @@ fn accesses_of(
     Some(all).filter(|_| !work.module.types.is_aggregate(access.ty))
 }
 
-fn promote(body: &mut Body, entrance: irc_ir::Block, exits: &[irc_ir::Block], promotion: Promotion) {
+/// Returns the slot that stands in for the memory.
+fn promote(body: &mut Body, entrance: irc_ir::Block, exits: &[irc_ir::Block], promotion: Promotion) -> Value {
     let write = body[promotion.store].clone();
     let (ty, address) = (body.ty(write.args[1]), write.args[0]);
     let slot = new_slot(body, ty, body.name(write.args[1]));
@@ -103,4 +109,5 @@ fn promote(body: &mut Body, entrance: irc_ir::Block, exits: &[irc_ir::Block], pr
             None => Inst::new(Op::Load, ty, &[slot], write.loc),
         };
     }
+    slot
 }

@@ -5,9 +5,10 @@ use crate::edit::{copy_block, copyable_blocks, demote, jump};
 use crate::work::Work;
 use irc_analysis::{Facts, Range};
 use irc_ir::{Block, Body, Cfg, Dominators, EdgeRef, Flags, Op, OrderedMap, Value};
-use smallvec::SmallVec;
 
 const LARGEST_COPIED: usize = 6;
+/// Each way into a block is tried against each way out.
+const MOST_PAIRS: usize = 1 << 16;
 
 pub(super) fn thread_jumps(work: &mut Work, body: &mut Body) -> bool {
     let (cfg, copyable) = (Cfg::new(body), copyable_blocks(body, LARGEST_COPIED));
@@ -16,6 +17,7 @@ pub(super) fn thread_jumps(work: &mut Work, body: &mut Body) -> bool {
         let incoming = cfg.incoming(block);
         body[block].exit.edges.len() > 1
             && incoming.len() > 1
+            && incoming.len() * body[block].exit.edges.len() <= MOST_PAIRS
             && copyable[block]
             && incoming.iter().all(|edge| !cfg.is_retreating(edge.from, block))
     };
@@ -71,17 +73,11 @@ fn range_through(
             facts.range_on(target.args[position], edge)
         }
         Op::Math(math) if depth > 0 && inst.op.is_pure() => {
-            let args: SmallVec<[Range; 3]> =
-                inst.args.iter().map(|&arg| range_through(body, facts, homes, edge, arg, depth - 1)).collect();
             let from = body.ty(inst.args[0]);
             // Pointers compare as their addresses do.
-            Range::of(
-                math,
-                Flags::empty(),
-                if from.is_pointer() && math.is_comparison() { irc_ir::Type::I64 } else { from },
-                inst.ty,
-                &args,
-            )
+            let from = if from.is_pointer() && math.is_comparison() { irc_ir::Type::I64 } else { from };
+            let range = |&arg: &Value| range_through(body, facts, homes, edge, arg, depth - 1);
+            Range::of_operands(math, Flags::empty(), from, inst.ty, &inst.args, range)
         }
         _ => Range::full(inst.ty),
     }

@@ -11,15 +11,18 @@ pub(super) fn always(_: &mut Work, _: &mut Body) -> bool {
 
 pub(crate) fn tidy(work: &mut Work, body: &mut Body) {
     const MOST_ROUNDS: usize = 8;
+    for block in body.blocks.keys() {
+        end_at_last_call(work, body, block);
+        fold_exit(body, block);
+    }
     for _ in 0..MOST_ROUNDS {
-        body.blocks.keys().for_each(|block| _ = fold_exit(work, body, block));
         let cfg = Cfg::new(body);
-        let mut changed = replace_trivial_params(body, &cfg);
+        let is_settled = replace_trivial_params(body, &cfg);
         drop_dead_code(work, body, &cfg);
         merge_blocks(body, &cfg);
-        changed |= skip_empty_blocks(body, &cfg);
-        let folded = cfg.order.iter().fold(false, |folded, &block| fold_exit(work, body, block) | folded);
-        if !changed && !folded {
+        let skipped = skip_empty_blocks(body, &cfg);
+        let folded = cfg.order.iter().fold(false, |folded, &block| fold_exit(body, block) | folded);
+        if is_settled && !skipped && !folded {
             break;
         }
     }
@@ -45,8 +48,8 @@ fn end_alike(body: &Body, a: &Edge, b: &Edge) -> bool {
     result(a).is_some_and(|first| result(b) == Some(first))
 }
 
-/// Makes an exit as simple as its operand and its targets allow. Returns whether an edge has gone.
-fn fold_exit(work: &Work, body: &mut Body, block: Block) -> bool {
+/// Drops what follows a call that never returns.
+fn end_at_last_call(work: &Work, body: &mut Body, block: Block) {
     let never_returns =
         |&value: &Value| matches!(body[value].op, Op::Call(callee) if !work.summaries[callee].may_return);
     if let Some(position) = body[block].insts.iter().position(never_returns)
@@ -54,8 +57,11 @@ fn fold_exit(work: &Work, body: &mut Body, block: Block) -> bool {
     {
         body[block].insts.truncate(position + 1);
         body[block].exit = Exit::unreachable(body[block].exit.loc);
-        return true;
     }
+}
+
+/// Makes an exit as simple as its operand and its targets allow. Returns whether an edge has gone.
+fn fold_exit(body: &mut Body, block: Block) -> bool {
     let exit = &body[block].exit;
     let Some(operand) = exit.operand.filter(|_| !exit.edges.is_empty()) else { return false };
     let mut useful = exit.edges.iter().enumerate().filter(|(_, edge)| !is_dead_end(body, edge.target));
@@ -94,11 +100,11 @@ fn shorten_switch(body: &mut Body, block: Block, operand: Value) {
     };
 }
 
-/// Replaces each parameter that is given the same value on every edge.
+/// Replaces each parameter that is given the same value on every edge. Returns whether it has found all of them.
 fn replace_trivial_params(body: &mut Body, cfg: &Cfg) -> bool {
     const MOST_SWEEPS: usize = 8;
     let (mut replacements, mut gone) = (Replacements::default(), body.values.table(false));
-    for _ in 0..MOST_SWEEPS {
+    let is_settled = (0..MOST_SWEEPS).any(|_| {
         let mut again = false;
         for &block in &cfg.order[1..] {
             for (position, &param) in body[block].params.iter().enumerate() {
@@ -110,54 +116,49 @@ fn replace_trivial_params(body: &mut Body, cfg: &Cfg) -> bool {
                 }
             }
         }
-        if !again {
-            break;
-        }
-    }
-    let changed = !replacements.is_empty();
-    if changed {
+        !again
+    });
+    if !replacements.is_empty() {
         body.retain_params(|param| !gone[param]);
         body.apply(replacements);
     }
-    changed
+    is_settled
 }
 
 /// Keeps only what an effect or an exit depends on.
 fn drop_dead_code(work: &mut Work, body: &mut Body, cfg: &Cfg) {
     let mut live = body.values.table(false);
-    let mut params = body.values.table(None);
-    let mut pending: Vec<Value> = Vec::new();
+    let mut params = body.values.table((Block::ENTRY, 0));
     for &block in &cfg.order {
-        let data = &body[block];
-        data.params.iter().enumerate().for_each(|(position, &param)| params[param] = Some((block, position as u32)));
-        pending.extend(
-            data.insts.iter().copied().filter(|&value| !is_removable(work, body, value)).chain(data.exit.operand),
-        );
+        (0..).zip(&body[block].params).for_each(|(position, &param)| params[param] = (block, position));
     }
-    while let Some(value) = pending.pop() {
+    let mut pending = Vec::with_capacity(64);
+    let mut mark = |value: Value, pending: &mut Vec<Value>| {
         if !std::mem::replace(&mut live[value], true) {
-            pending.extend(body[value].args.iter().filter(|&&arg| !live[arg]));
-            if let Some((block, position)) = params[value] {
-                pending.extend(cfg.incoming(block).iter().map(|&edge| body.edge(edge).args[position as usize]));
+            pending.push(value);
+        }
+    };
+    for data in cfg.order.iter().map(|&block| &body[block]) {
+        data.insts
+            .iter()
+            .filter(|&&value| !is_removable(work, body, value))
+            .for_each(|&value| mark(value, &mut pending));
+        data.exit.operand.into_iter().for_each(|value| mark(value, &mut pending));
+        while let Some(value) = pending.pop() {
+            body[value].args.iter().for_each(|&arg| mark(arg, &mut pending));
+            if let (Op::Param, (block, position)) = (body[value].op, params[value]) {
+                cfg.incoming(block)
+                    .iter()
+                    .for_each(|&edge| mark(body.edge(edge).args[position as usize], &mut pending));
             }
         }
     }
-    for value in cfg
-        .order
-        .iter()
-        .filter(|_| work.watches(Topic::Remarks))
-        .flat_map(|&block| &body[block].insts)
-        .copied()
-        .collect::<Vec<_>>()
-    {
-        if let (Op::Call(callee), false) = (body[value].op, live[value]) {
-            work.report(
-                RemarkKind::Removed,
-                body,
-                value,
-                callee,
-                Effect::EffectFree | Effect::Nothrow | Effect::Terminates,
-            );
+    if work.watches(Topic::Remarks) {
+        let relies_on = Effect::EffectFree | Effect::Nothrow | Effect::Terminates;
+        for &value in cfg.order.iter().flat_map(|&block| &body[block].insts).filter(|&&value| !live[value]) {
+            if let Op::Call(callee) = body[value].op {
+                work.report(RemarkKind::Removed, body, value, callee, relies_on);
+            }
         }
     }
     body.retain_insts(|value| live[value]);
@@ -202,14 +203,16 @@ fn skip_empty_blocks(body: &mut Body, cfg: &Cfg) -> bool {
         skippable[block] = data.params.len() <= 64 && data.params.iter().all(is_local) && !is_shared_latch;
     }
     let mut changed = false;
-    for edge in cfg.order.iter().rev().flat_map(|&block| body.edges_from(block)).collect::<Vec<_>>() {
-        let Edge { target, args } = body.edge(edge);
-        if skippable[*target] && *target != edge.from {
-            let (params, mut next) = (&body[*target].params, body[*target].exit.edges[0].clone());
-            next.args
-                .iter_mut()
-                .for_each(|arg| *arg = params.iter().position(|param| param == arg).map_or(*arg, |at| args[at]));
-            (*body.edge_mut(edge), changed) = (next, true);
+    for &from in cfg.order.iter().rev() {
+        for edge in body.edges_from(from) {
+            let Edge { target, args } = body.edge(edge);
+            if skippable[*target] && *target != edge.from {
+                let (params, mut next) = (&body[*target].params, body[*target].exit.edges[0].clone());
+                next.args
+                    .iter_mut()
+                    .for_each(|arg| *arg = params.iter().position(|param| param == arg).map_or(*arg, |at| args[at]));
+                (*body.edge_mut(edge), changed) = (next, true);
+            }
         }
     }
     changed

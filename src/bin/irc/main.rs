@@ -11,6 +11,10 @@ use clap::{ArgAction, CommandFactory, Parser};
 use report::{Failure, Status};
 use std::process::ExitCode;
 
+/// An optimizer makes and drops many small tables, at which this is much quicker than the system's allocator.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 #[derive(Parser)]
 #[command(name = "irc", version, about = "A compiler middle-end with effects, overlay tables and an e-graph optimizer")]
 #[command(disable_help_flag = true)]

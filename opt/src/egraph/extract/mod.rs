@@ -10,6 +10,7 @@ use super::Role;
 use super::eager::{LARGEST_MADE, cannot_fail, resolve};
 use super::knowledge::Graph;
 use super::node::{Head, Node};
+use super::regions::Region;
 use super::trace::Paths;
 use crate::{Extraction, Record, Topic};
 use egg::Id;
@@ -48,22 +49,22 @@ struct Extractor<'a, 'w, 'c> {
 }
 
 /// Returns whether anything changed, and the records of that.
-pub(super) fn extract(
-    graph: &Graph,
-    body: &mut Body,
-    dominators: &Dominators,
-    roles: &Arena<Value, Role>,
-) -> (bool, Vec<Record>) {
+pub(super) fn extract(graph: &Graph, body: &mut Body, region: &mut Region) -> (bool, Vec<Record>) {
     let Some(current) = body.values.keys().next() else { return (false, Vec::new()) };
-    let (uses, slots) = (body.use_counts(), vec![Slot::default(); graph.nodes().len()]);
+    let (replacements, slots) = (std::mem::take(&mut region.replacements), vec![Slot::default(); graph.nodes().len()]);
+    let Region { dominators, roles, uses, cast, earlier, .. } = &*region;
     let worst = graph.analysis.work.options.extraction == Extraction::Worst;
-    let (block, placed, replacements) = (Block::ENTRY, Vec::new(), Replacements::default());
+    let (block, placed) = (Block::ENTRY, Vec::new());
     let trace = graph.analysis.trace.as_ref().filter(|_| graph.analysis.work.watches(Topic::Rewrites));
     let (paths, records) = (trace.map(|trace| Paths::new(graph, trace)), Vec::new());
     let mut extractor =
         Extractor { graph, body, dominators, slots, worst, block, current, placed, replacements, paths, records };
     let mut changed = false;
-    for &block in &dominators.preorder {
+    for (value, home) in cast.iter().filter_map(|&value| Some((value, (*earlier.get(value)?)?))) {
+        extractor.block = home;
+        extractor.keep(value, roles[value]);
+    }
+    for &block in region.blocks() {
         extractor.block = block;
         for param in extractor.body[block].params.clone() {
             extractor.keep(param, roles[param]);
@@ -75,10 +76,8 @@ pub(super) fn extract(
         }
         extractor.body[block].insts = std::mem::take(&mut extractor.placed);
     }
-    let Extractor { mut replacements, records, .. } = extractor;
-    if !replacements.is_empty() {
-        body.map_uses(|value| replacements.resolve(value));
-    }
+    let Extractor { replacements, records, .. } = extractor;
+    region.replacements = replacements;
     (changed, records)
 }
 

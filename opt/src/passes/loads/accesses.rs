@@ -16,7 +16,8 @@ pub(crate) struct Accesses {
 impl Accesses {
     pub fn new(body: &Body, aliasing: &Aliasing) -> Self {
         let (positions, users) = (body.values.table(u32::MAX), body.values.table(0));
-        let mut found = Self { positions, accesses: Vec::new(), events: Vec::new(), spans: Arena::default(), users };
+        let (accesses, events) = (Vec::with_capacity(body.values.len() / 2), Vec::with_capacity(body.values.len()));
+        let mut found = Self { positions, accesses, events, spans: Arena::with_capacity(body.blocks.len()), users };
         for block in body.blocks.values() {
             let start = found.events.len() as u32;
             for &value in &block.insts {

@@ -2,6 +2,7 @@
 //!
 //! A slot is cut into cells: ranges that each access covers exactly, or that are one integer which accesses share.
 
+mod meetings;
 mod split;
 mod ssa;
 
@@ -61,8 +62,7 @@ fn promote_slots(module: &Module, body: &mut Body, may_split: bool) -> bool {
     for _ in 0..MOST_ROUNDS {
         let mut found = Slots::find(module, body, &cfg);
         let progress = if found.assign_cells(module, body) {
-            ssa::rename(module, body, &cfg, &found);
-            true
+            ssa::rename(module, body, &cfg, &found)
         } else {
             may_split && split::split(module, body, &cfg, &found)
         };

@@ -1,14 +1,15 @@
 //! Gives cells block parameters where their values meet, and replaces their loads by what was last stored.
 
+use super::meetings::meeting_points;
 use super::{CellId, MOST_SCALARS, Slots};
 use crate::edit::Emitter;
 use irc_ir::{Arena, Block, Body, Cfg, Dominators, Inst, Loc, Math, Module, Name, Op, Replacements, Type, Value};
 use smallvec::SmallVec;
 
 /// A load, or a store of the given value, at an offset in a cell.
-type Access = (CellId, u64, Type, Option<Value>);
+pub(super) type Access = (CellId, u64, Type, Option<Value>);
 
-fn accesses(module: &Module, body: &Body, slots: &Slots, value: Value) -> Option<SmallVec<[Access; 1]>> {
+pub(super) fn accesses(module: &Module, body: &Body, slots: &Slots, value: Value) -> Option<SmallVec<[Access; 1]>> {
     let (inst, types) = (&body[value], &module.types);
     let at = |address: Value, (ty, offset): (Type, u64), stored| {
         slots.cell_at(address, offset).map(|(cell, at)| (cell, at, ty, stored))
@@ -29,78 +30,6 @@ fn accesses(module: &Module, body: &Body, slots: &Slots, value: Value) -> Option
     Some([access].into())
 }
 
-/// The blocks that write a cell, and those that read what it held on entry.
-#[derive(Clone, Default)]
-struct Usage {
-    writers: SmallVec<[Block; 4]>,
-    readers: SmallVec<[Block; 4]>,
-}
-
-/// For each block, the cells that need a parameter there.
-fn meeting_points(
-    module: &Module,
-    body: &Body,
-    cfg: &Cfg,
-    dominators: &Dominators,
-    slots: &Slots,
-) -> Arena<Block, Vec<CellId>> {
-    let mut usages = slots.cells.table(Usage::default());
-    for &block in &cfg.order {
-        for (cell, _, ty, stored) in
-            body[block].insts.iter().filter_map(|&value| accesses(module, body, slots, value)).flatten()
-        {
-            let (usage, size) = (&mut usages[cell], module.types.size(ty));
-            let reads = stored.is_none() || size < module.types.size(slots.cells[cell].ty);
-            if reads && size > 0 && usage.writers.last() != Some(&block) && usage.readers.last() != Some(&block) {
-                usage.readers.push(block);
-            }
-            if stored.is_some() && size > 0 && usage.writers.last() != Some(&block) {
-                usage.writers.push(block);
-            }
-        }
-    }
-    let mut frontiers = body.blocks.table(SmallVec::<[Block; 4]>::new());
-    for &join in cfg.order.iter().filter(|&&block| cfg.incoming(block).len() > 1) {
-        for edge in cfg.incoming(join) {
-            let mut block = Some(edge.from);
-            while let Some(inner) =
-                block.filter(|&b| block != dominators.parent(join) && frontiers[b].last() != Some(&join))
-            {
-                frontiers[inner].push(join);
-                block = dominators.parent(inner);
-            }
-        }
-    }
-    let mut points = body.blocks.table(Vec::new());
-    let (mut writes, mut live, mut stack) = (body.blocks.table(None), body.blocks.table(None), Vec::new());
-    for (cell, usage) in usages.iter() {
-        let is_assigned_once =
-            |&[only]: &[Block; 1]| usage.readers.iter().all(|&r| r != only && dominators.dominates(only, r));
-        if usage.readers.is_empty() || usage.writers.as_slice().try_into().is_ok_and(is_assigned_once) {
-            continue;
-        }
-        usage.writers.iter().for_each(|&block| writes[block] = Some(cell));
-        stack.extend_from_slice(&usage.readers);
-        while let Some(block) = stack.pop() {
-            if live[block].replace(cell) != Some(cell) {
-                stack.extend(
-                    cfg.incoming(block).iter().map(|edge| edge.from).filter(|&from| writes[from] != Some(cell)),
-                );
-            }
-        }
-        stack.extend_from_slice(&usage.writers);
-        while let Some(block) = stack.pop() {
-            for &join in &frontiers[block] {
-                if live[join] == Some(cell) && points[join].last() != Some(&cell) {
-                    points[join].push(cell);
-                    stack.push(join);
-                }
-            }
-        }
-    }
-    points
-}
-
 struct Renamer<'a> {
     module: &'a Module,
     slots: &'a Slots,
@@ -113,9 +42,10 @@ struct Renamer<'a> {
     replacements: Replacements,
 }
 
-pub(super) fn rename(module: &Module, body: &mut Body, cfg: &Cfg, slots: &Slots) {
+/// Returns whether it could.
+pub(super) fn rename(module: &Module, body: &mut Body, cfg: &Cfg, slots: &Slots) -> bool {
     let dominators = Dominators::new(body, cfg);
-    let points = meeting_points(module, body, cfg, &dominators, slots);
+    let Some(points) = meeting_points(module, body, cfg, &dominators, slots) else { return false };
     let (current, replacements) = (slots.cells.table(None), Replacements::default());
     let mut renamer = Renamer {
         module,
@@ -148,6 +78,7 @@ pub(super) fn rename(module: &Module, body: &mut Body, cfg: &Cfg, slots: &Slots)
     body.blocks.keys().filter(|&block| !cfg.is_reachable(block)).for_each(|block| body[block] = Default::default());
     body[Block::ENTRY].insts.splice(..0, renamer.prologue);
     body.apply(renamer.replacements);
+    true
 }
 
 impl Renamer<'_> {
