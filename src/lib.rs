@@ -15,6 +15,7 @@
 mod compare;
 mod compile;
 mod effects;
+pub mod explain;
 mod reduce;
 mod render;
 

@@ -22,21 +22,20 @@ pub fn render(diagnostic: &Diagnostic, colour: Colour) -> String {
         Severity::Remark => Level::NOTE.with_name("remark"),
     };
     let mut group = Group::with_title(level.primary_title(shortened(&diagnostic.message)));
+    // Paths and notes are written as they are, so what came from the input must not reach the terminal as control codes.
+    let harmless = |letter: char| if letter.is_control() { char::REPLACEMENT_CHARACTER } else { letter };
     if let Some(place) = &diagnostic.place {
+        let file: String = place.file.chars().map(harmless).collect();
         group = match place.excerpt() {
             Some((line, start)) => {
                 let word =
                     line[start..].find(|c: char| c.is_whitespace() || ",:()".contains(c)).unwrap_or(line.len() - start);
-                let snippet = Snippet::source(line).line_start(place.line as usize).path(&*place.file);
+                let snippet = Snippet::source(line).line_start(place.line as usize).path(file);
                 group.element(snippet.annotation(AnnotationKind::Primary.span(start..start + word)))
             }
-            None => {
-                group.element(Origin::path(&*place.file).line(place.line as usize).char_column(place.column as usize))
-            }
+            None => group.element(Origin::path(file).line(place.line as usize).char_column(place.column as usize)),
         };
     }
-    // Notes are written as they are, so what came from the input must not reach the terminal as control codes.
-    let harmless = |letter: char| if letter.is_control() { char::REPLACEMENT_CHARACTER } else { letter };
     let notes =
         diagnostic.notes.iter().map(|note| shortened(&note.to_string()).chars().map(harmless).collect::<String>());
     let group = group.elements(notes.map(|note| Level::NOTE.no_name().message(note)));

@@ -67,7 +67,7 @@ fn conclude(mut context: Context, warnings: Vec<Diagnostic>) -> Result<Optimized
         }
     }
     let Context { mut module, summaries, log, options, countdown, .. } = context;
-    let mut records = log.into_records(&options);
+    let mut records = log.into_records(&module, &options);
     records.extend(countdown.and_then(Countdown::into_record));
     module.functions.values_mut().for_each(|function| function.body.unpin_labels());
     write_effects(&mut module, &summaries);

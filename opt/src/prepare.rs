@@ -2,11 +2,13 @@
 
 use crate::driver::{Before, contain};
 use crate::passes::{promote_whole_slots, tidy};
+use crate::records::Stage;
 use crate::schedule::solve_wave;
 use crate::threads::Threads;
 use crate::{OptOptions, Pass, Record};
 use irc_analysis::{CallGraph, Promises, Summaries, Weakened, broken_promises, weaken_promises};
 use irc_ir::{Body, Diagnostic, FuncId, Module};
+use std::sync::Arc;
 
 /// A resolved module as its author wrote it, but for stack slots turned into values, with its effects.
 #[derive(Clone)]
@@ -39,6 +41,11 @@ pub fn prepare(mut module: Module, options: &OptOptions) -> Result<AsWritten, Ve
         let (weakened, graph) = (weaken_promises(&mut module), CallGraph::new(&module));
         let mut summaries = Summaries::unsolved(&module, Promises::Trust);
         graph.waves().iter().for_each(|wave| solve_wave(&mut summaries, &module, &graph, &threads, wave));
+        for record in &mut records {
+            if let Record::Stage(Stage { before: Some(before), after, .. }) = record {
+                [before, after].into_iter().for_each(|dump| Arc::make_mut(dump).learn_effects(&summaries));
+            }
+        }
         let errors: Vec<_> = broken_promises(&module, &summaries).into_iter().map(|(_, _, error)| error).collect();
         if errors.is_empty() { Ok(AsWritten { module, summaries, weakened, records }) } else { Err(errors) }
     })

@@ -52,6 +52,8 @@ pub struct Remark {
     pub function: String,
     /// The function that was called, as messages name it.
     pub callee: String,
+    /// Whether it tells why something is still in the result. A call that is kept for run time may yet be inlined.
+    pub remains: bool,
     /// The place of the call, and the reasons.
     pub diagnostic: Diagnostic,
 }
@@ -125,7 +127,7 @@ impl Work<'_> {
                 format!("where {} is inlined", module.names.item(site.callee)),
             )
         });
-        Remark { kind, function: self.name(), callee: module.describe(callee), diagnostic }
+        Remark { kind, function: self.name(), callee: module.describe(callee), remains: false, diagnostic }
     }
 
     pub fn record(&mut self, body: &Body, call: Value, callee: FuncId, args: Vec<Constant>, remark: Remark) {
@@ -163,8 +165,8 @@ impl Work<'_> {
         let notes = self.describe_run(id, run);
         let diagnostic =
             Diagnostic { notes, ..Diagnostic::new(Severity::Remark, module.sources.place(function.loc), message) };
-        let remark =
-            Remark { kind: RemarkKind::Evaluated, function: self.name(), callee: module.describe(id), diagnostic };
+        let (kind, callee) = (RemarkKind::Evaluated, module.describe(id));
+        let remark = Remark { kind, function: self.name(), callee, remains: false, diagnostic };
         let key = (function.loc, id, Vec::new(), true);
         self.outcome.log.remarks.0.insert(key, remark);
     }

@@ -27,7 +27,7 @@ impl Context {
                     if let Some((size, uses)) = &measures {
                         remark.diagnostic.notes.extend(work.other_ways_out(body, call, callee, *size, uses[call] > 0));
                     }
-                    work.record(body, call, callee, args, remark);
+                    work.record(body, call, callee, args, Remark { remains: true, ..remark });
                 }
             });
         }

@@ -10,4 +10,4 @@ pub use literal::format_constant;
 pub(crate) use literal::write_item_name;
 pub use parser::parse;
 pub(crate) use printer::Pinned;
-pub use printer::{Excerpt, print, print_excerpt, print_function};
+pub use printer::{Excerpt, print, print_excerpt, print_function, print_part};

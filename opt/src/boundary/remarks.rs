@@ -78,7 +78,7 @@ impl Context {
         self.log.remarks.record_across(
             pass,
             body.origin(inst.loc),
-            Remark { kind: decision.kind, function, callee, diagnostic },
+            Remark { kind: decision.kind, function, callee, remains: decision.kind.is_missed(), diagnostic },
             decision.outcome == REMOVED,
         );
     }

@@ -27,7 +27,7 @@ pub(super) struct Knowledge<'w, 'c> {
 impl<'w, 'c> Knowledge<'w, 'c> {
     pub fn new(work: &'w mut Work<'c>, body: &Body) -> Self {
         let is_traced = work.watches(Topic::Rewrites) || work.watches(Topic::EGraphs);
-        Self { work, trace: is_traced.then(|| Box::new(Trace::new(body))) }
+        Self { trace: is_traced.then(|| Box::new(Trace::new(&work.module, body))), work }
     }
 }
 

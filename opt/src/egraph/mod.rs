@@ -3,12 +3,13 @@
 //! Instructions that are pure and cannot fail become nodes. The rest, the skeleton, keep their places and are leaves.
 //! Afterwards each instruction is replaced, where it stands, by the cheapest form that can be computed there.
 
-mod dot;
 mod eager;
 mod extract;
 mod flags;
 mod knowledge;
 mod node;
+mod paths;
+mod picture;
 mod regions;
 mod saturate;
 mod search;
@@ -61,7 +62,8 @@ fn write_back(graph: Graph, body: &mut Body, region: &mut Region) -> bool {
         region.close(&graph, body);
         return false;
     }
-    let picture = || Record::EGraph(EGraph { function: work.name(), pass: work.at.0, dot: dot::dot(&graph) });
+    let picture =
+        || Record::EGraph(EGraph { function: work.name(), pass: work.at.0, classes: picture::classes(&graph) });
     let picture = work.watches(Topic::EGraphs).then(picture);
     let (changed, records) = extract::extract(&graph, body, region);
     region.close(&graph, body);

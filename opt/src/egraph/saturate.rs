@@ -87,7 +87,8 @@ impl<'w, 'c> Applier<Node, Knowledge<'w, 'c>> for RuleRewrite {
             }
             trace::begin_rule(graph, &self.matcher.rule, &root, &found);
             let result = instantiate(graph, &self.matcher.rule.right, &found, &add);
-            trace::end(graph, result.filter(|&result| graph.find(result) != graph.find(class)), false);
+            let is_new = |&result: &Id| graph.find(result) != graph.find(class);
+            trace::end_exploring(graph, &self.matcher.rule, &found, result.filter(is_new));
             if result.is_some_and(|result| graph.union(class, result)) {
                 count_firing(graph, self.position);
                 changed.push(class);

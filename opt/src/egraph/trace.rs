@@ -4,39 +4,49 @@ use super::eager::canonical;
 use super::knowledge::Graph;
 use super::node::{Head, Node};
 use super::search::{Bound, Match};
-use crate::records::{Derivation, Form, Ground, expression};
+use crate::records::{Derivation, Form, Ground, expression, instruction};
 use crate::rules::{Expr, Operator, Rule, Term};
-use egg::{Id, Language};
-use irc_ir::{Arena, Body, Op, OrderedMap, Value};
+use egg::Id;
+use irc_ir::{Arena, Body, Module, Op, Value};
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
 
 /// How deeply classes that have no name are written out.
 const DEPTH: u32 = 4;
 
-struct Event {
-    step: Derivation,
+pub(super) struct Event {
+    pub step: Derivation,
     /// The nodes that were found equal. There is no second if the rule came to nothing.
-    from: Node,
-    to: Option<Node>,
+    pub from: Node,
+    pub to: Option<Node>,
+    /// The nodes below each of those, if saturation found it. Elsewhere an operand's own record tells of its forms.
+    pub parts: [Vec<Node>; 2],
     /// The event whose result was being built.
-    parent: Option<usize>,
+    pub parent: Option<usize>,
     /// Whether the result took the node's place, rather than join its class.
-    replaces: bool,
+    pub replaces: bool,
+    /// Whether it only computes a constant of a rule's result, which that rule's step shows already.
+    pub is_arithmetic: bool,
 }
 
 pub(super) struct Trace {
-    labels: Arena<Value, Option<Arc<str>>>,
+    /// Each value's label, and its instruction as the pass found it.
+    labels: Arena<Value, Option<(Arc<str>, String)>>,
     /// The node that each instruction was written as.
     pub written: FxHashMap<Value, Node>,
-    events: Vec<Event>,
+    pub events: Vec<Event>,
     open: Vec<usize>,
 }
 
 impl Trace {
-    pub fn new(body: &Body) -> Self {
-        let labels = body.values.keys().map(|value| body.label(value).cloned()).collect();
+    pub fn new(module: &Module, body: &Body) -> Self {
+        let entry = |value| Some((body.label(value)?.clone(), instruction(module, body, value)));
+        let labels = body.values.keys().map(entry).collect();
         Self { labels, written: FxHashMap::default(), events: Vec::new(), open: Vec::new() }
+    }
+
+    pub fn as_found(&self, value: Value) -> Option<&(Arc<str>, String)> {
+        self.labels.get(value)?.as_ref()
     }
 
     /// The last node that an event adds is the whole of its result.
@@ -46,17 +56,21 @@ impl Trace {
 
     fn begin(&mut self, step: Derivation, from: &Node) {
         let parent = self.open.last().copied();
+        let is_arithmetic = parent.is_some() && step.ground == Ground::Folded && matches!(from.op(), Op::Math(_));
         self.open.push(self.events.len());
-        self.events.push(Event { step, from: from.clone(), to: None, parent, replaces: false });
+        let (from, parts) = (from.clone(), Default::default());
+        self.events.push(Event { step, from, to: None, parts, parent, replaces: false, is_arithmetic });
     }
 }
 
 /// Notes that a rule's result is about to be built. [`end`] must follow.
 pub(super) fn begin_rule(graph: &mut Graph, rule: &Rule, root: &Node, found: &Match) {
     if graph.analysis.trace.is_some() {
-        let [from, to] = [&rule.left, &rule.right].map(|side| pattern(graph, side, found));
+        let [from, to] = [&rule.left, &rule.right].map(|side| pattern(graph, side, found).0);
         let step = Derivation { ground: Ground::Rule(rule.name.clone()), from, to };
-        graph.analysis.trace.iter_mut().for_each(|trace| trace.begin(step.clone(), root));
+        if let Some(trace) = &mut graph.analysis.trace {
+            trace.begin(step, root);
+        }
     }
 }
 
@@ -74,7 +88,11 @@ pub(super) fn end(graph: &mut Graph, result: Option<Id>, replaces: bool) {
 
 pub(super) fn folded(graph: &mut Graph, node: &Node, result: Id) {
     if graph.analysis.trace.is_some() {
-        let ground = if matches!(node.op(), Op::Call(_)) { Ground::Evaluated } else { Ground::Folded };
+        let ground = match node.op() {
+            Op::Call(_) => Ground::Evaluated,
+            Op::Math(_) if node.args.iter().any(|&arg| graph[arg].data.constant.is_none()) => Ground::KnownBits,
+            _ => Ground::Folded,
+        };
         let step = Derivation { ground, from: form(graph, node), to: class_form(graph, result, DEPTH) };
         graph.analysis.trace.iter_mut().for_each(|trace| trace.begin(step.clone(), node));
         end(graph, Some(result), true);
@@ -82,7 +100,7 @@ pub(super) fn folded(graph: &mut Graph, node: &Node, result: Id) {
 }
 
 pub(super) fn label(graph: &Graph, value: Value) -> Option<String> {
-    Some(graph.analysis.trace.as_ref()?.labels.get(value)?.as_ref()?.to_string())
+    Some(graph.analysis.trace.as_ref()?.as_found(value)?.0.to_string())
 }
 
 /// An operation on operands that are written already.
@@ -116,95 +134,84 @@ pub(super) fn class_form(graph: &Graph, id: Id, depth: u32) -> Form {
     Form { text, cost: Some(0) }
 }
 
-/// One side of a rule, with what its variables matched.
-fn pattern(graph: &Graph, expr: &Expr, found: &Match) -> Form {
+/// The operands of a rule's operation, without the type or field that it names.
+fn operands(operator: Operator, args: &[Expr]) -> impl Iterator<Item = &Expr> {
+    let is_operand = move |position: usize| position != 1 || matches!(operator, Operator::Math(_));
+    args.iter().enumerate().filter_map(move |(position, arg)| is_operand(position).then_some(arg))
+}
+
+/// One side of a rule, with what its variables matched and its constants computed; and its bits, if it is constant.
+fn pattern(graph: &Graph, expr: &Expr, found: &Match) -> (Form, Option<u64>) {
     let (work, ty) = (&graph.analysis.work, found.types[expr.ty]);
-    let free = |text| Form { text, cost: Some(0) };
+    let constant = |bits| (form(graph, &Node::bits(ty, bits)), Some(bits));
     let (operator, args) = match &expr.term {
-        Term::Number(number) => return form(graph, &Node::bits(ty, number.bits(ty).unwrap_or(0))),
+        Term::Number(number) => return constant(number.bits(ty).unwrap_or(0)),
         Term::Variable(variable) => match found.variables[*variable] {
-            Bound::Class(id) => return class_form(graph, id, DEPTH),
-            named => return free(named.number(graph).to_string()),
+            Bound::Class(id) => return (class_form(graph, id, DEPTH), graph[id].data.bits()),
+            named => return constant(named.number(graph)),
         },
         Term::Apply(operator, args) => (*operator, args),
     };
-    let op = found.op(operator, args).unwrap_or(Op::Copy);
-    let operands =
-        args.iter().enumerate().filter(|(position, _)| *position != 1 || matches!(operator, Operator::Math(_)));
-    let forms: Vec<Form> = operands.map(|(_, arg)| pattern(graph, arg, found)).collect();
+    let (op, first) = (found.op(operator, args).unwrap_or(Op::Copy), found.types[args[0].ty]);
+    let (forms, bits): (Vec<Form>, Vec<_>) = operands(operator, args).map(|arg| pattern(graph, arg, found)).unzip();
+    if let (Op::Math(math), true) = (op, bits.iter().all(Option::is_some))
+        && let Some(bits) = math.apply(first, ty, [0, 1, 2].map(|at| bits.get(at).copied().flatten().unwrap_or(0)))
+    {
+        return constant(bits);
+    }
     let cost = forms.iter().filter_map(|arg| arg.cost).fold(work.options.costs.of_op(op, ty), u32::saturating_add);
     let texts = forms.into_iter().map(|arg| arg.text).collect();
-    Form { text: expression(&work.module, op, ty, Some(found.types[args[0].ty]), texts), cost: Some(cost) }
+    (Form { text: expression(&work.module, op, ty, Some(first), texts), cost: Some(cost) }, None)
 }
 
-/// The events of a complete graph, as edges between its nodes.
-pub(super) struct Paths<'a, 'w, 'c> {
-    graph: &'a Graph<'w, 'c>,
-    events: &'a [Event],
-    /// For each node, the events that start or end at it, with the node at their other end and whether they start there.
-    edges: FxHashMap<Node, Vec<(usize, Node, bool)>>,
+/// The node that a class is known by: its constant, that of the value which it is named for, or its first.
+pub(super) fn known_as(graph: &Graph, id: Id) -> Node {
+    let (class, trace) = (&graph[id].data, graph.analysis.trace.as_ref());
+    let named = class.name.map(|value| match trace.and_then(|trace| trace.written.get(&value)) {
+        Some(node) if graph.lookup(Node::leaf(value, class.ty)).is_none() => canonical(graph, node.clone()),
+        _ => Node::leaf(value, class.ty),
+    });
+    let own = class.bits().map(|bits| Node::bits(class.ty, bits)).or(named);
+    own.filter(|node| graph.lookup(node.clone()) == Some(graph.find(id)))
+        .unwrap_or_else(|| graph.id_to_node(id).clone())
 }
 
-impl<'a, 'w, 'c> Paths<'a, 'w, 'c> {
-    pub fn new(graph: &'a Graph<'w, 'c>, trace: &'a Trace) -> Self {
-        let mut paths = Self { graph, events: &trace.events, edges: FxHashMap::default() };
-        for (position, event) in trace.events.iter().enumerate() {
-            let Some(to) = &event.to else { continue };
-            let (from, to) = (paths.key(&event.from), paths.key(to));
-            paths.edges.entry(from.clone()).or_default().push((position, to.clone(), true));
-            paths.edges.entry(to).or_default().push((position, from, false));
+/// The class of a part of a rule. The nodes that the part shows go to `nodes`, the outermost first.
+fn matched(graph: &Graph, expr: &Expr, found: &Match, nodes: &mut Vec<Node>) -> Option<Id> {
+    let (ty, first) = (found.types[expr.ty], nodes.len());
+    let node = match &expr.term {
+        _ if let Some(bits) = pattern(graph, expr, found).1 => Node::bits(ty, bits),
+        Term::Variable(variable) if let Bound::Class(id) = found.variables[*variable] => known_as(graph, id),
+        Term::Apply(operator, args) => {
+            let ids: Option<Vec<Id>> = operands(*operator, args).map(|arg| matched(graph, arg, found, nodes)).collect();
+            canonical(graph, Node::new(found.op(*operator, args)?, ty, &ids?))
         }
-        paths
-    }
+        _ => return None,
+    };
+    nodes.insert(first, node.clone());
+    graph.lookup(node)
+}
 
-    /// Nodes that are congruent have the same key.
-    pub fn key(&self, node: &Node) -> Node {
-        canonical(self.graph, node.clone().map_children(|id| self.graph.find(id)))
+/// The nodes that one side of a rule shows, below its root.
+fn parts(graph: &Graph, side: &Expr, found: &Match) -> Vec<Node> {
+    let mut nodes = Vec::new();
+    if let Term::Apply(operator, args) = &side.term {
+        operands(*operator, args).for_each(|arg| _ = matched(graph, arg, found, &mut nodes));
     }
+    nodes
+}
 
-    /// The shortest way from a node to one that `is_goal`, with the steps that simplified the parts of each result and
-    /// those that made the nodes in `parts`.
-    pub fn steps(&self, start: &Node, is_goal: impl Fn(&Node) -> bool, parts: &[&Node]) -> Vec<Derivation> {
-        const MOST_VISITED: usize = 1000;
-        let edges = |node: &Node| self.edges.get(node).into_iter().flatten();
-        let mut reached: OrderedMap<Node, Option<(usize, usize, bool)>> =
-            [(self.key(start), None)].into_iter().collect();
-        let mut at = 0;
-        while let Some((node, _)) = reached.get_index(at).filter(|(node, _)| at < MOST_VISITED && !is_goal(node)) {
-            for (event, other, forwards) in edges(&node.clone()).take(MOST_VISITED) {
-                reached.entry(other.clone()).or_insert(Some((at, *event, *forwards)));
-            }
-            at += 1;
+/// Closes the event of a rule in saturation, before its result is united with the class that it matched.
+pub(super) fn end_exploring(graph: &mut Graph, rule: &Rule, found: &Match, result: Option<Id>) {
+    if let (Some(result), Some(_)) = (result, &graph.analysis.trace) {
+        let sides = [&rule.left, &rule.right].map(|side| parts(graph, side, found));
+        let whole = (!matches!(rule.right.term, Term::Apply(..))).then(|| known_as(graph, result));
+        if let Some(trace) = &mut graph.analysis.trace
+            && let Some(&event) = trace.open.last()
+        {
+            let event = &mut trace.events[event];
+            (event.parts, event.to) = (sides, whole.or(event.to.take()));
         }
-        let last = reached.get_index(at).filter(|(node, _)| is_goal(node)).and_then(|(_, link)| *link);
-        let links: Vec<_> = std::iter::successors(last, |link| reached[link.0]).collect();
-        let mut taken: OrderedMap<usize, bool> = OrderedMap::default();
-        for &(_, event, forwards) in links.iter().rev() {
-            taken.insert(event, forwards);
-            taken.extend(self.within(event).into_iter().filter(|_| forwards).map(|inner| (inner, true)));
-        }
-        for part in parts {
-            edges(&self.key(part))
-                .filter(|edge| !edge.2)
-                .take(1)
-                .for_each(|edge| _ = taken.entry(edge.0).or_insert(true));
-        }
-        let step = |(event, forwards): (usize, bool)| match self.events[event].step.clone() {
-            step if forwards => step,
-            Derivation { ground, from, to } => Derivation { ground, from: to, to: from },
-        };
-        taken.into_iter().map(step).collect()
     }
-
-    /// The events that replaced a part of an event's result while that was built.
-    fn within(&self, outer: usize) -> Vec<usize> {
-        let mut found = vec![outer];
-        let nested =
-            self.events.iter().enumerate().skip(outer + 1).take_while(|(_, event)| event.parent >= Some(outer));
-        for (position, event) in nested.filter(|(_, event)| event.replaces && event.to.is_some()) {
-            let is_whole = event.parent == Some(outer) && Some(&event.from) == self.events[outer].to.as_ref();
-            found.extend((!is_whole && event.parent.is_some_and(|parent| found.contains(&parent))).then_some(position));
-        }
-        found.split_off(1)
-    }
+    end(graph, result, false);
 }

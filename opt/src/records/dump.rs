@@ -1,5 +1,6 @@
 //! A function at one moment.
 
+use irc_analysis::Summaries;
 use irc_ir::{Block, Body, EffectSet, FuncId, Handle, Module, Op, Place, print_excerpt};
 use std::fmt;
 
@@ -23,6 +24,7 @@ pub struct DumpLine {
     pub place: Option<Place>,
     /// For a call, the effects that the callee is known to have.
     pub callee_effects: Option<EffectSet>,
+    callee: Option<FuncId>,
 }
 
 /// One block of a [`Dump`].
@@ -38,7 +40,7 @@ impl Dump {
     pub(crate) fn new(module: &Module, id: FuncId, body: &mut Body) -> Self {
         body.pin_labels(module);
         let excerpt = print_excerpt(module, id, body);
-        let at = |loc| DumpLine { place: module.place_in(body, loc), callee_effects: None };
+        let at = |loc| DumpLine { place: module.place_in(body, loc), ..DumpLine::default() };
         // The printer may name some constants at the top of the first block.
         let named = excerpt.function.lines().count().saturating_sub(body.size() + body.blocks.len() + 2);
         let (mut lines, mut blocks) = (vec![at(module.functions[id].loc)], Vec::new());
@@ -48,7 +50,7 @@ impl Dump {
             lines.extend(data.insts.iter().map(|&value| match body[value].op {
                 Op::Call(callee) => {
                     let callee_effects = Some(module.functions[callee].attributes.promises);
-                    DumpLine { callee_effects, ..at(body[value].loc) }
+                    DumpLine { callee_effects, callee: Some(callee), ..at(body[value].loc) }
                 }
                 _ => at(body[value].loc),
             }));
@@ -58,6 +60,11 @@ impl Dump {
         }
         lines.push(DumpLine::default());
         Self { declarations: excerpt.declarations, text: excerpt.function, lines, blocks }
+    }
+
+    /// Brings a dump up to date that was made before any effects were inferred.
+    pub(crate) fn learn_effects(&mut self, summaries: &Summaries) {
+        self.lines.iter_mut().for_each(|line| line.callee_effects = line.callee.map(|id| summaries[id].effects));
     }
 }
 

@@ -3,7 +3,8 @@
 use super::{LastStep, PassTime, Record, RuleCount};
 use crate::remarks::Remarks;
 use crate::{OptOptions, Pass, Topic};
-use irc_ir::Diagnostic;
+use irc_ir::{Diagnostic, Module};
+use rustc_hash::FxHashSet;
 use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
@@ -38,9 +39,12 @@ impl Log {
         *total = (total.0 + runs, total.1 + time);
     }
 
-    pub fn into_records(self, OptOptions { watch, rules, .. }: &OptOptions) -> Vec<Record> {
+    pub fn into_records(self, module: &Module, OptOptions { watch, rules, .. }: &OptOptions) -> Vec<Record> {
         // A call that must fold has a remark whether or not anybody watches, since that may become its error.
-        let remarks = self.remarks.into_sorted().into_iter().filter(|_| watch.has(Topic::Remarks)).map(Record::Remark);
+        let watched = module.functions.keys().filter(|&id| watch.has(Topic::Remarks) && watch.covers(module, id));
+        let watched: FxHashSet<&str> = watched.map(|id| &module.names[module.functions[id].name]).collect();
+        let remarks = self.remarks.into_sorted().into_iter().filter(|remark| watched.contains(&*remark.function));
+        let remarks = remarks.map(Record::Remark);
         let times = self.times.into_iter().map(|(pass, (runs, time))| Record::PassTime(PassTime { pass, runs, time }));
         let count =
             |(position, count): (usize, u64)| RuleCount { rule: rules.matchers[position].rule.name.clone(), count };

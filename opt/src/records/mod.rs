@@ -94,6 +94,20 @@ pub enum Record {
     LastStep(LastStep),
 }
 
+impl Record {
+    /// The function that it is about, without the `@`. Totals are about none.
+    pub fn function(&self) -> Option<&str> {
+        match self {
+            Record::Remark(Remark { function, .. })
+            | Record::Stage(Stage { function, .. })
+            | Record::Rewrite(Rewrite { function, .. })
+            | Record::EGraph(EGraph { function, .. }) => Some(function),
+            Record::LastStep(step) => step.function.as_deref(),
+            Record::PassTime(_) | Record::RuleCount(_) => None,
+        }
+    }
+}
+
 /// A function before and after a pass, and the tidying that follows every pass.
 #[derive(Clone, Debug)]
 pub struct Stage {
@@ -119,7 +133,7 @@ impl Stage {
 pub struct Form {
     /// Such as `(add %x 1)`.
     pub text: String,
-    /// What [`Costs`](crate::Costs) make of it. `None` if it was not weighed, or cannot be computed at the place.
+    /// What [`Costs`](crate::Costs) make of it. `None` if it was not weighed, as when an operand is not at hand.
     pub cost: Option<u32>,
 }
 
@@ -160,23 +174,51 @@ pub struct Derivation {
 pub enum Ground {
     /// The rule of this name says so.
     Rule(String),
-    /// The operands, or their known bits and ranges, decide the result.
+    /// The operands are constants, or the parts of an aggregate that is at hand.
     Folded,
+    /// The known bits and ranges of the operands leave only one result.
+    KnownBits,
+    /// The callee returns the same constant whenever it returns.
+    KnownResult,
     /// The call was run at compile time.
     Evaluated,
     /// The same was computed before.
     Repeated,
 }
 
-/// An e-graph as a picture.
+/// The forms that a pass found equal.
 #[derive(Clone, Debug)]
 pub struct EGraph {
     /// As in [`Stage::function`].
     pub function: String,
     /// [`Pass::Rewrite`] or [`Pass::Saturate`].
     pub pass: Pass,
-    /// A whole Graphviz file.
-    pub dot: String,
+    /// The classes, which refer to each other by position.
+    pub classes: Vec<EClass>,
+}
+
+/// Forms that have the same value.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct EClass {
+    /// The label of the first value that had it, with its `%`.
+    pub value: Option<String>,
+    /// Its type, as text.
+    pub ty: String,
+    /// There is at least one.
+    pub nodes: Vec<ENode>,
+    /// The simpler class that took its place, with the reason.
+    pub becomes: Option<(usize, Option<Ground>)>,
+}
+
+/// One form in an [`EClass`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ENode {
+    /// Such as `(add %x 1)`. An operand that has neither a label nor a constant is `#1`, `#2` and so on.
+    pub text: String,
+    /// The class of each operand.
+    pub operands: Vec<usize>,
+    /// What brought it in, unless the function had it.
+    pub ground: Option<Ground>,
 }
 
 /// The work of one pass, summed over all threads.

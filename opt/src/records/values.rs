@@ -67,6 +67,8 @@ impl Values {
             (Self::new(module, body), body.take_replaced().into_iter().collect());
         let change = |(label, (op, text, place)): (Arc<str>, (Op, String, Option<Place>))| {
             let after = match (successors.get(&label), now.0.get(&label)) {
+                // The variable lives on in another block.
+                (_, Some((Op::Param, ..))) if op == Op::Param => return None,
                 (Some(&new), _) if body.label(new) != Some(&label) => Some(operand(module, body, new)),
                 (None, Some(same)) if same.0 == op => return None,
                 (_, other) => other.map(|other| other.1.clone()),

@@ -6,7 +6,7 @@ mod typing;
 
 pub(crate) use matcher::{Check, Code, Matcher};
 
-use irc_ir::{Diagnostic, Math, Source, Type};
+use irc_ir::{Diagnostic, Math, Place, Source, Type};
 use std::sync::Arc;
 
 /// The built-in rules, by topic. Those of the last file make code no simpler by themselves, so only `-O3` tries them.
@@ -92,6 +92,9 @@ pub struct Expr {
 pub struct Rule {
     /// The name by which remarks and errors refer to it.
     pub name: String,
+    written: String,
+    /// The line that it was written on.
+    pub place: Place,
     /// The pattern.
     pub left: Expr,
     /// What replaces it.
@@ -104,6 +107,13 @@ pub struct Rule {
     pub types: Vec<Option<Type>>,
     /// Whether only saturation tries it.
     pub explores: bool,
+}
+
+impl Rule {
+    /// What follows the name and its colon.
+    pub fn text(&self) -> String {
+        self.written.split_whitespace().collect::<Vec<_>>().join(" ")
+    }
 }
 
 /// The rules that the optimizer uses.

@@ -1,14 +1,14 @@
 //! Reads the text of rules.
 
 use super::{Expr, Number, Operator, Rule, Term, typing};
-use irc_ir::{Diagnostic, Math, Source, SourceMap};
+use irc_ir::{Diagnostic, Math, Place, Source, SourceMap};
 
 /// Matching keeps the parts of a pattern in an array of this length.
 pub(super) const MOST_PARTS: usize = 32;
 
 pub(super) fn parse(source: &Source) -> Result<Vec<Rule>, Vec<Diagnostic>> {
     let (mut rules, mut errors, mut offset) = (Vec::new(), Vec::new(), 0);
-    for line in source.text.split_inclusive('\n') {
+    for (number, line) in (1..).zip(source.text.split_inclusive('\n')) {
         let code = line.split_once("//").map_or(line, |(code, _)| code).trim_end();
         let mut parser = Parser {
             rest: code.trim_start_matches('\u{feff}').trim_start(),
@@ -16,7 +16,7 @@ pub(super) fn parse(source: &Source) -> Result<Vec<Rule>, Vec<Diagnostic>> {
             labels: Vec::new(),
             parts: 0,
         };
-        match (!parser.rest.is_empty()).then(|| parser.rule()) {
+        match (!parser.rest.is_empty()).then(|| parser.rule(Place::new(source.name.clone(), number, 1))) {
             Some(Ok(rule)) => rules.push(rule),
             Some(Err(message)) => {
                 let mut map = SourceMap::default();
@@ -51,12 +51,12 @@ impl<'s> Parser<'s> {
         &self.rest[..self.rest.find(|c: char| c.is_whitespace() || "():".contains(c)).unwrap_or(self.rest.len())]
     }
 
-    fn rule(&mut self) -> Result<Rule, String> {
+    fn rule(&mut self, place: Place) -> Result<Rule, String> {
         let (start, name) = (self.rest, self.word());
         if name.is_empty() || !self.eat(name) || !self.eat(":") {
             return Err("expected a rule: `name: pattern => result`".into());
         }
-        let left = self.expr(true)?;
+        let (written, left) = (self.rest.into(), self.expr(true)?);
         if !matches!(left.term, Term::Apply(..)) {
             return Err("a pattern must be an operation".into());
         }
@@ -69,7 +69,17 @@ impl<'s> Parser<'s> {
             }
         }
         let variables = std::mem::take(&mut self.variables);
-        let mut rule = Rule { name: name.into(), left, right, guards, variables, types: Vec::new(), explores: false };
+        let mut rule = Rule {
+            name: name.into(),
+            written,
+            place,
+            left,
+            right,
+            guards,
+            variables,
+            types: Vec::new(),
+            explores: false,
+        };
         self.rest = start;
         typing::infer(&mut rule, self.labels.len()).map(|()| rule)
     }

@@ -1,11 +1,15 @@
 //! The flags that several commands share. Those marked `hide_short_help` show in `irc help` alone.
 
 use crate::files::{self, Mode};
-use crate::report::{Failure, Outcome, Status, report};
+use crate::guard::guarded;
+use crate::report::{Failure, Outcome, Status, colour, report, say};
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum};
+use irc::explain::{Format, Question, RemarkSort};
 use irc::ir::{Abi, Device, Host};
-use irc::{EvalMode, Extraction, Level, Module, OptOptions, Options, Pass, ResolveOptions, Topic, Watch};
+use irc::{
+    Costs, Diagnostic, EvalMode, Extraction, Level, Module, OptOptions, Options, Pass, ResolveOptions, RuleSet, Watch,
+};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
@@ -80,9 +84,16 @@ pub struct Optimizing {
     #[arg(long, value_name = "A,B,…", value_delimiter = ',', hide_short_help = true)]
     #[arg(value_parser = words!(Pass, |pass: &Pass| PossibleValue::new(pass.word()).help(pass.summary())))]
     passes: Option<Vec<Pass>>,
-    /// Say on standard error which calls were evaluated, which were kept, and why
-    #[arg(long)]
-    remarks: bool,
+    /// Say what became of each call, and why
+    #[arg(long, value_name = "SORTS", value_parser = words!(RemarkSort), value_delimiter = ',')]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "applied,missed")]
+    remarks: Vec<RemarkSort>,
+    /// Add the rewrite rules of a file, which are trusted
+    #[arg(long, value_name = "FILE", hide_short_help = true)]
+    rules: Vec<PathBuf>,
+    /// Leave out these rules; `irc opt --list-rules` has their names
+    #[arg(long, value_name = "A,B,…", value_delimiter = ',', hide_short_help = true)]
+    disable_rule: Vec<String>,
     /// Optimize host and device code apart: fuse no launches, remove no copies, specialise no kernels
     #[arg(long, hide_short_help = true)]
     no_boundary: bool,
@@ -95,6 +106,9 @@ pub struct Optimizing {
     /// Which form to take from the e-graph
     #[arg(long, value_enum, default_value_t = Extract::Best, hide = true)]
     extract: Extract,
+    /// Panic on weighing an instruction, to show what an internal error looks like
+    #[arg(long, hide = true)]
+    inject_fault: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -104,34 +118,59 @@ enum Extract {
 }
 
 impl Optimizing {
-    pub fn options(&self, input: &Input) -> Options {
+    pub fn options(&self, input: &Input) -> Result<Options, Failure> {
         let level = match self.level {
             0 => Level::Resolve,
             3 => Level::Saturate,
             _ => Level::Eager,
         };
-        let Optimizing { eval, fuel, remarks, jobs, verify_each, .. } = *self;
+        let Optimizing { eval, fuel, jobs, verify_each, .. } = *self;
         let opt = OptOptions {
             level,
             eval,
             fuel,
             passes: self.passes.clone(),
             extraction: if self.extract == Extract::Worst { Extraction::Worst } else { Extraction::Best },
-            watch: Watch::new(remarks.then_some(Topic::Remarks)),
+            rules: self.rule_set()?,
+            costs: if self.inject_fault { Costs::new(|_, _| panic!("a fault was injected")) } else { Costs::default() },
+            watch: Watch::new(self.remarks().iter().flat_map(Question::topics).copied()),
             jobs,
             verify_each,
             boundary: !self.no_boundary,
             ..OptOptions::default()
         };
-        Options { opt, ..input.options() }
+        Ok(Options { opt, ..input.options() })
+    }
+
+    fn rule_set(&self) -> Result<RuleSet, Failure> {
+        let mut rules = RuleSet::default();
+        for path in &self.rules {
+            rules.add(&files::read(path)?)?;
+        }
+        let names = || rules.rules().map(|rule| &rule.name);
+        if let Some(name) = self.disable_rule.iter().find(|&name| !names().any(|known| known == name)) {
+            let error = Diagnostic::error(None, format!("there is no rule `{name}`")).suggest(name, names());
+            return Err(Failure::usage(error.note("`irc opt --list-rules` lists them")));
+        }
+        if !self.disable_rule.is_empty() {
+            rules.retain(|rule| !self.disable_rule.contains(&rule.name));
+        }
+        Ok(rules)
+    }
+
+    pub fn remarks(&self) -> Option<Question> {
+        (!self.remarks.is_empty()).then(|| Question::Remarks(self.remarks.clone()))
     }
 
     /// Reads the input and optimizes it, and reports the warnings and remarks.
     pub fn apply(&self, input: &Input) -> Result<&'static Module, Failure> {
         // The process is about to end, which is quicker than freeing a large module.
         let source = Box::leak(Box::new(input.module()?));
-        let result = irc::optimize(source, &self.options(input))?;
-        report(result.warnings.iter().chain(result.remarks().map(|remark| &remark.diagnostic)));
+        let result = guarded(source, &self.options(input)?, irc::optimize)?;
+        report(&result.warnings);
+        if let Some(remarks) = self.remarks() {
+            say(&remarks.answer(&result.records, Format::Text(colour(&std::io::stderr())))?);
+        }
         Ok(Box::leak(Box::new(result.module)))
     }
 }

@@ -3,6 +3,7 @@
 mod commands;
 mod files;
 mod flags;
+mod guard;
 mod native;
 mod report;
 mod signals;

@@ -22,6 +22,12 @@ pub enum Failure {
 pub type Outcome = Result<Status, Failure>;
 
 impl Failure {
+    /// A flag names something that is not there.
+    pub fn usage(error: Diagnostic) -> Self {
+        let tips = error.notes.iter().map(|note| format!("\n  tip: {note}"));
+        Failure::Usage([error.message.clone()].into_iter().chain(tips).collect())
+    }
+
     pub fn message(message: impl ToString) -> Self {
         Diagnostic::error(None, message.to_string()).into()
     }

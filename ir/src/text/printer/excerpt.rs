@@ -14,7 +14,19 @@ pub struct Excerpt {
 
 /// Prints a function with `body` in place of its own.
 pub fn print_excerpt(module: &Module, id: FuncId, body: &Body) -> Excerpt {
-    let mut symbols: OrderedSet<Symbol> = [Symbol::Function(id)].into_iter().collect();
+    excerpt(module, &[(id, body)])
+}
+
+/// Prints some functions of a resolved module, with what they need to parse as a module.
+pub fn print_part(module: &Module, functions: &[FuncId]) -> String {
+    let bodies: Vec<_> = functions.iter().map(|&id| (id, &module.functions[id].body)).collect();
+    let Excerpt { declarations, function } = excerpt(module, &bodies);
+    [declarations, function].into_iter().filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n")
+}
+
+fn excerpt(module: &Module, wanted: &[(FuncId, &Body)]) -> Excerpt {
+    let mut symbols: OrderedSet<Symbol> = wanted.iter().map(|&(id, _)| Symbol::Function(id)).collect();
+    let count = symbols.len();
     let (mut globals, mut externs, mut defined) = (Vec::new(), Vec::new(), Vec::new());
     let (no_body, mut next) = (Body::default(), 0);
     while let Some(&symbol) = symbols.get_index(next) {
@@ -25,8 +37,9 @@ pub fn print_excerpt(module: &Module, id: FuncId, body: &Body) -> Excerpt {
                 symbols.extend(module.globals[global].init.addresses().iter().map(|entry| entry.1.symbol));
             }
             // A kernel cannot be `extern`.
-            Symbol::Function(other) if other == id || module.functions[other].kernel => {
-                let body = if other == id { body } else { &module.functions[other].body };
+            Symbol::Function(other) if next <= count || module.functions[other].kernel => {
+                let own = wanted.iter().find(|entry| entry.0 == other);
+                let body = own.map_or(&module.functions[other].body, |entry| entry.1);
                 body.for_each_symbol(|symbol| _ = symbols.insert(symbol));
                 defined.push((&module.functions[other], body));
             }
@@ -38,8 +51,11 @@ pub fn print_excerpt(module: &Module, id: FuncId, body: &Body) -> Excerpt {
     printer.structs();
     printer.section(globals, Printer::global);
     printer.section(externs, |printer, (function, body)| printer.function_as(function, body, Linkage::Extern));
-    printer.section(&defined[1..], |printer, (function, body)| printer.function_as(function, body, function.linkage));
+    printer
+        .section(&defined[count..], |printer, (function, body)| printer.function_as(function, body, function.linkage));
     let declarations = std::mem::take(&mut printer.out);
-    printer.function_as(&module.functions[id], body, module.functions[id].linkage);
-    Excerpt { declarations, function: printer.out + "\n" }
+    for (function, body) in &defined[..count] {
+        printer.section([()], |printer, ()| printer.function_as(function, body, function.linkage));
+    }
+    Excerpt { declarations, function: printer.out }
 }

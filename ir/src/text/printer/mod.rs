@@ -6,7 +6,7 @@ mod labels;
 mod pinned;
 mod structs;
 
-pub use excerpt::{Excerpt, print_excerpt};
+pub use excerpt::{Excerpt, print_excerpt, print_part};
 pub(crate) use pinned::Pinned;
 
 use super::literal::{write_image, write_item_name, write_quoted};

@@ -1,7 +1,7 @@
 //! Labels that stay with their values and blocks while a body changes, so that two printings of it can be compared.
 
 use super::labels::Labels;
-use crate::{Arena, Block, Body, Handle, Module, Name, Replacements, Value};
+use crate::{Arena, Block, Body, Handle, Module, Name, Op, Replacements, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::Arc;
 
@@ -14,6 +14,10 @@ pub(crate) struct Pinned {
     /// No number is given out twice, or it would seem to be one value.
     pub(super) next_number: u32,
     replaced: Vec<(Arc<str>, Value)>,
+    /// The labels of values and of blocks that went with an earlier change. They are not given out again either.
+    retired: Arc<[FxHashSet<Arc<str>>; 2]>,
+    /// Those that were there when labels were last given out. A namesake that comes as one goes is taken to succeed it.
+    last: Arc<[FxHashSet<Arc<str>>; 2]>,
 }
 
 impl Pinned {
@@ -39,7 +43,13 @@ impl Pinned {
 }
 
 /// Labels those of `present` that have none. `wanted` gives the label that one would like, with whether that is a name.
-fn fill<K: Handle>(table: &mut Table<K>, present: &[K], mut wanted: impl FnMut(K, bool) -> (String, bool)) {
+/// Returns all their labels.
+fn fill<K: Handle>(
+    table: &mut Table<K>,
+    present: &[K],
+    is_barred: impl Fn(K, &str) -> bool,
+    mut wanted: impl FnMut(K, bool) -> (String, bool),
+) -> FxHashSet<Arc<str>> {
     let mut taken: FxHashSet<Arc<str>> = present.iter().filter_map(|&key| table[key].clone()).collect();
     let mut suffixes: FxHashMap<String, u32> = FxHashMap::default();
     for &key in present {
@@ -51,10 +61,12 @@ fn fill<K: Handle>(table: &mut Table<K>, present: &[K], mut wanted: impl FnMut(K
                 *suffix += 1;
                 text = format!("{text}.{suffix}");
             }
-            table[key] = Some(Arc::from(text)).filter(|label: &Arc<str>| taken.insert(label.clone()));
+            table[key] =
+                Some(Arc::from(text)).filter(|label: &Arc<str>| !is_barred(key, label) && taken.insert(label.clone()));
             is_retry = true;
         }
     }
+    taken
 }
 
 impl Body {
@@ -68,19 +80,32 @@ impl Body {
         let mut fresh = |prefix: &str| (format!("{prefix}{}", (next, next += 1).0), false);
         let placed = self.blocks.values().flat_map(|block| block.params.iter().chain(&block.insts)).copied();
         let values: Vec<Value> = placed.filter(|&value| self.ty(value).is_value()).collect();
-        fill(&mut pinned.values, &values, |value, is_retry| match (plain.stem_of_value(value), self.name(value)) {
-            _ if is_first => (plain.value_text(value), false),
-            (Name::NONE, name) if name.number().is_none() || is_retry => fresh("%"),
-            (stem, name) => (format!("%{}", module.names.text(name)), stem != Name::NONE),
-        });
-        fill(&mut pinned.blocks, &self.blocks.keys().collect::<Vec<_>>(), |block, _| {
-            match plain.stem_of_block(block) {
-                _ if is_first => (plain.block_text(block), false),
-                Name::NONE => fresh("b"),
-                stem => (module.names[stem].into(), true),
+        let successors: FxHashMap<&str, Value> = pinned.replaced.iter().map(|(old, new)| (&**old, *new)).collect();
+        let is_barred = |value: Value, label: &str| {
+            let is_succeeded = successors.get(label).is_some_and(|&new| new != value);
+            pinned.retired[0].contains(label) || (is_succeeded && self[value].op != Op::Param)
+        };
+        let values = fill(&mut pinned.values, &values, is_barred, |value, is_retry| {
+            match (plain.stem_of_value(value), self.name(value)) {
+                _ if is_first => (plain.value_text(value), false),
+                (Name::NONE, name) if name.number().is_none() || is_retry => fresh("%"),
+                (stem, name) => (format!("%{}", module.names.text(name)), stem != Name::NONE),
             }
         });
-        pinned.next_number = next;
+        let is_barred = |_, label: &str| pinned.retired[1].contains(label);
+        let blocks =
+            fill(&mut pinned.blocks, &self.blocks.keys().collect::<Vec<_>>(), is_barred, |block, _| {
+                match plain.stem_of_block(block) {
+                    _ if is_first => (plain.block_text(block), false),
+                    Name::NONE => fresh("b"),
+                    stem => (module.names[stem].into(), true),
+                }
+            });
+        let now = [values, blocks];
+        for (side, (last, now)) in pinned.last.iter().zip(&now).enumerate() {
+            Arc::make_mut(&mut pinned.retired)[side].extend(last.difference(now).cloned());
+        }
+        (pinned.next_number, pinned.last) = (next, Arc::new(now));
         self.pinned = Some(pinned);
     }
 
@@ -92,6 +117,15 @@ impl Body {
     /// The label that [`Body::pin_labels`] gave a value, with its `%`.
     pub fn label(&self, value: Value) -> Option<&Arc<str>> {
         self.pinned.as_ref()?.values.get(value)?.as_ref()
+    }
+
+    /// Gives the label of `old`, if it has one, to the instruction that takes its place, if that has none.
+    pub fn share_label(&mut self, old: Value, new: Value) {
+        let is_wanted = self.pinned.is_some() && self.label(new).is_none() && !self[new].op.is_constant();
+        if let Some(pinned) = self.pinned.as_mut().filter(|_| is_wanted) {
+            pinned.values.grow(self.values.len(), None);
+            pinned.values[new] = pinned.values[old].clone();
+        }
     }
 
     /// The labels of the values that [`Body::apply`] has replaced since this was last called, each with its successor.

@@ -3,25 +3,27 @@
 use super::{DEPTH, Extractor, MOST_FORMS};
 use crate::egraph::eager::resolve;
 use crate::egraph::node::{Head, Node};
-use crate::egraph::trace::{applied, class_form, form, label};
-use crate::records::{Derivation, Form, Ground, Record, Rewrite, instruction};
+use crate::egraph::paths::Paths;
+use crate::egraph::trace::{applied, class_form, form, known_as};
+use crate::records::{Derivation, Form, Ground, Record, Rewrite};
 use egg::Id;
-use irc_ir::Value;
+use irc_ir::{Op, Value};
 
 impl<'a> Extractor<'a, '_, '_> {
     /// `own` is the cost of the instruction as it stands, and `chosen` that of what replaces it, if anything does.
     pub(super) fn explain(&mut self, value: Value, class: Id, own: Option<u32>, chosen: Option<u32>) {
-        let (graph, Some(name)) = (self.graph, label(self.graph, value)) else { return };
-        let (Some(trace), work) = (&graph.analysis.trace, &graph.analysis.work) else { return };
+        let (graph, work) = (self.graph, &self.graph.analysis.work);
+        let Some(trace) = &graph.analysis.trace else { return };
+        let Some((name, text)) = trace.as_found(value) else { return };
         let (Some(paths), written) = (self.paths.take(), trace.written.get(&value)) else { return };
-        let text = written.map_or_else(|| instruction(&work.module, self.body, value), |node| form(graph, node).text);
-        let (before, mut parts) = (Form { text, cost: own }, Vec::new());
-        let after = chosen.map(|cost| Form { cost: Some(cost), ..self.planned(class, &mut parts) });
-        let reused = self.available(class);
+        let (before, mut parts) = (Form { text: text.clone(), cost: own }, Vec::new());
+        let after = chosen.map(|cost| Form { cost: Some(cost), ..self.planned(&paths, class, &mut parts) });
+        // What was made for an earlier instruction, and has no label yet, is new to the reader.
+        let reused = self.available(class).filter(|&earlier| self.body.label(earlier).is_some());
         let winner = match (&after, reused) {
             (None, _) => written,
-            (_, Some(earlier)) => trace.written.get(&earlier),
-            _ => parts.first().copied(),
+            (_, Some(earlier)) => paths.made.get(&earlier).copied().or(trace.written.get(&earlier)),
+            _ => parts.first(),
         };
         let (winner, start) = (winner.map(|node| paths.key(node)), written.map(|node| paths.key(node)));
         let is_member = |key: &Node| graph[class].nodes.iter().any(|node| paths.key(node) == *key);
@@ -37,7 +39,12 @@ impl<'a> Extractor<'a, '_, '_> {
                 .extend(written.into_iter().flat_map(|node| paths.steps(node, is_goal, parts.get(1..).unwrap_or(&[]))));
             let last = steps.last().map_or(&before, |step: &Derivation| &step.to);
             if steps.is_empty() || (reused.is_some() && !is_constant && last.text != after.text) {
-                let ground = if is_constant { Ground::Folded } else { Ground::Repeated };
+                let ground = match self.body[value].op {
+                    Op::Call(_) if is_constant => Ground::KnownResult,
+                    Op::Copy => Ground::Folded,
+                    _ if is_constant || reused.is_none() => Ground::Folded,
+                    _ => Ground::Repeated,
+                };
                 steps.push(Derivation { ground, from: last.clone(), to: after.clone() });
             }
         }
@@ -46,14 +53,16 @@ impl<'a> Extractor<'a, '_, '_> {
             matches!(node.head, Head::Op(_)) && key != winner && key != start && !is_constant && reused.is_none()
         };
         let rivals: Vec<&Node> = graph[class].nodes.iter().take(MOST_FORMS).filter(is_rival).collect();
-        let rivals: Vec<Form> =
+        let mut rivals: Vec<Form> =
             rivals.into_iter().map(|node| Form { cost: self.form_cost(node, DEPTH), ..form(graph, node) }).collect();
+        // A form that needs the value itself, such as `(add %r 0)`, was never in the running.
+        rivals.retain(|rival| !rival.text.split([' ', ')']).any(|word| word == &**name));
         self.paths = Some(paths);
         if after.is_some() || !rivals.is_empty() {
             self.records.push(Record::Rewrite(Rewrite {
                 function: work.name(),
                 pass: work.at.0,
-                value: name,
+                value: name.to_string(),
                 place: work.module.place_in(self.body, self.body[value].loc),
                 after: after.or_else(|| Some(before.clone())),
                 before,
@@ -64,17 +73,23 @@ impl<'a> Extractor<'a, '_, '_> {
     }
 
     /// What emitting a class would compute. The nodes that it would use go to `parts`, the outermost first.
-    fn planned(&self, class: Id, parts: &mut Vec<&'a Node>) -> Form {
+    fn planned(&self, paths: &Paths<'a, '_, '_>, class: Id, parts: &mut Vec<Node>) -> Form {
+        const MOST_PARTS: usize = 64;
         let graph = self.graph;
-        let earlier = self.available(class).filter(|_| graph[class].data.bits().is_none());
-        match (earlier, self.slots[usize::from(class)].plan) {
-            (Some(value), _) if let Some(text) = label(graph, value) => Form { text, cost: Some(0) },
-            (None, Some((_, position))) if graph[class].data.bits().is_none() => {
-                let node = &graph[class].nodes[position as usize];
-                parts.push(node);
-                applied(graph, node, node.args.iter().map(|&arg| self.planned(resolve(graph, arg), parts)).collect())
+        let node = match self.available(class) {
+            _ if graph[class].data.bits().is_some() || parts.len() >= MOST_PARTS => None,
+            Some(value) if let Some(label) = self.body.label(value) => {
+                parts.push(known_as(graph, class));
+                return Form { text: label.to_string(), cost: Some(0) };
             }
-            _ => class_form(graph, class, DEPTH),
-        }
+            Some(value) => paths.made.get(&value).copied(),
+            None => self.slots[usize::from(class)].plan.map(|(_, position)| &graph[class].nodes[position as usize]),
+        };
+        let Some(node) = node else {
+            parts.push(known_as(graph, class));
+            return class_form(graph, class, DEPTH);
+        };
+        parts.push(node.clone());
+        applied(graph, node, node.args.iter().map(|&arg| self.planned(paths, resolve(graph, arg), parts)).collect())
     }
 }

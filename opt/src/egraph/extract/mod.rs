@@ -10,8 +10,8 @@ use super::Role;
 use super::eager::{LARGEST_MADE, cannot_fail, resolve};
 use super::knowledge::Graph;
 use super::node::{Head, Node};
+use super::paths::Paths;
 use super::regions::Region;
-use super::trace::Paths;
 use crate::{Extraction, Record, Topic};
 use egg::Id;
 use irc_ir::{Arena, Block, Body, Dominators, Inst, Name, Op, Operands, Replacements, Value};
@@ -141,6 +141,7 @@ impl Extractor<'_, '_, '_> {
             self.resolve_operands(value);
             self.body[new].flags = super::flags::carried(self.body, value, new);
         }
+        self.body.share_label(value, new);
         self.replacements.insert(value, new);
         !is_known || uses > 0
     }
@@ -261,6 +262,7 @@ impl Extractor<'_, '_, '_> {
         let args: Operands = node.args.iter().map(|&arg| self.emit(resolve(graph, arg))).collect();
         let value = self.body.add(Inst::new(node.op(), node.ty, &args, self.body[self.current].loc), Name::NONE);
         self.placed.push(value);
+        self.paths.iter_mut().for_each(|paths| _ = paths.made.insert(value, node));
         let instance = Some((value, self.block));
         *self.slot(class) = Slot { instance, ..Slot::default() };
         value

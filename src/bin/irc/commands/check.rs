@@ -25,7 +25,8 @@ pub struct Check {
 impl Check {
     pub fn run(self) -> Outcome {
         let source = self.input.module()?;
-        let mut diagnostics = irc::check(&source, &irc::Options { arch: self.arch, ..self.opt.options(&self.input) })?;
+        let options = irc::Options { arch: self.arch, ..self.opt.options(&self.input)? };
+        let mut diagnostics = crate::guard::guarded(&source, &options, irc::check)?;
         diagnostics.extend(self.overlays.then(|| irc::check_overlays(&source)).into_iter().flatten());
         report(&diagnostics);
         let has_errors = diagnostics.iter().any(|diagnostic| diagnostic.severity == Severity::Error);

@@ -31,7 +31,7 @@ impl Effects {
     pub fn run(self) -> Outcome {
         let Effects { mut input, output, json: as_json, compare_table, opt } = self;
         let Some(mut table) = compare_table else {
-            let instances = irc::effects(&input.module()?, &opt.options(&input))?;
+            let instances = irc::effects(&input.module()?, &opt.options(&input)?)?;
             return output.write(if as_json { json(&instances) } else { text(&instances) });
         };
         // With no name of its own, the flag takes the file that follows it for one.
@@ -39,7 +39,7 @@ impl Effects {
         let usage = || Failure::Usage("--compare-table needs a table's name, or --table".into());
         let table = table.or_else(|| input.table.take()).ok_or_else(usage)?;
         input.table.take_if(|own| *own == table);
-        let changes = irc::compare_tables(&input.module()?, &opt.options(&input), &table)?;
+        let changes = irc::compare_tables(&input.module()?, &opt.options(&input)?, &table)?;
         output.write(if as_json { changes_json(&changes) } else { changes_text(&changes) })
     }
 }

@@ -40,7 +40,7 @@ impl Run {
         let stdout = io::stdout().lock();
         let mut output: Box<dyn Write> =
             if stdout.is_terminal() { Box::new(stdout) } else { Box::new(io::BufWriter::new(stdout)) };
-        let run = irc::interpret(&source, &self.opt.options(&self.input), Limits::RUN, &mut output)?;
+        let run = irc::interpret(&source, &self.opt.options(&self.input)?, Limits::RUN, &mut output)?;
         let status = match &run.report.ending {
             Ending::Returned(status) => Status(*status as u8),
             Ending::Stopped(stop) => match stop.kind {

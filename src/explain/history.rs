@@ -1,0 +1,59 @@
+//! The records, gathered by function and by run of a pass.
+
+use crate::records::{Dump, Record, Rewrite, Stage};
+use irc_ir::OrderedMap;
+
+/// One run of a pass on one function.
+pub struct Run<'r> {
+    pub stage: &'r Stage,
+    pub rewrites: Vec<&'r Rewrite>,
+}
+
+/// The runs on each function, with the functions in the order of the source.
+pub fn histories(records: &[Record]) -> OrderedMap<&str, Vec<Run<'_>>> {
+    let (mut all, mut rewrites) = (OrderedMap::<_, Vec<_>>::default(), Vec::new());
+    for record in records {
+        match record {
+            Record::Rewrite(rewrite) => rewrites.push(rewrite),
+            Record::Stage(stage) => {
+                all.entry(&*stage.function).or_default().push(Run { stage, rewrites: std::mem::take(&mut rewrites) })
+            }
+            _ => {}
+        }
+    }
+    all.sort_by_cached_key(|_, runs: &Vec<Run>| {
+        let place = runs.first().and_then(|run| run.stage.after.lines.first()?.place.as_ref());
+        place.map(|place| (place.file.clone(), place.line, place.column))
+    });
+    all
+}
+
+/// Whether a record tells of a change, and not only of rivals that lost.
+pub fn is_change(rewrite: &Rewrite) -> bool {
+    rewrite.after.as_ref() != Some(&rewrite.before)
+}
+
+/// The labels of the values on a line, each with whether the line defines it.
+pub fn labels(line: &str) -> impl Iterator<Item = (&str, bool)> {
+    let (mut is_quoted, mut is_escaped) = (false, false);
+    line.char_indices().filter_map(move |(at, letter)| {
+        is_quoted ^= letter == '"' && !is_escaped;
+        is_escaped = letter == '\\' && !is_escaped;
+        let name = (letter == '%' && !is_quoted).then(|| &line[at + 1..])?;
+        let length =
+            name.find(|letter: char| !letter.is_alphanumeric() && !"_.".contains(letter)).unwrap_or(name.len());
+        Some((&line[at..=at + length], name[length..].starts_with(':')))
+    })
+}
+
+/// The position and the text of the line that defines each value.
+pub fn definitions(dump: &Dump) -> OrderedMap<&str, (usize, &str)> {
+    let defined = |(at, line)| labels(line).filter(|label| label.1).map(move |(label, _)| (label, (at, line)));
+    dump.text.lines().enumerate().flat_map(defined).collect()
+}
+
+/// The label of the block that holds a line.
+pub fn block_at(dump: &Dump, line: usize) -> Option<&str> {
+    let block = dump.blocks.iter().find(|block| block.lines.contains(&line))?;
+    dump.text.lines().nth(block.lines.start)?.split([':', '(']).next()
+}

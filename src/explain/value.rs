@@ -1,0 +1,164 @@
+//! The life of one value: what it became, what that became, and the changes to its operands that led there.
+
+use super::history::{Run, block_at, definitions, histories, is_change, labels};
+use super::style::{Style, Text, item};
+use super::{Format, json, remarks, rewrites};
+use crate::records::{Dump, Rewrite};
+use crate::{Diagnostic, Record, Remark};
+use irc_ir::{OrderedMap, OrderedSet};
+
+struct Life<'r> {
+    /// The first dump that has the value.
+    first: &'r Dump,
+    /// The runs from then on, each with just the rewrites that matter, and the label that the value had as it began.
+    runs: Vec<(Run<'r>, Option<&'r str>)>,
+    fate: Fate<'r>,
+}
+
+enum Fate<'r> {
+    /// It is still there, or the value of this label stands for it.
+    Lives(&'r str),
+    Constant(&'r str),
+    Dropped,
+}
+
+pub fn answer(records: &[Record], label: &str, format: Format) -> Result<String, Diagnostic> {
+    let lives: Vec<_> = histories(records).into_values().filter_map(|runs| Life::trace(runs, label)).collect();
+    if lives.is_empty() {
+        return Err(unknown(records, label));
+    }
+    let Format::Text(colour) = format else {
+        let runs = lives.iter().flat_map(|life| &life.runs);
+        return Ok(json::lines(runs.flat_map(|(run, _)| &run.rewrites).copied().map(json::rewrite)));
+    };
+    let (mut text, remarks) = (Text::new(colour), remarks(records).collect::<Vec<_>>());
+    lives.iter().for_each(|life| life.write(&mut text, label, &remarks));
+    Ok(text.finish())
+}
+
+fn unknown(records: &[Record], label: &str) -> Diagnostic {
+    let all = histories(records);
+    let firsts = all.values().flat_map(|runs| runs.first()?.stage.before.as_deref());
+    let error = Diagnostic::error(None, format!("no function that was optimized has a value {label}"));
+    error.suggest(label, firsts.flat_map(|dump| definitions(dump).into_keys()))
+}
+
+impl<'r> Life<'r> {
+    fn trace(mut runs: Vec<Run<'r>>, label: &str) -> Option<Self> {
+        rewrites::drop_repeats(&mut runs);
+        let find = |dump: &'r Dump| {
+            let own = dump.text.contains(label).then(|| definitions(dump))?.get_key_value(label).map(|entry| *entry.0);
+            Some((dump, own?))
+        };
+        let start = |(at, run): (usize, &Run<'r>)| match run.stage.before.as_deref().and_then(find) {
+            Some(found) => Some((at, found, true)),
+            None => Some((at, find(&run.stage.after)?, false)),
+        };
+        let (at, (first, label), mut is_born) = runs.iter().enumerate().find_map(start)?;
+        let (mut fate, mut life) = (Fate::Lives(label), Vec::new());
+        for run in runs.drain(at..) {
+            let Fate::Lives(label) = fate else { break };
+            let own = std::mem::replace(&mut is_born, true).then_some(label);
+            if let Some(rewrite) = run.rewrites.iter().rfind(|rewrite| Some(&*rewrite.value) == own) {
+                fate = Fate::after(rewrite, &run.stage.after);
+            }
+            life.push((run, own));
+        }
+        keep_causes(&mut life);
+        Some(Self { first, runs: life, fate })
+    }
+
+    fn write(&self, text: &mut Text, label: &str, remarks: &[&Remark]) {
+        let Some((last, _)) = self.runs.last() else { return };
+        let (at, line) = definitions(self.first)[label];
+        text.paragraph().put(Style::Heading, format!("{label} in {}", item(&last.stage.function)));
+        text.place(self.first.lines[at].place.as_ref()).end_line();
+        text.line(format!("  at first: {}", line.trim().trim_end_matches(" {")));
+        let mut is_changed = false;
+        for (run, own) in &self.runs {
+            let news = match own {
+                None => Some(format!("makes {label}")),
+                Some(own) if let Some((from, to)) = moved(run, own) => Some(format!("moves {own} from {from} to {to}")),
+                Some(own) => restated(run, own).map(|line| format!("leaves {line}")),
+            };
+            if news.is_some() || !run.rewrites.is_empty() {
+                rewrites::heading(text, run.stage.pass);
+                is_changed = true;
+            }
+            run.rewrites.iter().for_each(|rewrite| rewrites::write(text, rewrite, remarks));
+            news.into_iter().for_each(|news| text.line(format!("    {news}")));
+        }
+        let end = match self.fate {
+            Fate::Lives(own) => definitions(&last.stage.after).get(own).map(|&(at, last)| match at {
+                _ if !is_changed && last == line => "the same".into(),
+                0 => format!("the parameter {own}"),
+                _ => last.trim().into(),
+            }),
+            Fate::Constant(constant) => Some(constant.into()),
+            Fate::Dropped => None,
+        };
+        let end = end.unwrap_or("gone".into());
+        text.put(Style::Plain, "  in the end: ").put(Style::Heading, end).end_line();
+    }
+}
+
+impl<'r> Fate<'r> {
+    fn after(rewrite: &'r Rewrite, dump: &Dump) -> Self {
+        match &rewrite.after {
+            None => Fate::Dropped,
+            Some(form) if form.text.starts_with('%') => Fate::Lives(&form.text),
+            Some(_) if definitions(dump).contains_key(&*rewrite.value) && !is_constant(rewrite) => {
+                Fate::Lives(&rewrite.value)
+            }
+            Some(form) if is_constant(rewrite) => Fate::Constant(&form.text),
+            Some(_) => Fate::Dropped,
+        }
+    }
+}
+
+fn is_constant(rewrite: &Rewrite) -> bool {
+    let is_literal = |text: &str| !text.starts_with('(') || (text.starts_with("(make ") && labels(text).count() == 0);
+    rewrite.after.as_ref().is_some_and(|form| is_literal(&form.text))
+}
+
+/// Going back in time, keeps the rewrites of the value, and of each operand that changed under a value that is kept.
+fn keep_causes<'r>(life: &mut [(Run<'r>, Option<&'r str>)]) {
+    let mut wanted = OrderedSet::default();
+    for (run, own) in life.iter_mut().rev().filter(|(run, _)| !run.rewrites.is_empty()) {
+        let lines = run.stage.before.as_deref().map(definitions).unwrap_or_default();
+        let changed = run.rewrites.iter().filter(|rewrite| is_change(rewrite) && rewrite.after.is_some());
+        let changed: OrderedMap<&str, &Rewrite> = changed.map(|rewrite| (&*rewrite.value, *rewrite)).collect();
+        // A label that is not there yet may have been another value's.
+        wanted.retain(|label| lines.contains_key(label));
+        wanted.extend(*own);
+        let mut next = 0;
+        while let Some(&user) = wanted.get_index(next) {
+            let operands = lines.get(user).into_iter().flat_map(|(_, line)| labels(line));
+            let operands = operands.filter(|&(label, is_defined)| !is_defined && changed.contains_key(label));
+            wanted.extend(operands.map(|(label, _)| label));
+            // A rule looks through operands, so what changed theirs is a cause too.
+            if changed.get(user).is_some_and(|rewrite| !rewrite.steps.is_empty()) {
+                wanted.extend(lines.get(user).into_iter().flat_map(|(_, line)| labels(line)).map(|(label, _)| label));
+            }
+            next += 1;
+        }
+        let is_cause = |rewrite: &Rewrite| changed.contains_key(&*rewrite.value) && wanted.contains(&*rewrite.value);
+        run.rewrites.retain(|rewrite| Some(&*rewrite.value) == *own || (is_change(rewrite) && is_cause(rewrite)));
+    }
+}
+
+/// An instruction as a pass left it, if that gave it other operands or flags and no rewrite says so.
+fn restated<'r>(run: &Run<'r>, label: &str) -> Option<&'r str> {
+    let before = run.stage.before.as_deref().filter(|_| run.rewrites.is_empty() && run.stage.has_changed())?;
+    let line = |dump| definitions(dump).get(label)?.1.strip_prefix("  ");
+    line(&run.stage.after).filter(|&now| Some(now) != line(before))
+}
+
+/// The blocks that a value left and joined, if a pass moved it. One that merges or splits blocks moves nothing.
+fn moved<'r>(run: &Run<'r>, label: &str) -> Option<(&'r str, &'r str)> {
+    let (before, after) = (run.stage.before.as_deref().filter(|_| run.stage.has_changed())?, &*run.stage.after);
+    let home = |dump| block_at(dump, definitions(dump).get(label)?.0);
+    let has = |dump: &Dump, block| dump.text.lines().any(|line| line.split([':', '(']).next() == Some(block));
+    let (from, to) = (home(before)?, home(after)?);
+    (from != to && has(after, from) && (has(before, to) || run.stage.pass == crate::Pass::Hoist)).then_some((from, to))
+}
