@@ -31,7 +31,7 @@ pub struct LaneLoop {
     pub comparison: Math,
     /// The value that `tested` runs up to.
     pub bound: Value,
-    /// Pairs of a store and another access. The trips are independent unless the bytes of some pair are too close.
+    /// Pairs of accesses, in their order, of which at least one is a store. The trips are independent unless the bytes of some pair are too close.
     pub hazards: Vec<(Value, Value)>,
 }
 
@@ -74,7 +74,7 @@ impl LaneLoop {
             let is_store = |value: Value| body[value].op == Op::Store;
             let earlier = accesses[..position].iter().filter(|&&first| body[first].args[0] != body[second].args[0]);
             let pairs = earlier.filter(|&&first| is_store(first) || is_store(second));
-            found.hazards.extend(pairs.map(|&first| if is_store(first) { (first, second) } else { (second, first) }));
+            found.hazards.extend(pairs.map(|&first| (first, second)));
         }
         let in_lanes = found.variations.iter().filter(|entry| *entry.1 == Variation::Lanes);
         found.lanes = (VECTOR_BYTES / in_lanes.map(|(&value, _)| types.size(data_type(body, value))).max()?) as u32;
@@ -84,7 +84,7 @@ impl LaneLoop {
 
     /// Whether the loop reads one fixed place while it writes an array, which is often a place in that array.
     pub fn may_well_overlap(&self) -> bool {
-        self.hazards.iter().any(|&(_, other)| self.of(other) == Variation::Uniform)
+        self.hazards.iter().any(|&(first, second)| self.of(first).min(self.of(second)) == Variation::Uniform)
     }
 
     /// How a value changes from trip to trip. One from outside the loop has a stride of zero.

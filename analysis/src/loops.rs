@@ -1,6 +1,6 @@
 //! The natural loops of a body, and how they nest.
 
-use irc_ir::{Arena, Block, Body, Cfg, Dominators, EdgeRef, handle};
+use irc_ir::{Arena, Block, Body, Cfg, Dominators, EdgeRef, Value, handle};
 
 handle! {
     /// Inner loops have lower handles than the loops around them.
@@ -116,6 +116,25 @@ impl Loops {
     pub fn exits(&self, body: &Body, id: LoopId) -> Vec<EdgeRef> {
         let edges = self.blocks(id).iter().flat_map(|&block| body.edges_from(block));
         edges.filter(|&edge| !self.contains(id, body.edge(edge).target)).collect()
+    }
+
+    /// For each loop, whether a value that it defines is used outside it.
+    pub fn are_used_outside(&self, body: &Body, homes: &Arena<Value, Block>) -> Arena<LoopId, bool> {
+        // The first and the last position of a block with such a use.
+        let mut reach: Arena<LoopId, _> =
+            self.loops.values().map(|found| (found.span.start, found.span.start)).collect();
+        let widen =
+            |reach: &mut (u32, u32), (first, last): (u32, u32)| *reach = (first.min(reach.0), last.max(reach.1));
+        body.for_each_use(|block, value| {
+            let position = self.position[block];
+            self.innermost(homes[value]).into_iter().for_each(|id| widen(&mut reach[id], (position, position)));
+        });
+        let is_used = |(id, found): (LoopId, &Loop)| {
+            let (first, last) = reach[id];
+            found.parent.into_iter().for_each(|parent| widen(&mut reach[parent], (first, last)));
+            first < found.span.start || last >= found.span.end
+        };
+        self.loops.iter().map(is_used).collect()
     }
 
     /// The edges into the header from outside.

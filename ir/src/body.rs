@@ -381,8 +381,13 @@ impl Body {
     pub fn apply(&mut self, mut replacements: Replacements) {
         if !replacements.is_empty() {
             self.pinned.iter_mut().for_each(|pinned| pinned.note(&mut replacements));
-            self.retain_insts(|inst| !replacements.contains(inst));
-            self.map_uses(|value| replacements.resolve(value));
+            for block in self.blocks.values_mut() {
+                block.insts.retain(|&inst| {
+                    self.values[inst].args.iter_mut().for_each(|arg| *arg = replacements.resolve(*arg));
+                    !replacements.contains(inst)
+                });
+                block.exit.map_uses(|value| replacements.resolve(value));
+            }
         }
     }
 

@@ -121,36 +121,33 @@ impl<'m> Writer<'m> {
         let trips = compute!(self, "and i64 {later}, -{}", plan.lanes);
         let are_any = compute!(self, "icmp ne i64 {trips}, 0");
         let mut is_safe = compute!(self, "and i1 {goes_on}, {are_any}");
-        for &(store, other) in &plan.hazards {
-            let is_apart = self.are_apart(plan, store, other, trips);
+        for &(first, second) in &plan.hazards {
+            let is_apart = self.are_apart(plan, [first, second], trips);
             is_safe = compute!(self, "and i1 {is_safe}, {is_apart}");
         }
         (trips, is_safe)
     }
 
-    fn are_apart(&mut self, plan: &LaneLoop, store: Value, other: Value, trips: Operand<'m>) -> Operand<'m> {
+    fn are_apart(&mut self, plan: &LaneLoop, accesses: [Value; 2], trips: Operand<'m>) -> Operand<'m> {
         let body = self.body;
-        let [size, other_size] = [store, other].map(|access| self.types.size(data_type(body, access)));
-        let [start, other_start] = [store, other].map(|access| self.operands[body[access].args[0]]);
-        let [start, other_start] = [start, other_start].map(|address| compute!(self, "ptrtoint ptr {address} to i64"));
-        let (ahead, behind) =
-            (compute!(self, "sub i64 {other_start}, {start}"), compute!(self, "sub i64 {start}, {other_start}"));
-        // Two accesses that move in step meet within one vector only if they start less than a vector apart.
-        let in_step = plan.of(other) == Variation::Lanes && size == other_size;
-        let reach = |writer: &mut Self, access: Value, size: u64| match plan.of(access) {
-            _ if in_step => Operand::Int(size as i64 * i64::from(plan.lanes)),
-            Variation::Lanes => compute!(writer, "mul i64 {trips}, {size}"),
-            _ => Operand::Int(size as i64),
-        };
-        let (span, other_span) = (reach(self, store, size), reach(self, other, other_size));
-        let (is_after, is_before) =
-            (compute!(self, "icmp uge i64 {ahead}, {span}"), compute!(self, "icmp uge i64 {behind}, {other_span}"));
-        let is_apart = compute!(self, "and i1 {is_after}, {is_before}");
-        if !in_step {
-            return is_apart;
+        let sizes = accesses.map(|access| self.types.size(data_type(body, access)));
+        let [first, second] = accesses.map(|access| self.operands[body[access].args[0]]);
+        let [first, second] = [first, second].map(|address| compute!(self, "ptrtoint ptr {address} to i64"));
+        let ahead = compute!(self, "sub i64 {second}, {first}");
+        // Two accesses that move in step change their order only if the second is ahead, by less than a vector.
+        if sizes[0] == sizes[1] && accesses.iter().all(|&access| plan.of(access) == Variation::Lanes) {
+            let beyond = compute!(self, "add i64 {ahead}, -1");
+            return compute!(self, "icmp uge i64 {beyond}, {}", sizes[0] * u64::from(plan.lanes) - 1);
         }
-        let is_same = compute!(self, "icmp eq i64 {ahead}, 0");
-        compute!(self, "or i1 {is_apart}, {is_same}")
+        let behind = compute!(self, "sub i64 {first}, {second}");
+        let [is_after, is_before] = [(0, ahead), (1, behind)].map(|(position, distance)| {
+            let span = match plan.of(accesses[position]) {
+                Variation::Lanes => compute!(self, "mul i64 {trips}, {}", sizes[position]),
+                _ => Operand::Int(sizes[position] as i64),
+            };
+            compute!(self, "icmp uge i64 {distance}, {span}")
+        });
+        compute!(self, "and i1 {is_after}, {is_before}")
     }
 
     fn vector_type(&self, plan: &LaneLoop, ty: Type) -> String {

@@ -17,11 +17,8 @@ pub(super) fn drop_dead_loops(work: &mut Work, body: &mut Body) -> bool {
     if is_needed.values().all(|&needed| needed) {
         return false;
     }
-    let (homes, mut is_used) = (body.homes(), loops.loops.table(false));
-    body.for_each_use(|block, value| {
-        let around = std::iter::successors(loops.innermost(homes[value]), |&id| loops[id].parent);
-        around.take_while(|&id| !loops.contains(id, block)).for_each(|id| is_used[id] = true);
-    });
+    let homes = body.homes();
+    let is_used = loops.are_used_outside(body, &homes);
     let (mut facts, mut bypasses) = (None, Vec::new());
     let always_ends = work.summaries[work.function].has(Effect::Terminates);
     for (id, found) in loops.loops.iter() {
