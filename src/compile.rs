@@ -32,10 +32,9 @@ pub(crate) fn prepared(source: &Module, options: &Options) -> Result<AsWritten, 
     irc_opt::prepare(resolved(source, options)?, &options.opt)
 }
 
-/// The same, but with every stack slot still in place.
-fn untouched(source: &Module, options: &Options) -> Result<AsWritten, Errors> {
-    let module = resolved(source, options)?;
-    let mut prepared = irc_opt::prepare(module.clone(), &options.opt)?;
+/// Like `prepare`, but with every stack slot still in place.
+fn untouched(module: Module, options: &OptOptions) -> Result<AsWritten, Errors> {
+    let mut prepared = irc_opt::prepare(module.clone(), options)?;
     prepared.records.clear();
     for (function, original) in prepared.module.functions.values_mut().zip(module.functions.into_values()) {
         function.body = original.body;
@@ -45,9 +44,13 @@ fn untouched(source: &Module, options: &Options) -> Result<AsWritten, Errors> {
 
 /// Resolves a module and optimizes what its roots reach.
 pub fn optimize(source: &Module, options: &Options) -> Result<Optimized, Errors> {
-    let is_by_hand = options.opt.level == Level::Resolve || options.opt.passes.is_some();
-    let input = if is_by_hand { untouched(source, options) } else { prepared(source, options) };
-    irc_opt::optimize(input?, &options.opt)
+    optimize_resolved(resolved(source, options)?, &options.opt)
+}
+
+pub(crate) fn optimize_resolved(module: Module, options: &OptOptions) -> Result<Optimized, Errors> {
+    let is_by_hand = options.level == Level::Resolve || options.passes.is_some();
+    let input = if is_by_hand { untouched(module, options) } else { irc_opt::prepare(module, options) };
+    irc_opt::optimize(input?, options)
 }
 
 /// Finds all that would make compiling a module fail. If nothing would, gives the warnings.
@@ -76,7 +79,7 @@ pub fn interpret(
     limits: Limits,
     output: &mut dyn std::io::Write,
 ) -> Result<Run, Errors> {
-    let module = untouched(source, options)?.module;
+    let module = untouched(resolved(source, options)?, &options.opt)?.module;
     let main = module.main().ok_or_else(|| vec![Diagnostic::error(None, "there is no @main to run")])?;
     let report = irc_analysis::run(&module, main, limits, output);
     let warn = |read: &irc_analysis::StackEntry| {

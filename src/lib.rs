@@ -1,33 +1,45 @@
 //! irc is a compiler middle-end with effects, overlay method tables and an e-graph optimizer.
 //!
-//! A [`Module`] comes from [`parse`], [`import`] or an [`ir::Builder`]. [`optimize`] resolves its calls under the tables
-//! that [`Options`] name and optimizes it; [`lower::lower`] then writes LLVM IR.
+//! A front end defines functions in a [`Program`], with the [`builder`] or as text. There are two ways on from there:
+//!
+//! - **On demand.** A [`Compiler`] answers a [`Request`] for one function with LLVM text, keeps the result, and after a
+//!   change compiles only what depended on it. An [`Engine`] runs results in this process.
+//! - **As a whole.** [`optimize`] takes a [`Module`], from [`Program::module`], [`parse`] or [`import`], and
+//!   [`lower::lower`] writes LLVM text for it. [`effects`](effects()) and [`interpret`] take the same module.
+//!
+//! What goes wrong comes back as [`Diagnostic`]s, which point into the front end's own source, and which [`render`](render())
+//! shows to a person. The library does not print, exit, or panic on input, and all of its types are `Send`.
 //!
 //! ```
-//! let text = "
-//!     fn @square(%x: i64) -> i64 noinline { entry: %y: i64 = mul %x, %x  ret %y }
-//!     export fn @answer() -> i64 { entry: %r: i64 = call @square(7)  ret %r }";
-//! let module = irc::parse(&[irc::Source::new("example.ir", text)]).unwrap();
-//! let optimized = irc::optimize(&module, &irc::Options::default()).unwrap();
-//! assert!(irc::print(&optimized.module).contains("ret 49"));
+#![doc = include_str!("../examples/first.rs")]
 //! ```
 
 mod compare;
 mod compile;
+mod demand;
 mod effects;
+mod engine;
 pub mod explain;
 mod reduce;
 mod render;
+pub mod testing;
 
 pub use compare::{TableChanges, compare_tables};
 pub use compile::{Options, Run, check, interpret, optimize};
+pub use demand::{Compiled, Compiler, Part, Request};
 pub use effects::{EffectReport, EffectStatus, InstanceEffects, Link, effects};
+pub use engine::{Arguments, Engine, Function, Kernel, Native, Thrown};
 pub use irc_analysis::{
     Ending, ExternMeaning, KernelFailure, Limits, ResolveOptions, Rival, RunReport, Scalar, Stop, StopKind, ThreadName,
     check_overlays,
 };
 pub use irc_import::import;
-pub use irc_ir::{Diagnostic, Module, Severity, Source, parse, print};
+#[doc(inline)]
+pub use irc_ir::builder::{self, Program};
+pub use irc_ir::{
+    Device, Diagnostic, Digest, Effect, EffectSet, Host, Math, Module, Note, Place, Severity, Source, Type, parse,
+    print,
+};
 pub use irc_opt::{
     Costs, EvalMode, Extraction, Level, OptOptions, Optimized, Pass, Progress, Record, Remark, RemarkKind, RuleSet,
     Topic, Watch, records,

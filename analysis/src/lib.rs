@@ -27,5 +27,8 @@ pub use interp::{
 pub use lanes::{LaneLoop, Variation, data_type};
 pub use loops::{Loop, LoopId, Loops};
 pub use range::Range;
-pub use resolve::{ResolveOptions, lint_overlays, resolve};
+pub use resolve::{
+    Bindings, Call, Exploration, InstanceKey, Item, ItemId, Reached, ResolveOptions, Tables, explore, lint_overlays,
+    resolve, resolve_entry,
+};
 pub use termination::terminates;

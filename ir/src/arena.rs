@@ -34,7 +34,7 @@ macro_rules! handle {
 }
 
 /// Owns the entities of one kind, or holds one fact about each of them.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Hash, Debug, PartialEq)]
 pub struct Arena<K, V> {
     items: Vec<V>,
     key: PhantomData<K>,

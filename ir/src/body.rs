@@ -24,7 +24,7 @@ impl Block {
 pub type Operands = SmallVec<[Value; 4]>;
 
 /// The definition of a [`Value`].
-#[derive(PartialEq, Debug)]
+#[derive(PartialEq, Hash, Debug)]
 pub struct Inst {
     /// What it does.
     pub op: Op,
@@ -63,7 +63,7 @@ impl Inst {
 }
 
 /// A way into a block, with the values for its parameters.
-#[derive(Clone, PartialEq, Eq, Debug)]
+#[derive(Clone, PartialEq, Eq, Hash, Debug)]
 pub struct Edge {
     /// The block that it enters.
     pub target: Block,
@@ -85,7 +85,7 @@ impl From<Block> for Edge {
 }
 
 /// The instruction that ends a block.
-#[derive(Clone, PartialEq, Eq, Debug, Default)]
+#[derive(Clone, PartialEq, Eq, Hash, Debug, Default)]
 pub enum ExitKind {
     /// Leaves the function, with the operand if there is one.
     Return,
@@ -103,7 +103,7 @@ pub enum ExitKind {
 }
 
 /// How a block ends.
-#[derive(Clone, PartialEq, Eq, Debug, Default)]
+#[derive(Clone, PartialEq, Eq, Hash, Debug, Default)]
 pub struct Exit {
     /// Which exit it is. That decides how many edges it has.
     pub kind: ExitKind,
@@ -179,7 +179,7 @@ impl Exit {
 }
 
 /// The contents of a [`Block`].
-#[derive(Clone, PartialEq, Debug, Default)]
+#[derive(Clone, PartialEq, Hash, Debug, Default)]
 pub struct BlockData {
     /// Its label, which need not be unique.
     pub name: Name,

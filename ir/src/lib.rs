@@ -1,14 +1,16 @@
 //! The intermediate representation: types, instructions and modules, with their text form and their verifier.
 //!
-//! A [`Module`] comes from [`parse`] or from a [`Builder`]. It may hold generic methods and overlays, and its calls
+//! A [`Module`] comes from [`parse`] or from a [`builder::Program`]. It may hold generic methods and overlays, and its calls
 //! name their callees; `irc-analysis` resolves it into a module of the same type that has neither.
 
 mod arena;
 mod body;
-mod builder;
+pub mod builder;
 mod cfg;
+mod copy;
 mod data;
 mod diagnostic;
+mod digest;
 mod effects;
 mod elaborate;
 mod half;
@@ -25,10 +27,12 @@ mod verify;
 
 pub use arena::{Arena, Handle};
 pub use body::{Block, BlockData, Body, Edge, Exit, ExitKind, InlineSite, Inst, Operands, Replacements, Value};
-pub use builder::Builder;
 pub use cfg::{Cfg, Dominators, EdgeRef};
+#[doc(hidden)]
+pub use copy::Copier;
 pub use data::{Address, Constant, Image, Symbol};
 pub use diagnostic::{Diagnostic, Note, Severity, suggestion};
+pub use digest::Digest;
 pub use effects::{Effect, EffectSet};
 pub use elaborate::instantiate;
 pub use math::{Math, Shape};

@@ -27,7 +27,7 @@ handle! {
 }
 
 /// The kernels for which a table is the default.
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub enum TableScope {
     /// Those of every device that has no table of its own.
     AnyDevice,
@@ -36,7 +36,7 @@ pub enum TableScope {
 }
 
 /// An overlay method table.
-#[derive(Clone, Debug)]
+#[derive(Clone, Hash, Debug)]
 pub struct Table {
     /// Without its `@`.
     pub name: Name,
@@ -49,7 +49,7 @@ pub struct Table {
 }
 
 /// Who can see an item.
-#[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Default)]
 pub enum Linkage {
     /// Only this module sees it, so it may be renamed, changed or dropped.
     #[default]
@@ -61,7 +61,7 @@ pub enum Linkage {
 }
 
 /// Where a global lives.
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub enum Storage {
     /// In the host's memory. Each side that uses such a `const` gets its own copy.
     Host,
@@ -72,7 +72,7 @@ pub enum Storage {
 }
 
 /// A variable or a `const` that lives as long as the program.
-#[derive(Clone, Debug)]
+#[derive(Clone, Hash, Debug)]
 pub struct Global {
     /// Without its `@`.
     pub name: Name,
@@ -101,7 +101,7 @@ impl Global {
 }
 
 /// A parameter or a result.
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub struct Param {
     /// Its type. That of a result may be [`Type::VOID`] or [`Type::NEVER`].
     pub ty: Type,
@@ -118,7 +118,7 @@ impl From<Type> for Param {
 }
 
 /// What a function takes and gives.
-#[derive(Clone, PartialEq, Eq, Debug)]
+#[derive(Clone, PartialEq, Eq, Hash, Debug)]
 pub struct Signature {
     /// The fixed parameters.
     pub params: Vec<Param>,
@@ -158,7 +158,7 @@ keywords! {
 }
 
 /// What is written after a function's signature.
-#[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Default)]
 pub struct Attributes {
     /// The effects that its author vouches for.
     pub promises: EffectSet,
@@ -393,7 +393,7 @@ impl Module {
         for id in self.functions.keys() {
             crate::elaborate::finish_function(self, id, &mut errors);
         }
-        crate::verify::verify_items(self, &mut errors);
+        crate::verify::verify_items(self, crate::verify::Callees::Here, &mut errors);
         if errors.is_empty() { Ok(()) } else { Err(errors) }
     }
 }

@@ -40,6 +40,10 @@ impl Names {
         self.0.get_index_of(text).map(|index| Name(index as u32))
     }
 
+    pub(crate) fn texts(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|text| &**text)
+    }
+
     /// Interns the name of a value, which may be a number.
     pub fn intern_value(&mut self, text: &str) -> Name {
         let plain = matches!(text.as_bytes(), [b'0'] | [b'1'..=b'9', ..]) && text.len() <= 9;

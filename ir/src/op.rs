@@ -243,6 +243,16 @@ pub enum Literal {
     Null,
 }
 
+impl std::hash::Hash for Literal {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        match *self {
+            Literal::Integer(number) => (0u8, number).hash(state),
+            Literal::Decimal(wide, narrow) => (1u8, wide.to_bits(), narrow.to_bits()).hash(state),
+            Literal::Null => 2u8.hash(state),
+        }
+    }
+}
+
 impl Literal {
     /// The type where the place gives none.
     pub fn default_type(self) -> Type {
@@ -270,7 +280,7 @@ impl Literal {
 }
 
 /// A call's target before dispatch.
-#[derive(Clone, PartialEq, Debug)]
+#[derive(Clone, PartialEq, Hash, Debug)]
 pub struct Callee {
     /// The name that the methods share.
     pub name: Name,
@@ -279,7 +289,7 @@ pub struct Callee {
 }
 
 /// An instruction whose meaning waits for its operands' types, or for the table in force.
-#[derive(Clone, PartialEq, Debug)]
+#[derive(Clone, PartialEq, Hash, Debug)]
 pub enum Late {
     /// A literal that has no type yet. It stands in no block.
     Literal(Literal),

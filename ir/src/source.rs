@@ -1,6 +1,7 @@
 //! Where things came from.
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::sync::{Arc, OnceLock};
 
 /// A position: in a parsed text, in a front end's own source, or inside an inlined call.
@@ -9,6 +10,7 @@ pub struct Loc(u32);
 
 const FOREIGN: u32 = 1 << 30;
 const INLINED: u32 = 2 << 30;
+const COPIED: u32 = 3 << 30;
 const PAYLOAD: u32 = FOREIGN - 1;
 
 impl Loc {
@@ -33,24 +35,37 @@ impl Loc {
     }
 }
 
-/// A text to parse, and the file name by which diagnostics refer to it.
+/// A text, of the IR or of a front end's own language, and the file name by which diagnostics refer to it.
 #[derive(Clone, Debug)]
 pub struct Source {
     /// The file name. Nothing reads the file.
     pub name: Arc<str>,
     /// The whole text.
     pub text: Arc<str>,
+    line_starts: OnceLock<Vec<usize>>,
 }
 
 impl Source {
     /// A text under a file name, which need not exist.
     pub fn new(name: impl Into<Arc<str>>, text: impl Into<Arc<str>>) -> Self {
-        Self { name: name.into(), text: text.into() }
+        Self { name: name.into(), text: text.into(), line_starts: OnceLock::new() }
+    }
+
+    /// The place of the character at a byte offset, or of the end. A diagnostic there can show the line.
+    pub fn place(&self, offset: usize) -> Place {
+        let offset = self.text.floor_char_boundary(offset);
+        let starts = self.line_starts.get_or_init(|| {
+            [0].into_iter().chain(memchr::memchr_iter(b'\n', self.text.as_bytes()).map(|at| at + 1)).collect()
+        });
+        let line = starts.partition_point(|&start| start <= offset);
+        let before = self.text.get(starts[line - 1]..offset).unwrap_or_default();
+        let column = before.trim_start_matches('\u{feff}').chars().count() as u32 + 1;
+        Place { file: self.name.clone(), line: line as u32, column, text: Some((self.text.clone(), offset)) }
     }
 }
 
 /// A position as a person reads it. Lines and columns count from 1, columns in characters.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone)]
 pub struct Place {
     /// The file's name, as it was given.
     pub file: Arc<str>,
@@ -79,6 +94,28 @@ impl Place {
     }
 }
 
+/// Two places are equal if they read the same, whatever the rest of their files has.
+impl PartialEq for Place {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.file, self.line, self.column) == (&other.file, other.line, other.column)
+            && self.excerpt() == other.excerpt()
+    }
+}
+
+impl Eq for Place {}
+
+impl Hash for Place {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (&self.file, self.line, self.column, self.excerpt()).hash(state);
+    }
+}
+
+impl fmt::Debug for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Place({self})")
+    }
+}
+
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}:{}", self.file, self.line, self.column)
@@ -89,7 +126,6 @@ impl fmt::Display for Place {
 struct File {
     source: Source,
     start: u32,
-    line_starts: OnceLock<Vec<u32>>,
 }
 
 /// Gives meaning to the [`Loc`]s of a module.
@@ -104,7 +140,7 @@ impl SourceMap {
     pub fn add(&mut self, source: Source) -> Option<Loc> {
         let start = self.files.last().map_or(1, |file| file.start as usize + file.source.text.len() + 1);
         (start + source.text.len() < PAYLOAD as usize).then(|| {
-            self.files.push(File { source, start: start as u32, line_starts: OnceLock::new() });
+            self.files.push(File { source, start: start as u32 });
             Loc(start as u32)
         })
     }
@@ -115,20 +151,24 @@ impl SourceMap {
         Loc(FOREIGN | (self.foreign.len() - 1) as u32)
     }
 
+    /// Adds a position of another map, without the rest of the text that it may be in.
+    pub(crate) fn copy(&mut self, from: &SourceMap, loc: Loc) -> Loc {
+        let copy = from.place(loc).map_or(Loc::NONE, |place| self.foreign(place));
+        if loc.is_foreign() || copy == Loc::NONE { copy } else { Loc(copy.0 | COPIED) }
+    }
+
+    /// The positions that lie in no parsed text of this map.
+    pub(crate) fn places(&self) -> &[Place] {
+        &self.foreign
+    }
+
     /// Resolves a position that is not inside an inlined call; see [`crate::Body::origin`] for those.
     pub fn place(&self, loc: Loc) -> Option<Place> {
-        if loc.is_foreign() {
+        if loc.0 & FOREIGN != 0 {
             return self.foreign.get((loc.0 & PAYLOAD) as usize).cloned();
         }
         let file = &self.files[self.files.partition_point(|file| file.start <= loc.0).checked_sub(1)?];
-        let (text, offset) = (&file.source.text, loc.0 - file.start);
-        let starts = file.line_starts.get_or_init(|| {
-            [0].into_iter().chain(memchr::memchr_iter(b'\n', text.as_bytes()).map(|at| at as u32 + 1)).collect()
-        });
-        let line = starts.partition_point(|&start| start <= offset);
-        let before = text.get(starts[line - 1] as usize..offset as usize)?;
-        let column = before.trim_start_matches('\u{feff}').chars().count() as u32 + 1;
-        let text = Some((text.clone(), offset as usize));
-        Some(Place { file: file.source.name.clone(), line: line as u32, column, text })
+        let offset = (loc.0 - file.start) as usize;
+        file.source.text.is_char_boundary(offset).then(|| file.source.place(offset))
     }
 }

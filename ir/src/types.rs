@@ -211,7 +211,7 @@ impl Type {
 }
 
 /// The declaration of a struct.
-#[derive(Clone, Debug, PartialEq, Default)]
+#[derive(Clone, Hash, Debug, PartialEq, Default)]
 pub struct StructDef {
     /// The name that the text form writes.
     pub name: Name,
@@ -362,7 +362,7 @@ impl Types {
         self.info.push(info)
     }
 
-    fn parts(kind: &TypeKind) -> SmallVec<[Type; 2]> {
+    pub(crate) fn parts(kind: &TypeKind) -> SmallVec<[Type; 2]> {
         match kind {
             TypeKind::Array(element, length) => [*element, *length].into(),
             TypeKind::Struct(_, args) => args.clone(),
@@ -390,6 +390,11 @@ impl Types {
     /// Whether the handle is one of this table's.
     pub fn contains(&self, ty: Type) -> bool {
         ty.index() < self.kinds.len()
+    }
+
+    /// Whether, as it is written, it passes [`MAX_TYPE_DEPTH`] or has too many parts.
+    pub fn is_too_deep(&self, ty: Type) -> bool {
+        self.info[ty].depth > MAX_TYPE_DEPTH || self.info[ty].parts > MAX_TYPE_PARTS
     }
 
     /// Whether a type parameter occurs in it.
@@ -640,7 +645,7 @@ impl Types {
     pub fn write(&self, out: &mut String, ty: Type, names: &Names) {
         match self.kind(ty) {
             TypeKind::Builtin(word) => out.push_str(word),
-            _ if self.info[ty].depth > MAX_TYPE_DEPTH || self.info[ty].parts > MAX_TYPE_PARTS => out.push('…'),
+            _ if self.is_too_deep(ty) => out.push('…'),
             TypeKind::Length(length) => out.push_str(itoa::Buffer::new().format(*length)),
             TypeKind::Param(_, param) => out.push_str(&names[param.name]),
             TypeKind::Array(element, length) => {

@@ -4,11 +4,21 @@ use crate::Target;
 use crate::device::global_layout;
 use crate::program::Program;
 use crate::syntax::{LlvmType, Operand, commas, escaped, put};
-use irc_ir::{Address, Constant, Global, GlobalId, Image, Linkage, Side, Space, Storage, Symbol, Type};
+use irc_ir::{Address, Constant, Global, GlobalId, Image, Linkage, Side, Space, Storage, StrId, Symbol, Type};
 use std::fmt::{self, Display};
 
-pub(crate) fn write_string(mut out: &mut String, name: Operand, bytes: &[u8]) {
-    put!(out, "{name} = private constant [{} x i8] c\"{}\\00\", align 1\n", bytes.len() + 1, escaped(bytes));
+pub(crate) fn write_string(out: &mut String, name: Operand, bytes: &[u8]) {
+    write_text(out, name, "private", bytes);
+}
+
+/// Writes one of the module's own strings.
+pub(crate) fn write_literal(out: &mut String, program: &Program, id: StrId) {
+    let name = program.symbols.name(Symbol::Str(id));
+    write_text(out, name, if name == Operand::Str(id) { "private" } else { "weak_odr" }, program.module.string(id));
+}
+
+fn write_text(mut out: &mut String, name: Operand, linkage: &str, bytes: &[u8]) {
+    put!(out, "{name} = {linkage} constant [{} x i8] c\"{}\\00\", align 1\n", bytes.len() + 1, escaped(bytes));
 }
 
 /// LLVM's address space for a global on the device.
@@ -34,6 +44,7 @@ pub(crate) fn write_global(mut out: &mut String, program: &Program, id: GlobalId
         _ if is_looked_up => "",
         Linkage::Internal => "internal ",
         Linkage::Export if program.side == Side::Device && global.storage != Storage::Device => "internal ",
+        Linkage::Export if program.options.common_data && target.is_host() => "weak_odr ",
         Linkage::Export if program.is_executable => "dso_local ",
         // An executable that uses a shared library's variable moves it, so the library must look its address up.
         Linkage::Export => "",

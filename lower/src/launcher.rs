@@ -37,10 +37,17 @@ pub(crate) fn write_cpu_kernels(mut out: &mut String, device: &Program, runtime:
             "\ndefine internal void {record}.block(ptr noalias readonly dereferenceable({}) %params",
             size.max(1)
         );
-        put!(
-            out,
-            ", ptr %block) #0 {{\n  call void @{runner}(ptr {thread}, ptr %params, ptr %block)\n  ret void\n}}\n"
-        );
+        out.push_str(", ptr %block) #0");
+        // LLVM inlines the kernel into this, and keeps its lines only in a function that has some.
+        let location = runtime.lines.as_mut().map(|lines| {
+            let (scope, location) = lines.caller_of(device.module, kernel.function);
+            put!(out, " noinline{scope}");
+            location
+        });
+        out.push_str(" {\n");
+        let start = out.len();
+        put!(out, "  call void @{runner}(ptr {thread}, ptr %params, ptr %block)\n  ret void\n}}\n");
+        location.into_iter().for_each(|location| location.attach(out, start));
         // What is printed comes in the order of the blocks.
         let spread_from = match needs {
             _ if needs.contains(Needs::PRINTS) => i64::MAX as u64,

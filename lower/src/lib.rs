@@ -10,6 +10,7 @@ mod function;
 mod globals;
 mod launcher;
 mod library;
+mod lines;
 mod link;
 mod llvm;
 mod options;
@@ -26,4 +27,6 @@ pub use link::{LinkError, link_executable};
 pub use llvm::{Emit, Jit, Llvm, LlvmError};
 pub use options::{LowerOptions, OnThrow};
 pub use program::lower;
+#[doc(hidden)]
+pub use program::{Lowered, lower_in_full};
 pub use target::{Arch, Target};

@@ -4,7 +4,7 @@ use crate::Target;
 use crate::convention::{Attribute, Convention, Returning, Style, Wire};
 use crate::program::Program;
 use crate::syntax::{LlvmType, scalar_word};
-use irc_ir::{Diagnostic, FuncId, OrderedMap};
+use irc_ir::{Diagnostic, Digest, FuncId, OrderedMap};
 use std::fmt;
 use std::sync::Arc;
 
@@ -13,6 +13,7 @@ use std::sync::Arc;
 pub struct Library {
     pub(crate) name: String,
     pub(crate) bytes: Arc<[u8]>,
+    pub(crate) digest: Digest,
     /// The first part of its triple.
     pub(crate) machine: String,
     pub(crate) definitions: Arc<OrderedMap<String, Definition>>,
@@ -24,7 +25,18 @@ impl fmt::Debug for Library {
     }
 }
 
+impl std::hash::Hash for Library {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        self.digest.hash(state);
+    }
+}
+
 impl Library {
+    /// Whether it has a function of this name.
+    pub fn defines(&self, name: &str) -> bool {
+        self.definitions.contains_key(name)
+    }
+
     /// Whether it is linked into modules for this machine.
     pub fn is_for(&self, target: Target) -> bool {
         self.machine == target.word()

@@ -4,7 +4,7 @@ use crate::{Library, Target};
 use irc_ir::{Abi, Device, Diagnostic, Host, Side};
 
 /// How [`lower`](crate::lower) writes a module.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Hash, Debug, Default)]
 pub struct LowerOptions {
     /// The machine that runs host code.
     pub host: Host,
@@ -24,6 +24,10 @@ pub struct LowerOptions {
     pub abi: Option<Abi>,
     /// By default [`OnThrow::Exit`] if the module has a `@main`, and [`OnThrow::Return`] if not.
     pub on_throw: Option<OnThrow>,
+    /// Writes line tables, by which a debugger or a profiler finds the place of each instruction in the source.
+    pub line_tables: bool,
+    /// Lets other modules define the host's exported globals and its strings too. Linking keeps one of each.
+    pub common_data: bool,
 }
 
 impl LowerOptions {
@@ -33,13 +37,14 @@ impl LowerOptions {
         Ok(if self.side == Side::Device { device } else { self.host.into() })
     }
 
-    pub(crate) fn device_target(&self) -> Result<Target, Diagnostic> {
+    /// The machine that runs the kernels.
+    pub fn device_target(&self) -> Result<Target, Diagnostic> {
         Target::of_device(self.device, self.arch.as_deref(), self.host)
     }
 }
 
 /// What a throw does in native code.
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub enum OnThrow {
     /// Names the throw on stderr and ends the process with status 3.
     Exit,

@@ -3,12 +3,13 @@
 use crate::attributes::most_threads;
 use crate::convention::{Convention, Style};
 use crate::device::{Needs, Split};
-use crate::globals::{write_global, write_string};
+use crate::globals::{write_global, write_literal};
+use crate::lines::LineTables;
 use crate::reach::Reach;
 use crate::runtime::Runtime;
 use crate::symbols::Symbols;
-use crate::syntax::{Operand, commas, put};
-use crate::{LowerOptions, OnThrow, Target, attributes, function, launcher, library};
+use crate::syntax::{commas, put};
+use crate::{LowerOptions, Manifest, OnThrow, Target, attributes, function, launcher, library};
 use irc_analysis::{Promises, Summaries};
 use irc_ir::{Abi, Arena, Diagnostic, Effect, FuncId, Linkage, Module, Op, Param, Side, Symbol, Type};
 use rustc_hash::FxHashMap;
@@ -16,19 +17,53 @@ use rustc_hash::FxHashMap;
 /// Writes what the roots of a resolved module reach on one side as LLVM text, which LLVM 19 and later read.
 pub fn lower(module: &Module, options: &LowerOptions) -> Result<String, Vec<Diagnostic>> {
     let split = Split::new(module, options)?;
-    let program = Program::new(&split, if split.target.is_host() { Side::Host } else { options.side })?;
+    write_side(&split, options.side)
+}
+
+/// All that lowering has to say of a module.
+#[derive(Debug)]
+pub struct Lowered {
+    /// What [`lower`] gives.
+    pub text: String,
+    /// If that is the host's half, and the module has one for an accelerator too, the latter.
+    pub device_text: Option<String>,
+    /// What [`manifest`](crate::manifest) gives.
+    pub manifest: Manifest,
+    /// The warnings of [`validate`](crate::validate).
+    pub warnings: Vec<Diagnostic>,
+}
+
+/// Does the work that [`lower`], [`manifest`](crate::manifest) and [`validate`](crate::validate) share just once.
+pub fn lower_in_full(module: &Module, options: &LowerOptions) -> Result<Lowered, Vec<Diagnostic>> {
+    let split = Split::new(module, options)?;
+    let has_other_half =
+        options.side == Side::Host && !split.target.is_host() && split.device.symbols().next().is_some();
+    let device_text = has_other_half.then(|| write_side(&split, Side::Device)).transpose()?;
+    Ok(Lowered {
+        text: write_side(&split, options.side)?,
+        device_text,
+        warnings: split.warnings(),
+        manifest: split.manifest,
+    })
+}
+
+fn write_side(split: &Split, side: Side) -> Result<String, Vec<Diagnostic>> {
+    let module = split.module;
+    let program = Program::new(split, if split.target.is_host() { Side::Host } else { side })?;
     let (mut out, mut runtime) = (String::new(), Runtime::default());
+    runtime.lines = split.options.line_tables.then(LineTables::default);
     put!(out, "target triple = \"{}\"\n\n", program.target.triple());
-    program.reach.strings.iter().for_each(|&id| write_string(&mut out, Operand::Str(id), module.string(id)));
+    program.reach.strings.iter().for_each(|&id| write_literal(&mut out, &program, id));
     write_definitions(&mut out, &program, &mut runtime);
     if split.target.is_host() && split.device.symbols().next().is_some() {
-        let device = Program::new(&split, Side::Device)?;
+        let device = Program::new(split, Side::Device)?;
         write_definitions(&mut out, &device, &mut runtime);
         launcher::write_cpu_kernels(&mut out, &device, &mut runtime);
     } else if program.side == Side::Host {
         launcher::write_remote_kernels(&mut out, &program, &mut runtime);
     }
     out.push('\n');
+    let lines = runtime.lines.take();
     let provided = runtime.write(&mut out, &program)?;
     for &id in program.reach.globals.iter().filter(|&&id| module.globals[id].linkage == Linkage::Extern) {
         if !provided.contains(&&module.names[module.globals[id].name]) {
@@ -39,6 +74,7 @@ pub fn lower(module: &Module, options: &LowerOptions) -> Result<String, Vec<Diag
         write_declaration(&mut out, &program, id, &provided);
     }
     write_trailer(&mut out, &program);
+    lines.into_iter().for_each(|lines| lines.write(&mut out, program.target));
     Ok(out)
 }
 

@@ -4,7 +4,7 @@ use crate::device::{Split, cpu_symbol};
 use crate::globals::global_space;
 use crate::reach::Reach;
 use crate::syntax::{Operand, escaped};
-use irc_ir::{Arena, Diagnostic, FuncId, GlobalId, Linkage, Loc, Module, Side, Symbol};
+use irc_ir::{Arena, Diagnostic, Digest, FuncId, GlobalId, Linkage, Loc, Module, Side, StrId, Symbol};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// What irc's runtime, or code that LLVM generates, may call without the module asking. A local symbol of the same
@@ -37,6 +37,8 @@ pub(crate) struct Symbols<'m> {
     /// The generic address of each global that lies in an address space of its own.
     casts: FxHashMap<GlobalId, String>,
     externals: FxHashMap<&'m str, External>,
+    /// The strings that are named after their contents, so that each has one address in all modules.
+    common_strings: FxHashMap<StrId, String>,
 }
 
 struct Item<'m> {
@@ -50,8 +52,13 @@ impl<'m> Symbols<'m> {
     pub fn new(split: &Split<'m>, side: Side) -> Result<Self, Vec<Diagnostic>> {
         let (module, reach) = (split.module, split.reach(side));
         let (functions, globals) = (module.functions.table(String::new()), module.globals.table(String::new()));
-        let mut symbols = Self { functions, globals, casts: FxHashMap::default(), externals: FxHashMap::default() };
+        let (casts, externals, common_strings) = Default::default();
+        let mut symbols = Self { functions, globals, casts, externals, common_strings };
         let is_on_accelerator = side == Side::Device && !split.target.is_host();
+        if split.options.common_data && !is_on_accelerator {
+            let name = |&id: &StrId| (id, format!("@irc.str.{:.32}", Digest::of(module.string(id))));
+            symbols.common_strings.extend(reach.strings.iter().map(name));
+        }
         let is_intrinsic =
             |item: &Item| is_on_accelerator && item.linkage == Linkage::Extern && item.name.starts_with("llvm.");
         let externals = items(module, reach).filter(|item| item.linkage != Linkage::Internal);
@@ -139,7 +146,7 @@ impl<'m> Symbols<'m> {
         match symbol {
             Symbol::Function(id) => Operand::Word(&self.functions[id]),
             Symbol::Global(id) => Operand::Word(&self.globals[id]),
-            Symbol::Str(id) => Operand::Str(id),
+            Symbol::Str(id) => self.common_strings.get(&id).map_or(Operand::Str(id), |name| Operand::Word(name)),
         }
     }
 

@@ -108,6 +108,16 @@ impl Evaluations {
         self.memo.retain(|_, verdict| !matches!(**verdict, Verdict::Stopped(Stop { kind: StopKind::Reads(_), .. }, _)));
     }
 
+    /// The `extern`s at which a run gave up.
+    pub fn wanted_bodies(&self, module: &Module) -> Vec<irc_ir::Name> {
+        let wanted = |verdict: &Arc<Verdict>| match **verdict {
+            Verdict::Stopped(Stop { kind: StopKind::NoBody(id), .. }, _) => Some(id),
+            _ => None,
+        };
+        let ids: std::collections::BTreeSet<FuncId> = self.memo.values().filter_map(wanted).collect();
+        ids.into_iter().map(|id| module.functions[id].name).collect()
+    }
+
     fn note_contradictions(&mut self, stop: &Stop) {
         let broken: &[Effect] = match stop.kind {
             StopKind::Threw(_) => &[Effect::Nothrow],

@@ -9,7 +9,7 @@ use crate::schedule::bottom_up;
 use crate::work::Work;
 use crate::{AsWritten, Level, OptOptions, Pass, Record, Remark};
 use irc_analysis::{Promises, Summaries, broken_promises};
-use irc_ir::{Body, Diagnostic, FuncId, Module, OrderedSet, Severity};
+use irc_ir::{Body, Diagnostic, FuncId, Module, Name, OrderedSet, Severity};
 
 /// How often the passes that feed each other may go round, for one function and for the module.
 const FUNCTION_ROUNDS: usize = 10;
@@ -25,6 +25,9 @@ pub struct Optimized {
     pub warnings: Vec<Diagnostic>,
     /// What [`OptOptions::watch`] asked for.
     pub records: Vec<Record>,
+    /// The `extern`s at which evaluation gave up, in order.
+    #[doc(hidden)]
+    pub wanted_bodies: Vec<Name>,
 }
 
 impl Optimized {
@@ -66,13 +69,14 @@ fn conclude(mut context: Context, warnings: Vec<Diagnostic>) -> Result<Optimized
             return Err(unfolded);
         }
     }
+    let wanted_bodies = context.evaluations.wanted_bodies(&context.module);
     let Context { mut module, summaries, log, options, countdown, .. } = context;
     let mut records = log.into_records(&module, &options);
     records.extend(countdown.and_then(Countdown::into_record));
     module.functions.values_mut().for_each(|function| function.body.unpin_labels());
     write_effects(&mut module, &summaries);
     collect_garbage(&mut module);
-    Ok(Optimized { module, warnings, records })
+    Ok(Optimized { module, warnings, records, wanted_bodies })
 }
 
 fn without_promises(

@@ -8,11 +8,13 @@ pub mod case;
 pub mod generate;
 mod literal;
 pub mod local_memory;
+#[cfg(doctest)]
+mod manual;
 pub mod nvidia;
 pub mod prover;
 pub mod shapes;
 mod terminal;
 
-pub use binary::{Profile, irc, irc_binary};
+pub use binary::{Profile, example_binary, irc, irc_binary};
 pub use literal::literal;
 pub use terminal::on_terminal;

@@ -1,6 +1,5 @@
 //! The library as an embedder uses it.
 
-use irc::ir::{Builder, Edge, Function, Linkage, Math, Signature, Type};
 use irc::{Module, Options, RemarkKind, Scalar, Source};
 use std::sync::Arc;
 
@@ -96,27 +95,4 @@ fn calls_that_never_end_share_a_budget_and_leave_others_their_turn() {
     let spent: Vec<u64> = remarks.iter().flat_map(|remark| &remark.diagnostic.notes).filter_map(fuel).collect();
     assert!(spent.len() == 300 && spent.iter().sum::<u64>() < 4 * options.opt.fuel, "{spent:?}");
     assert_eq!(remarks.iter().filter(|remark| remark.kind == RemarkKind::Evaluated).count(), 1);
-}
-
-#[test]
-fn a_built_function_is_checked_and_optimized() {
-    let build = |result: Type| {
-        let mut module = Module::default();
-        let header = Function {
-            linkage: Linkage::Export,
-            ..Function::new(module.names.intern("f"), Signature::new([Type::I64], result))
-        };
-        let mut builder = Builder::new(&mut module, header);
-        let (x, done) = (builder.params()[0], builder.block("done"));
-        let (param, zero) = (builder.block_param(done, Type::I64), builder.math(Math::Sub, Type::I64, &[x, x]));
-        builder.jump(Edge::new(done, &[zero]));
-        builder.switch_to(done);
-        builder.set_place(irc::ir::Place::new("front.jl", 3, 7));
-        builder.ret(Some(param));
-        builder.finish();
-        module.finish().map(|()| module)
-    };
-    let optimized = irc::optimize(&build(Type::I64).unwrap(), &Options::default()).unwrap();
-    assert!(irc::print(&optimized.module).contains("ret 0"));
-    assert!(build(Type::F32).unwrap_err()[0].to_string().starts_with("front.jl:3:7: error: the result must be f32"));
 }

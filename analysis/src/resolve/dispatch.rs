@@ -1,6 +1,10 @@
 //! Which method a call picks.
 
-use irc_ir::{Callee, Diagnostic, FuncId, Function, Module, Name, Place, TableId, Type, TypeKind, Types};
+use super::Tables;
+use irc_ir::{
+    Body, Callee, Diagnostic, FuncId, Function, Late, Module, Name, Op, Place, Side, TableId, Type, TypeKind, Types,
+    Value,
+};
 use rustc_hash::FxHashMap;
 
 /// An overlay table, or `None` for the base table.
@@ -24,50 +28,37 @@ struct MethodSet {
     general: Vec<FuncId>,
 }
 
-pub(super) struct Methods<'m> {
-    source: &'m Module,
+/// The methods that have been added, by name and table.
+#[derive(Default)]
+pub(super) struct MethodSets {
     sets: FxHashMap<(Name, Layer), MethodSet>,
+    added: Vec<FuncId>,
 }
 
-impl<'m> Methods<'m> {
-    pub fn new(source: &'m Module) -> Self {
-        let mut sets: FxHashMap<_, MethodSet> = FxHashMap::default();
-        for (id, method) in source.functions.iter() {
-            let set = sets.entry((method.name, method.overlay)).or_default();
-            if method.type_params.is_empty() && !method.signature.variadic {
-                set.exact.insert(method.signature.param_types().collect(), id);
-            } else {
-                set.general.push(id);
-            }
+impl MethodSets {
+    pub fn add(&mut self, id: FuncId, method: &Function) {
+        let set = self.sets.entry((method.name, method.overlay)).or_default();
+        if method.type_params.is_empty() && !method.signature.variadic {
+            set.exact.insert(method.signature.param_types().collect(), id);
+        } else {
+            set.general.push(id);
         }
-        Self { source, sets }
+        self.added.push(id);
     }
 
-    /// A table and its ancestors, ending with the base table.
-    pub fn layers(&self, top: Layer) -> impl Iterator<Item = Layer> + use<'m> {
-        let tables = &self.source.tables;
-        std::iter::successors(Some(top), |layer| layer.map(|table| tables[table].parent))
-    }
-
-    /// The table in which `call_base` starts, for a method.
-    pub fn below(&self, method: &Function) -> Layer {
-        method.overlay.and_then(|table| self.source.tables[table].parent)
-    }
-
-    /// The methods of a name in one table, in the order of their definitions.
-    pub fn all(&self, name: Name, layer: Layer) -> Vec<FuncId> {
-        let set = self.sets.get(&(name, layer));
-        let mut all: Vec<_> = set.iter().flat_map(|set| set.exact.values().chain(&set.general)).copied().collect();
-        all.sort();
-        all
-    }
-
-    pub fn look_up(&self, types: &Types, top: Layer, callee: &Callee, args: &[Type]) -> Result<Choice, Failure> {
-        for set in self.layers(top).filter_map(|layer| self.sets.get(&(callee.name, layer))) {
+    pub fn look_up(
+        &self,
+        source: &Module,
+        types: &Types,
+        top: Layer,
+        callee: &Callee,
+        args: &[Type],
+    ) -> Result<Choice, Failure> {
+        for set in layers(source, top).filter_map(|layer| self.sets.get(&(callee.name, layer))) {
             if let Some(&method) = set.exact.get(args).filter(|_| callee.type_args.is_empty()) {
                 return Ok(Choice { method, type_args: Vec::new() });
             }
-            let functions = &self.source.functions;
+            let functions = &source.functions;
             let fit =
                 |&method| Some(Choice { method, type_args: bind(types, &functions[method], &callee.type_args, args)? });
             let fitting: Vec<Choice> = set.general.iter().filter_map(fit).collect();
@@ -78,11 +69,84 @@ impl<'m> Methods<'m> {
                 continue;
             };
             return match fitting.iter().find(|other| other.method != best.method && !beats(best, other)) {
-                Some(rival) => Err(Failure::Ambiguous(best.method.min(rival.method), best.method.max(rival.method))),
+                Some(rival) => Err(Failure::Ambiguous(best.method, rival.method)),
                 None => Ok(best.clone()),
             };
         }
         Err(Failure::NoMethod)
+    }
+
+    /// The method that an instance of an overlay shadows.
+    pub fn shadowed(&self, source: &Module, types: &Types, overlay: &Choice, args: &[Type]) -> Option<Choice> {
+        let method = &source.functions[overlay.method];
+        let inferred = Callee { name: method.name, type_args: Default::default() };
+        let written = Callee { type_args: overlay.type_args.as_slice().into(), ..inferred.clone() };
+        let find = |callee| self.look_up(source, types, below(source, method), callee, args).ok();
+        find(&inferred).or_else(|| find(&written))
+    }
+}
+
+/// A table and its ancestors, ending with the base table.
+pub(super) fn layers(source: &Module, top: Layer) -> impl Iterator<Item = Layer> {
+    std::iter::successors(Some(top), |layer| layer.map(|table| source.tables[table].parent))
+}
+
+/// The table in which `call_base` starts, for a method.
+pub(super) fn below(source: &Module, method: &Function) -> Layer {
+    method.overlay.and_then(|table| source.tables[table].parent)
+}
+
+/// What a call or a launch looks up.
+pub(super) struct Site<'b> {
+    pub callee: &'b Callee,
+    pub top: Layer,
+    /// The side that the callee runs on.
+    pub side: Side,
+    pub args: &'b [Value],
+    /// For a launch, whether it has a state.
+    pub launch: Option<bool>,
+}
+
+impl<'b> Site<'b> {
+    /// `body` is that of `method`, or of an instance of it on `side`.
+    pub fn at(
+        source: &Module,
+        tables: Tables,
+        method: FuncId,
+        side: Side,
+        body: &'b Body,
+        value: Value,
+    ) -> Option<Self> {
+        let Op::Late(late) = body[value].op else { return None };
+        let (callee, top, side, launch) = match &body.late[late] {
+            Late::Call(callee) => (callee, tables.of(side), side, None),
+            Late::CallBase(callee) => (callee, below(source, &source.functions[method]), side, None),
+            Late::Launch(kernel, state) => (kernel, tables.device, Side::Device, Some(*state)),
+            _ => return None,
+        };
+        let skipped = launch.map_or(0, |state| Op::LAUNCH_SIZES + usize::from(state));
+        Some(Self { callee, top, side, args: &body[value].args[skipped..], launch })
+    }
+}
+
+pub(super) struct Methods<'m> {
+    pub source: &'m Module,
+    pub sets: MethodSets,
+}
+
+impl<'m> Methods<'m> {
+    pub fn new(source: &'m Module) -> Self {
+        let mut sets = MethodSets::default();
+        source.functions.iter().for_each(|(id, method)| sets.add(id, method));
+        Self { source, sets }
+    }
+
+    /// The methods of a name in one table, in the order of their definitions.
+    pub fn all(&self, name: Name, layer: Layer) -> Vec<FuncId> {
+        let set = self.sets.sets.get(&(name, layer));
+        let mut all: Vec<_> = set.iter().flat_map(|set| set.exact.values().chain(&set.general)).copied().collect();
+        all.sort();
+        all
     }
 
     /// A method's name and parameter types, as written.
@@ -108,13 +172,16 @@ impl<'m> Methods<'m> {
     pub fn explain(&self, failure: Failure, place: Option<Place>, top: Layer, name: Name, args: &str) -> Diagnostic {
         const MOST_LISTED: usize = 12;
         let item = self.source.names.item(name);
-        if let Failure::Ambiguous(first, second) = failure {
+        if let Failure::Ambiguous(a, b) = failure {
+            let is_in_order = self.sets.added.iter().find(|&&id| id == a || id == b) == Some(&a);
+            let (first, second) = if is_in_order { (a, b) } else { (b, a) };
             let error = Diagnostic::error(place, format!("the call of {item} with {args} is ambiguous"));
             let error = self.note_method(self.note_method(error, "it fits", first), "and it fits", second);
             return error.note("neither is more specific; add a method that is more specific than both");
         }
-        let in_force: Vec<Layer> = self.layers(top).collect();
-        let named = self.source.functions.iter().filter(|(_, method)| method.name == name).take(MOST_LISTED);
+        let in_force: Vec<Layer> = layers(self.source, top).collect();
+        let added = self.sets.added.iter().map(|&id| (id, &self.source.functions[id]));
+        let named = added.filter(|(_, method)| method.name == name).take(MOST_LISTED);
         named.fold(Diagnostic::error(place, format!("no method of {item} fits {args}")), |error, (id, method)| {
             let lead = if in_force.contains(&method.overlay) { "there is" } else { "in a table not searched there is" };
             self.note_method(error, lead, id)

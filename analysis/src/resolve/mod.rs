@@ -2,16 +2,21 @@
 
 mod constants;
 mod dispatch;
+mod entry;
+mod explore;
 mod lint;
 mod naming;
 
+pub use entry::{Bindings, resolve_entry};
+pub use explore::{Call, Exploration, Item, ItemId, Reached, explore};
 pub use lint::lint_overlays;
 
-use dispatch::{Choice, Layer, Methods};
+use dispatch::{Choice, Layer, Methods, Site, layers};
 use irc_ir::{
-    Arena, Body, Bound, Callee, Device, Diagnostic, FuncId, Function, GlobalId, Handle, Instance, Late, Linkage, Loc,
-    Module, Op, OrderedMap, OrderedSet, Side, Symbol, TableId, TableScope, Type, TypeKind, Value,
+    Arena, Body, Bound, Callee, Device, Diagnostic, FuncId, Function, GlobalId, Handle, Instance, Linkage, Loc, Module,
+    Op, OrderedMap, OrderedSet, Side, Symbol, TableId, TableScope, Type, TypeKind, Value,
 };
+use rustc_hash::FxHashSet;
 
 const MAX_INSTANCES: usize = 1 << 21;
 const MAX_ERRORS: usize = 50;
@@ -25,18 +30,61 @@ pub struct ResolveOptions {
     pub device: Device,
 }
 
+/// The table in force on each side. `None` is the base table.
+#[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
+pub struct Tables {
+    /// For host code.
+    pub host: Option<TableId>,
+    /// For kernels and what they call.
+    pub device: Option<TableId>,
+}
+
+impl Tables {
+    /// Kernels get the table that is declared for their device, or else the one for any device.
+    pub fn new(source: &Module, host: Option<TableId>, device: Device) -> Self {
+        let declared_for = |scope| source.tables.keys().find(|&table| source.tables[table].scope == Some(scope));
+        Self { host, device: declared_for(TableScope::Device(device)).or(declared_for(TableScope::AnyDevice)) }
+    }
+
+    fn of(self, side: Side) -> Layer {
+        if side == Side::Host { self.host } else { self.device }
+    }
+}
+
+/// A method with its type arguments, on one side.
+#[derive(Clone, PartialEq, Eq, Hash, Debug)]
+pub struct InstanceKey {
+    /// The method in the unresolved module.
+    pub method: FuncId,
+    /// One for each of its type parameters.
+    pub type_args: Vec<Type>,
+    /// An `extern` counts as the host's, whoever calls it.
+    pub side: Side,
+}
+
+impl InstanceKey {
+    fn new(source: &Module, Choice { method, type_args }: Choice, side: Side) -> Self {
+        Self { method, type_args, side: if source.functions[method].is_extern() { Side::Host } else { side } }
+    }
+
+    fn choice(&self) -> Choice {
+        Choice { method: self.method, type_args: self.type_args.clone() }
+    }
+}
+
 /// Makes a module of the instances that the roots reach. It has no generics or tables, and each call has its callee.
 ///
 /// Promises are copied as written: [`crate::weaken_promises`] must see the result before anything relies on them.
 pub fn resolve(source: &Module, options: &ResolveOptions) -> Result<Module, Vec<Diagnostic>> {
-    let mut resolver = Resolver::new(source, host_table(source, options).map_err(|error| vec![error])?, options.device);
+    let host = host_table(source, options).map_err(|error| vec![error])?;
+    let mut resolver = Resolver::new(source, Tables::new(source, host, options.device), FxHashSet::default());
     resolver.roots();
     resolver.finish()
 }
 
 /// Resolves under `table`, and reaches each of its `consistent_overlay`s whether or not anything calls it.
 pub(crate) fn resolve_overlays(source: &Module, table: TableId) -> Result<Module, Vec<Diagnostic>> {
-    let mut resolver = Resolver::new(source, Some(table), Device::default());
+    let mut resolver = Resolver::new(source, Tables::new(source, Some(table), Device::default()), FxHashSet::default());
     resolver.tentatively(|resolver| {
         resolver.roots();
         Some(())
@@ -75,11 +123,12 @@ fn host_table(source: &Module, options: &ResolveOptions) -> Result<Layer, Diagno
 struct Resolver<'m> {
     source: &'m Module,
     methods: Methods<'m>,
-    /// The table in force on each side.
-    tables: [Layer; 2],
+    tables: Tables,
+    /// The instances that get no body here.
+    elsewhere: FxHashSet<InstanceKey>,
     module: Module,
     /// What each function of `module` is an instance of.
-    instances: OrderedSet<(Choice, Side)>,
+    instances: OrderedSet<InstanceKey>,
     /// The call that first asked for each instance.
     requests: Arena<FuncId, Option<(FuncId, Loc)>>,
     pending: Vec<FuncId>,
@@ -92,13 +141,12 @@ struct Resolver<'m> {
 }
 
 impl<'m> Resolver<'m> {
-    fn new(source: &'m Module, host: Layer, device: Device) -> Self {
-        let declared_for = |scope| source.tables.keys().find(|&table| source.tables[table].scope == Some(scope));
-        let kernels = declared_for(TableScope::Device(device)).or(declared_for(TableScope::AnyDevice));
+    fn new(source: &'m Module, tables: Tables, elsewhere: FxHashSet<InstanceKey>) -> Self {
         let mut resolver = Self {
             source,
             methods: Methods::new(source),
-            tables: [host, kernels],
+            tables,
+            elsewhere,
             module: source.without_items(),
             instances: OrderedSet::default(),
             requests: Arena::default(),
@@ -128,7 +176,7 @@ impl<'m> Resolver<'m> {
     fn roots(&mut self) {
         for (id, root) in self.source.functions.iter().filter(|(id, _)| self.source.is_root(*id)) {
             let side = if root.kernel || root.device { Side::Device } else { Side::Host };
-            if !self.methods.layers(self.tables[side as usize]).any(|layer| layer == root.overlay) {
+            if !layers(self.source, self.tables.of(side)).any(|layer| layer == root.overlay) {
                 continue;
             }
             let Some(instance) = self.in_force(id, side, root.loc) else { continue };
@@ -149,8 +197,7 @@ impl<'m> Resolver<'m> {
         let plain = &self.source.functions[method];
         let callee = Callee { name: plain.name, type_args: Default::default() };
         let args: Vec<Type> = plain.signature.param_types().collect();
-        let choice =
-            self.choose(self.tables[side as usize], &callee, &args, loc).map_err(|e| self.errors.push(e)).ok()?;
+        let choice = self.choose(self.tables.of(side), &callee, &args, loc).map_err(|e| self.errors.push(e)).ok()?;
         let instance = self.request(choice, side, None);
         self.check_result(instance, plain.result(), loc).map_err(|error| self.errors.push(error)).ok()?;
         Some(instance)
@@ -165,7 +212,7 @@ impl<'m> Resolver<'m> {
     }
 
     fn choose(&self, top: Layer, callee: &Callee, args: &[Type], loc: Loc) -> Result<Choice, Diagnostic> {
-        self.methods.look_up(&self.module.types, top, callee, args).map_err(|failure| {
+        self.methods.sets.look_up(self.source, &self.module.types, top, callee, args).map_err(|failure| {
             let args = self.module.types_text(args.iter().copied());
             self.methods.explain(failure, self.source.sources.place(loc), top, callee.name, &args)
         })
@@ -178,18 +225,18 @@ impl<'m> Resolver<'m> {
         }
         let (name, result, written) = (module.describe(callee), module.type_text(result), module.type_text(written));
         let error = module.error(loc, format!("{name} returns {result}, but {written} is expected here"));
-        Err(self.methods.note_method(error, "the method found is", self.instances[callee.index()].0.method))
+        Err(self.methods.note_method(error, "the method found is", self.instances[callee.index()].method))
     }
 
     /// The instance for a choice. A new one has only its header until [`Self::drain`].
     fn request(&mut self, choice: Choice, side: Side, caller: Option<(FuncId, Loc)>) -> FuncId {
         let method = &self.source.functions[choice.method];
-        let side = if method.is_extern() { Side::Host } else { side };
-        let (index, new) = self.instances.insert_full((choice, side));
+        let (index, new) = self.instances.insert_full(InstanceKey::new(self.source, choice, side));
         if !new {
             return FuncId::new(index);
         }
-        let type_args = self.instances[index].0.type_args.clone();
+        let InstanceKey { type_args, side, .. } = self.instances[index].clone();
+        let is_elsewhere = self.elsewhere.contains(&self.instances[index]);
         let mut signature = method.signature.clone();
         for param in signature.params.iter_mut().chain([&mut signature.result]) {
             param.ty = self.module.types.substitute(param.ty, &type_args);
@@ -199,20 +246,20 @@ impl<'m> Resolver<'m> {
             type_args,
             side,
             overlay: method.overlay.map(|table| self.source.tables[table].name),
-            table_depth: self.methods.layers(method.overlay).count() as u32 - 1,
+            table_depth: layers(self.source, method.overlay).count() as u32 - 1,
             consistent_overlay: method.attributes.consistent_overlay,
             shadows: None,
         };
         let id = self.module.functions.push(Function {
             loc: method.loc,
-            linkage: if method.is_extern() { Linkage::Extern } else { Linkage::Internal },
+            linkage: if method.is_extern() || is_elsewhere { Linkage::Extern } else { Linkage::Internal },
             kernel: method.kernel,
             attributes: irc_ir::Attributes { consistent_overlay: false, ..method.attributes },
             instance,
             ..Function::new(method.name, signature)
         });
         self.requests.push(caller);
-        self.pending.push(id);
+        self.pending.extend((!is_elsewhere).then_some(id));
         id
     }
 
@@ -259,7 +306,7 @@ impl<'m> Resolver<'m> {
 
     fn in_context(&self, mut error: Diagnostic, id: FuncId) -> Diagnostic {
         let module = &self.module;
-        let method = |id: FuncId| self.instances[id.index()].0.method;
+        let method = |id: FuncId| self.instances[id.index()].method;
         let nesting =
             |id: FuncId| module.functions[id].instance.type_args.iter().map(|&ty| module.types.nesting(ty)).max();
         let mut namesakes = self.request_chain(id).filter(|&other| method(other) == method(id));
@@ -278,9 +325,9 @@ impl<'m> Resolver<'m> {
     }
 
     fn fill(&mut self, id: FuncId) {
-        let (choice, side) = self.instances[id.index()].clone();
-        let method = &self.source.functions[choice.method];
-        let mut body = match irc_ir::instantiate(&mut self.module, method, &choice.type_args) {
+        let InstanceKey { method, type_args, side } = self.instances[id.index()].clone();
+        let method = &self.source.functions[method];
+        let mut body = match irc_ir::instantiate(&mut self.module, method, &type_args) {
             Ok(function) => function.body,
             Err(errors) => return self.errors.extend(errors),
         };
@@ -296,17 +343,10 @@ impl<'m> Resolver<'m> {
     }
 
     fn resolve_call(&mut self, body: &mut Body, value: Value, caller: FuncId) -> Result<(), Diagnostic> {
-        let Op::Late(late) = body[value].op else { return Ok(()) };
-        let (inst, (choice, side)) = (&body[value], &self.instances[caller.index()]);
-        let (callee, top, launch) = match &body.late[late] {
-            Late::Call(callee) => (callee, self.tables[*side as usize], None),
-            Late::CallBase(callee) => (callee, self.methods.below(&self.source.functions[choice.method]), None),
-            Late::Launch(kernel, state) => (kernel, self.tables[Side::Device as usize], Some(*state)),
-            _ => return Ok(()),
-        };
-        let skipped = launch.map_or(0, |state| Op::LAUNCH_SIZES + usize::from(state));
-        let args: Vec<Type> = inst.args[skipped..].iter().map(|&arg| body.ty(arg)).collect();
-        let (side, choice) = (*side, self.choose(top, callee, &args, inst.loc)?);
+        let (inst, key) = (&body[value], &self.instances[caller.index()]);
+        let Some(site) = Site::at(self.source, self.tables, key.method, key.side, body, value) else { return Ok(()) };
+        let args: Vec<Type> = site.args.iter().map(|&arg| body.ty(arg)).collect();
+        let (launch, choice) = (site.launch, self.choose(site.top, site.callee, &args, inst.loc)?);
         if self.source.functions[choice.method].kernel != launch.is_some() {
             let problem =
                 if launch.is_some() { "is no kernel, so it cannot be launched" } else { "is a kernel: use `launch`" };
@@ -314,7 +354,7 @@ impl<'m> Resolver<'m> {
                 .source
                 .error(inst.loc, format!("{} {problem}", self.methods.signature_text(choice.method))));
         }
-        let target = self.request(choice, if launch.is_some() { Side::Device } else { side }, Some((caller, inst.loc)));
+        let target = self.request(choice, site.side, Some((caller, inst.loc)));
         if let Some(state) = launch {
             body[value].op = Op::Launch(target, state);
             return Ok(());
@@ -357,14 +397,10 @@ impl<'m> Resolver<'m> {
     }
 
     fn shadowed_by(&mut self, id: FuncId) -> Option<FuncId> {
-        let (overlay, (choice, side)) = (&self.module.functions[id], &self.instances[id.index()]);
-        let (method, side) = (&self.source.functions[choice.method], *side);
+        let (overlay, key) = (&self.module.functions[id], &self.instances[id.index()]);
         let (args, result): (Vec<Type>, _) = (overlay.signature.param_types().collect(), overlay.result());
-        let inferred = Callee { name: method.name, type_args: Default::default() };
-        let written = Callee { type_args: choice.type_args.as_slice().into(), ..inferred.clone() };
-        let find = |callee| self.methods.look_up(&self.module.types, self.methods.below(method), callee, &args).ok();
-        let choice = find(&inferred).or_else(|| find(&written))?;
-        let shadowed = self.request(choice, side, None);
+        let choice = self.methods.sets.shadowed(self.source, &self.module.types, &key.choice(), &args)?;
+        let shadowed = self.request(choice, key.side, None);
         let other = self.module.functions[shadowed].result();
         (other == result || [other, result].contains(&Type::NEVER)).then_some(shadowed)
     }

@@ -9,6 +9,8 @@ pub(super) fn name_instances(module: &mut Module, main: Option<FuncId>) {
     let is_fixed = |module: &Module, id| module.functions[id].linkage != Linkage::Internal || Some(id) == main;
     let fixed = module.functions.iter().filter(|(id, _)| is_fixed(module, *id)).map(|(_, function)| function.name);
     let mut taken: FxHashSet<Name> = fixed.chain(module.globals.values().map(|global| global.name)).collect();
+    // That name would make a root of whatever has it.
+    taken.extend(module.names.find("main"));
     let clashing =
         module.functions.keys().filter(|&id| !is_fixed(module, id) && !taken.insert(module.functions[id].name));
     for id in clashing.collect::<Vec<_>>() {

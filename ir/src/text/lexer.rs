@@ -35,7 +35,7 @@ const NAME_BYTES: [bool; 256] = {
 };
 
 /// Whether an item may have this name without quotes.
-pub(super) fn is_plain_name(name: &str) -> bool {
+pub(crate) fn is_plain_name(name: &str) -> bool {
     name.bytes().next().is_some_and(|first| !first.is_ascii_digit()) && name_end(name, 0) == name.len()
 }
 

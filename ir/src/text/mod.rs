@@ -6,8 +6,10 @@ mod literal;
 mod parser;
 mod printer;
 
+pub(crate) use lexer::is_plain_name;
 pub use literal::format_constant;
 pub(crate) use literal::write_item_name;
 pub use parser::parse;
+pub(crate) use parser::parse_fragment;
 pub(crate) use printer::Pinned;
 pub use printer::{Excerpt, print, print_excerpt, print_function, print_part};

@@ -4,7 +4,14 @@ use super::{MAX_ERRORS, check_alignment};
 use crate::{Diagnostic, Function, Handle, Linkage, Loc, Module, Name, Op, Storage, Type};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-pub(crate) fn verify_items(module: &Module, errors: &mut Vec<Diagnostic>) {
+/// Where the functions that a module calls must be.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Callees {
+    Here,
+    Anywhere,
+}
+
+pub(crate) fn verify_items(module: &Module, callees: Callees, errors: &mut Vec<Diagnostic>) {
     verify_tables(module, errors);
     verify_globals(module, errors);
     let names: FxHashSet<Name> = module.functions.values().map(|function| function.name).collect();
@@ -21,7 +28,7 @@ pub(crate) fn verify_items(module: &Module, errors: &mut Vec<Diagnostic>) {
             let message = format!("{} is defined twice for the same types, so its calls are ambiguous", name());
             errors.push(twice(module, function.loc, first, message));
         }
-        for inst in function.body.values.values() {
+        for inst in function.body.values.values().filter(|_| callees == Callees::Here) {
             if let Op::Late(id) = inst.op
                 && let Some(callee) = function.body.late.get(id).and_then(|late| late.callee())
                 && !names.contains(&callee.name)

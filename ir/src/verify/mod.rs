@@ -4,7 +4,7 @@ mod flow;
 mod inst;
 mod items;
 
-pub(crate) use items::verify_items;
+pub(crate) use items::{Callees, verify_items};
 
 use crate::types::MAX_ALIGN;
 use crate::{Body, Diagnostic, Function, Handle, Loc, Module, Name, Op, Symbol, Type, Value};

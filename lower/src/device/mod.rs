@@ -26,7 +26,7 @@ use rustc_hash::FxHashSet;
 /// LLVM.
 pub fn validate(module: &Module, options: &LowerOptions) -> Vec<Diagnostic> {
     match Split::unchecked(module, options) {
-        Ok(split) => [validate::errors(&split), divergence::warnings(&split)].concat(),
+        Ok(split) => [validate::errors(&split), split.warnings()].concat(),
         Err(error) => vec![error],
     }
 }
@@ -128,6 +128,10 @@ impl<'m> Split<'m> {
             Symbol::Global(id) => module.globals[id].linkage == Linkage::Extern,
             Symbol::Str(_) => true,
         }));
+    }
+
+    pub fn warnings(&self) -> Vec<Diagnostic> {
+        divergence::warnings(self)
     }
 
     pub fn reach(&self, side: Side) -> &Reach {

@@ -3,7 +3,7 @@
 use super::Writer;
 use crate::OnThrow;
 use crate::syntax::{Operand, commas, put};
-use irc_ir::{Block, Edge, Exit, ExitKind, Handle, Side, Value};
+use irc_ir::{Block, Edge, Exit, ExitKind, Handle, Side, Symbol, Value};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::fmt::{self, Display, Formatter};
@@ -55,7 +55,7 @@ impl<'m> Writer<'m> {
             (ExitKind::Throw(name), _) if self.program.side == Side::Device => {
                 self.throw_on_device(self.throw_site(self.program.module.string(*name), exit.loc));
             }
-            (ExitKind::Throw(name), _) => self.throw(Operand::Str(*name)),
+            (ExitKind::Throw(name), _) => self.throw(self.program.symbols.name(Symbol::Str(*name))),
             _ => emit!(self, "unreachable"),
         }
     }

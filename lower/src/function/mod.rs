@@ -29,6 +29,7 @@ mod vector;
 
 use crate::convention::{Attribute, Convention, Wire, is_large};
 use crate::globals::global_space;
+use crate::lines::Scope;
 use crate::program::Program;
 use crate::runtime::Runtime;
 use crate::syntax::{LlvmType, Operand, Typed, commas, put};
@@ -36,7 +37,7 @@ use crate::{Target, attributes};
 use control::{Arrival, Label};
 use irc_analysis::Facts;
 use irc_ir::{
-    Arena, Block, Body, Cfg, Dominators, Flags, FuncId, Handle, Inst, Op, OrderedSet, Symbol, Type, Types, Value,
+    Arena, Block, Body, Cfg, Dominators, Flags, FuncId, Handle, Inst, Loc, Op, OrderedSet, Symbol, Type, Types, Value,
 };
 use memory::{Access, Place};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -49,6 +50,7 @@ pub(crate) fn write_definition(out: &mut String, program: &Program, runtime: &mu
     let dominators = body.insts().any(|inst| needs_facts(&body[inst])).then(|| Dominators::new(body, &cfg));
     let facts = dominators.as_ref().map(|dominators| Facts::new(body, &cfg, dominators));
     let convention = program.convention(id, &[]);
+    let scope = runtime.lines.as_mut().map(|lines| lines.function(program, id));
     let mut writer = Writer {
         program,
         runtime,
@@ -73,10 +75,11 @@ pub(crate) fn write_definition(out: &mut String, program: &Program, runtime: &mu
         labels: body.blocks.len() as u32,
         block: Block::ENTRY,
         label: Label::of(Block::ENTRY),
+        scope,
     };
     writer.name_values(&cfg);
     let ends: Vec<usize> = cfg.order.iter().map(|&block| writer.write_block(block)).collect();
-    writer.write_shared_exits();
+    writer.located(Loc::NONE, Writer::write_shared_exits);
     writer.write_header(out);
     writer.assemble(out, &cfg, &ends);
 }
@@ -122,6 +125,8 @@ struct Writer<'m> {
     block: Block,
     /// The LLVM block being written. Guards split one of irc's into several.
     label: Label,
+    /// The function in the line tables, if there are any.
+    scope: Option<Scope>,
 }
 
 impl<'m> Writer<'m> {
@@ -153,18 +158,31 @@ impl<'m> Writer<'m> {
     fn write_block(&mut self, block: Block) -> usize {
         (self.block, self.label) = (block, Label::of(block));
         if block == Block::ENTRY {
-            self.receive_arguments();
-            self.locate_globals();
-            self.forward_arguments();
+            self.located(self.program.module.functions[self.id].loc, |writer| {
+                writer.receive_arguments();
+                writer.locate_globals();
+                writer.forward_arguments();
+            });
         }
         for &value in &self.body[block].insts {
-            if let Some(result) = self.write_inst(value) {
-                self.operands[value] = result;
-            }
-            self.yield_if_polling(value);
+            self.located(self.body[value].loc, |writer| {
+                if let Some(result) = writer.write_inst(value) {
+                    writer.operands[value] = result;
+                }
+                writer.yield_if_polling(value);
+            });
         }
-        self.write_exit();
+        self.located(self.body[block].exit.loc, Self::write_exit);
         self.text.len()
+    }
+
+    /// Enters all that `write` writes in the line tables.
+    fn located(&mut self, loc: Loc, write: impl FnOnce(&mut Self)) {
+        let start = self.text.len();
+        write(self);
+        if let (Some(lines), Some(scope)) = (&mut self.runtime.lines, self.scope) {
+            lines.location(self.program.module, self.body, scope, loc).attach(&mut self.text, start);
+        }
     }
 
     fn write_inst(&mut self, value: Value) -> Option<Operand<'m>> {
@@ -247,6 +265,7 @@ impl<'m> Writer<'m> {
         put!(out, "\ndefine {linkage}{} {} {name}", convention.result_attribute(), convention.result_type());
         put!(out, "({}{})", commas(params), convention.ellipsis(wires.len()));
         attributes::write_for_definition(out, program, id, convention);
+        self.scope.into_iter().for_each(|scope| put!(out, "{scope}"));
     }
 
     fn assemble(&self, mut out: &mut String, cfg: &Cfg, ends: &[usize]) {

@@ -17,19 +17,17 @@ unsafe extern "C" {
     fn fflush(stream: *mut c_void) -> c_int;
 }
 
-/// A module in this process's memory. Its code and data go when this is dropped.
+/// Modules in this process's memory. Their code and data go when this is dropped.
 pub struct Jit {
     raw: Ref,
     reports: Arc<Reports>,
 }
 
+// SAFETY: LLVM's JIT is made to be used from any thread, and each of its modules has a context of its own.
+unsafe impl Send for Jit {}
+
 impl Jit {
-    pub(super) fn new(
-        api: &Arc<Api>,
-        text: &str,
-        libraries: &[Library],
-        symbols: &[(&str, *const c_void)],
-    ) -> Result<Self, LlvmError> {
+    pub(super) fn new(api: &Arc<Api>) -> Result<Self, LlvmError> {
         let (reports, mut raw) = (Reports::new(api), null_mut());
         // SAFETY: a null builder asks for the defaults. The JIT is disposed of before the reports are.
         let jit = unsafe {
@@ -38,9 +36,7 @@ impl Jit {
             (api.LLVMOrcExecutionSessionSetErrorReporter)(session, Reports::on_jit_error, reports.as_callback_state());
             Self { raw, reports }
         };
-        symbols.iter().try_for_each(|&(name, address)| jit.define(name, address))?;
         jit.search_libraries()?;
-        jit.add_module(text, libraries)?;
         Ok(jit)
     }
 
@@ -49,7 +45,8 @@ impl Jit {
         unsafe { (self.reports.api.LLVMOrcLLJITGetMainJITDylib)(self.raw) }
     }
 
-    fn define(&self, name: &str, address: *const c_void) -> Result<(), LlvmError> {
+    /// Gives an `extern` item its address, or `irc_alloc` another allocator, before any module that uses it is added.
+    pub fn define(&self, name: &str, address: *const c_void) -> Result<(), LlvmError> {
         let (api, name) = (&*self.reports.api, c_name(name)?);
         // SAFETY: the definitions take the interned name over, and the library takes them over if it accepts them.
         unsafe {
@@ -82,7 +79,8 @@ impl Jit {
         Ok(())
     }
 
-    fn add_module(&self, text: &str, libraries: &[Library]) -> Result<(), LlvmError> {
+    /// Optimizes LLVM text with what it needs of the libraries, and adds it. It sees the exports of the other modules.
+    pub fn add_module(&self, text: &str, libraries: &[Library]) -> Result<(), LlvmError> {
         let api = &*self.reports.api;
         // SAFETY: the shared context owns the plain one, and lives on for as long as the JIT holds the module.
         unsafe {

@@ -30,7 +30,14 @@ pub(super) fn read(reports: &Reports, name: &str, bytes: &[u8]) -> Result<Librar
         let machine = triple.split('-').next().unwrap_or_default().into();
         let visible = defined(api, module.raw, Kind::Functions).filter(|&function| is_visible(api, function));
         let definitions = visible.map(|function| (name_of(api, function), definition(api, module.raw, function)));
-        Ok(Library { name: name.into(), bytes: bytes.into(), machine, definitions: Arc::new(definitions.collect()) })
+        let digest = irc_ir::Digest::of(bytes);
+        Ok(Library {
+            name: name.into(),
+            bytes: bytes.into(),
+            digest,
+            machine,
+            definitions: Arc::new(definitions.collect()),
+        })
     }
 }
 

@@ -125,6 +125,13 @@ impl Llvm {
 
     /// Like [`Llvm::jit`], with addresses for `extern` items, or for `irc_alloc` to replace the allocator.
     pub fn jit_with(&self, text: &str, symbols: &[(&str, *const c_void)]) -> Result<Jit, LlvmError> {
-        Jit::new(&self.api, text, &self.libraries, symbols)
+        let jit = self.empty_jit()?;
+        symbols.iter().try_for_each(|&(name, address)| jit.define(name, address))?;
+        jit.add_module(text, &self.libraries).map(|()| jit)
+    }
+
+    /// A JIT to which modules are yet to be added.
+    pub fn empty_jit(&self) -> Result<Jit, LlvmError> {
+        Jit::new(&self.api)
     }
 }

@@ -4,6 +4,7 @@
 //! name that it defines or declares, and `$"text"` stands for the address of a C string.
 
 use crate::globals::write_string;
+use crate::lines::LineTables;
 use crate::program::Program;
 use crate::syntax::{Operand, commas, put, scalar_word};
 use crate::{OnThrow, Target};
@@ -85,6 +86,7 @@ pub(crate) struct Runtime {
     texts: OrderedSet<String>,
     /// The size of all the stack slots in device code together.
     pub device_frame_bytes: u64,
+    pub lines: Option<LineTables>,
 }
 
 impl Runtime {

@@ -10,8 +10,9 @@ define internal void @irc.throw_with_detail(ptr %name) #0 {
   ret void
 }
 
-; The embedder needs the function whenever the module has the variable.
-@irc_thrown = weak thread_local global ptr null, align 8
+; The embedder needs the function whenever the module has the variable. That is a struct, since LLVM's JIT crashes on a
+; second definition of a weak thread-local that starts as a plain null.
+@irc_thrown = weak thread_local global { ptr } zeroinitializer, align 8
 define weak ptr @irc_take_thrown() #0 {
   %name = load ptr, ptr @irc_thrown, align 8
   store ptr null, ptr @irc_thrown, align 8

@@ -191,6 +191,9 @@ pub struct Lowering {
     /// Put a digest of the module into the device's private symbols, so that modules can be linked
     #[arg(long, hide_short_help = true)]
     pub rdc: bool,
+    /// Write line tables, so that a debugger or a profiler shows the source's lines
+    #[arg(short = 'g', long, hide_short_help = true)]
+    pub line_tables: bool,
     #[command(flatten)]
     pub devices: Devices,
 }

@@ -32,14 +32,14 @@ fn prepare(
         OnThrow::Exit => lower::OnThrow::Exit,
         OnThrow::Return => lower::OnThrow::Return,
     });
-    let Lowering { target: host, abi, rdc, .. } = *lowering;
+    let Lowering { target: host, abi, rdc, line_tables, .. } = *lowering;
     let arch = lowering.devices.arch.clone();
     let mut options = LowerOptions { host, device, arch, side: Side::Device, rdc, abi, on_throw, ..Default::default() };
     let machines =
         [host.into(), options.target().map_err(|error| Failure::Usage(error.to_string().replacen("error: ", "", 1)))?];
     options.libraries =
         lowering.devices.link.iter().map(|path| read_library(path, machines)).collect::<Result<_, _>>()?;
-    options.side = side;
+    (options.side, options.line_tables) = (side, line_tables);
     if module.functions.values().any(|function| function.kernel || function.device) {
         report(lower::validate(module, &options).iter().filter(|found| found.severity == Severity::Warning));
     }

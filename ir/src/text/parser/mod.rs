@@ -10,7 +10,7 @@ mod types;
 use super::lexer::{Kind, Token, skip_blanks, token_at};
 use super::literal::unescape;
 use crate::elaborate::{elaborate_items, finish_function};
-use crate::verify::{MAX_ERRORS, check_alignment, verify_items};
+use crate::verify::{Callees, MAX_ERRORS, check_alignment, verify_items};
 use crate::{Diagnostic, FuncId, GlobalId, Loc, Module, Name, Source, StructId, Symbol, TableId, TypeParam};
 use rustc_hash::FxHashMap;
 
@@ -19,6 +19,15 @@ const MAX_NUMBER_LENGTH: usize = 4096;
 
 /// Parses and verifies one or more texts as a single module. The errors come in the order of the source.
 pub fn parse(sources: &[Source]) -> Result<Module, Vec<Diagnostic>> {
+    parse_with(sources, Callees::Here)
+}
+
+/// Parses a text that may call functions which it does not have.
+pub(crate) fn parse_fragment(source: &Source) -> Result<Module, Vec<Diagnostic>> {
+    parse_with(std::slice::from_ref(source), Callees::Anywhere)
+}
+
+fn parse_with(sources: &[Source], callees: Callees) -> Result<Module, Vec<Diagnostic>> {
     let mut parser = Parser::default();
     for source in sources {
         let base = parser.module.sources.add(source.clone());
@@ -56,7 +65,7 @@ pub fn parse(sources: &[Source]) -> Result<Module, Vec<Diagnostic>> {
     }
     let Parser { module, mut errors, .. } = parser;
     if sound {
-        verify_items(&module, &mut errors);
+        verify_items(&module, callees, &mut errors);
     }
     errors.sort_by_key(|error| {
         error.place.as_ref().map(|at| (sources.iter().position(|source| source.name == at.file), at.line, at.column))

@@ -2,6 +2,7 @@
 
 mod boundary;
 mod compile;
+mod embedding;
 mod evaluation;
 mod run;
 mod scaling;
@@ -15,8 +16,15 @@ use std::process::ExitCode;
 /// Measures what is selected, and prints a table.
 type Section = fn(&Selection) -> Outcome<()>;
 
-const SECTIONS: &[Section] =
-    &[compile::compile_time, scaling::growth, evaluation::evaluation_time, run::run_time, boundary::across_the_line];
+const SECTIONS: &[Section] = &[
+    compile::compile_time,
+    scaling::growth,
+    evaluation::evaluation_time,
+    run::run_time,
+    boundary::across_the_line,
+    embedding::recompile_time,
+    embedding::kernel_latency,
+];
 
 /// The names on the command line. With none, everything is selected.
 pub struct Selection {

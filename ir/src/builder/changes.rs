@@ -1,0 +1,51 @@
+//! When each name of a program last changed.
+
+use super::Stamp;
+use crate::Name;
+use rustc_hash::FxHashMap;
+
+/// A moment in the life of one program.
+#[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
+pub struct Revision {
+    program: Stamp,
+    number: u64,
+}
+
+impl Revision {
+    /// Whether handles that were good at the one are good at the other.
+    pub fn is_of_same_program(self, other: Revision) -> bool {
+        self.program == other.program
+    }
+}
+
+/// What has been defined since when.
+#[derive(Default, Debug)]
+pub struct Changes {
+    now: Revision,
+    names: FxHashMap<Name, u64>,
+    tables: u64,
+}
+
+impl Changes {
+    /// The program as it is.
+    pub fn now(&self) -> Revision {
+        self.now
+    }
+
+    /// Whether any table, or a method or global with one of these names, has been defined since then.
+    pub fn touch(&self, names: &[Name], since: Revision) -> bool {
+        let is_later = |number: &u64| *number > since.number;
+        let any_name = || names.iter().filter_map(|name| self.names.get(name)).any(is_later);
+        since != self.now && (!since.is_of_same_program(self.now) || is_later(&self.tables) || any_name())
+    }
+
+    pub(super) fn note(&mut self, name: Name) {
+        self.now.number += 1;
+        self.names.insert(name, self.now.number);
+    }
+
+    pub(super) fn note_table(&mut self) {
+        self.now.number += 1;
+        self.tables = self.now.number;
+    }
+}

@@ -1,0 +1,234 @@
+//! `if`s, loops and jumps.
+
+use super::function::Operand;
+use super::{FunctionBuilder, Stamp, Value};
+use crate::{Arena, Block, Cfg, Exit, Handle, Inst, Loc, Op, Type};
+
+/// A block that jumps can go to, for control flow that `if`s and loops do not cover.
+#[derive(Clone, Copy, Debug)]
+pub struct Label(Stamp, Block);
+
+#[derive(Clone, Copy)]
+pub(super) enum Open {
+    /// The block for a false condition follows the `if`, unless an `else` takes it.
+    Then {
+        otherwise: Block,
+        start: Loc,
+    },
+    Else {
+        after: Block,
+        start: Loc,
+    },
+    Loop {
+        head: Block,
+        after: Block,
+        start: Loc,
+    },
+}
+
+/// Control flow. What follows a `return`, a `throw` or a jump is never run, and is dropped.
+impl FunctionBuilder<'_> {
+    /// What is built from here to [`begin_else`](Self::begin_else) or [`end_if`](Self::end_if) runs only if the
+    /// condition holds.
+    pub fn begin_if(&mut self, condition: impl Into<Value>) {
+        let (then, otherwise) = (self.new_block("then"), self.new_block("else"));
+        self.choose(condition.into(), then, otherwise);
+        self.open.push(Open::Then { otherwise, start: self.loc });
+        self.current = Some(then);
+    }
+
+    /// What is built from here to [`end_if`](Self::end_if) runs only if the condition does not hold.
+    pub fn begin_else(&mut self) {
+        let Some(Open::Then { otherwise, start }) = self.open.pop() else {
+            return self.refuse("`begin_else` has no `begin_if` to belong to");
+        };
+        let after = self.new_block("after");
+        self.go_on(after, otherwise);
+        self.open.push(Open::Else { after, start });
+    }
+
+    /// Ends the innermost `if`.
+    pub fn end_if(&mut self) {
+        match self.open.pop() {
+            Some(Open::Then { otherwise: after, .. } | Open::Else { after, .. }) => self.go_on(after, after),
+            _ => self.refuse("`end_if` has no `begin_if` to belong to"),
+        }
+    }
+
+    /// What is built from here to [`end_loop`](Self::end_loop) repeats until something leaves it.
+    pub fn begin_loop(&mut self) {
+        let (head, after) = (self.new_block("loop"), self.new_block("done"));
+        self.go_on(head, head);
+        self.open.push(Open::Loop { head, after, start: self.loc });
+    }
+
+    /// Begins a loop that, before each trip, runs what `condition` builds and ends unless that gives true.
+    pub fn begin_while(&mut self, condition: impl FnOnce(&mut Self) -> Value) {
+        self.begin_loop();
+        let condition = condition(self);
+        self.break_unless(condition);
+    }
+
+    /// Leaves the innermost loop unless the condition holds.
+    pub fn break_unless(&mut self, condition: impl Into<Value>) {
+        let Some((_, after)) = self.innermost_loop() else { return };
+        let body = self.new_block("body");
+        self.choose(condition.into(), body, after);
+        self.current = Some(body);
+    }
+
+    /// Leaves the innermost loop.
+    pub fn break_loop(&mut self) {
+        self.innermost_loop().into_iter().for_each(|(_, after)| self.end(Exit::jump(after.into(), self.loc)));
+    }
+
+    /// Starts the next trip of the innermost loop.
+    pub fn continue_loop(&mut self) {
+        self.innermost_loop().into_iter().for_each(|(head, _)| self.end(Exit::jump(head.into(), self.loc)));
+    }
+
+    /// Ends the innermost loop.
+    pub fn end_loop(&mut self) {
+        match self.open.pop() {
+            Some(Open::Loop { head, after, .. }) => self.go_on(head, after),
+            _ => self.refuse("`end_loop` has no loop to belong to"),
+        }
+    }
+
+    /// Returns a value.
+    pub fn ret(&mut self, value: impl Into<Value>) {
+        let value = self.operand(value.into());
+        self.end(Exit::ret(Some(value), self.loc));
+    }
+
+    /// Returns from a method that has no result.
+    pub fn ret_nothing(&mut self) {
+        self.end(Exit::ret(None, self.loc));
+    }
+
+    /// Throws a name, which ends the call from outside or the launch.
+    pub fn throw(&mut self, name: &str) {
+        let name = self.program.module.intern_string(name.as_bytes());
+        self.end(Exit::throw(name, self.loc));
+    }
+
+    /// Says that no run comes here.
+    pub fn unreachable(&mut self) {
+        self.end(Exit::unreachable(self.loc));
+    }
+
+    /// Makes an empty block. It takes no parameters, since variables carry values into it.
+    pub fn label(&mut self, name: &str) -> Label {
+        Label(self.stamp, self.new_block(name))
+    }
+
+    /// Builds on at the end of a block. Nothing falls through: each block must be ended by a jump or a return.
+    pub fn switch_to(&mut self, label: Label) {
+        let block = self.target(label);
+        if self.is_ended[block] {
+            self.refuse("the block has been ended already");
+        }
+        self.current = Some(block);
+    }
+
+    /// Goes to a block.
+    pub fn jump(&mut self, label: Label) {
+        let block = self.target(label);
+        self.end(Exit::jump(block.into(), self.loc));
+    }
+
+    /// Goes to one of two blocks.
+    pub fn branch(&mut self, condition: impl Into<Value>, on_true: Label, on_false: Label) {
+        let (on_true, on_false) = (self.target(on_true), self.target(on_false));
+        self.choose(condition.into(), on_true, on_false);
+    }
+
+    /// Goes to the block of the case that equals an integer, or else to `default`.
+    pub fn switch(&mut self, value: impl Into<Value>, cases: &[(i64, Label)], default: Label) {
+        let (value, default) = (self.operand(value.into()), self.target(default));
+        let cases: Vec<_> = cases.iter().map(|&(case, label)| (case.into(), self.target(label).into())).collect();
+        self.end(Exit::switch(value, default.into(), cases, self.loc));
+    }
+}
+
+impl FunctionBuilder<'_> {
+    pub(super) fn new_block(&mut self, name: &str) -> Block {
+        let name = self.program.value_name(name);
+        self.is_ended.push(false);
+        self.body().add_block(name)
+    }
+
+    /// The block that takes the next instruction. After an exit it is a new one, which nothing leads to.
+    pub(super) fn block(&mut self) -> Block {
+        let block = self.current.unwrap_or_else(|| self.new_block(""));
+        *self.current.insert(block)
+    }
+
+    fn target(&mut self, Label(stamp, block): Label) -> Block {
+        if stamp == self.stamp {
+            return block;
+        }
+        self.refuse("a label belongs to another function");
+        self.new_block("")
+    }
+
+    fn end(&mut self, exit: Exit) {
+        if let Some(block) = self.current.take() {
+            (self.function.body[block].exit, self.is_ended[block]) = (exit, true);
+        }
+    }
+
+    fn go_on(&mut self, to: Block, next: Block) {
+        self.end(Exit::jump(to.into(), self.loc));
+        self.current = Some(next);
+    }
+
+    /// A literal leaves only one way, so that what follows `while true` does not count as reached.
+    fn choose(&mut self, condition: Value, on_true: Block, on_false: Block) {
+        let exit = match condition.0 {
+            Operand::Bool(truth) => Exit::jump(if truth { on_true } else { on_false }.into(), self.loc),
+            _ => Exit::branch(self.operand(condition), on_true.into(), on_false.into(), self.loc),
+        };
+        self.end(exit);
+    }
+
+    fn innermost_loop(&mut self) -> Option<(Block, Block)> {
+        let of_loop = |open: &Open| if let Open::Loop { head, after, .. } = *open { Some((head, after)) } else { None };
+        self.ensure(self.open.iter().rev().find_map(of_loop).ok_or("there is no loop here to leave or to continue"))
+    }
+
+    /// Refuses whatever has been left open.
+    pub(super) fn close(&mut self) {
+        match self.open.last() {
+            Some(&Open::Loop { start, .. }) => self.refuse_at(start, "this loop has no `end_loop`"),
+            Some(&(Open::Then { start, .. } | Open::Else { start, .. })) => {
+                self.refuse_at(start, "this `if` has no `end_if`")
+            }
+            None if self.function.result() == Type::VOID => self.ret_nothing(),
+            None => {}
+        }
+        let (module, body) = (&self.program.module, &self.function.body);
+        let Some(block) = Cfg::reverse_postorder(body).into_iter().find(|&block| !self.is_ended[block]) else { return };
+        if Some(block) == self.current {
+            let (name, result) = (module.names.item(self.function.name), module.type_text(self.function.result()));
+            return self.refuse(format!("{name} returns {result}, but its end can be reached with no `ret`"));
+        }
+        let loc = body[block].insts.last().map_or(self.function.loc, |&last| body[last].loc);
+        self.refuse_at(loc, format!("the block `{}` is reached, but was never ended", &module.names[body[block].name]));
+    }
+
+    pub(super) fn drop_unreachable_blocks(&mut self) {
+        let body = self.body();
+        let (order, mut old) = (Cfg::reverse_postorder(body), std::mem::take(&mut body.blocks));
+        let mut renumbered: Arena<Block, Block> = old.table(Block::ENTRY);
+        order.iter().enumerate().for_each(|(position, &block)| renumbered[block] = Block::new(position));
+        body.blocks = order.iter().map(|&block| std::mem::take(&mut old[block])).collect();
+        let edges = body.blocks.values_mut().flat_map(|block| &mut block.exit.edges);
+        edges.for_each(|edge| edge.target = renumbered[edge.target]);
+        // Their values stay behind, and must not be resolved. A use of one is still found to be undefined.
+        for &value in old.values().flat_map(|block| &block.insts) {
+            let Inst { ty, loc, .. } = body[value];
+            body[value] = Inst::new(Op::Copy, if ty == Type::UNKNOWN { Type::VOID } else { ty }, &[], loc);
+        }
+    }
+}

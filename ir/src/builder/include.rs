@@ -1,0 +1,107 @@
+//! Taking in the items of a module that was parsed or imported.
+
+use super::{Errors, Program, put, refusal};
+use crate::{Copier, Digest, FuncId, GlobalId, Handle, Linkage, Module, Source, StructId};
+
+impl Program {
+    /// Parses a text of the IR, and [includes](Self::include) it.
+    ///
+    /// It may call any function, defined or not. It declares the structs and tables that it uses, and the globals as
+    /// `extern`.
+    pub fn include_text(&mut self, source: &Source) -> Result<(), Errors> {
+        self.include(&crate::text::parse_fragment(source)?)
+    }
+
+    /// Adds each item of a module, or replaces the one that it stands for. On an error, nothing has changed.
+    ///
+    /// A struct must be as it was declared before. An `extern` replaces no definition.
+    pub fn include(&mut self, other: &Module) -> Result<(), Errors> {
+        if other.resolved {
+            return Err(refusal("an optimized module cannot be included; print it and parse the text"));
+        }
+        let errors = self.conflicts(other);
+        if !errors.is_empty() {
+            return Err(errors);
+        }
+        let names = &other.names;
+        let structs = other.types.structs.iter().map(|(id, def)| (id, self.find(&self.structs, &names[def.name])));
+        let structs = structs.filter_map(|(id, old)| Some((id, *old?))).collect();
+        let tables = other.tables.iter().filter_map(|(id, it)| Some((id, self.find_table(&names[it.name])?))).collect();
+        let globals =
+            other.globals.iter().filter_map(|(id, it)| Some((id, self.find_global(&names[it.name])?))).collect();
+        let functions = other.functions.keys().filter_map(|id| Some((id, self.same_method(other, id)?))).collect();
+        let (new_globals, new_methods) = (self.changed_globals(other), self.changed_methods(other));
+
+        let module = &mut self.module;
+        let (struct_count, method_count) = (module.types.structs.len(), module.functions.len());
+        let mut copier = Copier::new(other, module);
+        (copier.structs, copier.tables, copier.globals, copier.functions) = (structs, tables, globals, functions);
+        other.types.structs.keys().for_each(|id| _ = copier.structure(id));
+        let tables: Vec<_> = other.tables.keys().map(|id| copier.table(id)).collect();
+        let globals: Vec<_> = new_globals.into_iter().map(|id| copier.global(id)).collect();
+        let mut methods: Vec<_> = new_methods.into_iter().map(|(id, digest)| (copier.function(id), digest)).collect();
+        copier.finish();
+
+        let structs = (struct_count..module.types.structs.len()).map(StructId::new);
+        self.structs.extend(structs.map(|id| (module.types.structs[id].name, id)));
+        tables.iter().for_each(|_| self.changes.note_table());
+        globals.iter().for_each(|&id| self.changes.note(module.globals[id].name));
+        methods.iter().for_each(|&(id, _)| self.changes.note(module.functions[id].name));
+        self.tables.extend(tables.into_iter().map(|id| (module.tables[id].name, id)));
+        self.globals.extend(globals.into_iter().map(|id| (module.globals[id].name, id)));
+        methods.sort();
+        for (id, digest) in methods {
+            let old = (id.index() < method_count).then_some(id);
+            if old.is_none() {
+                self.methods.entry(module.functions[id].name).or_default().push(id);
+            }
+            put(&mut self.digests, old, digest);
+        }
+        Ok(())
+    }
+
+    fn changed_globals(&self, other: &Module) -> Vec<GlobalId> {
+        let is_defined = |old: GlobalId| self.module.globals[old].linkage != Linkage::Extern;
+        let is_declaration = |id: &GlobalId| {
+            let global = &other.globals[*id];
+            global.linkage == Linkage::Extern && self.find_global(&other.names[global.name]).is_some_and(is_defined)
+        };
+        other.globals.keys().filter(|id| !is_declaration(id)).collect()
+    }
+
+    fn changed_methods(&self, other: &Module) -> Vec<(FuncId, Digest)> {
+        let changed = |id: FuncId| {
+            let digest = other.method_digest(id);
+            let stays = |old: FuncId| {
+                self.digests[old] == digest
+                    || (other.functions[id].is_extern() && !self.module.functions[old].is_extern())
+            };
+            (!self.same_method(other, id).is_some_and(stays)).then_some((id, digest))
+        };
+        other.functions.keys().filter_map(changed).collect()
+    }
+
+    fn conflicts(&self, other: &Module) -> Errors {
+        let (names, mut errors) = (&other.names, Vec::new());
+        for (id, def) in other.types.structs.iter() {
+            if let Some(&old) = self.find(&self.structs, &names[def.name]) {
+                errors.extend(self.redeclaration(old, other, id).map(|message| other.error(def.loc, message)));
+            }
+        }
+        for global in other.globals.values().filter(|global| !self.methods(&names[global.name]).is_empty()) {
+            errors.push(other.error(global.loc, format!("{} is a function already", names.item(global.name))));
+        }
+        for function in other.functions.values().filter(|function| self.find_global(&names[function.name]).is_some()) {
+            errors.push(other.error(function.loc, format!("{} is a global already", names.item(function.name))));
+        }
+        let is_replaced = |name: &str| other.tables.values().any(|table| &names[table.name] == name);
+        for table in other.tables.values().filter(|table| table.scope.is_some()) {
+            let mut rivals = self.module.tables.values().filter(|old| old.scope == table.scope);
+            if rivals.any(|old| !is_replaced(&self.module.names[old.name])) {
+                let message = format!("table {} is for the same device as another", names.item(table.name));
+                errors.push(other.error(table.loc, message));
+            }
+        }
+        errors
+    }
+}

@@ -1,0 +1,214 @@
+//! What a front end builds a [`Program`] with.
+//!
+//! ```
+//! use irc_ir::builder::Program;
+//! use irc_ir::{Math, Type};
+//!
+//! let mut program = Program::new();
+//! let mut f = program.function("twice");
+//! let x = f.param("x", Type::I32);
+//! f.returns(Type::I32);
+//! let product = f.binary(Math::Mul, x, 2);
+//! f.ret(product);
+//! f.finish().unwrap();
+//! assert!(irc_ir::print(program.module()).contains("mul %x, 2"));
+//! ```
+
+mod changes;
+mod control;
+mod data;
+mod function;
+mod include;
+mod instructions;
+mod types;
+mod variables;
+
+#[doc(hidden)]
+pub use changes::{Changes, Revision};
+pub use control::Label;
+pub use data::{Data, GlobalDef};
+pub use function::{FunctionBuilder, Value};
+pub use instructions::{Callee, Launch};
+pub use types::{StructBuilder, TypeBuilder};
+pub use variables::Variable;
+
+use crate::verify::{Callees, verify_items};
+use crate::{
+    Arena, Diagnostic, Digest, FuncId, Function, GlobalId, Loc, Module, Name, StructId, Table, TableId, TableScope,
+    Type, TypeKind, Types,
+};
+use rustc_hash::FxHashMap;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+type Errors = Vec<Diagnostic>;
+
+/// Tells one program, or one function under construction, from every other in the process.
+///
+/// It is only ever compared, so nothing that irc writes depends on it.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+struct Stamp(u64);
+
+impl Default for Stamp {
+    /// A new one.
+    fn default() -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        Self(NEXT.fetch_add(1, Ordering::Relaxed))
+    }
+}
+
+/// A module that grows and changes an item at a time, and in which each item has been verified.
+///
+/// Defining a method, a global or a table again replaces it. A definition that is refused changes nothing. Calls name
+/// their callees, which need not exist until the call is resolved.
+#[derive(Default, Debug)]
+pub struct Program {
+    module: Module,
+    methods: FxHashMap<Name, Vec<FuncId>>,
+    digests: Arena<FuncId, Digest>,
+    globals: FxHashMap<Name, GlobalId>,
+    tables: FxHashMap<Name, TableId>,
+    structs: FxHashMap<Name, StructId>,
+    changes: Changes,
+}
+
+impl Program {
+    /// A program with no items.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The whole of it, to print, interpret or optimize.
+    pub fn module(&self) -> &Module {
+        &self.module
+    }
+
+    /// When each name last changed, for whatever keeps results.
+    #[doc(hidden)]
+    pub fn changes(&self) -> &Changes {
+        &self.changes
+    }
+
+    /// The methods of a name, overlays included.
+    pub fn methods(&self, name: &str) -> &[FuncId] {
+        self.find(&self.methods, name).map_or(&[], Vec::as_slice)
+    }
+
+    /// Covers a method's header, body and places, and the structs that it uses. Other items count by name.
+    #[doc(hidden)]
+    pub fn method_digest(&self, id: FuncId) -> Option<Digest> {
+        self.digests.get(id).copied()
+    }
+
+    /// The table with this name.
+    pub fn find_table(&self, name: &str) -> Option<TableId> {
+        self.find(&self.tables, name).copied()
+    }
+
+    /// The global with this name.
+    pub fn find_global(&self, name: &str) -> Option<GlobalId> {
+        self.find(&self.globals, name).copied()
+    }
+
+    fn find<'p, T>(&self, items: &'p FxHashMap<Name, T>, name: &str) -> Option<&'p T> {
+        items.get(&self.module.names.find(name)?)
+    }
+
+    /// Declares an overlay table. Look-up goes on in `parent`, or else among the plain methods. The kernels of `scope`
+    /// are compiled under it.
+    pub fn table(&mut self, name: &str, parent: Option<TableId>, scope: Option<TableScope>) -> Result<TableId, Errors> {
+        let name = self.item_name(name).map_err(refusal)?;
+        let (module, old) = (&mut self.module, self.tables.get(&name).copied());
+        if parent.is_some_and(|parent| module.tables.get(parent).is_none()) {
+            return Err(refusal("the parent is a table of another program"));
+        }
+        if std::iter::successors(parent, |&table| module.tables[table].parent).any(|table| Some(table) == old) {
+            return Err(refusal(format!("the parents of table {} form a cycle", module.names.item(name))));
+        }
+        if module.tables.iter().any(|(id, other)| Some(id) != old && scope.is_some() && other.scope == scope) {
+            return Err(refusal(format!("table {} is for the same device as another", module.names.item(name))));
+        }
+        let id = put(&mut module.tables, old, Table { name, loc: Loc::NONE, parent, scope });
+        self.tables.insert(name, id);
+        self.changes.note_table();
+        Ok(id)
+    }
+
+    fn item_name(&mut self, text: &str) -> Result<Name, &'static str> {
+        if text.is_empty() { Err("a name cannot be empty") } else { Ok(self.module.names.intern(text)) }
+    }
+
+    /// Names of values and blocks only help the reader, so one that the text form cannot write is left out.
+    fn value_name(&mut self, text: &str) -> Name {
+        if crate::text::is_plain_name(text) { self.module.names.intern(text) } else { Name::NONE }
+    }
+
+    /// Verifies a method, and puts it in place of the one for the same types and table, if there is one.
+    fn define(&mut self, function: Function) -> Result<FuncId, Errors> {
+        let module = &mut self.module;
+        if self.globals.contains_key(&function.name) {
+            let message = format!("{} is a global already", module.names.item(function.name));
+            return Err(vec![module.error(function.loc, message)]);
+        }
+        let (count, mut errors) = (module.functions.len(), Vec::new());
+        let last = module.functions.push(function);
+        verify_items(&module.excerpt(|copier| _ = copier.header(last)), Callees::Anywhere, &mut errors);
+        crate::elaborate::finish_function(module, last, &mut errors);
+        if !errors.is_empty() {
+            module.functions.truncate(count);
+            return Err(errors);
+        }
+        let (digest, old) = (module.method_digest(last), self.same_method(&self.module, last));
+        let module = &mut self.module;
+        self.changes.note(module.functions[last].name);
+        if let Some(old) = old {
+            let emptied = Function::new(Name::NONE, module.functions[last].signature.clone());
+            module.functions[old] = std::mem::replace(&mut module.functions[last], emptied);
+            module.functions.truncate(count);
+        } else {
+            self.methods.entry(module.functions[last].name).or_default().push(last);
+        }
+        Ok(put(&mut self.digests, old, digest))
+    }
+
+    /// The method of this program that takes the same calls as one of `other`, under a table of the same name.
+    fn same_method(&self, other: &Module, id: FuncId) -> Option<FuncId> {
+        let (module, new) = (&self.module, &other.functions[id]);
+        fn table<'m>(module: &'m Module, function: &Function) -> Option<&'m str> {
+            function.overlay.map(|table| &module.names[module.tables[table].name])
+        }
+        let is_same = |&old: &FuncId| {
+            let old = &module.functions[old];
+            let (olds, news) = (old.signature.param_types(), new.signature.param_types());
+            (olds.len(), old.signature.variadic) == (news.len(), new.signature.variadic)
+                && olds.zip(news).all(|(old, new)| is_same_pattern(module, old, other, new))
+                && old.type_params.iter().map(|param| param.bound).eq(new.type_params.iter().map(|param| param.bound))
+                && table(module, old) == table(other, new)
+        };
+        self.methods(&other.names[new.name]).iter().copied().find(is_same)
+    }
+}
+
+/// Whether two types are the same but for the names of type parameters.
+fn is_same_pattern(ours: &Module, a: Type, theirs: &Module, b: Type) -> bool {
+    let (x, y) = (ours.types.kind(a), theirs.types.kind(b));
+    let heads_agree = match (x, y) {
+        (TypeKind::Param(x, _), TypeKind::Param(y, _)) => x == y,
+        (TypeKind::Array(..), TypeKind::Array(..)) => true,
+        (TypeKind::Struct(x, _), TypeKind::Struct(y, _)) => {
+            ours.names[ours.types.structs[*x].name] == theirs.names[theirs.types.structs[*y].name]
+        }
+        _ => x == y,
+    };
+    heads_agree && Types::parts(x).into_iter().zip(Types::parts(y)).all(|(a, b)| is_same_pattern(ours, a, theirs, b))
+}
+
+/// Replaces an item, or adds it.
+fn put<K: crate::Handle, V>(items: &mut Arena<K, V>, old: Option<K>, item: V) -> K {
+    let Some(id) = old else { return items.push(item) };
+    items[id] = item;
+    id
+}
+
+fn refusal(message: impl Into<String>) -> Errors {
+    vec![Diagnostic::error(None, message)]
+}

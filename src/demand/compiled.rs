@@ -1,0 +1,156 @@
+//! What a request gives.
+
+use irc_ir::{Diagnostic, Digest, EffectSet, FuncId, Function, Module, OrderedMap, Side};
+use irc_lower::{LowerOptions, Manifest, Target};
+use irc_opt::{Record, Remark};
+use std::fmt;
+use std::sync::Arc;
+
+/// One function with all that it calls, as LLVM modules to be linked together. It is cheap to clone.
+///
+/// The function follows C's convention. A throw returns to its caller, as [`OnThrow::Return`] describes.
+///
+/// [`OnThrow::Return`]: crate::lower::OnThrow::Return
+#[derive(Clone, Debug)]
+pub struct Compiled {
+    /// The entry's comes first.
+    parts: Arc<[Arc<Part>]>,
+    digest: Digest,
+}
+
+impl Compiled {
+    pub(super) fn new(entry: Arc<Part>) -> Self {
+        let (mut found, mut next) = (OrderedMap::from_iter([(entry.key, entry)]), 0);
+        while let Some(part) = found.get_index(next).map(|(_, part)| part.clone()) {
+            found.extend(part.callees.iter().map(|callee| (callee.key, callee.clone())));
+            next += 1;
+        }
+        let digest = Digest::of(Vec::from_iter(found.values().map(|part| part.digest)));
+        Self { parts: found.into_values().collect(), digest }
+    }
+
+    /// The part that has the function itself. For device code there is no other.
+    pub fn entry(&self) -> &Part {
+        &self.parts[0]
+    }
+
+    /// The entry's part, and then those that it leads to.
+    pub fn parts(&self) -> impl ExactSizeIterator<Item = &Part> {
+        self.parts.iter().map(|part| &**part)
+    }
+
+    /// Covers the [digest](Part::digest) of each part, and so all of the code.
+    pub fn digest(&self) -> Digest {
+        self.digest
+    }
+
+    /// The effects that the function is known or promised to have.
+    pub fn effects(&self) -> EffectSet {
+        self.entry().function().attributes.promises
+    }
+
+    /// Promises that were seen to be broken, and barriers that threads may not reach together.
+    pub fn warnings(&self) -> impl Iterator<Item = &Diagnostic> {
+        self.parts().flat_map(|part| &part.warnings)
+    }
+
+    /// What [`OptOptions::watch`](crate::OptOptions::watch) asked for, from when each part was compiled.
+    pub fn records(&self) -> impl Iterator<Item = &Record> {
+        self.parts().flat_map(|part| &part.records)
+    }
+
+    /// The remarks among the records.
+    pub fn remarks(&self) -> impl Iterator<Item = &Remark> {
+        self.records().filter_map(|record| if let Record::Remark(remark) = record { Some(remark) } else { None })
+    }
+
+    /// The symbol of a global, if the code uses it. It is the same in all results until the global is defined otherwise.
+    pub fn global_symbol(&self, name: &str) -> Option<&str> {
+        self.parts().flat_map(|part| &part.globals).find(|(known, _)| known == name).map(|(_, symbol)| &**symbol)
+    }
+}
+
+/// One LLVM module of a result: a function, with the callees that are small enough to be optimized along with it.
+///
+/// Parts are what is kept, shared between results, and compiled again after a change.
+pub struct Part {
+    /// The digest of what it was made from.
+    pub(super) key: Digest,
+    pub(super) digest: Digest,
+    pub(super) symbol: String,
+    pub(super) module: Module,
+    pub(super) root: FuncId,
+    pub(super) callees: Vec<Arc<Part>>,
+    /// The name and the symbol of each global that it shares with other parts.
+    pub(super) globals: Vec<(String, String)>,
+    pub(crate) options: LowerOptions,
+    pub(super) device_target: Target,
+    pub(super) llvm: String,
+    pub(super) device_llvm: Option<String>,
+    pub(super) manifest: Manifest,
+    pub(super) warnings: Vec<Diagnostic>,
+    pub(super) records: Vec<Record>,
+}
+
+impl Part {
+    /// The name that its function has in the code: the method's, and a digest that tells one version from another.
+    pub fn symbol(&self) -> &str {
+        &self.symbol
+    }
+
+    /// Its LLVM text.
+    pub fn llvm(&self) -> &str {
+        &self.llvm
+    }
+
+    /// The machine that the text is for.
+    pub fn target(&self) -> Target {
+        if self.options.side == Side::Device { self.device_target } else { self.options.host.into() }
+    }
+
+    /// For host code that uses an accelerator, the LLVM text of the kernels.
+    pub fn device_llvm(&self) -> Option<&str> {
+        self.device_llvm.as_deref()
+    }
+
+    /// The machine that runs its kernels.
+    pub fn device_target(&self) -> Target {
+        self.device_target
+    }
+
+    /// How to launch its kernels.
+    pub fn manifest(&self) -> &Manifest {
+        &self.manifest
+    }
+
+    /// The optimized IR, to [`print`](crate::print).
+    pub fn module(&self) -> &Module {
+        &self.module
+    }
+
+    /// Covers its texts, its libraries and the version of irc, and is the same in every process. With the version of
+    /// LLVM, it is a key under which to keep the part's machine code.
+    pub fn digest(&self) -> Digest {
+        self.digest
+    }
+
+    pub(crate) fn function(&self) -> &Function {
+        &self.module.functions[self.root]
+    }
+}
+
+impl fmt::Debug for Part {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Part").field("symbol", &self.symbol).field("digest", &self.digest).finish_non_exhaustive()
+    }
+}
+
+/// A chain of parts may be longer than the stack is deep.
+impl Drop for Part {
+    fn drop(&mut self) {
+        let mut pending = std::mem::take(&mut self.callees);
+        while let Some(callee) = pending.pop() {
+            Arc::into_inner(callee).into_iter().for_each(|mut last| pending.append(&mut last.callees));
+        }
+    }
+}

@@ -1,0 +1,248 @@
+//! Divides what a request reaches into parts, and gives each a key.
+//!
+//! Whether a function starts a part depends only on what it reaches. So a change moves no line but those above it, and
+//! requests that reach the same function share its part.
+
+use super::Request;
+use irc_analysis::{Bindings, Exploration, InstanceKey, Item, ItemId, Reached, Tables};
+use irc_ir::builder::Program;
+use irc_ir::{Arena, Digest, Handle, Inlining, Module, Name, OrderedSet, Side, Symbol, TableId};
+use irc_opt::OptOptions;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+pub(super) struct Plan<'r> {
+    pub request: &'r Request,
+    pub tables: Tables,
+    /// The entry's constant arguments.
+    pub bindings: Bindings,
+    exploration: Exploration,
+    facts: Arena<ItemId, Facts>,
+    settings: Digest,
+}
+
+#[derive(Clone, Copy)]
+struct Facts {
+    digest: Digest,
+    /// Its cycle, if it is in one. Callees have lower numbers.
+    component: usize,
+    /// The instructions that it brings into a part.
+    weight: usize,
+    starts_part: bool,
+    /// It leads to device code or to functions' addresses, which must all be in one module: the entry's.
+    is_pinned: bool,
+    leads_to_overlay: bool,
+    /// A promise may hang on the overlays that it leads to, so all that it reaches must be in its part.
+    is_sealed: bool,
+}
+
+/// What is in a part.
+pub(super) struct Contents {
+    /// The first is its root. Their order follows from their content alone.
+    pub members: OrderedSet<ItemId>,
+    /// The roots of the other parts that it calls.
+    pub callees: OrderedSet<ItemId>,
+}
+
+impl Contents {
+    pub fn root(&self) -> ItemId {
+        self.members[0]
+    }
+}
+
+/// How much of another part is taken into one.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Taken {
+    /// Its own members.
+    Part,
+    /// All that it reaches.
+    Everything,
+}
+
+impl<'r> Plan<'r> {
+    pub fn new(
+        program: &Program,
+        request: &'r Request,
+        options: &OptOptions,
+        tables: Tables,
+        exploration: Exploration,
+        bindings: Bindings,
+    ) -> Self {
+        // A compiler's options never change. These make the symbols of two compilers differ where their code may.
+        let settings = Digest::of((&request.lowering, options.level as u8, options.eval, options.fuel));
+        let mut type_digests = FxHashMap::default();
+        let own = |(item, _): &(Item, Reached)| {
+            let digest = digest(program, item, &mut type_digests);
+            let (starts_part, is_pinned, leads_to_overlay, is_sealed) = Default::default();
+            Facts { digest, component: 0, weight: 0, starts_part, is_pinned, leads_to_overlay, is_sealed }
+        };
+        let facts = exploration.items.values().map(own).collect();
+        let mut plan = Self { request, tables, bindings, exploration, facts, settings };
+        for (number, component) in (1..).zip(plan.exploration.components()) {
+            plan.weigh(program.module(), number, &component);
+        }
+        plan
+    }
+
+    fn weigh(&mut self, module: &Module, number: usize, component: &[ItemId]) {
+        let (mut weight, mut is_pinned, mut leads_to_overlay, mut below) = (0usize, false, false, Vec::new());
+        for (item, reached) in component.iter().map(|&id| &self.exploration.items[id]) {
+            if let Item::Instance(key) = item {
+                weight += module.functions[key.method].body.size();
+                leads_to_overlay |= module.functions[key.method].overlay.is_some();
+            }
+            is_pinned |= side(item) == Side::Device || reached.calls_indirectly || !reached.headers.is_empty();
+            below.extend(&reached.items);
+        }
+        below.sort_unstable();
+        below.dedup();
+        for facts in below.into_iter().map(|id: ItemId| self.facts[id]) {
+            weight = weight.saturating_add(if facts.starts_part { 0 } else { facts.weight });
+            (is_pinned, leads_to_overlay) = (is_pinned | facts.is_pinned, leads_to_overlay | facts.leads_to_overlay);
+        }
+        for &id in component {
+            let (instance, reached) = (self.instance(id), self.reached(id));
+            let attributes = instance.map(|key| module.functions[key.method].attributes).unwrap_or_default();
+            let is_heavy = weight > self.request.part_size && !is_pinned;
+            let starts_part = is_heavy && instance.is_some_and(|key| can_stand_alone(module, key));
+            let may_be_promised = !attributes.promises.is_empty() || !reached.headers.is_empty();
+            let is_sealed = attributes.consistent_overlay || (leads_to_overlay && may_be_promised);
+            let digest = self.facts[id].digest;
+            self.facts[id] =
+                Facts { digest, component: number, weight, starts_part, is_pinned, leads_to_overlay, is_sealed };
+        }
+    }
+
+    pub fn entry(&self) -> ItemId {
+        ItemId::new(0)
+    }
+
+    pub fn item(&self, id: ItemId) -> &Item {
+        &self.exploration.items[id].0
+    }
+
+    pub fn instance(&self, id: ItemId) -> Option<&InstanceKey> {
+        if let Item::Instance(key) = self.item(id) { Some(key) } else { None }
+    }
+
+    pub fn reached(&self, id: ItemId) -> &Reached {
+        &self.exploration.items[id].1
+    }
+
+    pub fn is_pinned(&self, id: ItemId) -> bool {
+        self.facts[id].is_pinned
+    }
+
+    pub fn into_names(self) -> Vec<Name> {
+        self.exploration.names
+    }
+
+    pub fn is_divided(&self) -> bool {
+        !self.contents(self.entry(), &FxHashMap::default()).callees.is_empty()
+    }
+
+    /// The parts other than the entry's, each after all that it calls; and the entry's.
+    pub fn parts(&self) -> (Vec<Contents>, Contents) {
+        let entry = self.contents(self.entry(), &FxHashMap::default());
+        let (mut roots, mut parts) = (entry.callees.clone(), Vec::new());
+        while let Some(&root) = roots.get_index(parts.len()) {
+            parts.push(self.contents(root, &FxHashMap::default()));
+            roots.extend(&parts[parts.len() - 1].callees);
+        }
+        parts.sort_by_key(|part| self.facts[part.root()].component);
+        (parts, entry)
+    }
+
+    /// Everything as one part.
+    pub fn whole(&self) -> Contents {
+        self.contents(self.entry(), &FxHashMap::from_iter([(self.entry(), Taken::Everything)]))
+    }
+
+    pub fn contents(&self, root: ItemId, taken: &FxHashMap<ItemId, Taken>) -> Contents {
+        let (mut members, mut unbounded) = (OrderedSet::default(), FxHashSet::default());
+        let mut pending = vec![(root, false)];
+        while let Some((id, is_inside_seal)) = pending.pop() {
+            let takes_all = is_inside_seal || self.facts[id].is_sealed || taken.get(&id) == Some(&Taken::Everything);
+            if members.insert(id) | (takes_all && unbounded.insert(id)) {
+                let joins = |to: &ItemId| {
+                    let Facts { starts_part, component, .. } = self.facts[*to];
+                    takes_all || !starts_part || component == self.facts[id].component || taken.contains_key(to)
+                };
+                pending.extend(self.reached(id).items.iter().copied().filter(joins).map(|to| (to, takes_all)));
+            }
+        }
+        let mentioned = members.iter().flat_map(|&id| &self.reached(id).items);
+        Contents { callees: mentioned.copied().filter(|to| !members.contains(to)).collect(), members }
+    }
+
+    /// The tables that a part's look-ups go through, on the host and on the device. Without overlays none matters.
+    pub fn tables_of(&self, module: &Module, contents: &Contents) -> [Vec<TableId>; 2] {
+        let methods =
+            |&id: &ItemId| self.instance(id).map(|key| &key.method).into_iter().chain(&self.reached(id).headers);
+        let has_overlay = contents.members.iter().flat_map(methods).any(|&id| module.functions[id].overlay.is_some());
+        [(Side::Host, self.tables.host), (Side::Device, self.tables.device)].map(|(wanted, top)| {
+            let matters = has_overlay && contents.members.iter().any(|&id| side(self.item(id)) == wanted);
+            std::iter::successors(top.filter(|_| matters), |&table| module.tables[table].parent).collect()
+        })
+    }
+
+    /// Covers all that a part is made from, and through their keys all that the parts which it calls are.
+    pub fn key(&self, program: &Program, contents: &Contents, key_of: impl Fn(ItemId) -> Digest) -> Digest {
+        let (module, Contents { members, callees }) = (program.module(), contents);
+        let number = |to| members.get_index_of(to).or_else(|| Some(members.len() + callees.get_index_of(to)?));
+        let (mut digests, mut numbers) = (Vec::new(), Vec::new());
+        for &id in members {
+            let Reached { items, headers, .. } = self.reached(id);
+            numbers.extend([side(self.item(id)) as usize, items.len(), headers.len()]);
+            numbers.extend(items.iter().filter_map(number));
+            digests.push(self.facts[id].digest);
+            digests.extend(headers.iter().filter_map(|&header| program.method_digest(header)));
+        }
+        digests.extend(callees.iter().map(|&callee| key_of(callee)));
+        let names = |chain: Vec<TableId>| Vec::from_iter(chain.iter().map(|&id| &module.names[module.tables[id].name]));
+        // Globals and functions among the constants are the first items that the entry leads to.
+        let symbol = |symbol| match symbol {
+            Symbol::Str(id) => (0, module.string(id)),
+            Symbol::Global(id) => (1, module.names[module.globals[id].name].as_bytes()),
+            Symbol::Function(id) => (2, module.names[module.functions[id].name].as_bytes()),
+        };
+        let bindings = self.bindings.iter().filter(|_| contents.root() == self.entry()).map(|(position, image)| {
+            (position, image.bytes(), Vec::from_iter(image.addresses().iter().map(|(at, to)| (at, symbol(to.symbol)))))
+        });
+        Digest::of((
+            self.settings,
+            digests,
+            numbers,
+            self.tables_of(module, contents).map(names),
+            Vec::from_iter(bindings),
+        ))
+    }
+}
+
+fn side(item: &Item) -> Side {
+    let (Item::Instance(InstanceKey { side, .. }) | Item::Global(_, side)) = item;
+    *side
+}
+
+fn digest(program: &Program, item: &Item, types: &mut FxHashMap<irc_ir::Type, Digest>) -> Digest {
+    let module = program.module();
+    match item {
+        Item::Global(id, _) => Digest::of((module.global_digest(*id), module.sources.place(module.globals[*id].loc))),
+        Item::Instance(key) => match program.method_digest(key.method) {
+            Some(method) if key.type_args.is_empty() => method,
+            method => {
+                let args = key.type_args.iter().map(|&ty| *types.entry(ty).or_insert_with(|| module.type_digest(ty)));
+                Digest::of((method, Vec::from_iter(args)))
+            }
+        },
+    }
+}
+
+/// Whether callers lose no more than the chance to inline or specialise it, if they see it as an `extern`.
+fn can_stand_alone(module: &Module, key: &InstanceKey) -> bool {
+    let method = &module.functions[key.method];
+    let mut types = method.signature.param_types().chain(key.type_args.iter().copied());
+    // An object that goes to an `extern` escapes, and would be allocated and never freed.
+    let takes_object = types.any(|ty| module.types.is_reference(ty));
+    let is_special = method.is_extern() || method.kernel || method.overlay.is_some() || method.signature.variadic;
+    !takes_object && !is_special && method.attributes.inlining != Some(Inlining::Always)
+}

@@ -1,0 +1,105 @@
+//! What a compiler is asked for.
+
+use irc_ir::builder::Data;
+use irc_ir::{Device, Host, Side, Type};
+use irc_lower::{Library, LowerOptions, OnThrow};
+
+/// One function at given argument types, under a table and for a target.
+///
+/// ```
+/// use irc::{Device, Request, Type};
+///
+/// let power = Request::new("power").arg(Type::F64).constant(Type::I64, 3);
+/// let kernel = Request::new("fill").arg(Type::PTR).on_device().device(Device::Nvptx64).arch("sm_80");
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Request {
+    pub(super) name: String,
+    pub(super) type_args: Vec<Type>,
+    pub(super) args: Vec<(Type, Option<Data>)>,
+    pub(super) table: Option<String>,
+    pub(super) lowering: LowerOptions,
+    pub(super) part_size: usize,
+}
+
+impl Request {
+    /// Asks for the method of this name that takes no arguments, under no table, as code for this machine.
+    pub fn new(name: impl Into<String>) -> Self {
+        let lowering = LowerOptions { on_throw: Some(OnThrow::Return), common_data: true, ..LowerOptions::default() };
+        Self { name: name.into(), type_args: Vec::new(), args: Vec::new(), table: None, lowering, part_size: 400 }
+    }
+
+    /// Adds an argument that each call will give.
+    pub fn arg(mut self, ty: Type) -> Self {
+        self.args.push((ty, None));
+        self
+    }
+
+    /// Adds an argument whose value is compiled in. The result has no parameter for it.
+    pub fn constant(mut self, ty: Type, value: impl Into<Data>) -> Self {
+        self.args.push((ty, Some(value.into())));
+        self
+    }
+
+    /// Gives the next type argument, which the arguments then need not imply.
+    pub fn type_arg(mut self, ty: Type) -> Self {
+        self.type_args.push(ty);
+        self
+    }
+
+    /// Compiles under this table. Without one, host code has the base table, and device code that of its device.
+    pub fn table(mut self, name: impl Into<String>) -> Self {
+        self.table = Some(name.into());
+        self
+    }
+
+    /// Asks for a kernel, or for a function that kernels can call.
+    pub fn on_device(mut self) -> Self {
+        self.lowering.side = Side::Device;
+        self
+    }
+
+    /// The machine that runs kernels. By default it is the `cpu`.
+    pub fn device(mut self, device: Device) -> Self {
+        self.lowering.device = device;
+        self
+    }
+
+    /// The GPU. By default `sm_70` or `gfx90a`.
+    pub fn arch(mut self, arch: impl Into<String>) -> Self {
+        self.lowering.arch = Some(arch.into());
+        self
+    }
+
+    /// The machine that runs host code. By default it is this one.
+    pub fn host(mut self, host: Host) -> Self {
+        self.lowering.host = host;
+        self
+    }
+
+    /// Adds a library that will be linked in, such as `libdevice`.
+    pub fn library(mut self, library: Library) -> Self {
+        self.lowering.libraries.push(library);
+        self
+    }
+
+    /// Writes line tables, by which a debugger or a profiler shows the front end's lines.
+    pub fn line_tables(mut self) -> Self {
+        self.lowering.line_tables = true;
+        self
+    }
+
+    /// A callee that brings more instructions than this with it is compiled as a [`Part`](super::Part) of its own, and
+    /// is neither inlined nor specialised. By default it is 400. With `usize::MAX` there is always just one part.
+    pub fn part_size(mut self, instructions: usize) -> Self {
+        self.part_size = instructions;
+        self
+    }
+}
+
+/// Handles count as numbers, so this tells the requests to one program apart, and no more.
+pub(super) fn identity(request: &Request) -> irc_ir::Digest {
+    let Request { name, type_args, args, table, lowering, part_size } = request;
+    irc_ir::Digest::of((name, type_args, args, table, lowering, part_size))
+}

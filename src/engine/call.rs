@@ -1,0 +1,127 @@
+//! Code that has been loaded, and what comes back from it.
+
+use super::{Arguments, Engine, Native};
+use irc_ir::Layout;
+use std::ffi::{CStr, c_char, c_int, c_void};
+use std::fmt;
+use std::marker::PhantomData;
+
+unsafe extern "C" {
+    fn fflush(stream: *mut c_void) -> c_int;
+}
+
+/// A throw that ended a call.
+#[derive(Clone, PartialEq, Eq, Debug)]
+#[non_exhaustive]
+pub struct Thrown {
+    /// What was thrown, such as `BoundsError`.
+    pub name: String,
+    /// If a launch failed, why: which thread threw what, and where in the source.
+    pub detail: Option<String>,
+}
+
+impl fmt::Display for Thrown {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.name)?;
+        self.detail.iter().try_for_each(|detail| write!(f, ": {detail}"))
+    }
+}
+
+impl std::error::Error for Thrown {}
+
+/// A function of the runtime that gives a C string of this thread's.
+pub(super) type Query = unsafe extern "C" fn() -> *mut c_char;
+
+/// Machine code, and the engine that keeps it in memory.
+#[derive(Clone, Debug)]
+pub(super) struct Code {
+    pub _engine: Engine,
+    pub start: unsafe extern "C" fn(),
+    pub take_thrown: Option<Query>,
+    pub device_detail: Option<Query>,
+    pub prints: bool,
+}
+
+impl Code {
+    /// # Safety
+    /// `thrown` is null or a C string.
+    unsafe fn conclude(&self, thrown: *const c_char) -> Result<(), Thrown> {
+        // SAFETY: flushing all streams is always allowed. The detail is a C string in a buffer of this thread's.
+        unsafe {
+            if self.prints {
+                fflush(std::ptr::null_mut());
+            }
+            if thrown.is_null() {
+                return Ok(());
+            }
+            let text = |start: *const c_char| CStr::from_ptr(start).to_string_lossy().into_owned();
+            let buffer = self.device_detail.map(|query| query()).filter(|&buffer| *buffer != 0);
+            let detail = buffer.map(|buffer| text(buffer));
+            buffer.into_iter().for_each(|buffer| *buffer = 0);
+            // A launch whose failure the program took as `false` leaves its detail behind.
+            let name = text(thrown);
+            let is_of_device = ["KernelException", "LaunchError", "OutOfMemory", "DeviceError"].contains(&&*name);
+            Err(Thrown { name, detail: detail.filter(|_| is_of_device) })
+        }
+    }
+}
+
+/// A function in this process that takes the tuple `A` and returns `R`, from [`Engine::function`].
+#[derive(Clone, Debug)]
+pub struct Function<A, R> {
+    pub(super) code: Code,
+    pub(super) signature: PhantomData<fn(A) -> R>,
+}
+
+impl<A: Arguments, R: Native> Function<A, R> {
+    /// Runs it on this thread.
+    ///
+    /// # Safety
+    /// The code runs unchecked, so with these arguments it must have no undefined behaviour. A Rust struct among the
+    /// arguments or the result has the fields of the IR's.
+    pub unsafe fn call(&self, args: A) -> Result<R, Thrown> {
+        // SAFETY: the engine has checked the signature, and the caller vouches for the rest. After a throw the result
+        // is zeros, which `Native` allows.
+        unsafe {
+            let result = args.pass_to(self.code.start as *const c_void);
+            self.code.conclude(self.code.take_thrown.map_or(std::ptr::null(), |take| take())).map(|()| result)
+        }
+    }
+
+    /// Its machine code, which follows C's convention and lives as long as the engine or any function from it.
+    pub fn address(&self) -> *const c_void {
+        self.code.start as *const c_void
+    }
+}
+
+/// A kernel for the `cpu` device that takes the tuple `A`, from [`Engine::kernel`].
+#[derive(Clone, Debug)]
+pub struct Kernel<A> {
+    pub(super) code: Code,
+    /// That of the buffer of parameters, and where in it each argument goes.
+    pub(super) layout: Layout,
+    pub(super) offsets: Vec<Option<u64>>,
+    pub(super) signature: PhantomData<fn(A)>,
+}
+
+impl<A: Arguments> Kernel<A> {
+    /// Runs it on this machine's cores, and waits. The sizes are along x, y and z, and `shared` is the bytes of
+    /// `dynamic_shared`. The device's memory is the host's, so a pointer may point into a `Vec`.
+    ///
+    /// # Safety
+    /// As for [`Function::call`].
+    pub unsafe fn launch(&self, grid: [i64; 3], block: [i64; 3], shared: i64, args: A) -> Result<(), Thrown> {
+        let sizes = [grid[0], grid[1], grid[2], block[0], block[1], block[2], shared];
+        let mut buffer = Vec::<u8>::with_capacity(self.layout.size as usize + self.layout.align as usize);
+        // SAFETY: once it is aligned, the buffer has room for each argument at its offset, as the engine has checked
+        // their sizes. An exported kernel is a launcher with this signature.
+        unsafe {
+            let params = buffer.as_mut_ptr().add(buffer.as_ptr().align_offset(self.layout.align as usize));
+            args.for_each(&mut |position, from, size| {
+                self.offsets[position].into_iter().for_each(|at| params.add(at as usize).copy_from(from, size));
+            });
+            self.code
+                .conclude(super::native::Tuple::pass_to((sizes.as_ptr(), params), self.code.start as *const c_void))
+        }
+    }
+}
