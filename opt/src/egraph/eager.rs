@@ -2,7 +2,7 @@
 //!
 //! Only classes that have no users yet are ever united, so congruence holds without `rebuild`.
 
-use super::knowledge::Graph;
+use super::knowledge::{Classes, Graph};
 use super::node::{Head, Node};
 use super::search::{Bound, Match, search};
 use super::trace;
@@ -23,19 +23,19 @@ pub(super) const LARGEST_MADE: u64 = 32;
 /// The class that stands for `id`.
 pub(super) fn resolve(graph: &Graph, id: Id) -> Id {
     const LONGEST_CHAIN: usize = 64;
-    let step = |id: &Id| graph[*id].data.forward.map(|next| graph.find(next));
+    let step = |id: &Id| graph.class(*id).forward.map(|next| graph.find(next));
     std::iter::successors(Some(graph.find(id)), step).take(LONGEST_CHAIN).last().unwrap_or(id)
 }
 
 /// Whether an operation that throws for some operands cannot for these, wherever they are defined.
 pub(super) fn cannot_fail(graph: &Graph, node: &Node) -> bool {
-    let range = |position: usize| &graph[node.args[position]].data.range;
+    let range = |position: usize| &graph.class(node.args[position]).range;
     match node.op() {
         Op::Math(math) if math.is_division() => {
             !Range::division_may_fail(math, Flags::UNCHECKED, node.ty, range(0), range(1))
         }
         Op::GetElement | Op::WithElement => {
-            range(1).umax < graph.analysis.work.module.types.member_count(graph[node.args[0]].data.ty)
+            range(1).umax < graph.analysis.work.module.types.member_count(graph.class(node.args[0]).ty)
         }
         _ => true,
     }
@@ -45,7 +45,8 @@ pub(super) fn cannot_fail(graph: &Graph, node: &Node) -> bool {
 pub(super) fn canonical(graph: &Graph, mut node: Node) -> Node {
     if let Op::Math(math) = node.op()
         && let Some(swapped) = math.swapped()
-        && let [a, b] = [0, 1].map(|position| (graph[node.args[position]].data.constant.is_some(), node.args[position]))
+        && let [a, b] =
+            [0, 1].map(|position| (graph.class(node.args[position]).constant.is_some(), node.args[position]))
         && a > b
     {
         node.head = Head::Op(Op::Math(swapped));
@@ -71,7 +72,7 @@ fn add_within(graph: &mut Graph, node: Node, depth: u32) -> Id {
     let simpler = folded.or_else(|| rewrite(graph, id, &node, depth.checked_sub(1)?));
     match simpler.map(|simpler| resolve(graph, simpler)).filter(|&simpler| simpler != graph.find(id)) {
         Some(simpler) => {
-            graph[id].data.forward = Some(simpler);
+            graph.class_mut(id).forward = Some(simpler);
             simpler
         }
         None => graph.find(id),
@@ -123,14 +124,14 @@ fn fold(graph: &mut Graph, id: Id, node: &Node, depth: u32) -> Option<Id> {
     // These are already as simple as their constant, and say better what it is.
     let is_plain =
         op.is_constant() || matches!(op, Op::Offset(_) | Op::Field(..) | Op::Make) || (op == Op::Load && is_large);
-    if let Some(constant) = graph[id].data.constant.clone().filter(|_| !is_plain) {
+    if let Some(constant) = graph.class(id).constant.clone().filter(|_| !is_plain) {
         return Some(add_constant(graph, node.ty, &constant));
     }
     let index = match op {
         Op::Get(index) | Op::With(index) => index as usize,
-        Op::GetElement | Op::WithElement => graph[node.args[1]].data.bits()? as usize,
+        Op::GetElement | Op::WithElement => graph.class(node.args[1]).bits()? as usize,
         Op::Make => return remade(graph, node),
-        Op::Field(owner, index) if graph[node.args[0]].data.ty == node.ty => {
+        Op::Field(owner, index) if graph.class(node.args[0]).ty == node.ty => {
             return (types.member(owner, index.into()).1 == 0).then_some(node.args[0]);
         }
         _ => return None,
@@ -146,7 +147,7 @@ fn fold(graph: &mut Graph, id: Id, node: &Node, depth: u32) -> Option<Id> {
         return Some(add_within(graph, changed, depth));
     }
     let with = find_node(graph, node.args[0], |inner| op == Op::GetElement && inner == Op::WithElement)?;
-    match graph[with.args[1]].data.bits()? {
+    match graph.class(with.args[1]).bits()? {
         written if written as usize == index => Some(with.args[2]),
         _ => Some(add_within(
             graph,
@@ -163,13 +164,13 @@ fn remade(graph: &Graph, make: &Node) -> Option<Id> {
     };
     let mut sources = make.args.iter().enumerate().map(source);
     let first = sources.next()??;
-    (graph[first].data.ty == make.ty && sources.all(|other| other == Some(first))).then_some(first)
+    (graph.class(first).ty == make.ty && sources.all(|other| other == Some(first))).then_some(first)
 }
 
 /// Adds to the class the forms that rules give the node. Returns a class that should take its place altogether.
 fn rewrite(graph: &mut Graph, id: Id, node: &Node, depth: u32) -> Option<Id> {
     let rules = &graph.analysis.work.options.rules;
-    let codes = |position: usize| node.args.get(position).map_or(u128::MAX, |&arg| graph[arg].data.codes);
+    let codes = |position: usize| node.args.get(position).map_or(u128::MAX, |&arg| graph.class(arg).codes);
     let (first, second, mut forms) = (codes(0), codes(1), 0);
     for &position in &rules.by_root[Code::of(node.op()).index()] {
         let matcher = &rules.matchers[position];
@@ -186,7 +187,7 @@ fn rewrite(graph: &mut Graph, id: Id, node: &Node, depth: u32) -> Option<Id> {
         trace::begin_rule(graph, &matcher.rule, node, &found);
         let build = |graph: &mut Graph, node| add_within(graph, node, depth);
         let result = instantiate(graph, &matcher.rule.right, &found, &build).filter(|&result| result != graph.find(id));
-        let replaces = result.is_some_and(|result| result < first_new || graph[result].data.constant.is_some());
+        let replaces = result.is_some_and(|result| result < first_new || graph.class(result).constant.is_some());
         trace::end(graph, result, replaces);
         let Some(result) = result else { continue };
         count_firing(graph, position);
@@ -194,9 +195,9 @@ fn rewrite(graph: &mut Graph, id: Id, node: &Node, depth: u32) -> Option<Id> {
             return Some(result);
         }
         graph.union(id, result);
-        graph[id].data.rewritten = Some(id);
+        graph.class_mut(id).rewritten = Some(id);
         forms += 1;
-        if let Some(constant) = graph[id].data.bits() {
+        if let Some(constant) = graph.class(id).bits() {
             return Some(graph.add(Node::bits(node.ty, constant)));
         }
         if forms == MOST_FORMS {
@@ -235,10 +236,10 @@ pub(super) fn instantiate(
     let operands = args.iter().enumerate().filter(|(position, _)| *position != 1 || matches!(op, Op::Math(_)));
     let ids = operands.map(|(_, arg)| instantiate(graph, arg, found, add)).collect::<Option<SmallVec<[Id; 3]>>>()?;
     let (node, types) = (Node::new(op, ty, &ids), &graph.analysis.work.module.types);
-    let field_type = |field: u32| types.fields(graph[ids[0]].data.ty).get(field as usize).map(|field| field.ty);
+    let field_type = |field: u32| types.fields(graph.class(ids[0]).ty).get(field as usize).map(|field| field.ty);
     let fits = match op {
         Op::Get(field) => field_type(field) == Some(ty),
-        Op::With(field) => field_type(field) == Some(graph[ids[1]].data.ty),
+        Op::With(field) => field_type(field) == Some(graph.class(ids[1]).ty),
         Op::Math(Math::Select) => true,
         _ => cannot_fail(graph, &node),
     };

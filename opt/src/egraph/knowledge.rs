@@ -22,16 +22,19 @@ const LARGEST_CONSTANT: u64 = 1 << 20;
 pub(super) struct Knowledge<'w, 'c> {
     pub work: &'w mut Work<'c>,
     pub trace: Option<Box<Trace>>,
+    /// By id. They are asked for far too often to be kept in egg's hash table.
+    classes: Vec<Class>,
 }
 
 impl<'w, 'c> Knowledge<'w, 'c> {
     pub fn new(work: &'w mut Work<'c>, body: &Body) -> Self {
         let is_traced = work.watches(Topic::Rewrites) || work.watches(Topic::EGraphs);
-        Self { trace: is_traced.then(|| Box::new(Trace::new(&work.module, body))), work }
+        let classes = Vec::with_capacity(body.values.len().min(1 << 12));
+        Self { trace: is_traced.then(|| Box::new(Trace::new(&work.module, body))), work, classes }
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Class {
     pub ty: Type,
     pub range: Range,
@@ -46,23 +49,70 @@ pub(super) struct Class {
     pub name: Option<Value>,
 }
 
+pub(super) trait Classes {
+    fn class(&self, id: Id) -> &Class;
+    fn class_mut(&mut self, id: Id) -> &mut Class;
+}
+
+impl Classes for Graph<'_, '_> {
+    #[inline]
+    fn class(&self, id: Id) -> &Class {
+        &self.analysis.classes[usize::from(self.find(id))]
+    }
+
+    fn class_mut(&mut self, id: Id) -> &mut Class {
+        let root = self.find(id);
+        &mut self.analysis.classes[usize::from(root)]
+    }
+}
+
+/// What egg holds for a class.
+#[derive(Debug)]
+pub(super) enum Entry {
+    Kept(Id),
+    /// What one of its nodes says now that more is known of the operands, on its way to being merged.
+    Remade(Box<Class>),
+}
+
+impl Analysis<Node> for Knowledge<'_, '_> {
+    type Data = Entry;
+
+    fn make(graph: &mut EGraph<Node, Self>, node: &Node, id: Id) -> Entry {
+        let class = Class::of(graph, node);
+        debug_assert_eq!(usize::from(id), graph.analysis.classes.len());
+        graph.analysis.classes.push(class);
+        Entry::Kept(id)
+    }
+
+    fn remake(graph: &mut EGraph<Node, Self>, node: &Node, _: Id) -> Entry {
+        Entry::Remade(Box::new(Class::of(graph, node)))
+    }
+
+    fn merge(&mut self, kept: &mut Entry, other: Entry) -> DidMerge {
+        let other = match other {
+            Entry::Kept(id) => self.classes[usize::from(id)].clone(),
+            Entry::Remade(class) => *class,
+        };
+        match kept {
+            Entry::Kept(id) => self.classes[usize::from(*id)].merge(other),
+            Entry::Remade(class) => class.merge(other),
+        }
+    }
+}
+
 impl Class {
     pub fn bits(&self) -> Option<u64> {
         if let Some(Constant::Bits(bits)) = self.constant { Some(bits) } else { None }
     }
-}
 
-impl Analysis<Node> for Knowledge<'_, '_> {
-    type Data = Class;
-
-    fn make(graph: &mut EGraph<Node, Self>, node: &Node, _: Id) -> Class {
+    fn of(graph: &mut Graph, node: &Node) -> Class {
         let (op, ty) = (node.op(), node.ty);
         let mut range = Range::full(ty);
         let constant = match op {
             Op::Param => None,
             Op::Call(callee) => {
                 let args: Option<Vec<Constant>> =
-                    node.args.iter().map(|&arg| graph[arg].data.constant.clone()).collect();
+                    node.args.iter().map(|&arg| graph.class(arg).constant.clone()).collect();
                 match args.map(|args| graph.analysis.work.evaluate(callee, args)).as_deref() {
                     Some(Verdict::Returns(constant, _)) => Some(constant.clone()),
                     _ => None,
@@ -70,7 +120,7 @@ impl Analysis<Node> for Knowledge<'_, '_> {
             }
             _ => {
                 let mut args = SmallVec::<[&Class; 4]>::new();
-                node.args.iter().for_each(|&arg| args.push(&graph[arg].data));
+                node.args.iter().for_each(|&arg| args.push(graph.class(arg)));
                 if let (Op::Math(math), true) = (op, ty.is_int_or_bool()) {
                     range = Range::of_operands(math, Flags::empty(), args[0].ty, ty, &args, |arg| arg.range);
                 }
@@ -83,13 +133,13 @@ impl Analysis<Node> for Knowledge<'_, '_> {
         Class { ty, range, constant, codes: Code::of(op).bit(), forward: None, rewritten: None, name: None }
     }
 
-    fn merge(&mut self, kept: &mut Class, other: Class) -> DidMerge {
-        let range = if kept.ty.is_int_or_bool() { kept.range.intersection(kept.ty, &other.range) } else { kept.range };
-        let constant = kept.constant.clone().or(other.constant.clone()).or(range.constant().map(Constant::Bits));
+    fn merge(&mut self, other: Class) -> DidMerge {
+        let range = if self.ty.is_int_or_bool() { self.range.intersection(self.ty, &other.range) } else { self.range };
+        let constant = self.constant.clone().or(other.constant.clone()).or(range.constant().map(Constant::Bits));
         let differs = |class: &Class| class.range != range || class.constant.is_some() != constant.is_some();
-        let changes = DidMerge(differs(kept), differs(&other));
-        let (codes, name) = (kept.codes | other.codes, kept.name.into_iter().chain(other.name).min());
-        *kept = Class { ty: kept.ty, range, constant, codes, forward: None, rewritten: None, name };
+        let changes = DidMerge(differs(self), differs(&other));
+        let (codes, name) = (self.codes | other.codes, self.name.into_iter().chain(other.name).min());
+        *self = Class { ty: self.ty, range, constant, codes, forward: None, rewritten: None, name };
         changes
     }
 }

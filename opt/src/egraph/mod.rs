@@ -20,7 +20,7 @@ use crate::records::{EGraph, Ground, Record, Topic};
 use crate::work::Work;
 use egg::{Id, Runner};
 use irc_ir::{Block, Body, Constant, Exit, Flags, FuncId, Math, Op, Value};
-use knowledge::{Graph, Knowledge};
+use knowledge::{Classes, Graph, Knowledge};
 use node::Node;
 use regions::{Region, for_each_region};
 use rustc_hash::FxHashMap;
@@ -112,7 +112,7 @@ impl Walk<'_, '_, '_> {
                     Node::leaf(value, inst.ty)
                 });
                 if let Some(constant) = self.region.constants.get(&value) {
-                    self.graph[id].data.constant = Some(constant.clone());
+                    self.graph.class_mut(id).constant = Some(constant.clone());
                 }
                 self.assign(value, Role::Skeleton(Some(id)));
                 self.name(id, value);
@@ -128,7 +128,7 @@ impl Walk<'_, '_, '_> {
 
     fn name(&mut self, class: Id, value: Value) {
         if self.graph.analysis.trace.is_some() {
-            self.graph[class].data.name.get_or_insert(value);
+            self.graph.class_mut(class).name.get_or_insert(value);
         }
     }
 
@@ -143,7 +143,7 @@ impl Walk<'_, '_, '_> {
     fn constant(&mut self, value: Value) -> Option<Constant> {
         let is_leaf = matches!(self.region.roles[value], Role::Skeleton(_)) && !self.body[value].op.is_constant();
         let class = (!is_leaf || self.region.constants.contains_key(&value)).then(|| self.class(value))?;
-        self.graph[class].data.constant.clone()
+        self.graph.class(class).constant.clone()
     }
 
     fn inst(&mut self, value: Value, block: Block) {

@@ -1,7 +1,7 @@
 //! Finds, among the events of a trace, those that lead from one form of a value to another.
 
 use super::eager::canonical;
-use super::knowledge::Graph;
+use super::knowledge::{Classes, Graph};
 use super::node::Node;
 use super::trace::{Event, Trace, known_as};
 use crate::records::{Derivation, Ground};
@@ -128,7 +128,7 @@ impl<'a, 'w, 'c> Paths<'a, 'w, 'c> {
     /// Tells how a node follows from the form in which its class was last seen.
     fn reach(&self, node: &Node, depth: u32, account: &mut Account) {
         let (class, goal) = (self.class(node), self.key(node));
-        let named = || class.filter(|&id| self.graph[id].data.name.is_some()).map(|id| known_as(self.graph, id));
+        let named = || class.filter(|&id| self.graph.class(id).name.is_some()).map(|id| known_as(self.graph, id));
         let last = account.seen.get(&class).cloned().or_else(named);
         if let Some(last) = last.filter(|_| depth > 0 && account.taken.len() < MOST_STEPS) {
             self.shortest(&last, |key| *key == goal).into_iter().for_each(|link| self.take(link, depth - 1, account));

@@ -1,6 +1,6 @@
 //! The e-graph as a record.
 
-use super::knowledge::Graph;
+use super::knowledge::{Classes, Graph};
 use super::node::Node;
 use super::paths::Paths;
 use super::trace::{applied, class_form, label};
@@ -18,7 +18,7 @@ pub(super) fn classes(graph: &Graph) -> Vec<EClass> {
     let mut ids: Vec<Id> = graph.classes().map(|class| class.id).collect();
     ids.sort();
     let position = |id: Id| ids.partition_point(|&other| other < graph.find(id));
-    let operand = |(number, &arg): (usize, &Id)| match &graph[arg].data {
+    let operand = |(number, &arg): (usize, &Id)| match graph.class(arg) {
         class if class.name.is_some() || class.constant.is_some() => class_form(graph, arg, 0),
         _ => Form { text: format!("#{number}"), cost: None },
     };
@@ -28,7 +28,7 @@ pub(super) fn classes(graph: &Graph) -> Vec<EClass> {
         ground: paths.ground_for(node),
     };
     let class = |&id: &Id| {
-        let (data, nodes) = (&graph[id].data, &graph[id].nodes);
+        let (data, nodes) = (graph.class(id), &graph[id].nodes);
         EClass {
             value: data.name.or(authors.get(&Some(id)).copied()).and_then(|value| label(graph, value)),
             ty: graph.analysis.work.module.type_text(data.ty),

@@ -4,7 +4,7 @@
 
 use super::Role;
 use super::eager::resolve;
-use super::knowledge::Graph;
+use super::knowledge::{Classes, Graph};
 use irc_ir::{Arena, Block, Body, Cfg, Constant, Dominators, Exit, Name, Replacements, Value};
 use rustc_hash::FxHashMap;
 
@@ -95,7 +95,7 @@ impl Region {
         }
         for value in self.cast.drain(..) {
             if let Role::Floating(class) | Role::Known(class) | Role::Redundant(class) = self.roles[value]
-                && let Some(constant) = &graph[resolve(graph, class)].data.constant
+                && let Some(constant) = &graph.class(resolve(graph, class)).constant
                 && let kept = self.replacements.resolve(value)
                 && !body[kept].op.is_constant()
             {

@@ -1,7 +1,7 @@
 //! Equality saturation with egg's `Runner`, on the same rules as the eager driver and a few more.
 
 use super::eager::{canonical, count_firing, instantiate};
-use super::knowledge::{Graph, Knowledge};
+use super::knowledge::{Classes, Graph, Knowledge};
 use super::node::Node;
 use super::search::{Match, search};
 use super::trace;
@@ -34,7 +34,7 @@ impl RuleRewrite {
             .nodes
             .iter()
             .filter(|node| self.matcher.roots().any(|root| root == crate::rules::Code::of(node.op())));
-        for node in roots.take(MOST_PER_CLASS).filter(|_| class.data.constant.is_none()) {
+        for node in roots.take(MOST_PER_CLASS).filter(|_| graph.class(class.id).constant.is_none()) {
             search(graph, &self.matcher, class.id, node, &mut |found| {
                 all.push((node.clone(), found));
                 all.len() >= most
@@ -77,7 +77,7 @@ impl<'w, 'c> Applier<Node, Knowledge<'w, 'c>> for RuleRewrite {
             let node = canonical(graph, node);
             graph.analysis.trace.iter_mut().for_each(|trace| trace.adding(&node));
             let id = graph.add(node.clone());
-            let constant = graph[id].data.bits().map(|bits| graph.add(Node::bits(graph[id].data.ty, bits)));
+            let constant = graph.class(id).bits().map(|bits| graph.add(Node::bits(graph.class(id).ty, bits)));
             constant.inspect(|&constant| trace::folded(graph, &node, constant)).unwrap_or(id)
         };
         let mut changed = Vec::new();

@@ -1,6 +1,6 @@
 //! Finds where a rule's pattern matches and its guards hold.
 
-use super::knowledge::Graph;
+use super::knowledge::{Class, Classes, Graph};
 use super::node::Node;
 use crate::rules::{Check, Code, Expr, Matcher, Operator, Term};
 use egg::Id;
@@ -39,22 +39,23 @@ pub(super) fn search(graph: &Graph, matcher: &Matcher, id: Id, root: &Node, foun
 }
 
 impl Search<'_, '_, '_> {
-    fn class(&self, slot: u8) -> Option<&egg::EClass<Node, super::knowledge::Class>> {
-        if let Bound::Class(id) = self.slots[usize::from(slot)] { Some(&self.graph[id]) } else { None }
+    fn class(&self, slot: u8) -> Option<&Class> {
+        if let Bound::Class(id) = self.slots[usize::from(slot)] { Some(self.graph.class(id)) } else { None }
     }
 
     /// Runs the checks from `step` onwards. Returns whether the search is over.
     fn run(&mut self, step: usize) -> bool {
         let Some(&check) = self.matcher.checks.get(step) else { return self.finish() };
         let passes = match check {
-            Check::Constant(slot) => self.class(slot).is_some_and(|class| class.data.bits().is_some()),
-            Check::Number(slot, number) => self
-                .class(slot)
-                .is_some_and(|class| class.data.bits().is_some() && class.data.bits() == number.bits(class.data.ty)),
+            Check::Constant(slot) => self.class(slot).is_some_and(|class| class.bits().is_some()),
+            Check::Number(slot, number) => {
+                self.class(slot).is_some_and(|class| class.bits().is_some() && class.bits() == number.bits(class.ty))
+            }
             Check::Same(a, b) => self.slots[usize::from(a)] == self.slots[usize::from(b)],
-            Check::Node { slot, .. } => {
+            Check::Node { slot, code, swapped, .. } => {
                 let (graph, Bound::Class(id)) = (self.graph, self.slots[usize::from(slot)]) else { return false };
-                return graph[id].nodes.iter().take(MOST_NODES).any(|node| self.try_node(step, node));
+                let may_match = graph.class(id).codes & (code.bit() | swapped.map_or(0, Code::bit)) != 0;
+                return may_match && graph[id].nodes.iter().take(MOST_NODES).any(|node| self.try_node(step, node));
             }
         };
         passes && self.run(step + 1)
@@ -87,7 +88,7 @@ impl Search<'_, '_, '_> {
         let rule = &self.matcher.rule;
         let mut types: SmallVec<[Type; 8]> = rule.types.iter().map(|fixed| fixed.unwrap_or(Type::UNKNOWN)).collect();
         for (slot, &position) in self.matcher.slot_types.iter().enumerate() {
-            let ty = self.class(slot as u8).map_or(Type::I64, |class| class.data.ty);
+            let ty = self.class(slot as u8).map_or(Type::I64, |class| class.ty);
             if ![ty, Type::UNKNOWN].contains(&std::mem::replace(&mut types[position], ty)) {
                 return false;
             }
@@ -128,7 +129,7 @@ impl Match {
         let ty = self.types[expr.ty];
         match &expr.term {
             Term::Variable(variable) => match self.variables[*variable] {
-                Bound::Class(id) => graph[id].data.range,
+                Bound::Class(id) => graph.class(id).range,
                 named => Range::exactly(ty, named.number(graph)),
             },
             Term::Number(number) => number.bits(ty).map_or(Range::full(ty), |bits| Range::exactly(ty, bits)),

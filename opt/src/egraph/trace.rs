@@ -1,7 +1,7 @@
 //! Remembers why forms were found equal, so that the way from a value's old form to its new one can be told.
 
 use super::eager::canonical;
-use super::knowledge::Graph;
+use super::knowledge::{Classes, Graph};
 use super::node::{Head, Node};
 use super::search::{Bound, Match};
 use crate::records::{Derivation, Form, Ground, expression, instruction};
@@ -90,7 +90,7 @@ pub(super) fn folded(graph: &mut Graph, node: &Node, result: Id) {
     if graph.analysis.trace.is_some() {
         let ground = match node.op() {
             Op::Call(_) => Ground::Evaluated,
-            Op::Math(_) if node.args.iter().any(|&arg| graph[arg].data.constant.is_none()) => Ground::KnownBits,
+            Op::Math(_) if node.args.iter().any(|&arg| graph.class(arg).constant.is_none()) => Ground::KnownBits,
             _ => Ground::Folded,
         };
         let step = Derivation { ground, from: form(graph, node), to: class_form(graph, result, DEPTH) };
@@ -108,7 +108,7 @@ pub(super) fn applied(graph: &Graph, node: &Node, args: Vec<Form>) -> Form {
     let (work, op) = (&graph.analysis.work, node.op());
     let own = (!matches!(op, Op::Call(_))).then(|| work.options.costs.of_op(op, node.ty));
     let cost = args.iter().fold(own, |sum, arg| Some(sum?.saturating_add(arg.cost?)));
-    let first = node.args.first().map(|&arg| graph[arg].data.ty);
+    let first = node.args.first().map(|&arg| graph.class(arg).ty);
     match node.head {
         Head::Leaf(value) => Form { text: label(graph, value).unwrap_or_default(), cost: Some(0) },
         Head::Op(_) => Form {
@@ -124,7 +124,7 @@ pub(super) fn form(graph: &Graph, node: &Node) -> Form {
 
 /// A class as an operand: its constant, the value that first had it, or else its first node.
 pub(super) fn class_form(graph: &Graph, id: Id, depth: u32) -> Form {
-    let (class, node) = (&graph[id].data, graph.id_to_node(id));
+    let (class, node) = (graph.class(id), graph.id_to_node(id));
     let text = match (&class.constant, class.name.and_then(|value| label(graph, value))) {
         (Some(constant), _) => irc_ir::format_constant(&graph.analysis.work.module, class.ty, constant),
         (_, Some(label)) => label,
@@ -147,7 +147,7 @@ fn pattern(graph: &Graph, expr: &Expr, found: &Match) -> (Form, Option<u64>) {
     let (operator, args) = match &expr.term {
         Term::Number(number) => return constant(number.bits(ty).unwrap_or(0)),
         Term::Variable(variable) => match found.variables[*variable] {
-            Bound::Class(id) => return (class_form(graph, id, DEPTH), graph[id].data.bits()),
+            Bound::Class(id) => return (class_form(graph, id, DEPTH), graph.class(id).bits()),
             named => return constant(named.number(graph)),
         },
         Term::Apply(operator, args) => (*operator, args),
@@ -166,7 +166,7 @@ fn pattern(graph: &Graph, expr: &Expr, found: &Match) -> (Form, Option<u64>) {
 
 /// The node that a class is known by: its constant, that of the value which it is named for, or its first.
 pub(super) fn known_as(graph: &Graph, id: Id) -> Node {
-    let (class, trace) = (&graph[id].data, graph.analysis.trace.as_ref());
+    let (class, trace) = (graph.class(id), graph.analysis.trace.as_ref());
     let named = class.name.map(|value| match trace.and_then(|trace| trace.written.get(&value)) {
         Some(node) if graph.lookup(Node::leaf(value, class.ty)).is_none() => canonical(graph, node.clone()),
         _ => Node::leaf(value, class.ty),

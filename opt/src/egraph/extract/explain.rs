@@ -2,6 +2,7 @@
 
 use super::{DEPTH, Extractor, MOST_FORMS};
 use crate::egraph::eager::resolve;
+use crate::egraph::knowledge::Classes;
 use crate::egraph::node::{Head, Node};
 use crate::egraph::paths::Paths;
 use crate::egraph::trace::{applied, class_form, form, known_as};
@@ -27,7 +28,7 @@ impl<'a> Extractor<'a, '_, '_> {
         };
         let (winner, start) = (winner.map(|node| paths.key(node)), written.map(|node| paths.key(node)));
         let is_member = |key: &Node| graph[class].nodes.iter().any(|node| paths.key(node) == *key);
-        let is_constant = graph[class].data.constant.is_some();
+        let is_constant = graph.class(class).constant.is_some();
         let is_goal = |key: &Node| match &start {
             _ if is_constant => key.op().is_constant() || Some(key) == winner.as_ref(),
             Some(start) if reused.is_some() && !is_member(start) => is_member(key),
@@ -77,7 +78,7 @@ impl<'a> Extractor<'a, '_, '_> {
         const MOST_PARTS: usize = 64;
         let graph = self.graph;
         let node = match self.available(class) {
-            _ if graph[class].data.bits().is_some() || parts.len() >= MOST_PARTS => None,
+            _ if graph.class(class).bits().is_some() || parts.len() >= MOST_PARTS => None,
             Some(value) if let Some(label) = self.body.label(value) => {
                 parts.push(known_as(graph, class));
                 return Form { text: label.to_string(), cost: Some(0) };

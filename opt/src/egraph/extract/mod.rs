@@ -8,7 +8,7 @@ mod explain;
 
 use super::Role;
 use super::eager::{LARGEST_MADE, cannot_fail, resolve};
-use super::knowledge::Graph;
+use super::knowledge::{Classes, Graph};
 use super::node::{Head, Node};
 use super::paths::Paths;
 use super::regions::Region;
@@ -116,7 +116,7 @@ impl Extractor<'_, '_, '_> {
             (matches!(roles[value], Role::Floating(_)), matches!(roles[value], Role::Known(_)));
         self.placed.extend(is_known.then_some(value));
         let own = is_floating.then(|| self.own_cost(value, roles));
-        let reused = self.available(class).is_some() || self.graph[class].data.bits().is_some();
+        let reused = self.available(class).is_some() || self.graph.class(class).bits().is_some();
         let plan = self.plan(class, DEPTH);
         // Regrouping drops the flags that say what cannot wrap, so it has to save something.
         let margin = u32::from(!self.body[value].flags.is_empty() && !self.is_planned_in_one_step(class));
@@ -179,7 +179,7 @@ impl Extractor<'_, '_, '_> {
     }
 
     fn is_planned_in_one_step(&self, class: Id) -> bool {
-        let is_at_hand = |arg: Id| self.graph[arg].data.constant.is_some() || self.available(arg).is_some();
+        let is_at_hand = |arg: Id| self.graph.class(arg).constant.is_some() || self.available(arg).is_some();
         self.planned_form(class).is_some_and(|form| form.args.iter().all(|&arg| is_at_hand(resolve(self.graph, arg))))
     }
 
@@ -201,8 +201,7 @@ impl Extractor<'_, '_, '_> {
     /// The cost of having the class's value here, if it can be had.
     fn plan(&mut self, class: Id, depth: u32) -> Option<u32> {
         let (graph, current) = (self.graph, Some(self.current));
-        let found = &graph[class];
-        if found.data.bits().is_some() {
+        if graph.class(class).bits().is_some() {
             return Some(0);
         }
         if self.available(class).is_some() {
@@ -213,12 +212,14 @@ impl Extractor<'_, '_, '_> {
             return self.slot(class).plan.map(|(cost, _)| cost);
         }
         self.slot(class).plan = None;
+        let found = &graph[class];
         let mut best: Option<(u32, u32)> = None;
         for (position, node) in found.nodes.iter().enumerate().take(MOST_FORMS) {
             let Some(cost) = self.form_cost(node, depth) else { continue };
             // Of two forms that cost the same, the one that a rule made is the canonical one.
-            let was_rewritten =
-                |form: u32| Some(&found.nodes[form as usize]) == found.data.rewritten.map(|id| graph.id_to_node(id));
+            let was_rewritten = |form: u32| {
+                Some(&found.nodes[form as usize]) == graph.class(class).rewritten.map(|id| graph.id_to_node(id))
+            };
             if best.is_none_or(
                 |(least, form)| if cost == least { was_rewritten(form) } else { (cost < least) != self.worst },
             ) {
@@ -249,8 +250,8 @@ impl Extractor<'_, '_, '_> {
     /// Computes a class as it was planned.
     fn emit(&mut self, class: Id) -> Value {
         let graph = self.graph;
-        if let Some(bits) = graph[class].data.bits() {
-            return self.body.constant(graph[class].data.ty, bits);
+        if let Some(bits) = graph.class(class).bits() {
+            return self.body.constant(graph.class(class).ty, bits);
         }
         if let Some(value) = self.available(class) {
             return value;
