@@ -70,6 +70,10 @@ impl Remarks {
         self.0.extend(more.0);
     }
 
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut Remark> {
+        self.0.values_mut().chain(self.1.values_mut())
+    }
+
     /// What is done to an instruction withdraws what was refused it, and its removal withdraws every refusal.
     pub fn record_across(&mut self, pass: Pass, loc: Loc, remark: Remark, is_gone: bool) {
         let is_refusal = remark.kind == RemarkKind::Refused;

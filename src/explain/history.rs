@@ -55,5 +55,10 @@ pub fn definitions(dump: &Dump) -> OrderedMap<&str, (usize, &str)> {
 /// The label of the block that holds a line.
 pub fn block_at(dump: &Dump, line: usize) -> Option<&str> {
     let block = dump.blocks.iter().find(|block| block.lines.contains(&line))?;
-    dump.text.lines().nth(block.lines.start)?.split([':', '(']).next()
+    dump.text.lines().nth(block.lines.start).map(block_label)
+}
+
+/// The label in the line that starts a block.
+pub fn block_label(line: &str) -> &str {
+    line.split([':', '(']).next().unwrap_or(line)
 }

@@ -25,7 +25,8 @@ pub fn answer(records: &[Record], format: Format) -> String {
             let dropped: Vec<&str> = dropped.iter().map(|rewrite| &*rewrite.value).collect();
             dropped.chunks(12).for_each(|some| text.line(format!("    drops {}", some.join(", "))));
             if run.rewrites.is_empty() {
-                let what = if run.stage.before.is_some() { "changes it, but replaces no value" } else { "makes it" };
+                let what =
+                    if run.stage.before.is_some() { "changes it, but replaces no value" } else { "makes it as a copy" };
                 text.put(Style::Faint, format!("    {what}")).end_line();
             }
         }

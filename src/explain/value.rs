@@ -1,6 +1,6 @@
 //! The life of one value: what it became, what that became, and the changes to its operands that led there.
 
-use super::history::{Run, block_at, definitions, histories, is_change, labels};
+use super::history::{Run, block_at, block_label, definitions, histories, is_change, labels};
 use super::style::{Style, Text, item};
 use super::{Format, json, remarks, rewrites};
 use crate::records::{Dump, Rewrite};
@@ -13,6 +13,8 @@ struct Life<'r> {
     /// The runs from then on, each with just the rewrites that matter, and the label that the value had as it began.
     runs: Vec<(Run<'r>, Option<&'r str>)>,
     fate: Fate<'r>,
+    /// Whether changes to operands further back are left out.
+    is_cut: bool,
 }
 
 enum Fate<'r> {
@@ -64,8 +66,8 @@ impl<'r> Life<'r> {
             }
             life.push((run, own));
         }
-        keep_causes(&mut life);
-        Some(Self { first, runs: life, fate })
+        let is_cut = keep_causes(&mut life);
+        Some(Self { first, runs: life, fate, is_cut })
     }
 
     fn write(&self, text: &mut Text, label: &str, remarks: &[&Remark]) {
@@ -74,6 +76,9 @@ impl<'r> Life<'r> {
         text.paragraph().put(Style::Heading, format!("{label} in {}", item(&last.stage.function)));
         text.place(self.first.lines[at].place.as_ref()).end_line();
         text.line(format!("  at first: {}", line.trim().trim_end_matches(" {")));
+        if self.is_cut {
+            text.put(Style::Faint, "  of the changes to its operands, only the nearest are shown").end_line();
+        }
         let mut is_changed = false;
         for (run, own) in &self.runs {
             let news = match own {
@@ -122,17 +127,19 @@ fn is_constant(rewrite: &Rewrite) -> bool {
 }
 
 /// Going back in time, keeps the rewrites of the value, and of each operand that changed under a value that is kept.
-fn keep_causes<'r>(life: &mut [(Run<'r>, Option<&'r str>)]) {
-    let mut wanted = OrderedSet::default();
+/// Returns whether there were too many of those.
+fn keep_causes<'r>(life: &mut [(Run<'r>, Option<&'r str>)]) -> bool {
+    const MOST_FOLLOWED: usize = 16;
+    let (mut wanted, mut is_cut) = (OrderedSet::default(), false);
     for (run, own) in life.iter_mut().rev().filter(|(run, _)| !run.rewrites.is_empty()) {
         let lines = run.stage.before.as_deref().map(definitions).unwrap_or_default();
         let changed = run.rewrites.iter().filter(|rewrite| is_change(rewrite) && rewrite.after.is_some());
         let changed: OrderedMap<&str, &Rewrite> = changed.map(|rewrite| (&*rewrite.value, *rewrite)).collect();
         // A label that is not there yet may have been another value's.
         wanted.retain(|label| lines.contains_key(label));
-        wanted.extend(*own);
+        own.iter().for_each(|&own| _ = wanted.insert_before(0, own));
         let mut next = 0;
-        while let Some(&user) = wanted.get_index(next) {
+        while let Some(&user) = wanted.get_index(next).filter(|_| next < MOST_FOLLOWED) {
             let operands = lines.get(user).into_iter().flat_map(|(_, line)| labels(line));
             let operands = operands.filter(|&(label, is_defined)| !is_defined && changed.contains_key(label));
             wanted.extend(operands.map(|(label, _)| label));
@@ -142,9 +149,11 @@ fn keep_causes<'r>(life: &mut [(Run<'r>, Option<&'r str>)]) {
             }
             next += 1;
         }
+        is_cut |= next < wanted.len();
         let is_cause = |rewrite: &Rewrite| changed.contains_key(&*rewrite.value) && wanted.contains(&*rewrite.value);
         run.rewrites.retain(|rewrite| Some(&*rewrite.value) == *own || (is_change(rewrite) && is_cause(rewrite)));
     }
+    is_cut
 }
 
 /// An instruction as a pass left it, if that gave it other operands or flags and no rewrite says so.
@@ -158,7 +167,7 @@ fn restated<'r>(run: &Run<'r>, label: &str) -> Option<&'r str> {
 fn moved<'r>(run: &Run<'r>, label: &str) -> Option<(&'r str, &'r str)> {
     let (before, after) = (run.stage.before.as_deref().filter(|_| run.stage.has_changed())?, &*run.stage.after);
     let home = |dump| block_at(dump, definitions(dump).get(label)?.0);
-    let has = |dump: &Dump, block| dump.text.lines().any(|line| line.split([':', '(']).next() == Some(block));
+    let has = |dump: &Dump, block| dump.text.lines().any(|line| block_label(line) == block);
     let (from, to) = (home(before)?, home(after)?);
     (from != to && has(after, from) && (has(before, to) || run.stage.pass == crate::Pass::Hoist)).then_some((from, to))
 }

@@ -73,6 +73,7 @@ fn a_rewrite_tells_its_steps() {
             "%a: i64 = add %x, %y  %q: i64 = load %p  %b: i64 = add %a, %q  %r: i64 = sub %b, %x  ret %r",
             Level::Saturate,
         ),
+        story("%n: i64 = add %x, 1  %e: i64 = shl %n, 6  %r: i64 = add %e, -64  ret %r", Level::Saturate),
     ];
     insta::assert_snapshot!(stories.map(|lines| lines.join("\n")).join("\n\n"));
 }
@@ -100,6 +101,18 @@ fn labels_stay_put_when_a_namesake_goes() {
     let Some(Record::Stage(last)) = optimized.records.last() else { panic!() };
     assert!(last.after.text.contains("%t.1: i64 = mul %b, %b"), "{}", last.after.text);
     assert!(irc::print(&optimized.module).contains("%t: i64 = mul %b, %b"));
+}
+
+#[test]
+fn the_label_of_a_value_that_has_gone_is_not_given_to_another() {
+    let module = parsed(
+        "fn @g(%x: i64) -> i64 { entry: %t: i64 = mul %x, %x  %r: i64 = xor %t, %x  ret %r }
+         export fn @f(%a: i64) -> i64 { entry: %t: i64 = add %a, 0  %u: i64 = call @g(%t)  ret %u }",
+    );
+    let opt = OptOptions { watch: Watch::new([Topic::Stages]).only_in(["f"]), ..OptOptions::default() };
+    let optimized = irc::optimize(&module, &with(opt)).unwrap();
+    let Some(Record::Stage(last)) = optimized.records.last() else { panic!() };
+    assert!(last.after.text.contains("%t.1: i64 = mul %a, %a"), "{}", last.after.text);
 }
 
 #[test]

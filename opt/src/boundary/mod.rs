@@ -62,10 +62,19 @@ pub(crate) fn inherit_names(context: &mut Context) {
     let live = live_functions(&context.module);
     let mut taken = context.module.functions.table(false);
     live.iter().for_each(|&id| taken[id] = true);
+    let mut heirs = context.module.functions.table(None);
     for id in live {
         let (original, functions) = (context.evaluations.originals[id].id, &mut context.module.functions);
         if functions[id].kernel && !std::mem::replace(&mut taken[original], true) {
             (functions[id].name, functions[original].name) = (functions[original].name, functions[id].name);
+            heirs[original] = Some(id);
         }
     }
+    // The heir's old name is now the original's. Its records, and those of the copies between the two, go with it.
+    let name = |id| &context.module.names[context.module.functions[id].name];
+    let renamed = context.module.functions.keys().filter_map(|id| {
+        let original = context.evaluations.originals[id].id;
+        heirs[original].filter(|_| id == original || !taken[id]).map(|heir| (name(id), name(heir)))
+    });
+    context.log.rename(&renamed.collect());
 }

@@ -1,10 +1,10 @@
 //! Where records gather. Each piece of work has its own log, and the logs are joined in a fixed order.
 
-use super::{LastStep, PassTime, Record, RuleCount};
+use super::{EGraph, LastStep, PassTime, Record, Rewrite, RuleCount, Stage};
 use crate::remarks::Remarks;
 use crate::{OptOptions, Pass, Topic};
 use irc_ir::{Diagnostic, Module};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
@@ -27,6 +27,19 @@ impl Log {
         later.fired.into_iter().for_each(|(rule, count)| *self.fired.entry(rule).or_default() += count);
         later.times.into_iter().for_each(|(pass, (runs, time))| self.add_time(pass, runs, time));
         self.failure = self.failure.take().or(later.failure);
+    }
+
+    /// Files what was said of some functions under other names.
+    pub fn rename(&mut self, renamed: &FxHashMap<&str, &str>) {
+        let names = self.records.iter_mut().filter_map(|record| match record {
+            Record::Stage(Stage { function, .. })
+            | Record::Rewrite(Rewrite { function, .. })
+            | Record::EGraph(EGraph { function, .. }) => Some(function),
+            _ => None,
+        });
+        for name in names.chain(self.remarks.iter_mut().map(|remark| &mut remark.function)) {
+            renamed.get(name.as_str()).into_iter().for_each(|&new| *name = new.into());
+        }
     }
 
     /// Counts one run of a pass, if that was being timed.

@@ -111,7 +111,7 @@ impl Record {
 /// A function before and after a pass, and the tidying that follows every pass.
 #[derive(Clone, Debug)]
 pub struct Stage {
-    /// The function's own name, without the `@`. No other instance has it.
+    /// The function's own name, without the `@`. No other instance has it, but for the copies that succeed a kernel.
     pub function: String,
     /// The pass.
     pub pass: Pass,

@@ -22,6 +22,9 @@ pub(crate) fn expression(module: &Module, op: Op, ty: Type, first: Option<Type>,
         Op::Thread(_, axis) => Some((0, axis.to_string())),
         _ => None,
     };
+    if let Op::Launch(..) = op {
+        args.drain(..Op::LAUNCH_SIZES.min(args.len()));
+    }
     named.into_iter().for_each(|(position, text)| args.insert(position, text));
     if args.len() > MOST_OPERANDS {
         args.splice(MOST_OPERANDS.., ["…".to_string()]);

@@ -60,7 +60,9 @@ struct Column<'r> {
 fn columns<'r>(runs: &[Run<'r>]) -> Vec<Column<'r>> {
     let plain = |title, summary, dump| Column { title, summary, dump, rewrites: Vec::new() };
     let first = runs.first().and_then(|run| run.stage.before.as_deref());
-    let mut columns = Vec::from_iter(first.map(|dump| plain("as written", "With its calls resolved.", dump)));
+    let mut columns = Vec::from_iter(
+        first.map(|dump| plain("as written", "As the first pass finds it, with its calls resolved.", dump)),
+    );
     for Run { stage, rewrites } in runs {
         if stage.has_changed() {
             columns.push(plain(stage.pass.word(), stage.pass.summary(), &stage.after));
@@ -74,7 +76,11 @@ fn columns<'r>(runs: &[Run<'r>]) -> Vec<Column<'r>> {
         match body(column.dump) == body(&run.stage.after) {
             true if count > 1 => column.dump = &run.stage.after,
             _ if column.dump.text == run.stage.after.text => {}
-            _ => columns.push(plain("in the end", "With the effects that were inferred.", &run.stage.after)),
+            _ => columns.push(plain(
+                "in the end",
+                "With the names and effects that it has in the result.",
+                &run.stage.after,
+            )),
         }
     }
     columns

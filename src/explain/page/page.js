@@ -49,7 +49,7 @@ function readStage({ title, summary, runs, blocks, rewrites }, lines) {
     return { start, end, successors, label: rows[start].text.split(/[:(]/)[0], isBranch: rows[end - 1].text.startsWith("  br ") };
   });
   const grounds = new Map(rewrites.filter(([, , choice]) => choice?.steps.length).map(([value, , choice]) => [value, choice.steps.map(step => step[0])]));
-  return { title, summary, rows, blocks, rewrites, grounds, has: new Set(rows.map(row => row.identity)), remarks: new Map() };
+  return { title, summary, rows, blocks, rewrites, grounds, rowOf: new Map(rows.map((row, at) => [row.identity, at])), remarks: new Map() };
 }
 
 // A remark stands at its call in the first stage and the last that have that. One whose call is in none is in the header.
@@ -99,7 +99,7 @@ function writeCode(parent, text) {
     parent.append(text.slice(end, token.index));
     end = token.index + token[0].length;
     const element = make("span", kind, parent, token[0]);
-    if (kind === "value" || kind === "block") light(Object.assign(element, { tabIndex: -1 }), element.dataset.key = token[0]);
+    if (kind === "value" || kind === "block") light(element, element.dataset.key = token[0]);
     if (kind === "item" && functionNamed.has(token[0])) element.dataset.function = functionNamed.get(token[0]);
   }
   parent.append(text.slice(end));
@@ -134,8 +134,8 @@ function writeRows(chunk, at, first) {
   const stage = shown.stages[at], before = shown.stages[at - 1], after = shown.stages[at + 1];
   stage.rows.slice(first, first + ROWS_AT_ONCE).forEach((row, offset) => {
     const element = make("div", "row", chunk);
-    element.classList.toggle("added", Boolean(before) && !before.has.has(row.identity));
-    element.classList.toggle("doomed", Boolean(after) && !after.has.has(row.identity));
+    element.classList.toggle("added", Boolean(before) && !before.rowOf.has(row.identity));
+    element.classList.toggle("doomed", Boolean(after) && !after.rowOf.has(row.identity));
     const margin = make("span", "margin", element, row.spot?.[1] ?? "");
     if (row.spot) margin.title = placeText(row.spot);
     const body = make("div", "body", element);
@@ -164,14 +164,17 @@ function writeStage(stage, at) {
   chip.title = head.title = stage.summary;
   make("b", "", head, stage.title);
   if (before) {
-    const added = stage.rows.filter(row => !before.has.has(row.identity)).length;
-    const removed = before.rows.filter(row => !stage.has.has(row.identity)).length;
-    if (added) make("span", "plus", head, `+${added}`);
-    if (removed) make("span", "minus", head, `−${removed}`);
-    if (!added && !removed) make("span", "", head, "moves code");
+    const counts = make("button", "counts", head);
+    counts.title = "Go to the next change";
+    const added = stage.rows.filter(row => !before.rowOf.has(row.identity)).length;
+    const removed = before.rows.filter(row => !stage.rowOf.has(row.identity)).length;
+    if (added) make("span", "plus", counts, `+${added}`);
+    if (removed) make("span", "minus", counts, `−${removed}`);
+    if (!added && !removed) make("span", "", counts, "moves code");
   }
   stage.hits = make("span", "hits", head);
   stage.scroller = make("div", "rows", column);
+  stage.scroller.addEventListener("scroll", () => stage.scroller.matches(":hover") && lead(stage, topRow(stage)));
   for (let first = 0; first < stage.rows.length; first += ROWS_AT_ONCE) {
     const chunk = make("div", "", stage.scroller);
     Object.assign(chunk.dataset, { stage: at, first });
@@ -213,6 +216,67 @@ function showStage(at) {
   lightGraph();
 }
 
+// Scrolling.
+
+// How far a row is below the top of what its stage shows.
+function depthOf({ scroller }, at) {
+  const chunk = scroller.children[Math.floor(at / ROWS_AT_ONCE)];
+  fill(chunk);
+  return chunk.children[at % ROWS_AT_ONCE].getBoundingClientRect().top - scroller.getBoundingClientRect().top;
+}
+
+function topRow({ scroller }) {
+  const edge = scroller.getBoundingClientRect().top, isInView = element => element.getBoundingClientRect().bottom > edge;
+  const chunk = [...scroller.children].find(isInView) ?? scroller.lastChild;
+  fill(chunk);
+  return Number(chunk.dataset.first) + Math.max(0, [...chunk.children].findIndex(isInView));
+}
+
+function scrollRowTo(stage, at, depth) {
+  // The rows above are written first, or they would push this one down as they came into view.
+  depthOf(stage, Math.max(0, at - ROWS_AT_ONCE / 2));
+  const distance = depthOf(stage, at) - depth;
+  stage.scroller.scrollTop += distance;
+}
+
+function reveal(stage, at) {
+  const depth = depthOf(stage, at), height = stage.scroller.clientHeight;
+  if (depth < 0 || depth > height - 2 * ROW_HEIGHT) scrollRowTo(stage, at, height / 3);
+}
+
+// Lines the other stages up with one, by the first of its rows from `first` on that each has too.
+function lead(leader, first) {
+  const near = leader.rows.slice(first, first + ROWS_AT_ONCE);
+  for (const stage of shown.stages.filter(stage => stage !== leader)) {
+    const offset = near.findIndex(row => stage.rowOf.has(row.identity));
+    if (offset >= 0) stage.pending = () => scrollRowTo(stage, stage.rowOf.get(near[offset].identity), depthOf(leader, first + offset));
+  }
+  catchUp();
+}
+
+// A stage that is out of sight waits until it is scrolled to.
+function catchUp() {
+  const view = byId("stages").getBoundingClientRect();
+  for (const stage of shown.stages.filter(stage => stage.pending)) {
+    const { left, right } = stage.column.getBoundingClientRect();
+    if (right < view.left || left > view.right) continue;
+    stage.pending();
+    stage.pending = null;
+  }
+}
+
+// Goes round the places where the current stage has new rows, or has lost some.
+function showNextChange() {
+  const stage = shown.stages[current], before = shown.stages[current - 1];
+  const was = stage.rows.map(row => before?.rowOf.get(row.identity));
+  const isChange = at => was[at] === undefined ? was[at - 1] !== undefined : was[at - 1] !== undefined && !stage.rowOf.has(before.rows[was[at] - 1]?.identity);
+  const changes = [...was.keys()].filter(isChange);
+  if (!changes.length) return;
+  stage.change = changes.find(at => at > stage.change) ?? changes[0];
+  scrollRowTo(stage, stage.change, stage.scroller.clientHeight / 3);
+  lead(stage, stage.change - 1);
+}
+
 // Following a value.
 
 const rowsWith = (stage, key) => stage.rows.flatMap((row, at) => row.text.includes(key) && mentions(row).has(key) ? [at] : []);
@@ -226,13 +290,6 @@ function lightGraph() {
     nodes[at].classList.toggle("heir", !isHome && own.length > 0);
     if (isHome) nodes[at].scrollIntoView({ block: "nearest", inline: "nearest" });
   });
-}
-
-function reveal(stage, at) {
-  const { scroller } = stage, chunk = scroller.children[Math.floor(at / ROWS_AT_ONCE)];
-  fill(chunk);
-  const top = chunk.children[at % ROWS_AT_ONCE].getBoundingClientRect().top - scroller.getBoundingClientRect().top;
-  if (top < 0 || top > scroller.clientHeight - 2 * ROW_HEIGHT) scroller.scrollTop += top - scroller.clientHeight / 3;
 }
 
 // The rewrites of a value, and then of the value that took its place.
@@ -258,22 +315,11 @@ function choose(key, clicked) {
     stage.hits.textContent = stage.found.length ? `${key} ×${stage.found.length}` : "";
     stage.chip.classList.toggle("has", stage.found.length > 0);
     const home = [key, ...heirs].flatMap(own => own ? rowsWith(stage, own).filter(row => mentions(stage.rows[row]).get(own)) : []);
-    stage.pending = at === clicked ? undefined : home[0];
+    stage.pending = at === clicked || !home.length ? null : () => reveal(stage, home[0]);
   });
-  revealPending();
+  catchUp();
   lightGraph();
   writeStory(key, life);
-}
-
-// A stage that is out of sight waits until it is scrolled to.
-function revealPending() {
-  const view = byId("stages").getBoundingClientRect();
-  for (const stage of shown.stages.filter(stage => stage.pending !== undefined)) {
-    const { left, right } = stage.column.getBoundingClientRect();
-    if (right < view.left || left > view.right) continue;
-    reveal(stage, stage.pending);
-    stage.pending = undefined;
-  }
 }
 
 function writeStory(key, life) {
@@ -326,16 +372,22 @@ function onClick({ target }) {
   }
   const stage = target.closest("[data-stage]")?.dataset.stage;
   if (stage !== undefined) showStage(Number(stage));
+  if (target.closest(".counts")) showNextChange();
   if (key !== undefined) choose(key === chosen && stage !== undefined ? null : key, Number(stage));
   remember(false);
 }
 
+const KEYS = new Map([
+  ["ArrowLeft", () => showStage(current - 1)],
+  ["ArrowRight", () => showStage(current + 1)],
+  ["n", showNextChange],
+  ["Escape", () => choose(null)],
+]);
+
 function onKey(event) {
-  const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
-  if (event.target === byId("filter") || event.altKey || event.metaKey || !step && event.key !== "Escape") return;
+  if (!KEYS.has(event.key) || event.target === byId("filter") || event.altKey || event.ctrlKey || event.metaKey) return;
   event.preventDefault();
-  if (step) showStage(current + step);
-  else choose(null);
+  KEYS.get(event.key)();
   remember(false);
 }
 
@@ -355,7 +407,7 @@ if (program.functions.length) {
   addEventListener("popstate", restore);
   addEventListener("click", onClick);
   addEventListener("keydown", onKey);
-  byId("stages").addEventListener("scroll", revealPending);
+  byId("stages").addEventListener("scroll", catchUp);
 } else {
   make("p", "hint", byId("stages"), "No pass ran on any function.");
 }

@@ -59,6 +59,18 @@ done:
 }
 
 #[test]
+fn a_long_chain_of_causes_is_cut_short() {
+    let step = |n: usize| format!("%v{}: i64 = add %v{n}, 3\n", n + 1);
+    let module =
+        format!("export fn @f(%v0: i64) -> i64 {{ entry: {} ret %v500 }}", (0..500).map(step).collect::<String>());
+    let said = output("opt -q --explain %v500 -", &module);
+    assert!(
+        said.contains("only the nearest") && said.ends_with("add %v0, 1500\n") && said.lines().count() < 150,
+        "{said}"
+    );
+}
+
+#[test]
 fn saturation_shows_its_chain_and_the_forms_that_lost() {
     let module = "export fn @f(%x: i64, %y: i64, %z: i64) -> i64 { entry:
   %a: i64 = add %x, %y
@@ -66,6 +78,15 @@ fn saturation_shows_its_chain_and_the_forms_that_lost() {
   %r: i64 = sub %b, %x
   ret %r }";
     assert_snapshot!(transcripts(&["-O3 --explain %r"], "-", module));
+}
+
+#[test]
+fn a_kernel_keeps_its_history_when_a_copy_takes_its_name() {
+    let module = "kernel fn @fill(%p: ptr, %v: i64) { entry: %w: i64 = mul %v, 2  store %p, %w  ret }
+        export fn @f(%p: ptr) { entry: launch @fill(%p, 3) grid 1 block 1  ret }";
+    let stages = json_lines(&output("opt -q --json --print-changed --func fill -", module));
+    assert!(stages.iter().any(|stage| stage["pass"] == "launch-constants"));
+    assert!(stages.iter().all(|stage| stage["function"] == "fill"), "{stages:#?}");
 }
 
 #[test]

@@ -70,11 +70,25 @@ fn the_page_of_zlib_stays_light() {
     let size = path.metadata().unwrap().len() as usize;
     assert!(size < 6 * module.len(), "{size} bytes for {}", module.len());
     let mut page = Browser::open(&path);
+    eprintln!(
+        "the page of zlib has {size} bytes, and is drawn after {} ms",
+        page.evaluate("Math.round(performance.now())")
+    );
     page.click("#functions [title^='@inflate:']", "");
     assert!(page.texts("#graph .node").len() > 300);
     page.click(".stage .value", "%");
     assert!(!page.texts(".stage .lit").is_empty());
     page.click("#pipeline button:last-child", "");
+    // A change that was out of sight comes into view, and the stage before it shows the same place.
+    let look = "[...document.querySelectorAll('.stage')].slice(-2).map(stage => {
+        const { top, bottom } = stage.querySelector('.rows').getBoundingClientRect();
+        const isInView = row => row.getBoundingClientRect().top > top && row.getBoundingClientRect().bottom < bottom;
+        return [stage.querySelector('.rows').scrollTop > 0, [...stage.querySelectorAll('.added, .doomed')].some(isInView)];
+    }).flat()";
+    page.press("Escape");
+    (0..5).for_each(|_| page.press("n"));
+    let seen: [bool; 4] = serde_json::from_value(page.evaluate(look)).unwrap();
+    assert_eq!(seen[..3], [true; 3]);
     let rows = page.texts(".row").len();
     assert!(!page.texts(".stage.current .row").is_empty() && rows < 2000, "{rows} rows are written");
     assert_eq!(page.complaints(), [&serde_json::Value::Null; 0]);

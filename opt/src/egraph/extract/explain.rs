@@ -18,16 +18,20 @@ impl<'a> Extractor<'a, '_, '_> {
         let Some((name, text)) = trace.as_found(value) else { return };
         let (Some(paths), written) = (self.paths.take(), trace.written.get(&value)) else { return };
         let (before, mut parts) = (Form { text: text.clone(), cost: own }, Vec::new());
-        let after = chosen.map(|cost| Form { cost: Some(cost), ..self.planned(&paths, class, &mut parts) });
         // What was made for an earlier instruction, and has no label yet, is new to the reader.
         let reused = self.available(class).filter(|&earlier| self.body.label(earlier).is_some());
+        let chosen = chosen.map(|cost| if reused.is_some() { 0 } else { cost });
+        let after = chosen.map(|cost| Form { cost: Some(cost), ..self.planned(&paths, class, &mut parts) });
+        let is_member = |key: &Node| graph[class].nodes.iter().any(|node| paths.key(node) == *key);
         let winner = match (&after, reused) {
             (None, _) => written,
-            (_, Some(earlier)) => paths.made.get(&earlier).copied().or(trace.written.get(&earlier)),
+            (_, Some(earlier)) => {
+                let own = paths.made.get(&earlier).copied().or(trace.written.get(&earlier));
+                own.filter(|node| is_member(&paths.key(node))).or(parts.first())
+            }
             _ => parts.first(),
         };
         let (winner, start) = (winner.map(|node| paths.key(node)), written.map(|node| paths.key(node)));
-        let is_member = |key: &Node| graph[class].nodes.iter().any(|node| paths.key(node) == *key);
         let is_constant = graph.class(class).constant.is_some();
         let is_goal = |key: &Node| match &start {
             _ if is_constant => key.op().is_constant() || Some(key) == winner.as_ref(),
