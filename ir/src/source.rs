@@ -42,26 +42,42 @@ pub struct Source {
     pub name: Arc<str>,
     /// The whole text.
     pub text: Arc<str>,
-    line_starts: OnceLock<Vec<usize>>,
+    /// The line and column at each multiple of [`STRETCH`].
+    milestones: OnceLock<Vec<(u32, u32)>>,
 }
 
 impl Source {
     /// A text under a file name, which need not exist.
     pub fn new(name: impl Into<Arc<str>>, text: impl Into<Arc<str>>) -> Self {
-        Self { name: name.into(), text: text.into(), line_starts: OnceLock::new() }
+        Self { name: name.into(), text: text.into(), milestones: OnceLock::new() }
     }
 
     /// The place of the character at a byte offset, or of the end. A diagnostic there can show the line.
     pub fn place(&self, offset: usize) -> Place {
         let offset = self.text.floor_char_boundary(offset);
-        let starts = self.line_starts.get_or_init(|| {
-            [0].into_iter().chain(memchr::memchr_iter(b'\n', self.text.as_bytes()).map(|at| at + 1)).collect()
+        let between = |stretch: usize, end: usize| {
+            &self.text[self.text.floor_char_boundary(stretch * STRETCH)..self.text.floor_char_boundary(end)]
+        };
+        let milestones = self.milestones.get_or_init(|| {
+            let mut all = vec![(1, 1)];
+            for stretch in 0..self.text.len() / STRETCH {
+                all.push(after(all[stretch], between(stretch, (stretch + 1) * STRETCH)));
+            }
+            all
         });
-        let line = starts.partition_point(|&start| start <= offset);
-        let before = self.text.get(starts[line - 1]..offset).unwrap_or_default();
-        let column = before.trim_start_matches('\u{feff}').chars().count() as u32 + 1;
-        Place { file: self.name.clone(), line: line as u32, column, text: Some((self.text.clone(), offset)) }
+        let (line, column) = after(milestones[offset / STRETCH], between(offset / STRETCH, offset));
+        Place { file: self.name.clone(), line, column, text: Some((self.text.clone(), offset)) }
     }
+}
+
+/// The most bytes that are read to find a place, however long its line is.
+const STRETCH: usize = 512;
+
+/// The line and column at the end of a text that starts at the given ones.
+fn after((line, column): (u32, u32), text: &str) -> (u32, u32) {
+    let (column, last) = text.rsplit_once('\n').map_or((column, text), |(_, last)| (1, last));
+    let lines = memchr::memchr_iter(b'\n', text.as_bytes()).count() as u32;
+    (line + lines, column + last.trim_start_matches('\u{feff}').chars().count() as u32)
 }
 
 /// A position as a person reads it. Lines and columns count from 1, columns in characters.

@@ -81,3 +81,14 @@ fn the_commands_decode_their_files() {
         );
     }
 }
+
+#[test]
+fn places_count_lines_and_characters() {
+    let text = format!("{}{}\n{IR}", IR.repeat(9), "é世🌍a".repeat(500));
+    let (source, mut expected) = (Source::new("input", format!("\u{feff}{text}")), (1, 1));
+    for (offset, letter) in text.char_indices() {
+        let place = source.place('\u{feff}'.len_utf8() + offset);
+        assert_eq!((place.line, place.column), expected);
+        expected = if letter == '\n' { (expected.0 + 1, 1) } else { (expected.0, expected.1 + 1) };
+    }
+}
