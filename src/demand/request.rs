@@ -4,6 +4,9 @@ use irc_ir::builder::Data;
 use irc_ir::{Device, Host, Side, Type};
 use irc_lower::{Library, LowerOptions, OnThrow};
 
+/// About three times what the inliner takes, so that little which it would have taken starts a part.
+const PART_SIZE: usize = 128;
+
 /// One function at given argument types, under a table and for a target.
 ///
 /// ```
@@ -27,7 +30,7 @@ impl Request {
     /// Asks for the method of this name that takes no arguments, under no table, as code for this machine.
     pub fn new(name: impl Into<String>) -> Self {
         let lowering = LowerOptions { on_throw: Some(OnThrow::Return), common_data: true, ..LowerOptions::default() };
-        Self { name: name.into(), type_args: Vec::new(), args: Vec::new(), table: None, lowering, part_size: 400 }
+        Self { name: name.into(), type_args: Vec::new(), args: Vec::new(), table: None, lowering, part_size: PART_SIZE }
     }
 
     /// Adds an argument that each call will give.
@@ -91,7 +94,7 @@ impl Request {
     }
 
     /// A callee that brings more instructions than this with it is compiled as a [`Part`](super::Part) of its own, and
-    /// is neither inlined nor specialised. By default it is 400. With `usize::MAX` there is always just one part.
+    /// is neither inlined nor specialised. By default it is 128. With `usize::MAX` there is always just one part.
     pub fn part_size(mut self, instructions: usize) -> Self {
         self.part_size = instructions;
         self

@@ -1,14 +1,14 @@
 //! What a JIT waits for: compiling again after a change, and the way from the builder to LLVM text.
 
 use crate::Selection;
-use crate::timing::{best_of, time_of_processes};
+use crate::timing::{best_of, time_of_processes, time_of_this_thread};
 use irc::builder::{FunctionBuilder, Value};
 use irc::ir::{Axis, ThreadQuery};
 use irc::{Compiler, Device, Digest, Errors, Level, Math, OptOptions, Place, Program, Request, Type};
 use irc_tests::c::{Outcome, run};
 use std::num::NonZeroUsize;
 use std::process::Command;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 const FUNCTIONS: usize = 1000;
 const KERNEL_INSTRUCTIONS: usize = 200;
@@ -19,8 +19,8 @@ fn compiler(level: Level) -> Compiler {
 }
 
 fn timed<T>(work: impl FnOnce() -> Result<T, Errors>) -> Outcome<(Duration, T)> {
-    let start = Instant::now();
-    work().map(|result| (start.elapsed(), result)).map_err(|errors| errors[0].to_string())
+    let start = time_of_this_thread();
+    work().map(|result| (time_of_this_thread() - start, result)).map_err(|errors| errors[0].to_string())
 }
 
 fn microseconds(time: Duration) -> String {
