@@ -186,16 +186,18 @@ fn accesses(size: usize) -> String {
     program("", &format!("  %base: ptr = offset @memory, i64, %y\n{}  ret %x{}", each(size / 5, step), size / 5))
 }
 
+/// Every other method is generic.
 fn methods(size: usize) -> String {
     let method = |i, j| {
+        let (params, other) = if i % 2 == 0 { ("", "i64") } else { ("<T>", "T") };
         format!(
-            "struct S{i} {{ v: i64 }}\nfn @m(%s: S{i}) -> i64 {{\nentry:\n  %v: i64 = get %s, v\n  %r: i64 = mul %v, {}\n  ret %r\n}}",
+            "struct S{i} {{ v: i64 }}\nfn @m{params}(%y: {other}, %s: S{i}) -> i64 {{\nentry:\n  %v: i64 = get %s, v\n  %r: i64 = mul %v, {}\n  ret %r\n}}",
             2 * j + 1
         )
     };
     let call =
-        |i, j| format!("  %s{i}: S{i} = make %x{i}\n  %m{i}: i64 = call @m(%s{i})\n  %x{j}: i64 = xor %m{i}, %y");
-    let fallback = "fn @m<T>(%s: T) -> i64 {\nentry:\n  ret 0\n}";
+        |i, j| format!("  %s{i}: S{i} = make %x{i}\n  %m{i}: i64 = call @m(%y, %s{i})\n  %x{j}: i64 = xor %m{i}, %y");
+    let fallback = "fn @m<T, U>(%y: T, %s: U) -> i64 {\nentry:\n  ret 0\n}";
     program(&(each(size / 6, method) + fallback), &format!("{}  ret %x{}", each(size / 6, call), size / 6))
 }
 

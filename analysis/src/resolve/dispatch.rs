@@ -1,6 +1,7 @@
 //! Which method a call picks.
 
 use super::Tables;
+use super::candidates::Candidates;
 use irc_ir::{
     Body, Callee, Diagnostic, FuncId, Function, Late, Module, Name, Op, Place, Side, TableId, Type, TypeKind, Types,
     Value,
@@ -25,7 +26,7 @@ pub(super) enum Failure {
 struct MethodSet {
     /// A method that names its types exactly is more specific than any other that fits.
     exact: FxHashMap<Vec<Type>, FuncId>,
-    general: Vec<FuncId>,
+    general: Candidates,
 }
 
 /// The methods that have been added, by name and table.
@@ -36,12 +37,13 @@ pub(super) struct MethodSets {
 }
 
 impl MethodSets {
-    pub fn add(&mut self, id: FuncId, method: &Function) {
+    pub fn add(&mut self, source: &Module, id: FuncId) {
+        let method = &source.functions[id];
         let set = self.sets.entry((method.name, method.overlay)).or_default();
         if method.type_params.is_empty() && !method.signature.variadic {
             set.exact.insert(method.signature.param_types().collect(), id);
         } else {
-            set.general.push(id);
+            set.general.add(&source.types, id, method);
         }
         self.added.push(id);
     }
@@ -61,7 +63,7 @@ impl MethodSets {
             let functions = &source.functions;
             let fit =
                 |&method| Some(Choice { method, type_args: bind(types, &functions[method], &callee.type_args, args)? });
-            let fitting: Vec<Choice> = set.general.iter().filter_map(fit).collect();
+            let fitting: Vec<Choice> = set.general.for_arguments(types, args).iter().filter_map(fit).collect();
             let beats = |a: &Choice, b: &Choice| {
                 is_more_specific(types, &functions[a.method], &functions[b.method], callee.type_args.len())
             };
@@ -137,14 +139,14 @@ pub(super) struct Methods<'m> {
 impl<'m> Methods<'m> {
     pub fn new(source: &'m Module) -> Self {
         let mut sets = MethodSets::default();
-        source.functions.iter().for_each(|(id, method)| sets.add(id, method));
+        source.functions.keys().for_each(|id| sets.add(source, id));
         Self { source, sets }
     }
 
     /// The methods of a name in one table, in the order of their definitions.
     pub fn all(&self, name: Name, layer: Layer) -> Vec<FuncId> {
         let set = self.sets.sets.get(&(name, layer));
-        let mut all: Vec<_> = set.iter().flat_map(|set| set.exact.values().chain(&set.general)).copied().collect();
+        let mut all: Vec<_> = set.iter().flat_map(|set| set.exact.values().chain(&set.general.all)).copied().collect();
         all.sort();
         all
     }

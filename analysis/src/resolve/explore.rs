@@ -134,7 +134,7 @@ impl Explorer<'_> {
                 let place = source.sources.place(source.functions[id].loc);
                 (place.map(|place| (place.file, place.line, place.column)), program.method_digest(id))
             });
-            methods.iter().for_each(|&id| self.sets.add(id, &source.functions[id]));
+            methods.iter().for_each(|&id| self.sets.add(source, id));
             methods
         });
     }

@@ -1,5 +1,6 @@
 //! Resolution: from methods and tables to the instances that the roots reach.
 
+mod candidates;
 mod constants;
 mod dispatch;
 mod entry;
