@@ -60,7 +60,11 @@ pub fn check(source: &Module, options: &Options) -> Result<Vec<Diagnostic>, Erro
         LowerOptions { device: options.tables.device, arch: options.arch.clone(), ..LowerOptions::default() };
     let (errors, warnings): (Vec<_>, Vec<_>) =
         validate(&optimized.module, &lowering).into_iter().partition(|found| found.severity == Severity::Error);
-    if errors.is_empty() { Ok([lint_overlays(source), optimized.warnings, warnings].concat()) } else { Err(errors) }
+    if errors.is_empty() {
+        Ok([lint_overlays(source), optimized.warnings, warnings].concat())
+    } else {
+        Err(errors.into())
+    }
 }
 
 /// What came of interpreting a program.

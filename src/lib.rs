@@ -37,8 +37,8 @@ pub use irc_import::import;
 #[doc(inline)]
 pub use irc_ir::builder::{self, Program};
 pub use irc_ir::{
-    Device, Diagnostic, Digest, Effect, EffectSet, Host, Math, Module, Note, Place, Severity, Source, Type, parse,
-    print,
+    Device, Diagnostic, Digest, Effect, EffectSet, Errors, Host, Math, Module, Note, Place, Severity, Source, Type,
+    parse, print,
 };
 pub use irc_opt::{
     Costs, EvalMode, Extraction, Level, OptOptions, Optimized, Pass, Progress, Record, Remark, RemarkKind, RuleSet,
@@ -47,6 +47,3 @@ pub use irc_opt::{
 pub use reduce::{Verdict, reduce};
 pub use render::{Colour, render};
 pub use {irc_ir as ir, irc_lower as lower};
-
-/// Every error that one step found.
-pub type Errors = Vec<Diagnostic>;

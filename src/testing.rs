@@ -62,7 +62,7 @@ pub fn check_behaviour(module: &Module, options: &Options, limits: Limits) -> Re
         if optimized != written {
             let error = Diagnostic::error(None, "optimizing changes what the program does");
             let way = format!("at level {level:?}, with evaluation {eval} and the {extraction:?} forms");
-            return Err(vec![error.note(format!("as written it {written}")).note(format!("{way} it {optimized}"))]);
+            return Err(error.note(format!("as written it {written}")).note(format!("{way} it {optimized}")).into());
         }
     }
     Ok(())
@@ -74,7 +74,7 @@ fn behaviour(module: &Module, options: &Options, limits: Limits) -> Result<Strin
     let ending = match &run.report.ending {
         Ending::Returned(status) => format!("returns {status}"),
         Ending::Stopped(stop) if let StopKind::Threw(name) = &stop.kind => format!("throws {name}"),
-        Ending::Stopped(_) => return Err(run.diagnostics),
+        Ending::Stopped(_) => return Err(run.diagnostics.into()),
     };
     Ok(format!("prints \"{}\" and {ending}", output.escape_ascii()))
 }

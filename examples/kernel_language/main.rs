@@ -72,5 +72,5 @@ fn ir(mut compiler: Compiler) -> Result<ExitCode, Errors> {
 }
 
 fn failure(cause: impl ToString) -> Errors {
-    vec![Diagnostic::error(None, cause.to_string())]
+    Diagnostic::error(None, cause.to_string()).into()
 }

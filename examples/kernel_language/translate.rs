@@ -18,7 +18,7 @@ pub fn translate(program: &mut Program, functions: &[Function]) -> Result<(), Er
     primitives::define(program)?;
     let array = program.find_struct("Array").expect("the primitives declare it");
     let device = program.find_table("device").expect("the primitives declare it");
-    let mut errors = Errors::new();
+    let mut errors = Vec::new();
     for (function, body) in functions.iter().filter_map(|function| Some((function, function.body.as_ref()?))) {
         let mut f = program.function(&function.name);
         f.at(function.place.clone());
@@ -37,7 +37,7 @@ pub fn translate(program: &mut Program, functions: &[Function]) -> Result<(), Er
             Err(error) => errors.push(error),
         }
     }
-    if errors.is_empty() { Ok(()) } else { Err(errors) }
+    if errors.is_empty() { Ok(()) } else { Err(errors.into()) }
 }
 
 pub struct Translator<'a> {

@@ -6,7 +6,7 @@ pub use mutate::mutate_input;
 
 use irc::ir::{Device, Side};
 use irc::lower::LowerOptions;
-use irc::{Colour, Diagnostic, Level, Limits, Module, Options, Severity, Source, Topic, Watch};
+use irc::{Colour, Diagnostic, Errors, Level, Limits, Module, Options, Severity, Source, Topic, Watch};
 use std::num::NonZeroUsize;
 
 /// Small, so that a loop in the input is no hang.
@@ -30,8 +30,8 @@ pub fn llvm_text(bytes: &[u8]) {
     read(bytes, irc::import);
 }
 
-fn read(bytes: &[u8], reader: fn(&Source) -> Result<Module, Vec<Diagnostic>>) {
-    let source = Source::decode("input", bytes).map_err(|error| vec![error]);
+fn read(bytes: &[u8], reader: fn(&Source) -> Result<Module, Errors>) {
+    let source = Source::decode("input", bytes).map_err(Errors::from);
     let Some(module) = accepted(source.and_then(|source| reader(&source))) else { return };
     let printed = irc::print(&module);
     assert_eq!(irc::print(&reparsed(&printed)), printed, "the canonical form is not stable");
@@ -62,8 +62,8 @@ fn reparsed(printed: &str) -> Module {
         .unwrap_or_else(|errors| panic!("irc refuses what it printed: {}\n{printed}", errors[0]))
 }
 
-fn accepted<T>(result: Result<T, Vec<Diagnostic>>) -> Option<T> {
-    let refused = |errors: &Vec<Diagnostic>| {
+fn accepted<T>(result: Result<T, Errors>) -> Option<T> {
+    let refused = |errors: &Errors| {
         assert!(!errors.is_empty(), "the input is refused for no reason");
         render(errors);
     };

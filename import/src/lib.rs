@@ -7,7 +7,7 @@ mod read;
 mod refusal;
 mod translate;
 
-use irc_ir::{Diagnostic, Module, Source};
+use irc_ir::{Errors, Module, Source};
 
 /// Translates a module of LLVM text into a verified module, or says what stands in the way.
 ///
@@ -16,7 +16,7 @@ use irc_ir::{Diagnostic, Module, Source};
 /// let module = irc_import::import(&irc_ir::Source::new("twice.ll", text)).unwrap();
 /// assert!(irc_ir::print(&module).contains("%sum: i32 = add.nsw %x, %x"));
 /// ```
-pub fn import(source: &Source) -> Result<Module, Vec<Diagnostic>> {
+pub fn import(source: &Source) -> Result<Module, Errors> {
     let mut reader = read::Reader::new(source).map_err(|error| vec![error])?;
     for definition in reader.items() {
         translate::function(&mut reader, definition);

@@ -5,12 +5,12 @@
 use crate::typing::{is_open, operand_type};
 use crate::verify::{verify_function, verify_handles};
 use crate::{
-    Block, Body, Diagnostic, ExitKind, FuncId, Function, Late, Literal, Loc, Module, Name, Op, Shape, Signature, Type,
-    Value,
+    Block, Body, Diagnostic, Errors, ExitKind, FuncId, Function, Late, Literal, Loc, Module, Name, Op, Shape,
+    Signature, Type, Value,
 };
 
 /// Copies a method with its type parameters replaced, and checks the copy in full.
-pub fn instantiate(module: &mut Module, method: &Function, type_args: &[Type]) -> Result<Function, Vec<Diagnostic>> {
+pub fn instantiate(module: &mut Module, method: &Function, type_args: &[Type]) -> Result<Function, Errors> {
     let mut function = method.clone();
     if function.type_params.is_empty() {
         return Ok(function);
@@ -36,7 +36,7 @@ pub fn instantiate(module: &mut Module, method: &Function, type_args: &[Type]) -
     if elaborate(module, &mut function, &mut errors) {
         verify_function(module, &function, &mut errors);
     }
-    if errors.is_empty() { Ok(function) } else { Err(errors) }
+    if errors.is_empty() { Ok(function) } else { Err(errors.into()) }
 }
 
 /// Lays out the types that structs and globals declare.

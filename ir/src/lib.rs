@@ -31,7 +31,7 @@ pub use cfg::{Cfg, Dominators, EdgeRef};
 #[doc(hidden)]
 pub use copy::Copier;
 pub use data::{Address, Constant, Image, Symbol};
-pub use diagnostic::{Diagnostic, Note, Severity, suggestion};
+pub use diagnostic::{Diagnostic, Errors, Note, Severity, suggestion};
 pub use digest::Digest;
 pub use effects::{Effect, EffectSet};
 pub use elaborate::instantiate;

@@ -1,8 +1,8 @@
 //! Modules and their items.
 
 use crate::{
-    Arena, Body, Device, Diagnostic, EffectSet, Handle, Image, Layout, Loc, Name, Names, OrderedSet, Place, SourceMap,
-    Symbol, Type, TypeParam, Types, handle, keywords,
+    Arena, Body, Device, Diagnostic, EffectSet, Errors, Handle, Image, Layout, Loc, Name, Names, OrderedSet, Place,
+    SourceMap, Symbol, Type, TypeParam, Types, handle, keywords,
 };
 use std::borrow::Cow;
 
@@ -387,13 +387,13 @@ impl Module {
     }
 
     /// Types the literals and finds the fields of a module that was built, and then verifies it.
-    pub fn finish(&mut self) -> Result<(), Vec<Diagnostic>> {
+    pub fn finish(&mut self) -> Result<(), Errors> {
         let mut errors = Vec::new();
         crate::elaborate::elaborate_items(self, &mut errors);
         for id in self.functions.keys() {
             crate::elaborate::finish_function(self, id, &mut errors);
         }
         crate::verify::verify_items(self, crate::verify::Callees::Here, &mut errors);
-        if errors.is_empty() { Ok(()) } else { Err(errors) }
+        if errors.is_empty() { Ok(()) } else { Err(errors.into()) }
     }
 }

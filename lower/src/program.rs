@@ -11,11 +11,11 @@ use crate::symbols::Symbols;
 use crate::syntax::{commas, put};
 use crate::{LowerOptions, Manifest, OnThrow, Target, attributes, function, launcher, library};
 use irc_analysis::{Promises, Summaries};
-use irc_ir::{Abi, Arena, Diagnostic, Effect, FuncId, Linkage, Module, Op, Param, Side, Symbol, Type};
+use irc_ir::{Abi, Arena, Diagnostic, Effect, Errors, FuncId, Linkage, Module, Op, Param, Side, Symbol, Type};
 use rustc_hash::FxHashMap;
 
 /// Writes what the roots of a resolved module reach on one side as LLVM text, which LLVM 19 and later read.
-pub fn lower(module: &Module, options: &LowerOptions) -> Result<String, Vec<Diagnostic>> {
+pub fn lower(module: &Module, options: &LowerOptions) -> Result<String, Errors> {
     let split = Split::new(module, options)?;
     write_side(&split, options.side)
 }
@@ -34,7 +34,7 @@ pub struct Lowered {
 }
 
 /// Does the work that [`lower`], [`manifest`](crate::manifest) and [`validate`](crate::validate) share just once.
-pub fn lower_in_full(module: &Module, options: &LowerOptions) -> Result<Lowered, Vec<Diagnostic>> {
+pub fn lower_in_full(module: &Module, options: &LowerOptions) -> Result<Lowered, Errors> {
     let split = Split::new(module, options)?;
     let has_other_half =
         options.side == Side::Host && !split.target.is_host() && split.device.symbols().next().is_some();
@@ -47,7 +47,7 @@ pub fn lower_in_full(module: &Module, options: &LowerOptions) -> Result<Lowered,
     })
 }
 
-fn write_side(split: &Split, side: Side) -> Result<String, Vec<Diagnostic>> {
+fn write_side(split: &Split, side: Side) -> Result<String, Errors> {
     let module = split.module;
     let program = Program::new(split, if split.target.is_host() { Side::Host } else { side })?;
     let (mut out, mut runtime) = (String::new(), Runtime::default());
@@ -167,7 +167,7 @@ pub(crate) struct Program<'m> {
 }
 
 impl<'m> Program<'m> {
-    fn new(split: &'m Split<'m>, side: Side) -> Result<Self, Vec<Diagnostic>> {
+    fn new(split: &'m Split<'m>, side: Side) -> Result<Self, Errors> {
         let Split { module, options, .. } = *split;
         let target = if side == Side::Host { options.host.into() } else { split.target };
         let is_executable = module.main().is_some() && target.is_host();
@@ -196,7 +196,7 @@ impl<'m> Program<'m> {
             }
             errors.extend(program.address_refusal(id));
         }
-        if errors.is_empty() { Ok(program) } else { Err(errors) }
+        if errors.is_empty() { Ok(program) } else { Err(errors.into()) }
     }
 
     fn find_allocations(&mut self) {

@@ -4,7 +4,7 @@ use crate::device::{Split, cpu_symbol};
 use crate::globals::global_space;
 use crate::reach::Reach;
 use crate::syntax::{Operand, escaped};
-use irc_ir::{Arena, Diagnostic, Digest, FuncId, GlobalId, Linkage, Loc, Module, Side, StrId, Symbol};
+use irc_ir::{Arena, Diagnostic, Digest, Errors, FuncId, GlobalId, Linkage, Loc, Module, Side, StrId, Symbol};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// What irc's runtime, or code that LLVM generates, may call without the module asking. A local symbol of the same
@@ -49,7 +49,7 @@ struct Item<'m> {
 }
 
 impl<'m> Symbols<'m> {
-    pub fn new(split: &Split<'m>, side: Side) -> Result<Self, Vec<Diagnostic>> {
+    pub fn new(split: &Split<'m>, side: Side) -> Result<Self, Errors> {
         let (module, reach) = (split.module, split.reach(side));
         let (functions, globals) = (module.functions.table(String::new()), module.globals.table(String::new()));
         let (casts, externals, common_strings) = Default::default();
@@ -65,7 +65,7 @@ impl<'m> Symbols<'m> {
         let errors: Vec<_> =
             externals.filter_map(|item| symbols.add_external(module, &item, is_intrinsic(&item)).err()).collect();
         if !errors.is_empty() {
-            return Err(errors);
+            return Err(errors.into());
         }
         let mut taken: FxHashSet<&str> = symbols.externals.keys().copied().collect();
         taken.extend(LIBRARY.split(' ').chain(MATHS.split(' ')));

@@ -6,7 +6,7 @@ use crate::module::live_functions;
 use crate::passes::{Scope, tidy};
 use crate::records::{Dump, LastStep, Record, Stage, Topic, Values};
 use crate::work::Work;
-use irc_ir::{Body, Cfg, Diagnostic, FuncId, Function, Loc, Module, OrderedMap, Severity};
+use irc_ir::{Body, Cfg, Diagnostic, Errors, FuncId, Function, Loc, Module, OrderedMap, Severity};
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
@@ -145,9 +145,9 @@ fn as_diagnostic(panic: Box<dyn Any + Send>, message: String, place: Option<irc_
 }
 
 /// Turns a panic into an error, since the process is an embedder's.
-pub(crate) fn contain<T>(work: impl FnOnce() -> Result<T, Vec<Diagnostic>>) -> Result<T, Vec<Diagnostic>> {
+pub(crate) fn contain<T>(work: impl FnOnce() -> Result<T, Errors>) -> Result<T, Errors> {
     catch_unwind(AssertUnwindSafe(work))
-        .unwrap_or_else(|panic| Err(vec![as_diagnostic(panic, "the optimizer failed between passes".into(), None)]))
+        .unwrap_or_else(|panic| Err(as_diagnostic(panic, "the optimizer failed between passes".into(), None).into()))
 }
 
 fn verify(module: &Module, id: FuncId, body: &Body, pass: Pass) -> Option<Vec<Diagnostic>> {

@@ -9,7 +9,7 @@ use crate::schedule::bottom_up;
 use crate::work::Work;
 use crate::{AsWritten, Level, OptOptions, Pass, Record, Remark};
 use irc_analysis::{Promises, Summaries, broken_promises};
-use irc_ir::{Body, Diagnostic, FuncId, Module, Name, OrderedSet, Severity};
+use irc_ir::{Body, Diagnostic, Errors, FuncId, Module, Name, OrderedSet, Severity};
 
 /// How often the passes that feed each other may go round, for one function and for the module.
 const FUNCTION_ROUNDS: usize = 10;
@@ -38,7 +38,7 @@ impl Optimized {
 }
 
 /// Optimizes a module. The errors are calls that had to fold and did not, or else [internal](Severity::Internal).
-pub fn optimize(mut input: AsWritten, options: &OptOptions) -> Result<Optimized, Vec<Diagnostic>> {
+pub fn optimize(mut input: AsWritten, options: &OptOptions) -> Result<Optimized, Errors> {
     const MOST_ATTEMPTS: usize = 8;
     let (mut warnings, mut attempts) = (Vec::new(), 0);
     contain(move || {
@@ -61,12 +61,12 @@ pub fn optimize(mut input: AsWritten, options: &OptOptions) -> Result<Optimized,
     })
 }
 
-fn conclude(mut context: Context, warnings: Vec<Diagnostic>) -> Result<Optimized, Vec<Diagnostic>> {
+fn conclude(mut context: Context, warnings: Vec<Diagnostic>) -> Result<Optimized, Errors> {
     context.log.failure.take().map_or(Ok(()), Err)?;
     if context.options.level != Level::Resolve {
         let unfolded = context.report_remaining(&live_functions(&context.module));
         if !unfolded.is_empty() && context.countdown.is_none() {
-            return Err(unfolded);
+            return Err(unfolded.into());
         }
     }
     let wanted_bodies = context.evaluations.wanted_bodies(&context.module);

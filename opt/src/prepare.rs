@@ -7,7 +7,7 @@ use crate::schedule::solve_wave;
 use crate::threads::Threads;
 use crate::{OptOptions, Pass, Record};
 use irc_analysis::{CallGraph, Promises, Summaries, Weakened, broken_promises, weaken_promises};
-use irc_ir::{Body, Diagnostic, FuncId, Module};
+use irc_ir::{Body, Errors, FuncId, Module};
 use std::sync::Arc;
 
 /// A resolved module as its author wrote it, but for stack slots turned into values, with its effects.
@@ -26,7 +26,7 @@ pub struct AsWritten {
 /// Infers effects, weakens promises, and refuses those that every path breaks.
 ///
 /// Front ends keep their variables in slots, which would hide every loop counter and pointer from inference.
-pub fn prepare(mut module: Module, options: &OptOptions) -> Result<AsWritten, Vec<Diagnostic>> {
+pub fn prepare(mut module: Module, options: &OptOptions) -> Result<AsWritten, Errors> {
     contain(move || {
         let (threads, mut records) = (Threads::new(options), Vec::new());
         // A dump shows the kernels that its function launches, so those must be there.
@@ -47,7 +47,7 @@ pub fn prepare(mut module: Module, options: &OptOptions) -> Result<AsWritten, Ve
             }
         }
         let errors: Vec<_> = broken_promises(&module, &summaries).into_iter().map(|(_, _, error)| error).collect();
-        if errors.is_empty() { Ok(AsWritten { module, summaries, weakened, records }) } else { Err(errors) }
+        if errors.is_empty() { Ok(AsWritten { module, summaries, weakened, records }) } else { Err(errors.into()) }
     })
 }
 

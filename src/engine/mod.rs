@@ -122,7 +122,7 @@ impl State {
                 || (part.device_llvm().is_some() && !part.llvm().contains(text));
             if !is_provided && self.jit.address(text).is_err() {
                 let error = module.error(loc, format!("this process has no {}", module.names.item(name)));
-                return Err(vec![error.note("give its address to `Engine::define`")]);
+                return Err(error.note("give its address to `Engine::define`").into());
             }
         }
         Ok(())
@@ -160,9 +160,9 @@ fn check_signature<A: Arguments, R: Native>(part: &Part) -> Result<(), Errors> {
 
 fn refusal(part: &Part, problem: &str) -> Errors {
     let (module, function) = (part.module(), part.function());
-    vec![module.error(function.loc, format!("{} {problem}", module.names.item(function.instance.method)))]
+    module.error(function.loc, format!("{} {problem}", module.names.item(function.instance.method))).into()
 }
 
 fn failure(error: LlvmError) -> Errors {
-    vec![Diagnostic::error(None, error.to_string())]
+    Diagnostic::error(None, error.to_string()).into()
 }

@@ -96,3 +96,15 @@ fn calls_that_never_end_share_a_budget_and_leave_others_their_turn() {
     assert!(spent.len() == 300 && spent.iter().sum::<u64>() < 4 * options.opt.fuel, "{spent:?}");
     assert_eq!(remarks.iter().filter(|remark| remark.kind == RemarkKind::Evaluated).count(), 1);
 }
+
+#[test]
+fn errors_pass_for_a_standard_error() {
+    let parse = |text| -> Result<_, Box<dyn std::error::Error + Send + Sync>> {
+        Ok(irc::parse(&[irc::Source::new("two.ir", text)])?)
+    };
+    let error = parse("fn @f() { entry: print %first, %second  ret }").err().unwrap();
+    assert_eq!(
+        error.to_string(),
+        "two.ir:1:24: error: %first is not defined\ntwo.ir:1:32: error: %second is not defined"
+    );
+}

@@ -19,7 +19,7 @@ pub fn check_overlays(source: &Module) -> Vec<Diagnostic> {
     for (table, declaration) in source.tables.iter() {
         let module = match crate::resolve::resolve_overlays(source, table) {
             Ok(module) => module,
-            Err(errors) => return errors,
+            Err(errors) => return errors.into(),
         };
         let declared =
             source.functions.values().filter(|f| f.overlay == Some(table) && f.attributes.consistent_overlay);

@@ -2,7 +2,7 @@
 
 use super::{InstanceKey, Resolver, Tables};
 use irc_ir::{
-    Block, Constant, Diagnostic, FuncId, Function, Global, Image, Inst, Linkage, Loc, Module, Op, Replacements, Side,
+    Block, Constant, Errors, FuncId, Function, Global, Image, Inst, Linkage, Loc, Module, Op, Replacements, Side,
     Symbol,
 };
 use std::sync::Arc;
@@ -20,7 +20,7 @@ pub fn resolve_entry(
     tables: Tables,
     (entry, mut bindings): (&InstanceKey, Bindings),
     elsewhere: &[InstanceKey],
-) -> Result<(Module, Vec<FuncId>), Vec<Diagnostic>> {
+) -> Result<(Module, Vec<FuncId>), Errors> {
     let mut resolver = Resolver::new(source, tables, elsewhere.iter().cloned().collect());
     let keys = [entry].into_iter().chain(elsewhere);
     let mut functions: Vec<_> = keys.map(|key| resolver.request(key.choice(), key.side, None)).collect();

@@ -14,8 +14,8 @@ pub use lint::lint_overlays;
 
 use dispatch::{Choice, Layer, Methods, Site, layers};
 use irc_ir::{
-    Arena, Body, Bound, Callee, Device, Diagnostic, FuncId, Function, GlobalId, Handle, Instance, Linkage, Loc, Module,
-    Op, OrderedMap, OrderedSet, Side, Symbol, TableId, TableScope, Type, TypeKind, Value,
+    Arena, Body, Bound, Callee, Device, Diagnostic, Errors, FuncId, Function, GlobalId, Handle, Instance, Linkage, Loc,
+    Module, Op, OrderedMap, OrderedSet, Side, Symbol, TableId, TableScope, Type, TypeKind, Value,
 };
 use rustc_hash::FxHashSet;
 
@@ -76,7 +76,7 @@ impl InstanceKey {
 /// Makes a module of the instances that the roots reach. It has no generics or tables, and each call has its callee.
 ///
 /// Promises are copied as written: [`crate::weaken_promises`] must see the result before anything relies on them.
-pub fn resolve(source: &Module, options: &ResolveOptions) -> Result<Module, Vec<Diagnostic>> {
+pub fn resolve(source: &Module, options: &ResolveOptions) -> Result<Module, Errors> {
     let host = host_table(source, options).map_err(|error| vec![error])?;
     let mut resolver = Resolver::new(source, Tables::new(source, host, options.device), FxHashSet::default());
     resolver.roots();
@@ -84,7 +84,7 @@ pub fn resolve(source: &Module, options: &ResolveOptions) -> Result<Module, Vec<
 }
 
 /// Resolves under `table`, and reaches each of its `consistent_overlay`s whether or not anything calls it.
-pub(crate) fn resolve_overlays(source: &Module, table: TableId) -> Result<Module, Vec<Diagnostic>> {
+pub(crate) fn resolve_overlays(source: &Module, table: TableId) -> Result<Module, Errors> {
     let mut resolver = Resolver::new(source, Tables::new(source, Some(table), Device::default()), FxHashSet::default());
     resolver.tentatively(|resolver| {
         resolver.roots();
@@ -163,10 +163,10 @@ impl<'m> Resolver<'m> {
         resolver
     }
 
-    fn finish(mut self) -> Result<Module, Vec<Diagnostic>> {
+    fn finish(mut self) -> Result<Module, Errors> {
         self.drain();
         if !self.errors.is_empty() {
-            return Err(self.errors);
+            return Err(self.errors.into());
         }
         self.find_shadowed();
         naming::name_instances(&mut self.module, self.main);

@@ -17,7 +17,7 @@ pub use types::{Ty, container};
 use crate::refusal::{Imported, Refusal, Refusals, unsupported};
 use attributes::Attributes;
 use cursor::Cursor;
-use irc_ir::{Diagnostic, Loc, Module, Source, Symbol};
+use irc_ir::{Diagnostic, Errors, Loc, Module, Source, Symbol};
 use rustc_hash::FxHashMap;
 
 /// How deeply types and constants may nest, which bounds every recursion in this crate.
@@ -64,9 +64,9 @@ impl<'s> Reader<'s> {
         })
     }
 
-    pub fn finish(self) -> Result<Module, Vec<Diagnostic>> {
+    pub fn finish(self) -> Result<Module, Errors> {
         let errors = self.refusals.into_diagnostics(&self.module, self.start);
-        if errors.is_empty() { Ok(self.module) } else { Err(errors) }
+        if errors.is_empty() { Ok(self.module) } else { Err(errors.into()) }
     }
 
     pub fn loc(&self, at: usize) -> Loc {

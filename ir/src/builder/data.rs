@@ -90,7 +90,7 @@ impl Program {
             (linkage == Linkage::Extern && !is_zero, "is `extern`, so it has no initial value"),
         ];
         if let Some((_, problem)) = problems.into_iter().find(|(is_found, _)| *is_found) {
-            return Err(refuse(format!("{} {problem}", module.names.item(name))));
+            return Err(refuse(format!("{} {problem}", module.names.item(name))).into());
         }
         let loc = place.map(|place| module.sources.foreign(place)).unwrap_or_default();
         let global = Global { loc, linkage, storage, constant, init, ..Global::new(name, ty) };

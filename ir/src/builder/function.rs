@@ -192,7 +192,7 @@ impl FunctionBuilder<'_> {
         let promises = &mut self.function.attributes.promises;
         *promises = promises.closed();
         match self.mistake {
-            Some(mistake) => Err(vec![mistake]),
+            Some(mistake) => Err(mistake.into()),
             None => self.program.define(self.function),
         }
     }

@@ -102,6 +102,6 @@ impl Program {
                 errors.push(other.error(table.loc, message));
             }
         }
-        errors
+        errors.into()
     }
 }

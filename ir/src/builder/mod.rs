@@ -34,13 +34,11 @@ pub use variables::Variable;
 
 use crate::verify::{Callees, verify_items};
 use crate::{
-    Arena, Diagnostic, Digest, FuncId, Function, GlobalId, Loc, Module, Name, StructId, Table, TableId, TableScope,
-    Type, TypeKind, Types,
+    Arena, Diagnostic, Digest, Errors, FuncId, Function, GlobalId, Loc, Module, Name, StructId, Table, TableId,
+    TableScope, Type, TypeKind, Types,
 };
 use rustc_hash::FxHashMap;
 use std::sync::atomic::{AtomicU64, Ordering};
-
-type Errors = Vec<Diagnostic>;
 
 /// Tells one program, or one function under construction, from every other in the process.
 ///
@@ -147,7 +145,7 @@ impl Program {
         let module = &mut self.module;
         if self.globals.contains_key(&function.name) {
             let message = format!("{} is a global already", module.names.item(function.name));
-            return Err(vec![module.error(function.loc, message)]);
+            return Err(module.error(function.loc, message).into());
         }
         let (count, mut errors) = (module.functions.len(), Vec::new());
         let last = module.functions.push(function);
@@ -155,7 +153,7 @@ impl Program {
         crate::elaborate::finish_function(module, last, &mut errors);
         if !errors.is_empty() {
             module.functions.truncate(count);
-            return Err(errors);
+            return Err(errors.into());
         }
         let (digest, old) = (module.method_digest(last), self.same_method(&self.module, last));
         let module = &mut self.module;
@@ -210,5 +208,5 @@ fn put<K: crate::Handle, V>(items: &mut Arena<K, V>, old: Option<K>, item: V) ->
 }
 
 fn refusal(message: impl Into<String>) -> Errors {
-    vec![Diagnostic::error(None, message)]
+    Diagnostic::error(None, message).into()
 }

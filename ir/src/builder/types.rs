@@ -184,7 +184,7 @@ impl StructBuilder<'_> {
             program.module.types.structs.truncate(count);
         }
         if let Some(message) = complaint {
-            return Err(vec![Diagnostic::error(self.place, message)]);
+            return Err(Diagnostic::error(self.place, message).into());
         }
         let id = *program.structs.entry(name).or_insert(new);
         Ok(program.types().generic(id, &params))

@@ -7,20 +7,20 @@ mod items;
 pub(crate) use items::{Callees, verify_items};
 
 use crate::types::MAX_ALIGN;
-use crate::{Body, Diagnostic, Function, Handle, Loc, Module, Name, Op, Symbol, Type, Value};
+use crate::{Body, Diagnostic, Errors, Function, Handle, Loc, Module, Name, Op, Symbol, Type, Value};
 
 /// After this many errors, no more are looked for.
 pub(crate) const MAX_ERRORS: usize = 50;
 
 /// Checks a module whose functions have all been elaborated, such as the output of a pass.
-pub fn verify(module: &Module) -> Result<(), Vec<Diagnostic>> {
+pub fn verify(module: &Module) -> Result<(), Errors> {
     let mut errors = Vec::new();
     for function in module.functions.values() {
         if verify_handles(module, function, &mut errors) {
             verify_function(module, function, &mut errors);
         }
     }
-    if errors.is_empty() { Ok(()) } else { Err(errors) }
+    if errors.is_empty() { Ok(()) } else { Err(errors.into()) }
 }
 
 /// Checks the types and the control flow of one function.

@@ -17,8 +17,8 @@ use crate::reach::Reach;
 use crate::{LowerOptions, Target};
 use irc_analysis::{Promises, Summaries, local_objects};
 use irc_ir::{
-    Arena, Diagnostic, FuncId, GlobalId, Layout, Linkage, Module, Op, OrderedMap, OrderedSet, Side, Storage, Symbol,
-    Value,
+    Arena, Diagnostic, Errors, FuncId, GlobalId, Layout, Linkage, Module, Op, OrderedMap, OrderedSet, Side, Storage,
+    Symbol, Value,
 };
 use rustc_hash::FxHashSet;
 
@@ -32,7 +32,7 @@ pub fn validate(module: &Module, options: &LowerOptions) -> Vec<Diagnostic> {
 }
 
 /// Describes the kernels and device variables of an optimized module, as [`lower`](crate::lower) writes them.
-pub fn manifest(module: &Module, options: &LowerOptions) -> Result<Manifest, Vec<Diagnostic>> {
+pub fn manifest(module: &Module, options: &LowerOptions) -> Result<Manifest, Errors> {
     Split::new(module, options).map(|split| split.manifest)
 }
 
@@ -63,10 +63,10 @@ pub(crate) struct Split<'m> {
 }
 
 impl<'m> Split<'m> {
-    pub fn new(module: &'m Module, options: &'m LowerOptions) -> Result<Self, Vec<Diagnostic>> {
+    pub fn new(module: &'m Module, options: &'m LowerOptions) -> Result<Self, Errors> {
         let split = Self::unchecked(module, options).map_err(|error| vec![error])?;
         let errors = validate::errors(&split);
-        if errors.is_empty() { Ok(split) } else { Err(errors) }
+        if errors.is_empty() { Ok(split) } else { Err(errors.into()) }
     }
 
     fn unchecked(module: &'m Module, options: &'m LowerOptions) -> Result<Self, Diagnostic> {

@@ -10,7 +10,7 @@ pub use jit::Jit;
 
 use crate::{Library, LowerOptions, Target, lower};
 use api::{Api, OLDEST_VERSION, Owned};
-use irc_ir::{Device, Diagnostic, Module, Side};
+use irc_ir::{Device, Diagnostic, Errors, Module, Side};
 use std::ffi::c_void;
 use std::fmt;
 use std::path::Path;
@@ -93,7 +93,7 @@ impl Llvm {
     }
 
     /// Like [`lower`], but the host's half for `nvptx64` holds the compiled kernels, and so needs nothing else to run.
-    pub fn lower_with_kernels(&self, module: &Module, options: &LowerOptions) -> Result<String, Vec<Diagnostic>> {
+    pub fn lower_with_kernels(&self, module: &Module, options: &LowerOptions) -> Result<String, Errors> {
         if (options.device, options.side) != (Device::Nvptx64, Side::Host) {
             return lower(module, options);
         }

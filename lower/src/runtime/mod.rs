@@ -8,7 +8,7 @@ use crate::lines::LineTables;
 use crate::program::Program;
 use crate::syntax::{Operand, commas, put, scalar_word};
 use crate::{OnThrow, Target};
-use irc_ir::{Diagnostic, Host, OrderedMap, OrderedSet, Type};
+use irc_ir::{Diagnostic, Errors, Host, OrderedMap, OrderedSet, Type};
 use std::fmt::{self, Display, Formatter};
 
 /// The files that serve a program. Types come before their uses, as LLVM demands.
@@ -112,7 +112,7 @@ impl Runtime {
     }
 
     /// Writes all that was asked for, and returns the symbols that this declares or defines.
-    pub fn write(mut self, mut out: &mut String, program: &Program) -> Result<Vec<&'static str>, Vec<Diagnostic>> {
+    pub fn write(mut self, mut out: &mut String, program: &Program) -> Result<Vec<&'static str>, Errors> {
         let all = if self.required.is_empty() { Vec::new() } else { sources(program) };
         let pieces = all.into_iter().flat_map(|source| source.split("\n\n"));
         let pieces: OrderedMap<_, _> = pieces.filter_map(|piece| Some((names(piece).next()?, piece))).collect();
@@ -147,7 +147,7 @@ impl Runtime {
         for (number, text) in self.texts.iter().enumerate() {
             write_string(out, Operand::Text(number), text.as_bytes());
         }
-        if errors.is_empty() { Ok(self.required.into_iter().collect()) } else { Err(errors) }
+        if errors.is_empty() { Ok(self.required.into_iter().collect()) } else { Err(errors.into()) }
     }
 
     fn write_piece(&mut self, mut out: &mut String, piece: &str) {

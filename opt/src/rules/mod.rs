@@ -6,7 +6,7 @@ mod typing;
 
 pub(crate) use matcher::{Check, Code, Matcher};
 
-use irc_ir::{Diagnostic, Math, Place, Source, Type};
+use irc_ir::{Diagnostic, Errors, Math, Place, Source, Type};
 use std::sync::Arc;
 
 /// The built-in rules, by topic. Those of the last file make code no simpler by themselves, so only `-O3` tries them.
@@ -143,13 +143,12 @@ impl RuleSet {
     }
 
     /// Adds the rules of a text, one to a line. They are trusted: a rule that is not an identity makes wrong code.
-    pub fn add(&mut self, source: &Source) -> Result<(), Vec<Diagnostic>> {
+    pub fn add(&mut self, source: &Source) -> Result<(), Errors> {
         let rules = parse::parse(source)?;
         if let Some(rule) = rules.iter().find(|rule| self.rules().any(|known| known.name == rule.name)) {
-            return Err(vec![Diagnostic::error(
-                None,
-                format!("{}: there is already a rule `{}`", source.name, rule.name),
-            )]);
+            return Err(
+                Diagnostic::error(None, format!("{}: there is already a rule `{}`", source.name, rule.name)).into()
+            );
         }
         rules.into_iter().for_each(|rule| self.insert(rule));
         Ok(())

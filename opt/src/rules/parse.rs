@@ -1,12 +1,12 @@
 //! Reads the text of rules.
 
 use super::{Expr, Number, Operator, Rule, Term, typing};
-use irc_ir::{Diagnostic, Math, Place, Source, SourceMap};
+use irc_ir::{Diagnostic, Errors, Math, Place, Source, SourceMap};
 
 /// Matching keeps the parts of a pattern in an array of this length.
 pub(super) const MOST_PARTS: usize = 32;
 
-pub(super) fn parse(source: &Source) -> Result<Vec<Rule>, Vec<Diagnostic>> {
+pub(super) fn parse(source: &Source) -> Result<Vec<Rule>, Errors> {
     let (mut rules, mut errors, mut offset) = (Vec::new(), Vec::new(), 0);
     for (number, line) in (1..).zip(source.text.split_inclusive('\n')) {
         let code = line.split_once("//").map_or(line, |(code, _)| code).trim_end();
@@ -27,7 +27,7 @@ pub(super) fn parse(source: &Source) -> Result<Vec<Rule>, Vec<Diagnostic>> {
         }
         offset += line.len();
     }
-    if errors.is_empty() { Ok(rules) } else { Err(errors) }
+    if errors.is_empty() { Ok(rules) } else { Err(errors.into()) }
 }
 
 struct Parser<'s> {

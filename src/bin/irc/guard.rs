@@ -62,9 +62,9 @@ pub fn guarded_announcing<T>(
     let result = with_progress(|announce| panic::catch_unwind(panic::AssertUnwindSafe(|| work(announce))));
     panic::set_hook(usual);
     let origin = origin.lock().ok().and_then(|mut origin| origin.take());
-    let mut errors = match result {
+    let mut errors: Vec<irc::Diagnostic> = match result {
         Ok(Ok(done)) => return Ok(done),
-        Ok(Err(errors)) => errors,
+        Ok(Err(errors)) => errors.into(),
         Err(_) => {
             let error = irc::Diagnostic::new(Severity::Internal, None, "irc failed outside the optimizer's passes");
             vec![origin.iter().fold(error, |error, origin| error.note(&origin.message))]
@@ -80,7 +80,7 @@ pub fn guarded_announcing<T>(
         let notes = origin.map(|origin| format!("at {}", origin.place)).into_iter().chain([repeat]);
         *last = notes.fold(last.clone(), irc::Diagnostic::note);
     }
-    Err(errors.into())
+    Err(Failure::Refused(errors))
 }
 
 struct Origin {

@@ -39,9 +39,9 @@ impl From<Diagnostic> for Failure {
     }
 }
 
-impl From<Vec<Diagnostic>> for Failure {
-    fn from(errors: Vec<Diagnostic>) -> Self {
-        Failure::Refused(errors)
+impl From<irc::Errors> for Failure {
+    fn from(errors: irc::Errors) -> Self {
+        Failure::Refused(errors.into())
     }
 }
 

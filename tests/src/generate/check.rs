@@ -65,7 +65,7 @@ fn parsed(text: &str) -> Result<Module, String> {
 fn compiled(source: &Module, options: &Options) -> Result<Module, String> {
     let optimized = irc::optimize(source, options).map_err(messages)?;
     if !optimized.warnings.is_empty() {
-        return Err(messages(optimized.warnings));
+        return Err(messages(optimized.warnings.into()));
     }
     parsed(&irc::print(&optimized.module))
 }

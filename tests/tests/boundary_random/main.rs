@@ -49,10 +49,10 @@ fn observe(text: &str) -> Result<Observed, String> {
     let (mut output, limits) = (Vec::new(), Limits { fuel: 10_000_000, ..Limits::RUN });
     let run = irc::interpret(&parse(text)?, &Options::default(), limits, &mut output).map_err(describe)?;
     let thrown = match run.report.ending {
-        _ if !run.report.unwritten_reads.is_empty() => return Err(describe(run.diagnostics)),
+        _ if !run.report.unwritten_reads.is_empty() => return Err(describe(run.diagnostics.into())),
         Ending::Returned(_) => None,
         Ending::Stopped(irc::Stop { kind: StopKind::Threw(name), .. }) => Some(name.to_string()),
-        Ending::Stopped(_) => return Err(describe(run.diagnostics)),
+        Ending::Stopped(_) => return Err(describe(run.diagnostics.into())),
     };
     let output = String::from_utf8_lossy(&output).into();
     Ok(Observed { output, thrown, exported: run.report.exported.into_iter().collect() })

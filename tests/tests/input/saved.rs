@@ -24,7 +24,7 @@ const PARSE: Reader = |source| irc::parse(&[source]);
 const IMPORT: Reader = |source| irc::import(&source);
 
 fn read(reader: Reader, bytes: &[u8]) -> String {
-    match Source::decode("input", bytes).map_err(|error| vec![error]).and_then(reader) {
+    match Source::decode("input", bytes).map_err(irc::Errors::from).and_then(reader) {
         Ok(module) => irc::print(&module),
         Err(errors) => errors.iter().map(|error| format!("{error}\n")).collect(),
     }

@@ -3,7 +3,7 @@
 #![allow(dead_code, reason = "each test binary uses its own part")]
 
 use irc_analysis::{Ending, Limits, ResolveOptions, resolve};
-use irc_ir::{Diagnostic, Math, Module, Shape, Source, Type};
+use irc_ir::{Math, Module, Shape, Source, Type};
 use std::path::Path;
 
 /// The name and text of each program in a folder. A file holds several, with a line of `// ---` between them.
@@ -43,7 +43,7 @@ pub struct Outcome {
 /// Links texts that are named `0.ir`, `1.ir` and so on.
 pub fn resolved(texts: &[&str]) -> Result<Module, String> {
     let sources: Vec<_> = texts.iter().enumerate().map(|(at, &text)| Source::new(format!("{at}.ir"), text)).collect();
-    let text = |errors: Vec<Diagnostic>| errors.iter().map(|error| format!("{error}\n")).collect::<String>();
+    let text = |errors: irc_ir::Errors| errors.iter().map(|error| format!("{error}\n")).collect::<String>();
     irc_ir::parse(&sources).and_then(|module| resolve(&module, &ResolveOptions::default())).map_err(text)
 }
 

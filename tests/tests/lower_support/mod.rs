@@ -12,12 +12,12 @@ fn report(errors: Vec<Diagnostic>) -> String {
 }
 
 pub fn resolved(source: &str) -> Module {
-    let module = parse(&[Source::new("test.ir", source)]).unwrap_or_else(|errors| panic!("{}", report(errors)));
-    resolve(&module, &ResolveOptions::default()).unwrap_or_else(|errors| panic!("{}", report(errors)))
+    let module = parse(&[Source::new("test.ir", source)]).unwrap_or_else(|errors| panic!("{}", report(errors.into())));
+    resolve(&module, &ResolveOptions::default()).unwrap_or_else(|errors| panic!("{}", report(errors.into())))
 }
 
 pub fn lowered_with(source: &str, options: &LowerOptions) -> String {
-    lower(&resolved(source), options).unwrap_or_else(|errors| panic!("{}", report(errors)))
+    lower(&resolved(source), options).unwrap_or_else(|errors| panic!("{}", report(errors.into())))
 }
 
 pub fn lowered(source: &str) -> String {
@@ -25,7 +25,7 @@ pub fn lowered(source: &str) -> String {
 }
 
 pub fn refusal(source: &str) -> String {
-    report(lower(&resolved(source), &LowerOptions::default()).expect_err("it is refused"))
+    report(lower(&resolved(source), &LowerOptions::default()).expect_err("it is refused").into())
 }
 
 pub fn llvm() -> Llvm {

@@ -11,23 +11,23 @@ use super::lexer::{Kind, Token, skip_blanks, token_at};
 use super::literal::unescape;
 use crate::elaborate::{elaborate_items, finish_function};
 use crate::verify::{Callees, MAX_ERRORS, check_alignment, verify_items};
-use crate::{Diagnostic, FuncId, GlobalId, Loc, Module, Name, Source, StructId, Symbol, TableId, TypeParam};
+use crate::{Diagnostic, Errors, FuncId, GlobalId, Loc, Module, Name, Source, StructId, Symbol, TableId, TypeParam};
 use rustc_hash::FxHashMap;
 
 /// More characters than the exact value of any `f64` has.
 const MAX_NUMBER_LENGTH: usize = 4096;
 
 /// Parses and verifies one or more texts as a single module. The errors come in the order of the source.
-pub fn parse(sources: &[Source]) -> Result<Module, Vec<Diagnostic>> {
+pub fn parse(sources: &[Source]) -> Result<Module, Errors> {
     parse_with(sources, Callees::Here)
 }
 
 /// Parses a text that may call functions which it does not have.
-pub(crate) fn parse_fragment(source: &Source) -> Result<Module, Vec<Diagnostic>> {
+pub(crate) fn parse_fragment(source: &Source) -> Result<Module, Errors> {
     parse_with(std::slice::from_ref(source), Callees::Anywhere)
 }
 
-fn parse_with(sources: &[Source], callees: Callees) -> Result<Module, Vec<Diagnostic>> {
+fn parse_with(sources: &[Source], callees: Callees) -> Result<Module, Errors> {
     let mut parser = Parser::default();
     for source in sources {
         let base = parser.module.sources.add(source.clone());
@@ -72,7 +72,7 @@ fn parse_with(sources: &[Source], callees: Callees) -> Result<Module, Vec<Diagno
     });
     errors.dedup();
     errors.truncate(MAX_ERRORS);
-    if errors.is_empty() { Ok(module) } else { Err(errors) }
+    if errors.is_empty() { Ok(module) } else { Err(errors.into()) }
 }
 
 /// Stands for an error that is already in [`Parser::errors`].
