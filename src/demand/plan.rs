@@ -78,16 +78,17 @@ impl<'r> Plan<'r> {
         let facts = exploration.items.values().map(own).collect();
         let mut plan = Self { request, tables, bindings, exploration, facts, settings };
         for (number, component) in (1..).zip(plan.exploration.components()) {
-            plan.weigh(program.module(), number, &component);
+            plan.weigh(program, number, &component);
         }
         plan
     }
 
-    fn weigh(&mut self, module: &Module, number: usize, component: &[ItemId]) {
+    fn weigh(&mut self, program: &Program, number: usize, component: &[ItemId]) {
+        let module = program.module();
         let (mut weight, mut is_pinned, mut leads_to_overlay, mut below) = (0usize, false, false, Vec::new());
         for (item, reached) in component.iter().map(|&id| &self.exploration.items[id]) {
             if let Item::Instance(key) = item {
-                weight += module.functions[key.method].body.size();
+                weight += program.outline(key.method).size;
                 leads_to_overlay |= module.functions[key.method].overlay.is_some();
             }
             is_pinned |= side(item) == Side::Device || reached.calls_indirectly || !reached.headers.is_empty();
@@ -195,7 +196,7 @@ impl<'r> Plan<'r> {
             numbers.extend([side(self.item(id)) as usize, items.len(), headers.len()]);
             numbers.extend(items.iter().filter_map(number));
             digests.push(self.facts[id].digest);
-            digests.extend(headers.iter().filter_map(|&header| program.method_digest(header)));
+            digests.extend(headers.iter().map(|&header| program.outline(header).digest));
         }
         digests.extend(callees.iter().map(|&callee| key_of(callee)));
         let names = |chain: Vec<TableId>| Vec::from_iter(chain.iter().map(|&id| &module.names[module.tables[id].name]));
@@ -227,8 +228,8 @@ fn digest(program: &Program, item: &Item, types: &mut FxHashMap<irc_ir::Type, Di
     let module = program.module();
     match item {
         Item::Global(id, _) => Digest::of((module.global_digest(*id), module.sources.place(module.globals[*id].loc))),
-        Item::Instance(key) => match program.method_digest(key.method) {
-            Some(method) if key.type_args.is_empty() => method,
+        Item::Instance(key) => match program.outline(key.method).digest {
+            method if key.type_args.is_empty() => method,
             method => {
                 let args = key.type_args.iter().map(|&ty| *types.entry(ty).or_insert_with(|| module.type_digest(ty)));
                 Digest::of((method, Vec::from_iter(args)))

@@ -7,7 +7,7 @@ use super::dispatch::{Choice, Layer, MethodSets, Methods, Site};
 use super::{InstanceKey, MAX_INSTANCES, Tables};
 use irc_ir::builder::Program;
 use irc_ir::{
-    Arena, Callee, Diagnostic, FuncId, GlobalId, Handle, Loc, Name, Op, OrderedSet, Side, Storage, Symbol, Type, handle,
+    Arena, Callee, Diagnostic, FuncId, GlobalId, Handle, Loc, Name, OrderedSet, Side, Storage, Symbol, Type, handle,
 };
 use petgraph::graph::{DiGraph, NodeIndex};
 use rustc_hash::FxHashMap;
@@ -132,7 +132,7 @@ impl Explorer<'_> {
             let mut methods = program.methods(&source.names[name]).to_vec();
             methods.sort_by_cached_key(|&id| {
                 let place = source.sources.place(source.functions[id].loc);
-                (place.map(|place| (place.file, place.line, place.column)), program.method_digest(id))
+                (place.map(|place| (place.file, place.line, place.column)), program.outline(id).digest)
             });
             methods.iter().for_each(|&id| self.sets.add(source, id));
             methods
@@ -188,19 +188,18 @@ impl Explorer<'_> {
 
     fn instance(&mut self, key: &InstanceKey, reached: &mut Reached) -> Result<(), Diagnostic> {
         let source = self.program.module();
-        let (method, mut symbols) = (&source.functions[key.method], Vec::new());
+        let (method, outline) = (&source.functions[key.method], self.program.outline(key.method));
         if self.items.len() > MAX_INSTANCES {
             return Err(source.error(method.loc, format!("too many instances: the limit is {MAX_INSTANCES}")));
         }
-        let body = &method.body;
-        body.for_each_symbol(|symbol| symbols.push(symbol));
-        reached.calls_indirectly = body.insts().any(|value| matches!(body[value].op, Op::CallIndirect(_)));
-        let site = |value| {
+        let (body, symbols) = (&method.body, outline.symbols.clone());
+        reached.calls_indirectly = outline.calls_indirectly;
+        let site = |&value| {
             let Site { callee, top, side, args, .. } =
                 Site::at(source, self.tables, key.method, key.side, body, value)?;
             Some((callee.clone(), top, side, args.iter().map(|&arg| body.ty(arg)).collect(), body[value].loc))
         };
-        let sites: Vec<(Callee, Layer, Side, Vec<Type>, Loc)> = body.insts().filter_map(site).collect();
+        let sites: Vec<(Callee, Layer, Side, Vec<Type>, Loc)> = outline.late.iter().filter_map(site).collect();
         let (name, loc) = (method.name, method.loc);
         let shadowing = method.attributes.consistent_overlay.then(|| Vec::from_iter(method.signature.param_types()));
 

@@ -55,7 +55,7 @@ impl Program {
             if old.is_none() {
                 self.methods.entry(module.functions[id].name).or_default().push(id);
             }
-            put(&mut self.digests, old, digest);
+            put(&mut self.outlines, old, super::Outline::new(&module.functions[id].body, digest));
         }
         Ok(())
     }
@@ -73,7 +73,7 @@ impl Program {
         let changed = |id: FuncId| {
             let digest = other.method_digest(id);
             let stays = |old: FuncId| {
-                self.digests[old] == digest
+                self.outlines[old].digest == digest
                     || (other.functions[id].is_extern() && !self.module.functions[old].is_extern())
             };
             (!self.same_method(other, id).is_some_and(stays)).then_some((id, digest))

@@ -20,6 +20,7 @@ mod data;
 mod function;
 mod include;
 mod instructions;
+mod outline;
 mod types;
 mod variables;
 
@@ -29,13 +30,15 @@ pub use control::Label;
 pub use data::{Data, GlobalDef};
 pub use function::{FunctionBuilder, Value};
 pub use instructions::{Callee, Launch};
+#[doc(hidden)]
+pub use outline::Outline;
 pub use types::{StructBuilder, TypeBuilder};
 pub use variables::Variable;
 
 use crate::verify::{Callees, verify_items};
 use crate::{
-    Arena, Diagnostic, Digest, Errors, FuncId, Function, GlobalId, Loc, Module, Name, StructId, Table, TableId,
-    TableScope, Type, TypeKind, Types,
+    Arena, Diagnostic, Errors, FuncId, Function, GlobalId, Loc, Module, Name, StructId, Table, TableId, TableScope,
+    Type, TypeKind, Types,
 };
 use rustc_hash::FxHashMap;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -62,7 +65,7 @@ impl Default for Stamp {
 pub struct Program {
     module: Module,
     methods: FxHashMap<Name, Vec<FuncId>>,
-    digests: Arena<FuncId, Digest>,
+    outlines: Arena<FuncId, Outline>,
     globals: FxHashMap<Name, GlobalId>,
     tables: FxHashMap<Name, TableId>,
     structs: FxHashMap<Name, StructId>,
@@ -91,10 +94,10 @@ impl Program {
         self.find(&self.methods, name).map_or(&[], Vec::as_slice)
     }
 
-    /// Covers a method's header, body and places, and the structs that it uses. Other items count by name.
+    /// What was noted of one of its methods when that was defined.
     #[doc(hidden)]
-    pub fn method_digest(&self, id: FuncId) -> Option<Digest> {
-        self.digests.get(id).copied()
+    pub fn outline(&self, id: FuncId) -> &Outline {
+        &self.outlines[id]
     }
 
     /// The table with this name.
@@ -155,7 +158,8 @@ impl Program {
             module.functions.truncate(count);
             return Err(errors.into());
         }
-        let (digest, old) = (module.method_digest(last), self.same_method(&self.module, last));
+        let outline = Outline::new(&module.functions[last].body, module.method_digest(last));
+        let old = self.same_method(&self.module, last);
         let module = &mut self.module;
         self.changes.note(module.functions[last].name);
         if let Some(old) = old {
@@ -165,7 +169,7 @@ impl Program {
         } else {
             self.methods.entry(module.functions[last].name).or_default().push(last);
         }
-        Ok(put(&mut self.digests, old, digest))
+        Ok(put(&mut self.outlines, old, outline))
     }
 
     /// The method of this program that takes the same calls as one of `other`, under a table of the same name.
