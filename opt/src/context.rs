@@ -2,6 +2,7 @@
 
 use crate::OptOptions;
 use crate::evaluation::Evaluations;
+use crate::passes::Measure;
 use crate::records::{Countdown, Log};
 use crate::threads::Threads;
 use irc_analysis::{CallGraph, LaunchSizes, Summaries, Weakened};
@@ -24,6 +25,7 @@ pub(crate) struct Context {
     pub constructors: FxHashSet<FuncId>,
     /// How many more instructions inlining and specialising may add to the module.
     pub growth_left: usize,
+    pub measures: Arena<FuncId, Measure>,
     /// Whether evaluation is as good as over, so that overlays that it could see through may be inlined.
     pub is_late: bool,
     /// The functions that a pass over the module has changed since they were last simplified.
@@ -50,6 +52,7 @@ impl Context {
         let size: usize = module.functions.values().map(|function| function.body.size()).sum();
         Self {
             stale: module.functions.table(true),
+            measures: module.functions.table(Measure::new()),
             module,
             options: Arc::new(options.clone()),
             threads: Threads::new(options),

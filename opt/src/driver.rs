@@ -3,7 +3,7 @@
 use crate::Pass;
 use crate::context::Context;
 use crate::module::live_functions;
-use crate::passes::{Scope, tidy};
+use crate::passes::{Measure, Scope, tidy};
 use crate::records::{Dump, LastStep, Record, Stage, Topic, Values};
 use crate::work::Work;
 use irc_ir::{Body, Cfg, Diagnostic, Errors, FuncId, Function, Loc, Module, OrderedMap, Severity};
@@ -100,6 +100,7 @@ impl Context {
         let start = options.watch.has(Topic::Times).then(Instant::now);
         let changed = catch_unwind(AssertUnwindSafe(|| run(self)))
             .unwrap_or_else(|panic| blame(panic, format!("pass `{pass}` failed on the module"), None));
+        self.measures = self.module.functions.table(Measure::new());
         self.log.stop_clock(pass, start);
         if changed && options.verify_each && self.log.failure.is_none() {
             let (module, live) = (&self.module, live_functions(&self.module));

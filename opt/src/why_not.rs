@@ -55,7 +55,7 @@ impl Work<'_> {
 
     /// Why a call was not inlined, and what it lacks to be removed or to share a result.
     fn other_ways_out(&self, body: &Body, call: Value, callee: FuncId, size: usize, is_used: bool) -> Vec<Note> {
-        let obstacle = obstacle_to_inlining(self, body, call, callee, size, &mut Default::default());
+        let obstacle = obstacle_to_inlining(self, body, call, callee, size);
         let reason =
             obstacle.map_or("that came within reach only after inlining had ended".into(), |why| why.to_string());
         let mut notes = vec![note(format!("it is not inlined: {reason}"))];

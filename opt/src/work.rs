@@ -6,6 +6,7 @@
 
 use crate::context::Context;
 use crate::evaluation::Verdict;
+use crate::passes::Measure;
 use crate::records::{Dump, Ground, LastStep, Log, Topic};
 use crate::{OptOptions, Pass};
 use irc_analysis::Aliasing;
@@ -81,6 +82,8 @@ impl Context {
 
     pub fn take_in(&mut self, id: FuncId, body: Body, outcome: Outcome) {
         self.module.functions[id].body = body;
+        self.measures.grow(self.module.functions.len(), Measure::new());
+        self.measures[id] = Measure::new();
         self.log.append(outcome.log);
         self.growth_left = self.growth_left.saturating_sub(outcome.growth);
         for (callee, change) in outcome.call_sites {

@@ -6,8 +6,8 @@ use irc_ir::{
     Block, Body, Edge, EffectSet, Exit, ExitKind, Flags, FuncId, Function, Inlining, Inst, Linkage, Loc, Math, Name,
     Op, Replacements, Value,
 };
-use rustc_hash::FxHashMap;
 use std::fmt;
+use std::sync::OnceLock;
 
 /// A callee this small is inlined wherever it is called.
 const SMALL: usize = 45;
@@ -52,18 +52,17 @@ impl fmt::Display for Obstacle {
     }
 }
 
-/// The weight and the size of each callee that has been looked at.
-pub(crate) type Measures = FxHashMap<FuncId, (usize, usize)>;
+/// A function's weight and size, once they have been asked for and until it changes.
+pub(crate) type Measure = OnceLock<(usize, usize)>;
+
+fn measure(work: &Work, id: FuncId) -> (usize, usize) {
+    let body = &work.module.functions[id].body;
+    let take = || (weight(body), body.size());
+    work.measures.get(id).map_or_else(take, |known| *known.get_or_init(take))
+}
 
 /// `size` is that of the caller.
-pub(crate) fn obstacle_to_inlining(
-    work: &Work,
-    body: &Body,
-    call: Value,
-    id: FuncId,
-    size: usize,
-    measures: &mut Measures,
-) -> Option<Obstacle> {
+pub(crate) fn obstacle_to_inlining(work: &Work, body: &Body, call: Value, id: FuncId, size: usize) -> Option<Obstacle> {
     let (module, graph, callee) = (&work.module, &work.graph, &work.module.functions[id]);
     let because = |reason| Some(Obstacle::Because(reason));
     match () {
@@ -78,7 +77,7 @@ pub(crate) fn obstacle_to_inlining(
         }
         _ => {}
     }
-    let (weight, added) = *measures.entry(id).or_insert_with(|| (weight(&callee.body), callee.body.size()));
+    let (weight, added) = measure(work, id);
     let is_only_call = work.call_sites(id) == 1
         && callee.linkage == Linkage::Internal
         && !graph.address_taken[id]
@@ -114,8 +113,7 @@ fn loss(work: &Work, callee: &Function) -> Option<&'static str> {
 }
 
 pub(super) fn inline(work: &mut Work, body: &mut Body) -> bool {
-    let (mut size, mut measures, mut replacements, mut changed) =
-        (body.size(), FxHashMap::default(), Replacements::default(), false);
+    let (mut size, mut replacements, mut changed) = (body.size(), Replacements::default(), false);
     for mut block in body.blocks.keys() {
         if !body[block].insts.iter().any(|&value| matches!(body[value].op, Op::Call(_))) {
             continue;
@@ -123,12 +121,13 @@ pub(super) fn inline(work: &mut Work, body: &mut Body) -> bool {
         let (insts, exit) = (std::mem::take(&mut body[block].insts), std::mem::take(&mut body[block].exit));
         for value in insts {
             match body[value].op {
-                Op::Call(id) if obstacle_to_inlining(work, body, value, id, size, &mut measures).is_none() => {
+                Op::Call(id) if obstacle_to_inlining(work, body, value, id, size).is_none() => {
                     work.report(RemarkKind::Inlined, body, value, id, EffectSet::NONE);
                     let callee = &work.module.functions[id];
                     block = splice(body, block, value, callee, &mut replacements);
-                    size += measures[&id].1;
-                    work.outcome.growth += measures[&id].1;
+                    let (_, added) = measure(work, id);
+                    size += added;
+                    work.outcome.growth += added;
                     count_calls(work, id);
                     changed = true;
                 }

@@ -17,7 +17,7 @@ mod thread;
 pub(crate) mod tidy;
 mod widen;
 
-pub(crate) use inline::{obstacle_to_inlining, splice};
+pub(crate) use inline::{Measure, obstacle_to_inlining, splice};
 pub(crate) use promote::promote_whole_slots;
 
 use crate::context::Context;
