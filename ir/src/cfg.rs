@@ -30,6 +30,52 @@ impl Body {
 
 const UNREACHABLE: u32 = u32::MAX;
 
+/// The targets of every exit, packed. A search through the blocks themselves would wait for memory at each step.
+struct Successors {
+    starts: Vec<u32>,
+    targets: Vec<Block>,
+}
+
+impl Successors {
+    fn new(body: &Body) -> Self {
+        let (mut starts, mut targets) =
+            (Vec::with_capacity(body.blocks.len() + 1), Vec::with_capacity(2 * body.blocks.len()));
+        starts.push(0);
+        for data in body.blocks.values() {
+            targets.extend(data.exit.successors());
+            starts.push(targets.len() as u32);
+        }
+        Self { starts, targets }
+    }
+
+    fn of(&self, block: Block) -> &[Block] {
+        &self.targets[self.starts[block.index()] as usize..self.starts[block.index() + 1] as usize]
+    }
+
+    fn reverse_postorder(&self) -> Vec<Block> {
+        let count = self.starts.len() - 1;
+        let (mut order, mut stack, mut seen) =
+            (Vec::with_capacity(count), Vec::with_capacity(count), vec![false; count]);
+        if let Some(entry) = seen.first_mut() {
+            *entry = true;
+            stack.push((Block::ENTRY, self.of(Block::ENTRY).iter()));
+        }
+        while let Some((block, targets)) = stack.last_mut() {
+            // The last edge is explored first, so that the first comes first in the result.
+            match targets.next_back() {
+                Some(target) if std::mem::replace(&mut seen[target.index()], true) => {}
+                Some(&target) => stack.push((target, self.of(target).iter())),
+                None => {
+                    order.push(*block);
+                    stack.pop();
+                }
+            }
+        }
+        order.reverse();
+        order
+    }
+}
+
 /// The reachable blocks of a body, with the edges into each.
 pub struct Cfg {
     /// Reverse postorder: but for loops, a block comes after all that lead to it.
@@ -42,18 +88,19 @@ pub struct Cfg {
 impl Cfg {
     /// Walks the body from its entry. The result is stale once an exit changes.
     pub fn new(body: &Body) -> Self {
-        let order = Self::reverse_postorder(body);
+        let successors = Successors::new(body);
+        let order = successors.reverse_postorder();
         let mut rank = body.blocks.table(UNREACHABLE);
         let mut starts = vec![0u32; body.blocks.len() + 2];
         for (position, &block) in order.iter().enumerate() {
             rank[block] = position as u32;
-            body[block].exit.successors().for_each(|target| starts[target.index() + 2] += 1);
+            successors.of(block).iter().for_each(|target| starts[target.index() + 2] += 1);
         }
         (2..starts.len()).for_each(|at| starts[at] += starts[at - 1]);
         let mut incoming = vec![EdgeRef { from: Block::ENTRY, position: 0 }; starts[starts.len() - 1] as usize];
         for &from in &order {
-            for (position, edge) in (0..).zip(&body[from].exit.edges) {
-                let next = &mut starts[edge.target.index() + 1];
+            for (position, target) in (0..).zip(successors.of(from)) {
+                let next = &mut starts[target.index() + 1];
                 incoming[*next as usize] = EdgeRef { from, position };
                 *next += 1;
             }
@@ -63,25 +110,7 @@ impl Cfg {
 
     /// Just [`Cfg::order`], for a caller that needs no incoming edges.
     pub fn reverse_postorder(body: &Body) -> Vec<Block> {
-        let mut order = Vec::with_capacity(body.blocks.len());
-        let Some(entry) = body.blocks.get(Block::ENTRY) else { return order };
-        let mut seen = body.blocks.table(false);
-        seen[Block::ENTRY] = true;
-        let mut stack = Vec::with_capacity(body.blocks.len());
-        stack.push((Block::ENTRY, entry.exit.edges.iter()));
-        while let Some((block, edges)) = stack.last_mut() {
-            // The last edge is explored first, so that the first comes first in the result.
-            match edges.next_back() {
-                Some(edge) if std::mem::replace(&mut seen[edge.target], true) => {}
-                Some(edge) => stack.push((edge.target, body[edge.target].exit.edges.iter())),
-                None => {
-                    order.push(*block);
-                    stack.pop();
-                }
-            }
-        }
-        order.reverse();
-        order
+        Successors::new(body).reverse_postorder()
     }
 
     /// The edges into a block from reachable ones, in the order of those.
