@@ -7,7 +7,7 @@ mod typing;
 pub(crate) use matcher::{Check, Code, Matcher};
 
 use irc_ir::{Diagnostic, Errors, Math, Place, Source, Type};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 /// The built-in rules, by topic. Those of the last file make code no simpler by themselves, so only `-O3` tries them.
 const BUILT_IN: [(&str, &str); 10] = [
@@ -127,12 +127,16 @@ pub struct RuleSet {
 impl Default for RuleSet {
     /// The built-in rules.
     fn default() -> Self {
-        let mut set = Self::empty();
-        for (name, text) in BUILT_IN {
-            let rules = parse::parse(&Source::new(name, text)).expect("the tests parse the built-in rules");
-            rules.into_iter().for_each(|rule| set.insert(Rule { explores: name == "explore.rules", ..rule }));
-        }
-        set
+        // Every `Options::default()` asks for them.
+        static PARSED: LazyLock<RuleSet> = LazyLock::new(|| {
+            let mut set = RuleSet::empty();
+            for (name, text) in BUILT_IN {
+                let rules = parse::parse(&Source::new(name, text)).expect("the tests parse the built-in rules");
+                rules.into_iter().for_each(|rule| set.insert(Rule { explores: name == "explore.rules", ..rule }));
+            }
+            set
+        });
+        PARSED.clone()
     }
 }
 
