@@ -1,6 +1,11 @@
 //! Types and their layout, which is C's and the same on every target.
 
+mod builtin;
+mod layout;
+
 use crate::{Arena, Handle, Loc, Name, Names, OrderedSet, handle, keywords};
+use builtin::BUILTIN;
+use layout::Census;
 use smallvec::SmallVec;
 use std::fmt;
 
@@ -63,151 +68,6 @@ pub enum TypeKind {
     Struct(StructId, SmallVec<[Type; 2]>),
     /// A type parameter of the enclosing function or struct, by position.
     Param(u32, TypeParam),
-}
-
-const BUILTIN: [(&str, u8); 17] = [
-    ("nothing", 0),
-    ("never", 0),
-    ("?", 0),
-    ("bool", 1),
-    ("i8", 8),
-    ("i16", 16),
-    ("i32", 32),
-    ("i64", 64),
-    ("f16", 16),
-    ("bf16", 16),
-    ("f32", 32),
-    ("f64", 64),
-    ("ptr", 64),
-    ("ptr<global>", 64),
-    ("ptr<shared>", 64),
-    ("ptr<constant>", 64),
-    ("ptr<local>", 64),
-];
-
-impl Type {
-    /// The type of an instruction or function with no result.
-    pub const VOID: Type = Type(0);
-    /// The result of a function that does not return.
-    pub const NEVER: Type = Type(1);
-    /// Not known yet: a literal before its place is seen, or the unnamed result of an unresolved call.
-    pub const UNKNOWN: Type = Type(2);
-    /// One bit as a value, and a byte in memory.
-    pub const BOOL: Type = Type(3);
-    /// An integer of 8 bits. The instruction decides whether an integer is signed.
-    pub const I8: Type = Type(4);
-    /// An integer of 16 bits.
-    pub const I16: Type = Type(5);
-    /// An integer of 32 bits.
-    pub const I32: Type = Type(6);
-    /// An integer of 64 bits, which is also the type of sizes and indices.
-    pub const I64: Type = Type(7);
-    /// IEEE 754 half precision.
-    pub const F16: Type = Type(8);
-    /// The upper half of an `f32`.
-    pub const BF16: Type = Type(9);
-    /// IEEE 754 single precision.
-    pub const F32: Type = Type(10);
-    /// IEEE 754 double precision.
-    pub const F64: Type = Type(11);
-    /// An untyped address in the generic space.
-    pub const PTR: Type = Type(12);
-    /// The integer types, narrowest first.
-    pub const INTS: [Type; 4] = [Type::I8, Type::I16, Type::I32, Type::I64];
-
-    /// The type `ptr<space>`.
-    pub fn pointer_in(space: Space) -> Type {
-        Type(Type::PTR.0 + 1 + space as u32)
-    }
-
-    /// The integer type of this width, if there is one.
-    pub fn int(bits: u32) -> Option<Type> {
-        Type::INTS.into_iter().find(|ty| ty.bits() == bits)
-    }
-
-    /// The built-in type that is written as this one word.
-    pub fn from_word(word: &str) -> Option<Type> {
-        Some(match word {
-            "never" => Type::NEVER,
-            "bool" => Type::BOOL,
-            "i8" => Type::I8,
-            "i16" => Type::I16,
-            "i32" => Type::I32,
-            "i64" => Type::I64,
-            "f16" => Type::F16,
-            "bf16" => Type::BF16,
-            "f32" => Type::F32,
-            "f64" => Type::F64,
-            "ptr" => Type::PTR,
-            _ => return None,
-        })
-    }
-
-    /// How a built-in type is written.
-    pub fn word(self) -> Option<&'static str> {
-        BUILTIN.get(self.index()).map(|row| row.0)
-    }
-
-    /// Whether there are values of this type.
-    #[inline]
-    pub fn is_value(self) -> bool {
-        self > Type::UNKNOWN
-    }
-
-    /// Whether it is an integer type. `bool` is not.
-    #[inline]
-    pub fn is_int(self) -> bool {
-        (Type::I8..=Type::I64).contains(&self)
-    }
-
-    /// Whether `and`, `or` and `xor` take it.
-    #[inline]
-    pub fn is_int_or_bool(self) -> bool {
-        (Type::BOOL..=Type::I64).contains(&self)
-    }
-
-    /// Whether it is one of the four floating-point types.
-    #[inline]
-    pub fn is_float(self) -> bool {
-        (Type::F16..=Type::F64).contains(&self)
-    }
-
-    /// Whether it is `f16` or `bf16`.
-    #[inline]
-    pub fn is_half(self) -> bool {
-        self == Type::F16 || self == Type::BF16
-    }
-
-    /// Whether it is a `ptr` in any space. A reference is not.
-    #[inline]
-    pub fn is_pointer(self) -> bool {
-        self >= Type::PTR && self.index() < BUILTIN.len()
-    }
-
-    /// The width of a scalar. A reference has 64 bits.
-    #[inline]
-    pub fn bits(self) -> u32 {
-        BUILTIN.get(self.index()).map_or(64, |row| row.1.into())
-    }
-
-    /// All of a scalar's bits set. Scalars are held zero-extended in a `u64`.
-    #[inline]
-    pub fn mask(self) -> u64 {
-        u64::MAX >> ((64 - self.bits()) & 63)
-    }
-
-    /// The bits of the least signed value.
-    #[inline]
-    pub fn sign_bit(self) -> u64 {
-        self.mask() ^ (self.mask() >> 1)
-    }
-
-    /// Reads a scalar's bits as a signed number.
-    #[inline]
-    pub fn signed(self, bits: u64) -> i64 {
-        let unused = (64 - self.bits()) & 63;
-        (bits << unused) as i64 >> unused
-    }
 }
 
 /// The declaration of a struct.
@@ -295,33 +155,6 @@ struct Info {
     fields: Vec<Field>,
     census: Census,
     in_progress: bool,
-}
-
-/// What one value holds at all levels. It is kept because a short text can name a type that is too large to walk.
-#[derive(Clone, Copy, Debug, Default)]
-struct Census {
-    scalars: u64,
-    addresses: u64,
-    references: u64,
-    /// The aggregates that have no members. They take no room, so the limit on size does not bound them.
-    empties: u64,
-}
-
-impl Census {
-    fn scalar(is_address: bool, is_reference: bool) -> Self {
-        Self { scalars: 1, addresses: is_address.into(), references: is_reference.into(), empties: 0 }
-    }
-
-    /// That of an aggregate, from each kind of member and how often it occurs.
-    fn of(members: impl IntoIterator<Item = (Census, u64)>) -> Self {
-        let sum = members.into_iter().fold(Self::default(), |sum, (member, times)| Self {
-            scalars: sum.scalars + member.scalars * times,
-            addresses: sum.addresses + member.addresses * times,
-            references: sum.references + member.references * times,
-            empties: sum.empties.saturating_add(member.empties.saturating_mul(times)),
-        });
-        Self { empties: sum.empties.max((sum.scalars == 0).into()), ..sum }
-    }
 }
 
 /// Every type of a module.
@@ -537,108 +370,6 @@ impl Types {
             other => other,
         };
         self.intern(kind)
-    }
-
-    /// Checks a type and works out its layout and fields. A generic type has only its arguments checked.
-    #[inline]
-    pub fn complete(&mut self, ty: Type) -> Result<(), TypeError> {
-        if ty.index() < BUILTIN.len() {
-            return if ty.is_value() { Ok(()) } else { Err(TypeError::NotAValue) };
-        }
-        self.complete_value(ty, 0)?;
-        // An object's fields are laid out only on demand, since they may name ever larger types.
-        if self.is_reference(ty) && !self.is_generic(ty) && self.info[ty].contents.is_none() {
-            self.lay_out_fields(ty, 0)?;
-        }
-        Ok(())
-    }
-
-    fn complete_value(&mut self, ty: Type, depth: u32) -> Result<(), TypeError> {
-        let info = self.info.get(ty).ok_or(TypeError::NotAValue)?;
-        if depth + info.value_depth.max(info.depth) > MAX_TYPE_DEPTH {
-            return Err(TypeError::TooDeep);
-        }
-        if info.parts > MAX_TYPE_PARTS {
-            return Err(TypeError::TooManyParts);
-        }
-        if info.layout.is_some() {
-            return Ok(());
-        }
-        match self.kind(ty).clone() {
-            TypeKind::Param(..) if self.satisfies(ty, None) => Ok(()),
-            TypeKind::Array(element, length) if self.satisfies(length, Some(Bound::Length)) => {
-                self.complete_value(element, depth + 1)?;
-                self.lay_out_array(ty)
-            }
-            TypeKind::Struct(id, args) => {
-                let params = &self.structs.get(id).ok_or(TypeError::NotAValue)?.params;
-                // Whether another parameter's argument fits is known only for each instance.
-                let fits =
-                    |(param, &arg): (&TypeParam, &Type)| self.is_generic(arg) || self.satisfies(arg, param.bound);
-                if params.len() != args.len() || !params.iter().zip(&args).all(fits) {
-                    return Err(TypeError::WrongArguments);
-                }
-                self.lay_out_struct(ty, depth)
-            }
-            _ => Err(TypeError::NotAValue),
-        }
-    }
-
-    fn lay_out_array(&mut self, ty: Type) -> Result<(), TypeError> {
-        let Some((element, length)) = self.as_array(ty).filter(|_| !self.is_generic(ty)) else { return Ok(()) };
-        let Layout { size, align } = self.layout(element);
-        if size.max(1).saturating_mul(length) > MAX_TYPE_SIZE {
-            return Err(TypeError::TooLarge);
-        }
-        let Info { census, value_depth, .. } = self.info[element];
-        let info = &mut self.info[ty];
-        info.layout = Some(Layout { size: size * length, align });
-        (info.census, info.value_depth) = (Census::of([(census, length)]), value_depth + 1);
-        Ok(())
-    }
-
-    fn lay_out_struct(&mut self, ty: Type, depth: u32) -> Result<(), TypeError> {
-        if self.is_generic(ty) {
-            return Ok(());
-        }
-        if self.is_reference(ty) {
-            let info = &mut self.info[ty];
-            (info.layout, info.census) = (Some(Layout { size: 8, align: 8 }), Census::scalar(true, true));
-            return Ok(());
-        }
-        if std::mem::replace(&mut self.info[ty].in_progress, true) {
-            return Err(TypeError::ContainsItself);
-        }
-        let result = self.lay_out_fields(ty, depth);
-        self.info[ty].in_progress = false;
-        result?;
-        let fields = || self.fields(ty).iter().map(|field| &self.info[field.ty]);
-        let census = Census::of(fields().map(|info| (info.census, 1)));
-        let value_depth = fields().map(|info| info.value_depth + 1).max().unwrap_or(0);
-        let info = &mut self.info[ty];
-        (info.layout, info.census, info.value_depth) = (info.contents, census, value_depth);
-        Ok(())
-    }
-
-    fn lay_out_fields(&mut self, ty: Type, depth: u32) -> Result<(), TypeError> {
-        let TypeKind::Struct(id, args) = self.kind(ty).clone() else { return Ok(()) };
-        let def = self.structs[id].clone();
-        let (mut size, mut align, mut fields) = (0u64, def.align.unwrap_or(1), Vec::new());
-        for (name, declared) in def.fields {
-            let field = self.substitute(declared, &args);
-            self.complete_value(field, depth + 1)?;
-            let layout = self.layout(field);
-            let field_align = if def.packed { 1 } else { layout.align };
-            let offset = size.next_multiple_of(field_align.into());
-            fields.push(Field { name, ty: field, offset });
-            (size, align) = (offset + layout.size, align.max(field_align));
-            if size > MAX_TYPE_SIZE {
-                return Err(TypeError::TooLarge);
-            }
-        }
-        self.info[ty].fields = fields;
-        self.info[ty].contents = Some(Layout { size: size.next_multiple_of(align.into()), align });
-        Ok(())
     }
 
     /// Appends a type as the text form writes it.
