@@ -23,7 +23,6 @@ pub fn render(diagnostic: &Diagnostic, colour: Colour) -> String {
     };
     let mut group = Group::with_title(level.primary_title(shortened(&diagnostic.message)));
     // Paths and notes are written as they are, so what came from the input must not reach the terminal as control codes.
-    let harmless = |letter: char| if letter.is_control() { char::REPLACEMENT_CHARACTER } else { letter };
     if let Some(place) = &diagnostic.place {
         let file: String = place.file.chars().map(harmless).collect();
         group = match place.excerpt() {
@@ -51,4 +50,8 @@ fn shortened(text: &str) -> Cow<'_, str> {
     }
     let (start, end) = (text.floor_char_boundary(KEPT), text.ceil_char_boundary(text.len() - KEPT));
     format!("{}…{}", &text[..start], &text[end..]).into()
+}
+
+pub(crate) fn harmless(letter: char) -> char {
+    if letter.is_control() { char::REPLACEMENT_CHARACTER } else { letter }
 }

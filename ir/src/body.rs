@@ -417,6 +417,45 @@ impl Body {
         }
     }
 
+    /// Replaces each parameter that is given the same value on every edge. Returns whether it has found all of them.
+    pub fn replace_trivial_params(&mut self, cfg: &Cfg) -> bool {
+        const MOST_SWEEPS: usize = 8;
+        let mut replacements = Replacements::default();
+        let is_settled = (0..MOST_SWEEPS).any(|_| {
+            let mut again = false;
+            for &block in &cfg.order[1..] {
+                for (position, &param) in self[block].params.iter().enumerate() {
+                    if replacements.contains(param) {
+                        continue;
+                    }
+                    let args = cfg.incoming(block).iter().map(|&edge| self.edge(edge).args[position]);
+                    let mut others = args.map(|arg| replacements.resolve(arg)).filter(|&arg| arg != param);
+                    if let Some(only) = others.next().filter(|&first| others.all(|arg| arg == first)) {
+                        replacements.insert(param, only);
+                        again = true;
+                    }
+                }
+            }
+            !again
+        });
+        if !replacements.is_empty() {
+            self.retain_params(|param| !replacements.contains(param));
+            self.apply(replacements);
+        }
+        is_settled
+    }
+
+    /// Keeps just these blocks, numbered in this order. Returns the old ones, of which those that were kept are empty.
+    pub fn keep_blocks(&mut self, order: &[Block]) -> Arena<Block, BlockData> {
+        let mut old = std::mem::take(&mut self.blocks);
+        let mut renumbered = old.table(Block::ENTRY);
+        order.iter().enumerate().for_each(|(position, &block)| renumbered[block] = Block::new(position));
+        self.blocks = order.iter().map(|&block| std::mem::take(&mut old[block])).collect();
+        let edges = self.blocks.values_mut().flat_map(|block| &mut block.exit.edges);
+        edges.for_each(|edge| edge.target = renumbered[edge.target]);
+        old
+    }
+
     /// Drops unreachable blocks and unplaced values, and renumbers the rest in reverse postorder.
     pub fn compact(&mut self) {
         const ABSENT: Value = Value(u32::MAX);

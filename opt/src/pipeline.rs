@@ -33,7 +33,7 @@ pub struct Optimized {
 impl Optimized {
     /// The remarks among the records.
     pub fn remarks(&self) -> impl Iterator<Item = &Remark> {
-        self.records.iter().filter_map(|record| if let Record::Remark(remark) = record { Some(remark) } else { None })
+        self.records.iter().filter_map(Record::as_remark)
     }
 }
 

@@ -1,13 +1,13 @@
 //! Settles the effects of a freshly resolved module, before anything runs it or optimizes it.
 
 use crate::driver::{Before, contain};
-use crate::passes::{promote_whole_slots, tidy};
+use crate::passes::promote_whole_slots;
 use crate::records::Stage;
 use crate::schedule::solve_wave;
 use crate::threads::Threads;
 use crate::{OptOptions, Pass, Record};
 use irc_analysis::{CallGraph, Promises, Summaries, Weakened, broken_promises, weaken_promises};
-use irc_ir::{Body, Errors, FuncId, Module};
+use irc_ir::{Body, Cfg, Errors, FuncId, Module};
 use std::sync::Arc;
 
 /// A resolved module as its author wrote it, but for stack slots turned into values, with its effects.
@@ -56,7 +56,7 @@ fn promote(module: &Module, id: FuncId, mut body: Body, options: &OptOptions) ->
     let is_watched = watch.needs_labels() && watch.covers(module, id) && !body.blocks.is_empty();
     let before = is_watched.then(|| Before::new(module, id, &mut body, watch, None));
     if !body.blocks.is_empty() && promote_whole_slots(module, &mut body) {
-        tidy::drop_trivial_params(&mut body);
+        body.replace_trivial_params(&Cfg::new(&body));
         body.compact();
         before.into_iter().for_each(|before| _ = before.record(module, id, &mut body, Pass::Promote, &mut records));
     }

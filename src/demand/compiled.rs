@@ -61,7 +61,7 @@ impl Compiled {
 
     /// The remarks among the records.
     pub fn remarks(&self) -> impl Iterator<Item = &Remark> {
-        self.records().filter_map(|record| if let Record::Remark(remark) = record { Some(remark) } else { None })
+        self.records().filter_map(Record::as_remark)
     }
 
     /// The symbol of a global, if the code uses it. It is the same in all results until the global is defined otherwise.

@@ -1,9 +1,10 @@
 //! E-graphs as Graphviz: a box for each class, with its nodes in it.
 
 use super::rewrites::ground_name;
-use super::style::{harmless, item};
+use super::style::item;
 use crate::Record;
 use crate::records::{EClass, EGraph, ENode, Ground};
+use crate::render::harmless;
 use irc_ir::OrderedSet;
 use std::fmt::Write;
 

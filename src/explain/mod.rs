@@ -126,7 +126,7 @@ impl Question {
 }
 
 fn remarks(records: &[Record]) -> impl Iterator<Item = &Remark> {
-    records.iter().filter_map(|record| if let Record::Remark(remark) = record { Some(remark) } else { None })
+    records.iter().filter_map(Record::as_remark)
 }
 
 /// If none of a callee's calls is left, the answer is what became of them.

@@ -1,6 +1,7 @@
 //! Text for a terminal. What came from the input never reaches that as a control code.
 
 use crate::Colour;
+use crate::render::harmless;
 use irc_ir::{Names, Place};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -86,10 +87,6 @@ impl Text {
     pub fn finish(self) -> String {
         self.out
     }
-}
-
-pub fn harmless(letter: char) -> char {
-    if letter.is_control() { char::REPLACEMENT_CHARACTER } else { letter }
 }
 
 /// A function's name as the text form writes it.

@@ -2,17 +2,13 @@
 
 use super::Sites;
 use super::values::constant;
-use irc_ir::{Block, Body, Cfg, Edge, Exit, ExitKind, Function, Handle, Loc, Module, Replacements, Type, Types};
+use irc_ir::{Block, Body, Cfg, Edge, Exit, ExitKind, Function, Loc, Module, Replacements, Type, Types};
 
 /// Unlike [`Body::compact`], this takes any body: a generic one, or one that an edit has broken.
 pub(super) fn drop_unreachable(body: &mut Body) {
     let mut kept = Cfg::reverse_postorder(body);
     kept.sort();
-    let mut renumbered = body.blocks.table(Block::ENTRY);
-    kept.iter().enumerate().for_each(|(position, &block)| renumbered[block] = Block::new(position));
-    body.blocks = kept.iter().map(|&block| std::mem::take(&mut body[block])).collect();
-    let edges = body.blocks.values_mut().flat_map(|block| &mut block.exit.edges);
-    edges.for_each(|edge| edge.target = renumbered[edge.target]);
+    body.keep_blocks(&kept);
 }
 
 pub(super) fn return_zero(types: &Types, function: &mut Function, block: Block) {

@@ -2,7 +2,7 @@
 
 use super::function::Operand;
 use super::{FunctionBuilder, Stamp, Value};
-use crate::{Arena, Block, Cfg, Exit, Handle, Inst, Loc, Op, Type};
+use crate::{Block, Cfg, Exit, Inst, Loc, Op, Type};
 
 /// A block that jumps can go to, for control flow that `if`s and loops do not cover.
 #[derive(Clone, Copy, Debug)]
@@ -219,12 +219,7 @@ impl FunctionBuilder<'_> {
 
     pub(super) fn drop_unreachable_blocks(&mut self) {
         let body = self.body();
-        let (order, mut old) = (Cfg::reverse_postorder(body), std::mem::take(&mut body.blocks));
-        let mut renumbered: Arena<Block, Block> = old.table(Block::ENTRY);
-        order.iter().enumerate().for_each(|(position, &block)| renumbered[block] = Block::new(position));
-        body.blocks = order.iter().map(|&block| std::mem::take(&mut old[block])).collect();
-        let edges = body.blocks.values_mut().flat_map(|block| &mut block.exit.edges);
-        edges.for_each(|edge| edge.target = renumbered[edge.target]);
+        let old = body.keep_blocks(&Cfg::reverse_postorder(body));
         // Their values stay behind, and must not be resolved. A use of one is still found to be undefined.
         for &value in old.values().flat_map(|block| &block.insts) {
             let Inst { ty, loc, .. } = body[value];

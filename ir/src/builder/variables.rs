@@ -5,7 +5,7 @@
 
 use super::function::Operand;
 use super::{FunctionBuilder, Stamp, Value};
-use crate::{Arena, Block, Cfg, Loc, Name, Replacements, Type, handle};
+use crate::{Arena, Block, Cfg, Loc, Name, Type, handle};
 use rustc_hash::FxHashMap;
 
 handle!(VariableId);
@@ -94,27 +94,11 @@ impl FunctionBuilder<'_> {
             }
             next += 1;
         }
-        let (body, mut replacements, mut changed) = (self.body(), Replacements::default(), true);
+        let body = self.body();
         // The edges of blocks that are never reached have no arguments.
         for block in body.blocks.keys().filter(|&block| !cfg.is_reachable(block)) {
             body[block].exit = Default::default();
         }
-        while std::mem::take(&mut changed) {
-            for &block in &cfg.order[1..] {
-                for (position, &param) in body[block].params.iter().enumerate() {
-                    if replacements.contains(param) {
-                        continue;
-                    }
-                    let args = cfg.incoming(block).iter().map(|&edge| body.edge(edge).args[position]);
-                    let mut others = args.map(|arg| replacements.resolve(arg)).filter(|&arg| arg != param);
-                    if let Some(only) = others.next().filter(|&first| others.all(|other| other == first)) {
-                        replacements.insert(param, only);
-                        changed = true;
-                    }
-                }
-            }
-        }
-        body.retain_params(|param| !replacements.contains(param));
-        body.apply(replacements);
+        while !body.replace_trivial_params(&cfg) {}
     }
 }

@@ -3,7 +3,7 @@
 use crate::edit::is_removable;
 use crate::work::Work;
 use crate::{RemarkKind, Topic};
-use irc_ir::{Block, Body, Cfg, Edge, Effect, Exit, ExitKind, Inst, Math, Op, Replacements, Type, Value};
+use irc_ir::{Block, Body, Cfg, Edge, Effect, Exit, ExitKind, Inst, Math, Op, Type, Value};
 
 pub(super) fn always(_: &mut Work, _: &mut Body) -> bool {
     true
@@ -17,7 +17,7 @@ pub(crate) fn tidy(work: &mut Work, body: &mut Body) {
     }
     for _ in 0..MOST_ROUNDS {
         let cfg = Cfg::new(body);
-        let is_settled = replace_trivial_params(body, &cfg);
+        let is_settled = body.replace_trivial_params(&cfg);
         drop_dead_code(work, body, &cfg);
         merge_blocks(body, &cfg);
         let skipped = skip_empty_blocks(body, &cfg);
@@ -27,10 +27,6 @@ pub(crate) fn tidy(work: &mut Work, body: &mut Body) {
         }
     }
     body.compact();
-}
-
-pub(crate) fn drop_trivial_params(body: &mut Body) {
-    replace_trivial_params(body, &Cfg::new(body));
 }
 
 fn is_dead_end(body: &Body, block: Block) -> bool {
@@ -98,31 +94,6 @@ fn shorten_switch(body: &mut Body, block: Block, operand: Value) {
         }
         _ => Exit::switch(operand, default, cases, loc),
     };
-}
-
-/// Replaces each parameter that is given the same value on every edge. Returns whether it has found all of them.
-fn replace_trivial_params(body: &mut Body, cfg: &Cfg) -> bool {
-    const MOST_SWEEPS: usize = 8;
-    let (mut replacements, mut gone) = (Replacements::default(), body.values.table(false));
-    let is_settled = (0..MOST_SWEEPS).any(|_| {
-        let mut again = false;
-        for &block in &cfg.order[1..] {
-            for (position, &param) in body[block].params.iter().enumerate() {
-                let args = cfg.incoming(block).iter().map(|&edge| replacements.resolve(body.edge(edge).args[position]));
-                let mut others = args.filter(|&arg| arg != param && !gone[param]);
-                if let Some(only) = others.next().filter(|&first| others.all(|arg| arg == first)) {
-                    replacements.insert(param, only);
-                    (gone[param], again) = (true, true);
-                }
-            }
-        }
-        !again
-    });
-    if !replacements.is_empty() {
-        body.retain_params(|param| !gone[param]);
-        body.apply(replacements);
-    }
-    is_settled
 }
 
 /// Keeps only what an effect or an exit depends on.

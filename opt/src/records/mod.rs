@@ -95,6 +95,11 @@ pub enum Record {
 }
 
 impl Record {
+    /// The remark, if it is one.
+    pub fn as_remark(&self) -> Option<&Remark> {
+        if let Record::Remark(remark) = self { Some(remark) } else { None }
+    }
+
     /// The function that it is about, without the `@`. Totals are about none.
     pub fn function(&self) -> Option<&str> {
         match self {

@@ -1,5 +1,6 @@
 //! How a command ends, and what it says on standard error.
 
+use irc::explain::Format;
 use irc::{Colour, Diagnostic};
 use std::io::{self, IsTerminal, Write};
 
@@ -62,8 +63,7 @@ pub fn say(text: &str) {
 }
 
 pub fn report<'d>(diagnostics: impl IntoIterator<Item = &'d Diagnostic>) {
-    let colour = colour(&io::stderr());
-    say(&diagnostics.into_iter().map(|diagnostic| irc::render(diagnostic, colour)).collect::<Vec<_>>().join("\n"));
+    say(&Format::Text(colour(&io::stderr())).diagnostics(diagnostics));
 }
 
 /// One line on a terminal that is rewritten as work goes on, and erased when it is dropped. Elsewhere it shows nothing.

@@ -71,11 +71,7 @@ impl Parser<'_> {
     /// The body, with its blocks numbered in the order of their definitions rather than of their first mention.
     fn take_body(&mut self) -> Body {
         let mut body = std::mem::take(&mut self.scope.body);
-        let mut renumbered = body.blocks.table(Block::ENTRY);
-        self.scope.order.iter().zip(body.blocks.keys()).for_each(|(&old, new)| renumbered[old] = new);
-        body.blocks = self.scope.order.iter().map(|&block| std::mem::take(&mut body[block])).collect();
-        let edges = body.blocks.values_mut().flat_map(|block| &mut block.exit.edges);
-        edges.for_each(|edge| edge.target = renumbered[edge.target]);
+        body.keep_blocks(&self.scope.order);
         body
     }
 
