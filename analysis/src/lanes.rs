@@ -10,7 +10,7 @@ const MOST_CHECKS: usize = 24;
 /// How a value of the loop differs from trip to trip.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
 pub enum Variation {
-    /// An `i64` or an address that grows by so much on each trip, or anything that does not change.
+    /// An integer or an address that grows by so much on each trip, or anything that does not change.
     Strided(i64),
     /// A load whose address does not change, or something computed from such loads.
     Uniform,
@@ -18,19 +18,39 @@ pub enum Variation {
     Lanes,
 }
 
-/// A loop of one block, whose parameters only count, and whose loads and stores go through memory in order.
+/// Which way a counter or an address goes from trip to trip.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Direction {
+    /// It grows.
+    Up,
+    /// It shrinks.
+    Down,
+}
+
+impl Direction {
+    /// Of a stride that is exactly one `unit` either way.
+    fn of(stride: i64, unit: u64) -> Option<Self> {
+        (stride.unsigned_abs() == unit).then_some(if stride < 0 { Self::Down } else { Self::Up })
+    }
+}
+
+/// A loop of one block, whose parameters only count, and whose loads and stores all go through memory the same way.
 #[derive(Debug)]
 pub struct LaneLoop {
     /// How many trips the vector form takes at once.
     pub lanes: u32,
     /// For each parameter and instruction. Values from outside the loop are not listed.
     pub variations: OrderedMap<Value, Variation>,
-    /// The loop goes on while `tested comparison bound`. The first grows by one, and the second not at all.
+    /// The loop goes on while `tested comparison bound`. The first moves by one, and the second not at all.
     pub tested: Value,
     /// See `tested`.
     pub comparison: Math,
-    /// The value that `tested` runs up to.
+    /// The value that `tested` runs to.
     pub bound: Value,
+    /// Which way `tested` goes.
+    pub counting: Direction,
+    /// Which way the addresses go. Going down, the first lane holds the last trip.
+    pub walking: Direction,
     /// Pairs of accesses, in their order, of which at least one is a store. The trips are independent unless the bytes of some pair are too close.
     pub hazards: Vec<(Value, Value)>,
 }
@@ -50,6 +70,8 @@ impl LaneLoop {
             tested: a,
             comparison: math,
             bound: b,
+            counting: Direction::Up,
+            walking: Direction::Up,
             hazards: Vec::new(),
         };
         for (&param, &next) in data.params.iter().zip(&exit.edges[back].args) {
@@ -66,10 +88,13 @@ impl LaneLoop {
         if found.stride(a) == Some(0) {
             (found.tested, found.bound, found.comparison) = (b, a, found.comparison.swapped()?);
         }
-        let counts_up = matches!(found.comparison, Math::Slt | Math::Sle | Math::Ult | Math::Ule | Math::Ne);
-        let is_counted = counts_up
-            && body.ty(a) == Type::I64
-            && (found.stride(found.tested), found.stride(found.bound)) == (Some(1), Some(0));
+        found.counting = Direction::of(found.stride(found.tested)?, 1)?;
+        let nears_bound = match found.counting {
+            Direction::Up => matches!(found.comparison, Math::Slt | Math::Sle | Math::Ult | Math::Ule | Math::Ne),
+            Direction::Down => matches!(found.comparison, Math::Sgt | Math::Sge | Math::Ugt | Math::Uge | Math::Ne),
+        };
+        let is_counted = nears_bound && body.ty(a).is_int() && found.stride(found.bound) == Some(0);
+        found.walking = found.common_direction(types, body, &accesses)?;
         for (position, &second) in accesses.iter().enumerate() {
             let is_store = |value: Value| body[value].op == Op::Store;
             let earlier = accesses[..position].iter().filter(|&&first| body[first].args[0] != body[second].args[0]);
@@ -96,6 +121,15 @@ impl LaneLoop {
         if let Variation::Strided(stride) = self.of(value) { Some(stride) } else { None }
     }
 
+    /// The one way that all the accesses which move go, each by its own size.
+    fn common_direction(&self, types: &Types, body: &Body, accesses: &[Value]) -> Option<Direction> {
+        let moving = accesses.iter().filter(|&&access| self.of(access) == Variation::Lanes);
+        let mut directions = moving
+            .map(|&access| Direction::of(self.stride(body[access].args[0])?, types.size(data_type(body, access))));
+        let first = directions.next()??;
+        directions.all(|direction| direction == Some(first)).then_some(first)
+    }
+
     fn variation(&self, types: &Types, body: &Body, value: Value) -> Option<Variation> {
         let inst = &body[value];
         let stride = |position: usize| self.stride(inst.args[position]);
@@ -107,16 +141,15 @@ impl LaneLoop {
                 return None;
             }
             Op::Load if stride(0)? == 0 => Variation::Uniform,
-            Op::Load | Op::Store => (stride(0)? as u64 == types.size(ty) && inst.args[1..].iter().all(|&v| is_data(v)))
-                .then_some(Variation::Lanes)?,
+            Op::Load | Op::Store => inst.args[1..].iter().all(|&v| is_data(v)).then_some(Variation::Lanes)?,
             Op::Field(..) => Variation::Strided(stride(0)?),
             Op::Offset(element) => {
                 Variation::Strided(stride(0)?.checked_add(stride(1)?.checked_mul(types.size(element) as i64)?)?)
             }
-            Op::Math(Math::Add) if let (Some(a), Some(b), Type::I64) = (stride(0), stride(1), ty) => {
+            Op::Math(Math::Add) if let (Some(a), Some(b)) = (stride(0), stride(1)) => {
                 Variation::Strided(a.checked_add(b)?)
             }
-            Op::Math(Math::Sub) if let (Some(a), Some(b), Type::I64) = (stride(0), stride(1), ty) => {
+            Op::Math(Math::Sub) if let (Some(a), Some(b)) = (stride(0), stride(1)) => {
                 Variation::Strided(a.checked_sub(b)?)
             }
             Op::Math(math) if has_lane_form(body, math, &inst.args) && inst.args.iter().all(|&arg| is_data(arg)) => {
@@ -140,10 +173,10 @@ pub fn data_type(body: &Body, value: Value) -> Type {
 /// What a parameter grows by on each trip.
 fn step(types: &Types, body: &Body, param: Value, next: Value) -> Option<i64> {
     let (&[from, by], op) = (body[next].args.as_slice(), body[next].op) else { return None };
-    let by = body.as_bits(by).filter(|_| from == param)? as i64;
+    let (ty, by) = (body.ty(param), body.as_bits(by).filter(|_| from == param)?);
     match op {
-        Op::Math(Math::Add) if body.ty(param) == Type::I64 => Some(by),
-        Op::Offset(element) if body.ty(param) == Type::PTR => by.checked_mul(types.size(element) as i64),
+        Op::Math(Math::Add) if ty.is_int() => Some(ty.signed(by)),
+        Op::Offset(element) if ty == Type::PTR => (by as i64).checked_mul(types.size(element) as i64),
         _ => None,
     }
 }

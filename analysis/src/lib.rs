@@ -24,7 +24,7 @@ pub use interp::{
     Ending, Evaluation, Evaluator, ExternMeaning, KernelFailure, Limits, Rival, RunReport, Scalar, StackEntry, Stop,
     StopKind, ThreadName, check_overlays, run,
 };
-pub use lanes::{LaneLoop, Variation, data_type};
+pub use lanes::{Direction, LaneLoop, Variation, data_type};
 pub use loops::{Loop, LoopId, Loops};
 pub use range::Range;
 pub use resolve::{

@@ -6,7 +6,7 @@
 use super::Writer;
 use super::control::Label;
 use crate::syntax::{Operand, put};
-use irc_analysis::{LaneLoop, Variation, data_type};
+use irc_analysis::{Direction, LaneLoop, Variation, data_type};
 use irc_ir::{Block, Edge, Flags, FuncId, Handle, Math, Module, Op, Shape, Side, Type, Value};
 use rustc_hash::FxHashMap;
 use std::fmt;
@@ -81,8 +81,12 @@ impl<'m> Writer<'m> {
         self.start(repeat);
         let next = self.register();
         let trip = compute!(self, "phi i64 [ 0, %{setup} ], [ {next}, %{repeat} ]");
+        let lowest = match plan.walking {
+            Direction::Up => trip,
+            Direction::Down => compute!(self, "sub i64 -{}, {trip}", plan.lanes - 1),
+        };
         for (&value, _) in plan.variations.iter().filter(|entry| *entry.1 == Variation::Lanes) {
-            self.write_lanes(&plan, value, trip, &mut vectors);
+            self.write_lanes(&plan, value, lowest, &mut vectors);
         }
         emit!(self, "{next} = add nuw i64 {trip}, {}", plan.lanes);
         let is_done = compute!(self, "icmp eq i64 {next}, {trips}");
@@ -109,15 +113,27 @@ impl<'m> Writer<'m> {
         let distance = compute!(self, "mul i64 {trips}, {stride}");
         match self.body.ty(param) {
             Type::PTR => compute!(self, "getelementptr i8, ptr {start}, i64 {distance}"),
-            _ => compute!(self, "add i64 {start}, {distance}"),
+            Type::I64 => compute!(self, "add i64 {start}, {distance}"),
+            narrow => {
+                let ty = self.llvm_type(narrow);
+                let distance = compute!(self, "trunc i64 {distance} to {ty}");
+                compute!(self, "add {ty} {start}, {distance}")
+            }
         }
     }
 
     /// How many trips to make in vectors, and whether there are any and they are independent.
     fn count_trips(&mut self, plan: &LaneLoop) -> (Operand<'m>, Operand<'m>) {
         let (tested, bound) = (self.operands[plan.tested], self.operands[plan.bound]);
-        let goes_on = compute!(self, "icmp {} i64 {tested}, {bound}", plan.comparison);
-        let later = compute!(self, "sub i64 {bound}, {tested}");
+        let ty = self.llvm_type(self.body.ty(plan.tested));
+        let goes_on = compute!(self, "icmp {} {ty} {tested}, {bound}", plan.comparison);
+        let mut later = match plan.counting {
+            Direction::Up => compute!(self, "sub {ty} {bound}, {tested}"),
+            Direction::Down => compute!(self, "sub {ty} {tested}, {bound}"),
+        };
+        if self.body.ty(plan.tested) != Type::I64 {
+            later = compute!(self, "zext {ty} {later} to i64");
+        }
         let trips = compute!(self, "and i64 {later}, -{}", plan.lanes);
         let are_any = compute!(self, "icmp ne i64 {trips}, 0");
         let mut is_safe = compute!(self, "and i1 {goes_on}, {are_any}");
@@ -131,8 +147,8 @@ impl<'m> Writer<'m> {
     fn are_apart(&mut self, plan: &LaneLoop, accesses: [Value; 2], trips: Operand<'m>) -> Operand<'m> {
         let body = self.body;
         let sizes = accesses.map(|access| self.types.size(data_type(body, access)));
-        let [first, second] = accesses.map(|access| self.operands[body[access].args[0]]);
-        let [first, second] = [first, second].map(|address| compute!(self, "ptrtoint ptr {address} to i64"));
+        let addresses = accesses.map(|access| self.operands[body[access].args[0]]);
+        let [first, second] = [0, 1].map(|position| self.along_walk(plan, addresses[position], sizes[position]));
         let ahead = compute!(self, "sub i64 {second}, {first}");
         // Two accesses that move in step change their order only if the second is ahead, by less than a vector.
         if sizes[0] == sizes[1] && accesses.iter().all(|&access| plan.of(access) == Variation::Lanes) {
@@ -148,6 +164,15 @@ impl<'m> Writer<'m> {
             compute!(self, "icmp uge i64 {distance}, {span}")
         });
         compute!(self, "and i1 {is_after}, {is_before}")
+    }
+
+    /// Where an access begins, as a number that grows as the loop goes on. Going down, that is its end, negated.
+    fn along_walk(&mut self, plan: &LaneLoop, address: Operand<'m>, size: u64) -> Operand<'m> {
+        let address = compute!(self, "ptrtoint ptr {address} to i64");
+        match plan.walking {
+            Direction::Up => address,
+            Direction::Down => compute!(self, "sub i64 -{size}, {address}"),
+        }
     }
 
     fn vector_type(&self, plan: &LaneLoop, ty: Type) -> String {
@@ -170,11 +195,12 @@ impl<'m> Writer<'m> {
         vectors
     }
 
+    /// `lowest` is how many elements from its first trip's address an access finds its first lane.
     fn write_lanes(
         &mut self,
         plan: &LaneLoop,
         value: Value,
-        trip: Operand<'m>,
+        lowest: Operand<'m>,
         vectors: &mut FxHashMap<Value, Operand<'m>>,
     ) {
         let (inst, element) = (&self.body[value], data_type(self.body, value));
@@ -185,7 +211,7 @@ impl<'m> Writer<'m> {
             self.lane_math(math, element, &ty, plan.lanes, &args)
         } else {
             let (start, scalar) = (self.operands[inst.args[0]], self.llvm_type(element));
-            let address = compute!(self, "getelementptr {scalar}, ptr {start}, i64 {trip}");
+            let address = compute!(self, "getelementptr {scalar}, ptr {start}, i64 {lowest}");
             let align = if inst.flags.contains(Flags::UNALIGNED) { 1 } else { self.types.layout(element).align };
             if inst.op == Op::Store {
                 return emit!(self, "store {ty} {}, ptr {address}, align {align}", vectors[&inst.args[1]]);
