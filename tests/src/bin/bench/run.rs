@@ -7,9 +7,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-const LIBRARY_TRIES: u32 = 7;
-/// A nest runs for milliseconds, so it takes more tries to find a quiet moment.
-const NEST_TRIES: u32 = 30;
+/// A shared machine can be a third slower for seconds on end, so it takes many tries to find each rival a quiet moment.
+const TRIES: u32 = 40;
 /// Rounds of the work in each try. The first warms the caches.
 const ROUNDS: &str = "2";
 
@@ -28,13 +27,10 @@ pub fn run_time(selection: &Selection) -> Outcome<()> {
     println!("\n{:<18}{:>12}{:>12}{:>14}", "time to run", "opt -O2", "irc", "irc, opt -O2");
     for library in libraries {
         let (build, unit) = (build_of(library.name()), library.unit()?);
-        compare(&build, &unit, &library.driver(&build, &unit)?, LIBRARY_TRIES)?;
+        compare(&build, &unit, &library.driver(&build, &unit)?)?;
     }
     let driver = build_of("driver").clang_objects(&Unit::file(source("measured/measure.c")), "-O2")?;
-    let ratios = nests
-        .iter()
-        .map(|nest| compare(&build_of(&nest.name), nest, &driver, NEST_TRIES))
-        .collect::<Outcome<Vec<_>>>()?;
+    let ratios = nests.iter().map(|nest| compare(&build_of(&nest.name), nest, &driver)).collect::<Outcome<Vec<_>>>()?;
     if ratios.len() > 1 {
         print_ratios(
             "mean of the nests",
@@ -51,13 +47,13 @@ fn print_ratios(name: &str, peer: &str, [alone, followed]: [f64; 2]) {
 }
 
 /// Prints and returns the times of irc's code, alone and after `opt -O2`, over that of `opt -O2`'s own.
-fn compare(build: &Build, unit: &Unit, driver: &[PathBuf], tries: u32) -> Outcome<[f64; 2]> {
+fn compare(build: &Build, unit: &Unit, driver: &[PathBuf]) -> Outcome<[f64; 2]> {
     let llvm = build.optimizable_llvm(unit)?;
     let lowered = build.lower(&build.irc_opt(&build.import(&llvm)?, &[])?)?;
     let link = |llvm: &Path| build.link(&[&[build.llc(llvm, "-O2")?], driver].concat());
     let programs = [link(&build.llvm_opt(&llvm)?)?, link(&lowered)?, link(&build.llvm_opt(&lowered)?)?];
     let mut expected = None;
-    let [peer, alone, followed] = best_of(tries, |rival| {
+    let [peer, alone, followed] = best_of(TRIES, |rival| {
         let output = run(Command::new(&programs[rival]).arg(ROUNDS))?;
         if *expected.get_or_insert_with(|| output.stdout.clone()) != output.stdout {
             return Err(format!("{} and {} differ in output", programs[0].display(), programs[rival].display()));
