@@ -7,7 +7,7 @@ use irc_tests::c::{Build, Outcome, kept_directory};
 use irc_tests::shapes::SHAPES;
 
 const SIZES: [usize; 3] = [10_000, 100_000, 1_000_000];
-const TRIES: u32 = 3;
+const TRIES: u32 = 5;
 
 pub fn growth(selection: &Selection) -> Outcome<()> {
     let build = Build::new(&kept_directory("bench").join("shapes"));
