@@ -6,7 +6,7 @@ use crate::usage::{least_of, megabytes};
 use irc_tests::c::{Build, Library, Outcome, kept_directory};
 use std::process::Command;
 
-const TRIES: u32 = 30;
+const TRIES: usize = 30;
 
 pub fn compile_time(selection: &Selection) -> Outcome<()> {
     let selected = Library::ALL.into_iter().filter(|library| selection.includes(&["compile", library.name()]));

@@ -2,12 +2,12 @@
 
 use crate::Selection;
 use crate::timing::milliseconds;
-use crate::usage::{Usage, least_of, megabytes};
+use crate::usage::{Usage, median_of, megabytes};
 use irc_tests::c::{Build, Outcome, kept_directory};
 use irc_tests::shapes::SHAPES;
 
 const SIZES: [usize; 3] = [10_000, 100_000, 1_000_000];
-const TRIES: u32 = 5;
+const TRIES: usize = 5;
 
 pub fn growth(selection: &Selection) -> Outcome<()> {
     let build = Build::new(&kept_directory("bench").join("shapes"));
@@ -26,7 +26,7 @@ pub fn growth(selection: &Selection) -> Outcome<()> {
             command.args(["opt", "--jobs", "1"]).arg(path).arg("-o").arg(build.path("optimized.ir"));
             command
         });
-        let usages = least_of(TRIES, &commands)?;
+        let usages = median_of(TRIES, &commands)?;
         let factors = |of: fn(&Usage) -> f64| {
             usages.windows(2).map(|pair| format!("{:>8.1}×", of(&pair[1]) / of(&pair[0]))).collect::<String>()
         };

@@ -13,17 +13,35 @@ pub struct Usage {
 }
 
 /// The least of each figure in several tries, for commands that take turns.
-pub fn least_of<const N: usize>(tries: u32, commands: &[Command; N]) -> Outcome<[Usage; N]> {
-    let mut least = [Usage { processor: Duration::MAX, clock: Duration::MAX, peak_bytes: u64::MAX }; N];
+pub fn least_of<const N: usize>(tries: usize, commands: &[Command; N]) -> Outcome<[Usage; N]> {
+    Ok(in_turns(tries, commands)?.map(|usages| ranked(&usages, 0)))
+}
+
+/// The median, for commands of unlike length: only a short one can fit in a shared machine's quiet moments.
+pub fn median_of<const N: usize>(tries: usize, commands: &[Command; N]) -> Outcome<[Usage; N]> {
+    Ok(in_turns(tries, commands)?.map(|usages| ranked(&usages, tries / 2)))
+}
+
+fn in_turns<const N: usize>(tries: usize, commands: &[Command; N]) -> Outcome<[Vec<Usage>; N]> {
+    let mut all = [const { Vec::new() }; N];
     for _ in 0..tries {
-        for (command, least) in commands.iter().zip(&mut least) {
-            let Usage { processor, clock, peak_bytes } = measure(command)?;
-            least.processor = processor.min(least.processor);
-            least.clock = clock.min(least.clock);
-            least.peak_bytes = peak_bytes.min(least.peak_bytes);
+        for (command, usages) in commands.iter().zip(&mut all) {
+            usages.push(measure(command)?);
         }
     }
-    Ok(least)
+    Ok(all)
+}
+
+/// Each figure at this rank among its kind, from the least.
+fn ranked(usages: &[Usage], rank: usize) -> Usage {
+    fn figure<T: Ord + Copy>(usages: &[Usage], rank: usize, of: fn(&Usage) -> T) -> T {
+        *Vec::from_iter(usages.iter().map(of)).select_nth_unstable(rank).1
+    }
+    Usage {
+        processor: figure(usages, rank, |usage| usage.processor),
+        clock: figure(usages, rank, |usage| usage.clock),
+        peak_bytes: figure(usages, rank, |usage| usage.peak_bytes),
+    }
 }
 
 fn measure(command: &Command) -> Outcome<Usage> {
