@@ -2,11 +2,11 @@
 
 use crate::Selection;
 use crate::timing::milliseconds;
-use crate::usage::{least_of, megabytes};
+use crate::usage::{in_turns, megabytes};
 use irc_tests::c::{Build, Library, Outcome, kept_directory};
 use std::process::Command;
 
-const TRIES: usize = 30;
+const TRIES: u32 = 31;
 
 pub fn compile_time(selection: &Selection) -> Outcome<()> {
     let selected = Library::ALL.into_iter().filter(|library| selection.includes(&["compile", library.name()]));
@@ -23,16 +23,16 @@ pub fn compile_time(selection: &Selection) -> Outcome<()> {
         commands[0].args(["-O2", "-S"]).arg(llvm).arg("-o").arg(build.path("timed.ll"));
         commands[1].args(["opt", "--jobs", "1"]).arg(&module).arg("-o").arg(build.path("timed.ir"));
         commands[2].arg("opt").arg(&module).arg("-o").arg(build.path("timed.ir"));
-        let [peer, own, shared] = least_of(TRIES, &commands)?;
+        let rounds = in_turns(TRIES, &commands)?;
         println!(
             "{:<18}{:>12}{:>12}{:>13.2}×{:>12}{:>12}{:>15.2}×",
             library.name(),
-            milliseconds(peer.processor),
-            milliseconds(own.processor),
-            peer.processor.div_duration_f64(own.processor),
-            megabytes(peer.peak_bytes),
-            megabytes(own.peak_bytes),
-            own.clock.div_duration_f64(shared.clock),
+            milliseconds(rounds.median(|[peer, ..]| peer.processor)),
+            milliseconds(rounds.median(|[_, own, _]| own.processor)),
+            rounds.median(|[peer, own, _]| peer.processor.div_duration_f64(own.processor)),
+            megabytes(rounds.median(|[peer, ..]| peer.peak_bytes)),
+            megabytes(rounds.median(|[_, own, _]| own.peak_bytes)),
+            rounds.median(|[_, own, shared]| own.clock.div_duration_f64(shared.clock)),
         );
     }
     Ok(())

@@ -1,16 +1,15 @@
 //! C programs through irc and through `opt -O2`: how fast the code of each runs.
 
 use crate::Selection;
-use crate::timing::{best_of, geometric_mean, milliseconds};
+use crate::timing::{Rounds, geometric_mean, milliseconds};
 use irc_tests::c::{Build, Library, Outcome, Unit, kept_directory, run, source, sources_in};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-/// A shared machine can be a third slower for seconds on end, so it takes many tries to find each rival a quiet moment.
-const TRIES: u32 = 40;
-/// Rounds of the work in each try. The first warms the caches.
-const ROUNDS: &str = "2";
+const TRIES: u32 = 41;
+/// How often each try does the work. The first time warms the caches.
+const REPEATS: &str = "2";
 
 fn build_of(name: &str) -> Build {
     Build::new(&kept_directory("bench").join(name))
@@ -53,15 +52,15 @@ fn compare(build: &Build, unit: &Unit, driver: &[PathBuf]) -> Outcome<[f64; 2]> 
     let link = |llvm: &Path| build.link(&[&[build.llc(llvm, "-O2")?], driver].concat());
     let programs = [link(&build.llvm_opt(&llvm)?)?, link(&lowered)?, link(&build.llvm_opt(&lowered)?)?];
     let mut expected = None;
-    let [peer, alone, followed] = best_of(TRIES, |rival| {
-        let output = run(Command::new(&programs[rival]).arg(ROUNDS))?;
+    let rounds = Rounds::<_, 3>::measure(TRIES, |rival| {
+        let output = run(Command::new(&programs[rival]).arg(REPEATS))?;
         if *expected.get_or_insert_with(|| output.stdout.clone()) != output.stdout {
             return Err(format!("{} and {} differ in output", programs[0].display(), programs[rival].display()));
         }
         let nanoseconds = String::from_utf8_lossy(&output.stderr).trim().parse();
         nanoseconds.map(Duration::from_nanos).map_err(|_| format!("{} gives no time", programs[rival].display()))
     })?;
-    let ratios = [alone, followed].map(|own| own.div_duration_f64(peer));
-    print_ratios(&unit.name, &milliseconds(peer), ratios);
+    let ratios = [1, 2].map(|own| rounds.median(|times| times[own].div_duration_f64(times[0])));
+    print_ratios(&unit.name, &milliseconds(rounds.median(|&[peer, ..]| peer)), ratios);
     Ok(ratios)
 }

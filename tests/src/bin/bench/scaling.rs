@@ -2,12 +2,12 @@
 
 use crate::Selection;
 use crate::timing::milliseconds;
-use crate::usage::{Usage, median_of, megabytes};
+use crate::usage::{Usage, in_turns, megabytes};
 use irc_tests::c::{Build, Outcome, kept_directory};
 use irc_tests::shapes::SHAPES;
 
 const SIZES: [usize; 3] = [10_000, 100_000, 1_000_000];
-const TRIES: usize = 5;
+const TRIES: u32 = 5;
 
 pub fn growth(selection: &Selection) -> Outcome<()> {
     let build = Build::new(&kept_directory("bench").join("shapes"));
@@ -26,16 +26,17 @@ pub fn growth(selection: &Selection) -> Outcome<()> {
             command.args(["opt", "--jobs", "1"]).arg(path).arg("-o").arg(build.path("optimized.ir"));
             command
         });
-        let usages = median_of(TRIES, &commands)?;
+        let rounds = in_turns(TRIES, &commands)?;
         let factors = |of: fn(&Usage) -> f64| {
-            usages.windows(2).map(|pair| format!("{:>8.1}×", of(&pair[1]) / of(&pair[0]))).collect::<String>()
+            let factor = |step: usize| rounds.median(|sizes| of(&sizes[step]) / of(&sizes[step - 1]));
+            (1..SIZES.len()).map(|step| format!("{:>8.1}×", factor(step))).collect::<String>()
         };
         println!(
             "{:<18}{:>12}{}{:>12}{}",
             shape.name,
-            milliseconds(usages[0].processor),
+            milliseconds(rounds.median(|[smallest, ..]| smallest.processor)),
             factors(|usage| usage.processor.as_secs_f64()),
-            megabytes(usages[0].peak_bytes),
+            megabytes(rounds.median(|[smallest, ..]| smallest.peak_bytes)),
             factors(|usage| usage.peak_bytes as f64),
         );
     }

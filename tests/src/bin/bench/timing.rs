@@ -1,6 +1,7 @@
-//! Timing on a noisy machine: processor time, rivals taking turns, and the least of several tries.
+//! Timing on a noisy machine: processor time, rivals taking turns, and several tries.
 
 use irc_tests::c::Outcome;
+use std::cmp::Ordering;
 use std::time::Duration;
 
 /// The least time of each of `N` rivals, which `measure` is asked for in turn.
@@ -15,6 +16,29 @@ pub fn best_of<const N: usize>(
         }
     }
     Ok(best)
+}
+
+/// Rounds in which each of `N` rivals was measured once.
+pub struct Rounds<T, const N: usize>(Vec<[T; N]>);
+
+impl<T: Copy + Default, const N: usize> Rounds<T, N> {
+    pub fn measure(rounds: u32, mut measure: impl FnMut(usize) -> Outcome<T>) -> Outcome<Self> {
+        let mut all = vec![[T::default(); N]; rounds as usize];
+        for round in &mut all {
+            for (rival, result) in round.iter_mut().enumerate() {
+                *result = measure(rival)?;
+            }
+        }
+        Ok(Self(all))
+    }
+
+    /// The median of a figure of each round. A shared machine changes speed for seconds on end, so a ratio is taken
+    /// within a round: the least times of two rivals may come from different speeds.
+    pub fn median<F: PartialOrd + Copy>(&self, figure: impl Fn(&[T; N]) -> F) -> F {
+        let mut figures = Vec::from_iter(self.0.iter().map(figure));
+        figures.sort_by(|left, right| left.partial_cmp(right).unwrap_or(Ordering::Equal));
+        figures[figures.len() / 2]
+    }
 }
 
 /// The processor time of the processes that `work` starts and waits for.
