@@ -6,6 +6,8 @@ mod binary;
 pub mod c;
 pub mod case;
 pub mod generate;
+pub mod gpu_suite;
+pub mod kernels;
 mod literal;
 pub mod local_memory;
 #[cfg(doctest)]

@@ -1,12 +1,10 @@
 //! Kernels in the interpreter. Each program in `kernels/` states what it prints, and how it ends, in its comments.
 
-mod kernels_support;
-
-use kernels_support::{Expectation, programs, run};
+use irc_tests::kernels::{Expectation, programs, run};
 
 #[test]
 fn programs_do_what_they_state() {
-    for (name, text) in programs("runs").into_iter().chain(programs("stops")) {
+    for (name, text) in programs("kernels/runs").into_iter().chain(programs("kernels/stops")) {
         let (outcome, expected) = (run(&[&text]), Expectation::of(&text));
         assert_eq!(outcome.output, expected.output, "{name}: {}", outcome.report);
         assert_eq!(outcome.report.is_empty(), expected.said.is_empty(), "{name}: {}", outcome.report);
@@ -23,7 +21,7 @@ fn optimized(text: &str) -> String {
 
 #[test]
 fn formatting_and_optimizing_change_no_result() {
-    for (name, text) in programs("runs") {
+    for (name, text) in programs("kernels/runs") {
         let formatted = irc::print(&irc::parse(&[irc::Source::new("0.ir", text.as_str())]).unwrap());
         let expected = run(&[&text]);
         for rewritten in [formatted, optimized(&text)] {

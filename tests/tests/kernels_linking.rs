@@ -1,8 +1,6 @@
 //! Several files as one module.
 
-mod kernels_support;
-
-use kernels_support::{resolved, run};
+use irc_tests::kernels::{resolved, run};
 
 #[test]
 fn private_names_stay_apart() {

@@ -1,15 +1,14 @@
 //! Reads the programs in `kernels/`, and runs them in the interpreter.
 
-#![allow(dead_code, reason = "each test binary uses its own part")]
-
 use irc_analysis::{Ending, Limits, ResolveOptions, resolve};
 use irc_ir::{Math, Module, Shape, Source, Type};
 use std::path::Path;
 
-/// The name and text of each program in a folder. A file holds several, with a line of `// ---` between them.
+/// The name and text of each program in a folder of `tests`. A file holds several, with a line of `// ---` between them.
 pub fn programs(folder: &str) -> Vec<(String, String)> {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("kernels").join(folder);
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join(folder);
     let mut paths: Vec<_> = folder.read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
+    paths.retain(|path| path.extension().is_some_and(|extension| extension == "ir"));
     paths.sort();
     let mut programs = Vec::new();
     for path in paths {
