@@ -2,7 +2,7 @@
 
 use crate::Errors;
 use irc_analysis::{Ending, Limits, ResolveOptions, RunReport, StopKind, lint_overlays, resolve};
-use irc_ir::{Diagnostic, EffectSet, Module, Severity};
+use irc_ir::{Diagnostic, EffectSet, Function, Global, Module, Severity};
 use irc_lower::{LowerOptions, validate};
 use irc_opt::{AsWritten, Level, OptOptions, Optimized};
 
@@ -48,9 +48,31 @@ pub fn optimize(source: &Module, options: &Options) -> Result<Optimized, Errors>
 }
 
 pub(crate) fn optimize_resolved(module: Module, options: &OptOptions) -> Result<Optimized, Errors> {
+    refuse_low_level_forms(&module)?;
     let is_by_hand = options.level == Level::Resolve || options.passes.is_some();
     let input = if is_by_hand { untouched(module, options) } else { irc_opt::prepare(module, options) };
     irc_opt::optimize(input?, options)
+}
+
+/// The passes take a throw to end the program, and a definition to be the only one.
+fn refuse_low_level_forms(module: &Module) -> Result<(), Errors> {
+    let in_function = |function: &Function| {
+        let body = &function.body;
+        function
+            .attributes
+            .weak
+            .then_some((function.loc, "weak"))
+            .or(body.low_level_form().map(|(loc, word)| (body.origin(loc), word)))
+    };
+    let in_global = |global: &Global| {
+        let marks = [(global.weak, "weak"), (global.thread_local, "thread_local")];
+        marks.into_iter().find(|mark| mark.0).map(|(_, word)| (global.loc, word))
+    };
+    let found = module.functions.values().find_map(in_function).or_else(|| module.globals.values().find_map(in_global));
+    found.map_or(Ok(()), |(loc, word)| {
+        let error = module.error(loc, format!("`{word}` belongs to legalized IR, which cannot be optimized"));
+        Err(error.note("`irc run` can interpret it").into())
+    })
 }
 
 /// Finds all that would make compiling a module fail. If nothing would, gives the warnings.

@@ -1,7 +1,7 @@
 //! Whether two accesses, or an access and an instruction, may touch the same bytes.
 
 use crate::{Escapes, Memory, Summaries};
-use irc_ir::{Body, Inst, Math, Module, Op, Ordering, Symbol, Type, Value};
+use irc_ir::{Behaviour, Body, Inst, Math, Module, Op, Ordering, Symbol, Type, Use, Value};
 use smallvec::SmallVec;
 
 /// Some bytes at `base + offset + Σ scale × index`. The arithmetic wraps, as that of addresses does.
@@ -192,6 +192,12 @@ impl<'a> Aliasing<'a> {
         self.may_share_allocation(body, address, location.base)
     }
 
+    /// Whether an operand that may lead to the bytes has a use that is `wanted`.
+    fn uses(&self, body: &Body, inst: &Inst, wanted: impl Fn(Use) -> bool, location: &Location) -> bool {
+        let mut used = inst.args.iter().enumerate().filter(|(position, _)| wanted(inst.op.row().use_of(*position)));
+        used.any(|(_, &arg)| self.module.types.holds_address(body.ty(arg)) && self.touches(body, arg, location))
+    }
+
     /// Of the host's memory, a launch reaches only the objects that it is given.
     fn lends(&self, body: &Body, launch: &Inst, location: &Location) -> bool {
         launch.args.iter().any(|&arg| self.module.types.is_reference(body.ty(arg)) && self.touches(body, arg, location))
@@ -209,8 +215,7 @@ impl<'a> Aliasing<'a> {
                 self.overlap(body, &self.span(body, inst, 0), location) != Overlap::None
             }
             Op::Call(callee) => self.call_touches(body, &inst.args, self.summaries[callee].writes_on_return, location),
-            Op::Atomic(atomic) if atomic.ordering == Ordering::Relaxed => self.touches(body, inst.args[0], location),
-            Op::Store => self.touches(body, inst.args[0], location),
+            op if is_confined_to_operands(op) => self.uses(body, inst, Use::writes, location),
             _ => self.call_touches(body, &inst.args, Memory::ANY, location),
         }
     }
@@ -225,9 +230,10 @@ impl<'a> Aliasing<'a> {
                 self.overlap(body, &self.span(body, inst, 1), location) != Overlap::None
             }
             Op::Call(callee) => self.call_touches(body, &inst.args, self.summaries[callee].reads, location),
-            Op::Load | Op::Store => self.touches(body, inst.args[0], location),
-            Op::Print => inst.args.iter().any(|&arg| body.ty(arg).is_pointer() && self.touches(body, arg, location)),
             Op::Memset | Op::New => inst.is_volatile(),
+            op if is_confined_to_operands(op) => {
+                self.uses(body, inst, |usage| usage.reads() || (usage.writes() && inst.is_volatile()), location)
+            }
             _ => may_write_memory(inst) && self.call_touches(body, &inst.args, Memory::ANY, location),
         }
     }
@@ -239,22 +245,22 @@ impl<'a> Aliasing<'a> {
     }
 }
 
+/// Whether it reaches no memory but through its operands, and makes no other thread's writes visible.
+fn is_confined_to_operands(op: Op) -> bool {
+    matches!(op.row().behaviour, Behaviour::Accesses | Behaviour::Prints)
+        || (op.row().behaviour == Behaviour::Atomic && op.ordering().is_some_and(|it| it.0 == Ordering::Relaxed))
+}
+
 fn may_write_memory(inst: &Inst) -> bool {
-    use Op::*;
-    !inst.op.is_pure()
-        && !matches!(
-            inst.op,
-            Math(_)
-                | GetElement
-                | WithElement
-                | Alloca(..)
-                | Load
-                | GetField(_)
-                | Print
-                | Thread(..)
-                | KernelState
-                | DynamicShared
-        )
+    use Behaviour::*;
+    let row = inst.op.row();
+    match row.behaviour {
+        Leaf | Pure | Checked(_) | Queries | Prints => false,
+        // Fresh memory is filled with the operands.
+        Allocates => row.rest.is_some() || !row.operands.is_empty(),
+        Accesses => row.writes(),
+        Atomic | Synchronizes | Exchanges | Calls | Opaque => true,
+    }
 }
 
 /// The pointer that an address is computed from, as far back as is quick to find.

@@ -1,7 +1,7 @@
 //! Which of a function's slots and objects nothing else can reach.
 
 use crate::Summaries;
-use irc_ir::{Arena, Body, Cfg, Op, Value};
+use irc_ir::{Arena, Behaviour, Body, Cfg, Op, Use, Value};
 
 /// For each slot and object of a body, whether other code may come by its address.
 pub struct Escapes {
@@ -22,23 +22,20 @@ impl Escapes {
         for &block in order {
             for &value in &body[block].insts {
                 let inst = &body[value];
-                found.roots[value] = match inst.op {
-                    Op::Alloca(..) | Op::New => Some(value),
-                    Op::Offset(_) | Op::Field(..) => found.roots[inst.args[0]],
+                let row = inst.op.row();
+                found.roots[value] = match row.operands.first() {
+                    _ if row.behaviour == Behaviour::Allocates => Some(value),
+                    Some(Use::Base) => found.roots[inst.args[0]],
                     _ => None,
                 };
                 for (position, &arg) in inst.args.iter().enumerate() {
                     let Some(root) = found.roots[arg] else { continue };
                     let kept = match inst.op {
-                        Op::Offset(_) | Op::Field(..) | Op::Load | Op::GetField(_) | Op::Print => false,
-                        Op::Memcpy | Op::Memmove | Op::Memset | Op::ToDevice | Op::ToHost => false,
-                        Op::Store | Op::SetField(_) | Op::Atomic(_) => position > 0,
-                        Op::Math(math) => !math.is_comparison(),
                         Op::Call(callee) => {
                             (summaries[callee].captures | summaries[callee].returns).has_argument(position)
                         }
                         Op::Launch(..) => launches_keep || body[arg].op != Op::New,
-                        _ => true,
+                        _ => row.use_of(position).escapes(),
                     };
                     found.escaped[root] |= kept;
                 }

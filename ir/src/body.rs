@@ -97,6 +97,11 @@ pub enum ExitKind {
     Switch(Box<[i128]>),
     /// Throws the name that this string holds.
     Throw(StrId),
+    /// Throws the name that its operand points to, as a handler does to pass on what it has [caught](Op::Caught).
+    Rethrow,
+    /// Takes the first edge if the block's last instruction completes, and the second, to a handler, if that throws. The
+    /// first edge is the only way into its block, and the instruction's result is defined from there on.
+    Catch,
     /// Reaching it is undefined.
     #[default]
     Unreachable,
@@ -141,6 +146,16 @@ impl Exit {
     /// A `throw`.
     pub fn throw(name: StrId, loc: Loc) -> Self {
         Self { kind: ExitKind::Throw(name), loc, ..Self::default() }
+    }
+
+    /// A `throw` of the name that a value points to.
+    pub fn rethrow(name: Value, loc: Loc) -> Self {
+        Self { kind: ExitKind::Rethrow, operand: Some(name), loc, ..Self::default() }
+    }
+
+    /// A `catch`.
+    pub fn catch(completed: Block, handler: Edge, loc: Loc) -> Self {
+        Self { kind: ExitKind::Catch, operand: None, edges: smallvec![completed.into(), handler], loc }
     }
 
     /// An `unreachable`.
@@ -305,6 +320,18 @@ impl Body {
     /// Every instruction, block by block.
     pub fn insts(&self) -> impl Iterator<Item = Value> {
         self.blocks.values().flat_map(|block| block.insts.iter().copied())
+    }
+
+    /// The place and the word of an instruction or an exit that only legalization writes, if the body has one.
+    pub fn low_level_form(&self) -> Option<(Loc, &'static str)> {
+        self.blocks.values().find_map(|block| match block.exit.kind {
+            ExitKind::Catch => Some((block.exit.loc, "catch")),
+            ExitKind::Rethrow => Some((block.exit.loc, "rethrow")),
+            _ => {
+                let found = block.insts.iter().map(|&value| &self[value]).find(|inst| inst.op.row().is_low_level);
+                found.map(|inst| (inst.loc, inst.op.word()))
+            }
+        })
     }
 
     /// The number of instructions and exits.

@@ -30,6 +30,15 @@ impl<'m> Copier<'m> {
         Self { from, to, types, unfilled: Vec::new(), structs, tables, globals, functions }
     }
 
+    /// Makes mentions of a function or a global stand for one that the other module already has.
+    pub fn identify(&mut self, original: Symbol, copy: Symbol) {
+        match (original, copy) {
+            (Symbol::Function(original), Symbol::Function(copy)) => _ = self.functions.insert(original, copy),
+            (Symbol::Global(original), Symbol::Global(copy)) => _ = self.globals.insert(original, copy),
+            _ => {}
+        }
+    }
+
     /// Lays out the types that were copied.
     pub fn finish(mut self) {
         while let Some(id) = self.unfilled.pop() {
@@ -66,6 +75,7 @@ impl<'m> Copier<'m> {
         }
         let kind = match self.from.types.kind(ty) {
             TypeKind::Array(element, length) => TypeKind::Array(self.ty(*element), self.ty(*length)),
+            TypeKind::Vector(lane, count) => TypeKind::Vector(self.ty(*lane), self.ty(*count)),
             TypeKind::Struct(id, args) => {
                 TypeKind::Struct(self.structure(*id), args.iter().map(|&arg| self.ty(arg)).collect())
             }

@@ -5,8 +5,8 @@
 use crate::typing::{is_open, operand_type};
 use crate::verify::{verify_function, verify_handles};
 use crate::{
-    Block, Body, Diagnostic, Errors, ExitKind, FuncId, Function, Late, Literal, Loc, Module, Name, Op, Shape,
-    Signature, Type, Value,
+    Block, Body, Diagnostic, Errors, ExitKind, FuncId, Function, Inst, Late, Literal, Loc, Math, Module, Name, Op,
+    Shape, Signature, Type, Value,
 };
 
 /// Copies a method with its type parameters replaced, and checks the copy in full.
@@ -95,7 +95,7 @@ fn elaborate(module: &mut Module, function: &mut Function, errors: &mut Vec<Diag
     }
     let generic = !function.type_params.is_empty();
     let before = errors.len();
-    let mut elaborator = Elaborator { module, body: &mut function.body, generic, errors };
+    let mut elaborator = Elaborator { module, body: &mut function.body, generic, errors, insts: Vec::new() };
     elaborator.body.blocks.keys().for_each(|block| elaborator.block(block, result));
     errors.len() == before
 }
@@ -104,13 +104,16 @@ struct Elaborator<'a> {
     module: &'a Module,
     body: &'a mut Body,
     generic: bool,
+    /// The instructions of the block in hand so far, with a `splat` for each literal that stands for a vector.
+    insts: Vec<Value>,
     errors: &'a mut Vec<Diagnostic>,
 }
 
 impl Elaborator<'_> {
     fn block(&mut self, block: Block, result: Type) {
-        for position in 0..self.body[block].insts.len() {
-            self.inst(self.body[block].insts[position]);
+        for value in std::mem::take(&mut self.body[block].insts) {
+            self.inst(value);
+            self.insts.push(value);
         }
         let mut exit = std::mem::take(&mut self.body[block].exit);
         let wanted = (exit.kind == ExitKind::Return).then_some(result).filter(|ty| ty.is_value());
@@ -131,7 +134,7 @@ impl Elaborator<'_> {
                 }
             }
         }
-        self.body[block].exit = exit;
+        (self.body[block].insts, self.body[block].exit) = (std::mem::take(&mut self.insts), exit);
     }
 
     fn inst(&mut self, value: Value) {
@@ -141,6 +144,7 @@ impl Elaborator<'_> {
         {
             self.find_field(value, self.body.late[id].clone());
         }
+        self.find_vector_form(value);
         for position in 0..self.body[value].args.len() {
             let inst = &self.body[value];
             let arg = inst.args[position];
@@ -149,7 +153,7 @@ impl Elaborator<'_> {
             }
             let wanted = match inst.op {
                 Op::Late(id) if self.body.late[id].callee().is_none() => continue,
-                Op::Make | Op::New | Op::WithElement if open => continue,
+                Op::Make | Op::New | Op::WithElement | Op::Splat if open => continue,
                 Op::Math(math) if math.shape() == Shape::FloatCompare => {
                     operand_type(self.module, self.body, inst, position).or(Some(Type::F64))
                 }
@@ -157,6 +161,19 @@ impl Elaborator<'_> {
             };
             self.body[value].args[position] = self.typed(arg, wanted);
         }
+    }
+
+    /// Scalars and vectors share the words of arithmetic and of `offset`.
+    fn find_vector_form(&mut self, value: Value) {
+        let inst = &self.body[value];
+        let has_vector_operand = |count: usize| inst.args.iter().take(count).any(|&arg| self.body.ty(arg).is_vector());
+        self.body[value].op = match inst.op {
+            // A `select` on one `bool` chooses between whole values, whatever they are.
+            Op::Math(Math::Select) if has_vector_operand(1) => Op::Lanes(Math::Select),
+            Op::Math(math) if math != Math::Select && (inst.ty.is_vector() || has_vector_operand(2)) => Op::Lanes(math),
+            Op::Offset(element) if inst.ty.is_vector() => Op::LaneOffset(element),
+            op => op,
+        };
     }
 
     fn find_field(&mut self, value: Value, late: Late) {
@@ -193,6 +210,12 @@ impl Elaborator<'_> {
         let ty = wanted.unwrap_or(literal.default_type());
         if self.module.types.is_generic(ty) {
             return value;
+        }
+        if ty.is_vector() {
+            let (lane, loc) = (self.typed(value, Some(ty.lane())), self.body[value].loc);
+            let splat = self.body.add(Inst::new(Op::Splat, ty, &[lane], loc), Name::NONE);
+            self.insts.push(splat);
+            return splat;
         }
         let null = (literal == Literal::Null && self.module.types.is_address(ty)).then_some(0);
         if let Some(bits) = null.or(literal.bits(ty)) {

@@ -42,8 +42,8 @@ pub use module::{
 };
 pub use name::{Name, Names};
 pub use op::{
-    Atomic, AtomicKind, Axis, Bits, Callee, Flags, IndirectAbi, Late, LateId, Literal, Op, Ordering, Scope,
-    ShuffleKind, ThreadQuery,
+    Atomic, AtomicKind, Axis, Behaviour, Bits, Callee, Flags, IndirectAbi, Late, LateId, Literal, Op, Ordering,
+    Reduction, Row, Scope, ShuffleKind, ThreadQuery, Use,
 };
 pub use source::{Loc, Place, Source, SourceMap};
 pub use target::{Device, Geometry, Host};

@@ -86,6 +86,10 @@ pub struct Global {
     pub storage: Storage,
     /// Writing it is undefined.
     pub constant: bool,
+    /// Other modules may define it too, and linking keeps one definition.
+    pub weak: bool,
+    /// Each of the host's threads has its own.
+    pub thread_local: bool,
     /// The alignment, where that is more than the type's.
     pub align: u32,
     /// What it starts as.
@@ -96,7 +100,18 @@ impl Global {
     /// A zeroed variable of the host that only this module sees.
     pub fn new(name: Name, ty: Type) -> Self {
         let (linkage, storage, init) = (Linkage::Internal, Storage::Host, Image::default());
-        Self { name, loc: Loc::NONE, ty, linkage, storage, constant: false, align: 1, init }
+        Self {
+            name,
+            loc: Loc::NONE,
+            ty,
+            linkage,
+            storage,
+            constant: false,
+            weak: false,
+            thread_local: false,
+            align: 1,
+            init,
+        }
     }
 }
 
@@ -168,6 +183,8 @@ pub struct Attributes {
     pub convergent: bool,
     /// Nothing about its result is worked out at compile time: it is not evaluated, inlined or specialised.
     pub opaque: bool,
+    /// Another module's definition may take its place.
+    pub weak: bool,
     /// By default the optimizer decides.
     pub inlining: Option<Inlining>,
     /// By default its linkage decides.

@@ -9,10 +9,15 @@ pub(crate) fn operand_type(module: &Module, body: &Body, inst: &Inst, position: 
     let element = |ty: Type| types.as_array(ty).map(|(element, _)| element);
     match (inst.op, position) {
         (Op::Math(Math::Select), 0) => Some(Type::BOOL),
-        (Op::Math(math), _) if math.is_comparison() => {
+        (Op::Lanes(Math::Select), 0) | (Op::MaskedLoad | Op::Gather, 1) => Some(inst.ty.with_lane(Type::BOOL)),
+        (Op::MaskedStore | Op::Scatter, 2) => Some(body.ty(inst.args[1]).with_lane(Type::BOOL)),
+        (Op::Gather, 0) => Some(inst.ty.with_lane(Type::PTR)),
+        (Op::Scatter, 0) => Some(body.ty(*inst.args.get(1)?).with_lane(Type::PTR)),
+        (Op::Splat, 0) => element(inst.ty),
+        (Op::Math(math) | Op::Lanes(math), _) if math.is_comparison() => {
             inst.args.get(position ^ 1).map(|&other| body.ty(other)).filter(|&ty| ty != Type::UNKNOWN)
         }
-        (Op::Math(math), _) => (math.shape() != Shape::Cast).then_some(inst.ty),
+        (Op::Math(math) | Op::Lanes(math), _) => (math.shape() != Shape::Cast).then_some(inst.ty),
         (Op::Copy, _) | (Op::With(_) | Op::WithElement | Op::Shuffle(_), 0) | (Op::Atomic(_), 1..) => Some(inst.ty),
         (Op::Make | Op::New, _) => element(inst.ty).or_else(|| field(inst.ty, position)),
         (Op::With(index), 1) => field(inst.ty, index as usize),

@@ -3,8 +3,8 @@
 use crate::context::Context;
 use irc_analysis::{LoopId, Loops};
 use irc_ir::{
-    Arena, Block, BlockData, Body, Cfg, Dominators, Edge, EdgeRef, Exit, Flags, Handle, Inst, Loc, Math, Name, Op,
-    Type, Types, Value,
+    Arena, Behaviour, Block, BlockData, Body, Cfg, Dominators, Edge, EdgeRef, Exit, Flags, Handle, Inst, Loc, Math,
+    Name, Op, Type, Types, Value,
 };
 use rustc_hash::FxHashMap;
 
@@ -20,42 +20,35 @@ fn cannot_fail(context: &Context, body: &Body, inst: &Inst) -> bool {
 pub(crate) fn is_speculatable(context: &Context, body: &Body, value: Value) -> bool {
     let inst = &body[value];
     match inst.op {
-        op if op.is_pure() => true,
-        Op::Math(_) | Op::GetElement | Op::WithElement => cannot_fail(context, body, inst),
-        Op::Thread(..) => true,
         Op::Call(callee) => context.summaries[callee].speculatable,
-        _ => false,
+        Op::Thread(..) => true,
+        op => op.is_pure() || (op.is_checked() && cannot_fail(context, body, inst)),
     }
 }
 
 /// Whether the instruction after this one is certain to run.
 pub(crate) fn always_continues(context: &Context, body: &Body, value: Value) -> bool {
+    use Behaviour::*;
     let inst = &body[value];
-    match inst.op {
-        op if op.is_pure() => true,
-        Op::Math(_) | Op::GetElement | Op::WithElement => {
-            inst.flags.contains(Flags::UNCHECKED) || cannot_fail(context, body, inst)
+    match inst.op.row().behaviour {
+        Pure | Allocates | Atomic | Prints | Queries => true,
+        Checked(_) => inst.flags.contains(Flags::UNCHECKED) || cannot_fail(context, body, inst),
+        Accesses => !inst.is_volatile(),
+        Calls => {
+            matches!(inst.op, Op::Call(to) if context.summaries[to].always_returns() && !context.summaries[to].convergent)
         }
-        Op::Call(callee) => context.summaries[callee].always_returns() && !context.summaries[callee].convergent,
-        Op::Load | Op::Store | Op::Memcpy | Op::Memmove | Op::Memset => !inst.is_volatile(),
-        Op::Alloca(..)
-        | Op::New
-        | Op::GetField(_)
-        | Op::SetField(_)
-        | Op::Atomic(_)
-        | Op::Print
-        | Op::Thread(..)
-        | Op::KernelState => true,
-        _ => false,
+        Leaf | Synchronizes | Exchanges | Opaque => false,
     }
 }
 
 /// Whether an instruction can go when nothing uses its result.
 pub(crate) fn is_removable(context: &Context, body: &Body, value: Value) -> bool {
-    match body[value].op {
-        Op::Call(callee) => context.summaries[callee].is_removable(),
-        Op::Store | Op::SetField(_) | Op::Memcpy | Op::Memmove | Op::Memset | Op::Atomic(_) | Op::Print => false,
-        _ => always_continues(context, body, value),
+    let (op, row) = (body[value].op, body[value].op.row());
+    match (op, row.behaviour) {
+        (_, Behaviour::Pure) => true,
+        (Op::Call(callee), _) => context.summaries[callee].is_removable(),
+        (_, Behaviour::Atomic | Behaviour::Prints) => false,
+        _ => !row.writes() && always_continues(context, body, value),
     }
 }
 

@@ -69,7 +69,7 @@ impl Costs {
 
     pub(crate) fn of_op(&self, op: Op, ty: Type) -> u32 {
         match op {
-            Op::Math(math) => self.of(math, ty).max(1),
+            Op::Math(math) | Op::Lanes(math) => self.of(math, ty.lane()).max(1),
             _ if op.is_constant() => 0,
             _ => 2,
         }

@@ -4,7 +4,10 @@ use super::memory::Origins;
 use super::paths::{Future, Paths};
 use super::{Cause, Memory, Reason, Summaries, Summary};
 use crate::CallGraph;
-use irc_ir::{Block, Body, Cfg, Effect, ExitKind, FuncId, Loc, Math, Module, Op, Side, Symbol, Type, Value};
+use irc_ir::{
+    Behaviour, Block, Body, Cfg, Effect, ExitKind, FuncId, Inst, Loc, Module, Op, Ordering, Side, Symbol, Type, Use,
+    Value,
+};
 
 /// Lowers a summary of the function to what its body allows. An effect keeps the cause that first cost it, so the
 /// causes in a call cycle never lead in a circle.
@@ -147,9 +150,10 @@ impl Walk<'_> {
     fn inst(&mut self, value: Value, may_throw: bool) {
         let inst = &self.body[value];
         let (word, args) = (inst.op.word(), inst.args.as_slice());
-        let is_checked = matches!(inst.op, Op::Math(_) | Op::GetElement | Op::WithElement);
-        self.summary.speculatable &= (inst.op.is_pure() || is_checked) && inst.flags.is_empty();
-        self.summary.needs_device_or_library |= inst.op.side().is_some();
+        let row = inst.op.row();
+        self.summary.speculatable &= (inst.op.is_pure() || inst.op.is_checked()) && inst.flags.is_empty();
+        self.summary.needs_device_or_library |= row.side.is_some();
+        self.summary.convergent |= row.is_convergent;
         if may_throw {
             self.lose(Effect::Nothrow, Reason::MayThrow(word));
         }
@@ -157,44 +161,45 @@ impl Walk<'_> {
             self.interact(word, args);
             self.vary(Reason::Instruction(word));
         }
-        match inst.op {
-            Op::Math(Math::Ptrtoint) | Op::New => self.capture(self.origins.of_all(args)),
-            Op::Load | Op::GetField(_) => self.read(word, args[0]),
-            Op::Store | Op::SetField(_) | Op::Memset => {
-                self.write(word, args[0]);
-                self.capture(self.origins.of(args[1]));
-            }
-            Op::Memcpy | Op::Memmove => {
-                self.read(word, args[1]);
-                self.write(word, args[0]);
-            }
-            Op::Atomic(atomic) => {
-                self.read(word, args[0]);
-                self.write(word, args[0]);
-                self.capture(self.origins.of_all(&args[1..]));
+        match row.behaviour {
+            Behaviour::Leaf | Behaviour::Checked(_) => {}
+            Behaviour::Pure | Behaviour::Allocates | Behaviour::Accesses => self.use_operands(inst),
+            Behaviour::Atomic => {
+                self.use_operands(inst);
                 self.vary(Reason::Instruction(word));
-                if atomic.ordering != irc_ir::Ordering::Relaxed {
+                if inst.op.ordering().is_some_and(|(ordering, _)| ordering != Ordering::Relaxed) {
                     self.interact(word, args);
                 }
             }
-            Op::Print => {
+            Behaviour::Prints => {
                 self.summary.reads |= (self.origins.of_all(args) | Memory::OTHER).shared();
                 self.change(Memory::OTHER, Memory::OTHER, |_| Reason::Instruction(word));
             }
-            Op::Shuffle(_) => {
-                self.summary.convergent = true;
+            Behaviour::Exchanges => {
                 self.interact(word, &[]);
                 self.vary(Reason::Instruction(word));
             }
-            Op::Barrier | Op::Fence(..) => {
-                self.summary.convergent |= inst.op == Op::Barrier;
+            Behaviour::Synchronizes => {
                 self.summary.reads |= Memory::ANY;
                 self.change(Memory::ANY, Memory::ANY, |_| Reason::Instruction(word));
             }
-            Op::Thread(..) | Op::KernelState | Op::DynamicShared => self.vary(Reason::Instruction(word)),
-            Op::CallIndirect(_) | Op::Launch(..) | Op::VaStart => self.unseen(value),
-            Op::DeviceAlloc | Op::DeviceFree | Op::ToDevice | Op::ToHost => self.unseen(value),
-            _ => {}
+            Behaviour::Queries => self.vary(Reason::Instruction(word)),
+            Behaviour::Calls | Behaviour::Opaque => self.unseen(value),
+        }
+    }
+
+    fn use_operands(&mut self, inst: &Inst) {
+        for (position, &arg) in inst.args.iter().enumerate() {
+            let usage = inst.op.row().use_of(position);
+            if usage.reads() {
+                self.read(inst.op.word(), arg);
+            }
+            if usage.writes() {
+                self.write(inst.op.word(), arg);
+            }
+            if usage == Use::Captured {
+                self.capture(self.origins.of(arg));
+            }
         }
     }
 
@@ -202,10 +207,10 @@ impl Walk<'_> {
     fn unseen(&mut self, value: Value) {
         let inst = &self.body[value];
         let (word, reason) = (inst.op.word(), Reason::Instruction(inst.op.word()));
-        let (may_throw, may_hang) = match inst.op {
-            Op::CallIndirect(_) => (true, true),
-            Op::Launch(kernel, _) => (true, !self.summaries[kernel].has(Effect::Terminates)),
-            op => (op == Op::DeviceAlloc, false),
+        let may_throw = inst.op.row().throws;
+        let may_hang = match inst.op {
+            Op::Launch(kernel, _) => !self.summaries[kernel].has(Effect::Terminates),
+            op => matches!(op, Op::CallIndirect(_)),
         };
         self.future.may_hang |= may_hang;
         self.interact(word, &inst.args);
@@ -261,6 +266,7 @@ impl Walk<'_> {
         let exit = &self.body[block].exit;
         match exit.kind {
             ExitKind::Throw(name) => self.lose(Effect::Nothrow, Reason::Throws(name)),
+            ExitKind::Rethrow => self.lose(Effect::Nothrow, Reason::Instruction("rethrow")),
             ExitKind::Unreachable => self.summary.speculatable = false,
             ExitKind::Return => {
                 let returned = exit.operand.map_or(Memory::NONE, |value| self.origins.of(value));

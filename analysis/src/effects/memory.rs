@@ -113,10 +113,10 @@ impl Origins {
         for &value in body[block].insts.iter().filter(|&&value| module.types.holds_address(body.ty(value))) {
             let inst = &body[value];
             self.0[value] = match inst.op {
-                Op::Alloca(..) | Op::New => Memory::FRESH,
-                Op::Math(Math::Inttoptr) => Memory::OTHER,
+                Op::Alloca(..) | Op::New | Op::Spill => Memory::FRESH,
+                op if op.math() == Some(Math::Inttoptr) => Memory::OTHER,
                 Op::Call(callee) => self.through_call(summaries[callee].returns, &inst.args),
-                op if op.is_pure() || matches!(op, Op::GetElement | Op::WithElement) => self.of_all(&inst.args),
+                op if op.is_pure() || op.is_checked() => self.of_all(&inst.args),
                 _ => Memory::OTHER,
             };
         }

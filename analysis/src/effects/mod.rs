@@ -242,7 +242,9 @@ impl Summaries {
 
     fn lowered(&self, module: &Module, graph: &CallGraph, id: FuncId, start: Summary) -> Summary {
         let function = &module.functions[id];
-        let summary = if function.is_extern() {
+        // Inference takes a throw to end the function, and a body to be the one that runs.
+        let catches = function.body.blocks.values().any(|block| block.exit.kind == irc_ir::ExitKind::Catch);
+        let summary = if function.is_extern() || function.attributes.weak || catches {
             Summary::unknown(Cause { reason: Reason::NoBody, loc: function.loc })
         } else {
             infer::summarize(module, graph, self, id, start)

@@ -2,7 +2,7 @@
 
 use super::Summary;
 use crate::{Facts, Loops, terminates};
-use irc_ir::{Arena, Block, Body, Cfg, Dominators, EdgeRef, Effect, ExitKind, Flags, Module, Op, Value};
+use irc_ir::{Arena, Block, Body, Cfg, Dominators, EdgeRef, Effect, ExitKind, Flags, Module, Value};
 
 /// What may happen from some point of a body onwards.
 #[derive(Clone, Copy, PartialEq, Eq, Default)]
@@ -79,8 +79,10 @@ impl Paths {
         let mut queued = reached.clone();
         while let Some(block) = stack.pop() {
             queued[block] = false;
-            let (may_return, may_throw) =
-                (body[block].exit.kind == ExitKind::Return, matches!(body[block].exit.kind, ExitKind::Throw(_)));
+            let (may_return, may_throw) = (
+                body[block].exit.kind == ExitKind::Return,
+                matches!(body[block].exit.kind, ExitKind::Throw(_) | ExitKind::Rethrow),
+            );
             let own = Future { may_return, may_throw, may_hang: false };
             paths.at_exit[block] = paths.at_exit[block].or(own);
             let calls = body[block].insts.iter().rev().filter_map(|&value| callee(value));
@@ -113,10 +115,9 @@ impl Paths {
         for &block in &cfg.order {
             for (position, &value) in body[block].insts.iter().enumerate() {
                 match body[value].op {
-                    Op::Math(math) if math.is_division() && !body[value].flags.contains(Flags::UNCHECKED) => {
+                    op if op.is_checked() && !body[value].flags.contains(Flags::UNCHECKED) => {
                         checked.push((block, value))
                     }
-                    Op::GetElement | Op::WithElement => checked.push((block, value)),
                     _ if callee(value).is_some_and(|callee| !callee.may_return) => {
                         _ = self.cut[block].get_or_insert(position + 1)
                     }

@@ -106,7 +106,7 @@ impl<'a> Facts<'a> {
         let ty = self.body.ty(value);
         match self.body.as_bits(value) {
             Some(bits) => Range::exactly(ty, bits),
-            None => self.ranges.get(self.known[value] as usize).copied().unwrap_or_else(|| Range::full(ty)),
+            None => self.ranges.get(self.known[value] as usize).copied().unwrap_or_else(|| Range::full(ty.lane())),
         }
     }
 
@@ -214,11 +214,11 @@ impl<'a> Facts<'a> {
                     || math == Math::Sdiv && a.contains(inst.ty, inst.ty.sign_bit()) && !ruled_out(inst.ty.mask());
                 Range::division_may_fail(math, inst.flags, inst.ty, &a, &b) && (!ruled_out(0) || overflows())
             }
-            Op::GetElement | Op::WithElement => {
+            Op::GetElement | Op::WithElement if !inst.flags.contains(Flags::UNCHECKED) => {
                 let length = Term::Bits(module.types.member_count(self.body.ty(inst.args[0])));
                 self.decide(Math::Ult, inst.args[1], length, Point::In(block)) != Some(true)
             }
-            _ => false,
+            op => op.is_checked() && !inst.flags.contains(Flags::UNCHECKED),
         }
     }
 }

@@ -158,6 +158,14 @@ pub(super) enum Operation {
         to: Reg,
         args: [Reg; 3],
     },
+    /// An atomic load, or with `write` an atomic store. `value` is what it gives or takes.
+    AtomicAccess {
+        atomic: Atomic,
+        ty: Type,
+        address: Reg,
+        value: Reg,
+        write: bool,
+    },
     Expose(Reg),
     /// Gives an address the allocation that it lies in, if that has been exposed.
     Recover(Reg),
@@ -200,6 +208,8 @@ pub(super) enum Operation {
     Kernel(super::kernel::KernelOp),
     Unsupported(&'static str),
     Throw(StrId),
+    Rethrow(Reg),
+    Caught(Reg),
     Unreachable,
 }
 
@@ -217,6 +227,8 @@ pub(super) struct Code {
     /// Where each of `instrs` came from.
     pub sites: Vec<StackEntry>,
     pub operations: Vec<Operation>,
+    /// The code of each instruction that a `catch` follows, in ascending order, with where its handler starts.
+    pub handlers: Vec<(std::ops::Range<u32>, u32)>,
     pub entries: Arena<FuncId, Option<Entry>>,
     /// The methods that may stand in for an overlay.
     pub shadowed: rustc_hash::FxHashSet<FuncId>,

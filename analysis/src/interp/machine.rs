@@ -4,7 +4,8 @@ use super::code::{Code, Entry, FIRST_PARAM, Reg};
 use super::evaluate::Externs;
 use super::execute::Pause;
 use super::kernel::Device;
-use super::memory::{Memory, Pointer};
+use super::library::Process;
+use super::memory::{Kind, Memory, Pointer};
 use super::stop::{StackEntry, Stop, StopKind};
 use super::values::width;
 use super::watch::Watches;
@@ -75,6 +76,9 @@ pub(super) struct State {
     pub unwritten_reads: Vec<u32>,
     pub warned: FxHashSet<u32>,
     pub device: Device,
+    pub process: Process,
+    /// The name of the last throw that a handler caught.
+    pub caught: Pointer,
 }
 
 pub(super) struct Machine {
@@ -115,6 +119,12 @@ impl State {
         }
     }
 
+    fn catch(&mut self, module: &Module, name: &str) -> Result<(), StopKind> {
+        let text = [name.as_bytes(), &[0]].concat();
+        self.caught = self.memory.allocate(Kind::Object, irc_ir::Layout { size: text.len() as u64, align: 1 })?;
+        self.write_bytes(module, self.caught, &text)
+    }
+
     /// Charges an evaluation for moving many bytes in one instruction.
     pub fn charge_bytes(&mut self, bytes: u64) {
         if self.mode != Mode::Run {
@@ -140,6 +150,8 @@ impl Machine {
             unwritten_reads: Vec::new(),
             warned: FxHashSet::default(),
             device: Device::default(),
+            process: Process::default(),
+            caught: Pointer::default(),
         };
         Self { code: Code::default(), state }
     }
@@ -198,10 +210,33 @@ impl Machine {
                 Ok(Pause::Call { callee, frame, to }) => self.enter(world, callee, frame, to),
                 Err(kind) => Err(kind),
             };
-            if let Err(kind) = result {
-                self.recover(world, kind)?;
+            match result {
+                Err(StopKind::Threw(name)) if self.unwind_to_handler() => self.state.catch(world.module, &name)?,
+                Err(kind) => self.recover(world, kind)?,
+                Ok(()) => {}
             }
         }
+    }
+
+    /// Goes to the innermost handler around the instruction that has thrown, if there is one.
+    fn unwind_to_handler(&mut self) -> bool {
+        let (state, handlers) = (&mut self.state, &self.code.handlers);
+        // The program counter has moved past the instruction, and so has each call's return address.
+        let handler_at = |pc: u32| {
+            let found = handlers.get(handlers.partition_point(|(code, _)| code.end < pc))?;
+            (found.0.start < pc).then_some(found.1)
+        };
+        let callers =
+            state.frames.iter().enumerate().skip(1).rev().map(|(depth, frame)| (depth, frame.return_to, frame.base));
+        let mut places = [(state.frames.len(), state.pc, state.base)].into_iter().chain(callers);
+        let Some((depth, pc, base)) = places.find_map(|(depth, pc, base)| Some((depth, handler_at(pc)?, base))) else {
+            return false;
+        };
+        state.release_slots(depth + 1);
+        state.watches.unwind_to(depth);
+        state.frames.truncate(depth);
+        (state.pc, state.base, state.device.failure) = (pc, base, None);
+        true
     }
 
     fn enter(&mut self, world: &World, callee: FuncId, frame: Reg, to: Reg) -> Result<(), StopKind> {

@@ -28,6 +28,8 @@ pub(super) enum Kind {
     /// From `device_alloc`.
     Buffer,
     DynamicShared,
+    /// From the C library.
+    Heap,
 }
 
 impl Kind {
@@ -37,6 +39,7 @@ impl Kind {
             Kind::Slot => "a stack slot".into(),
             Kind::Object => "an object".into(),
             Kind::DynamicShared => "the launch's shared memory".into(),
+            Kind::Heap => "a block from the C library".into(),
             Kind::Buffer => "a block from `device_alloc`".into(),
         }
     }

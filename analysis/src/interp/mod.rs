@@ -8,6 +8,7 @@ mod compile;
 mod evaluate;
 mod execute;
 mod kernel;
+mod library;
 mod machine;
 mod memory;
 mod operations;

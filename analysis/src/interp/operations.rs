@@ -52,6 +52,13 @@ impl State {
                 return self
                     .atomically(atomic, self.get(args[0]), |state| state.atomic(module, atomic.kind, ty, to, args));
             }
+            Operation::AtomicAccess { atomic, ty, address, value, write } => {
+                let (pointer, align) = (self.pointer(address), module.types.layout(ty).align);
+                return self.atomically(atomic, pointer.address, |state| match write {
+                    true => state.store(module, ty, pointer, value, align).map(|()| true),
+                    false => state.load(module, ty, value, pointer, align).map(|()| false),
+                });
+            }
             Operation::Kernel(op) => return self.kernel_operation(module, op),
             Operation::Expose(pointer) => self.expose(self.pointer(pointer).origin)?,
             Operation::Recover(pointer) => self.set_pointer(pointer, self.memory.recover(self.get(pointer))),
@@ -85,10 +92,17 @@ impl State {
             }
             Operation::Enter(function) => self.enter_function(module, function)?,
             Operation::Leave { function, result } => self.leave_function(module, function, result)?,
+            Operation::Extern(function) if self.mode == Mode::Run => return self.call_library(world, function),
             Operation::Extern(function) => self.call_extern(world, function)?,
             Operation::Volatile => self.note_effect(None, 0)?,
             Operation::Unsupported(word) => return Err(StopKind::Instruction(word)),
             Operation::Throw(name) => return Err(StopKind::Threw(String::from_utf8_lossy(module.string(name)).into())),
+            Operation::Rethrow(name) => {
+                return Err(StopKind::Threw(
+                    String::from_utf8_lossy(&self.read_text(module, self.pointer(name))?).into(),
+                ));
+            }
+            Operation::Caught(to) => self.set_pointer(to, self.caught),
             Operation::Unreachable => return undefined("reached `unreachable`"),
         }
         if self.fuel < 0 { Err(StopKind::OutOfFuel) } else { Ok(None) }
@@ -162,7 +176,7 @@ impl State {
         })
     }
 
-    fn load(&mut self, module: &Module, ty: Type, mut to: Reg, from: Pointer, align: u32) -> Step {
+    pub fn load(&mut self, module: &Module, ty: Type, mut to: Reg, from: Pointer, align: u32) -> Step {
         let (types, size) = (&module.types, module.types.size(ty));
         let (span, mut result) = (self.readable(module, from, size, align)?, Ok(()));
         types.for_each_scalar(ty, 0, &mut |scalar, offset| {
@@ -178,7 +192,7 @@ impl State {
         result
     }
 
-    fn store(&mut self, module: &Module, ty: Type, to: Pointer, mut from: Reg, align: u32) -> Step {
+    pub fn store(&mut self, module: &Module, ty: Type, to: Pointer, mut from: Reg, align: u32) -> Step {
         let (types, size) = (&module.types, module.types.size(ty));
         let span = self.writable(module, to, size, align)?;
         types.for_each_scalar(ty, 0, &mut |scalar, offset| {
@@ -248,21 +262,34 @@ impl State {
         a.origin == b.origin || (is_distinct(a) && is_distinct(b))
     }
 
+    /// The bytes up to the first zero.
+    pub fn read_text(&mut self, module: &Module, start: Pointer) -> Step<Vec<u8>> {
+        let mut text = Vec::new();
+        loop {
+            let span = self.readable(module, start.plus(text.len() as u64), 1, 1)?;
+            match self.read_scalar(&span, 0, Type::I8, false)?.address {
+                0 => return Ok(text),
+                byte => text.push(byte as u8),
+            }
+        }
+    }
+
+    pub fn write_bytes(&mut self, module: &Module, to: Pointer, bytes: &[u8]) -> Step {
+        if !bytes.is_empty() {
+            let span = self.writable(module, to, bytes.len() as u64, 1)?;
+            bytes.iter().enumerate().for_each(|(offset, &byte)| self.memory.write(&span, offset, 1, byte.into()));
+        }
+        Ok(())
+    }
+
     fn print(&mut self, world: &mut World, operands: &[(Type, Reg)]) -> Step {
         self.note_effect(None, 0)?;
         let mut line = Vec::new();
         for (position, &(ty, register)) in operands.iter().enumerate() {
             line.extend((position > 0).then_some(b' '));
-            if !ty.is_pointer() {
-                line.extend(super::print::scalar_text(ty, self.get(register)).bytes());
-                continue;
-            }
-            for offset in 0.. {
-                let span = self.readable(world.module, self.pointer(register).plus(offset), 1, 1)?;
-                match self.read_scalar(&span, 0, Type::I8, false)?.address {
-                    0 => break,
-                    byte => line.push(byte as u8),
-                }
+            match ty.is_pointer() {
+                true => line.extend(self.read_text(world.module, self.pointer(register))?),
+                false => line.extend(super::print::scalar_text(ty, self.get(register)).bytes()),
             }
         }
         line.push(b'\n');

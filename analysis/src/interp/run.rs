@@ -29,6 +29,8 @@ pub struct RunReport {
     pub bytes_to_host: u64,
     /// Each instruction that read memory that was never written.
     pub unwritten_reads: Vec<StackEntry>,
+    /// What it wrote to standard error, as the runtime of legalized IR does for a throw.
+    pub standard_error: Vec<u8>,
     /// The name and final bytes of each exported variable that holds no address.
     pub exported: Vec<(String, Vec<u8>)>,
 }
@@ -40,6 +42,7 @@ pub fn run(module: &Module, main: FuncId, limits: Limits, output: &mut dyn std::
     // A C program's `main` is given an empty command line.
     let args: &[u64] = if module.functions[main].signature.params.is_empty() { &[] } else { &[0; 3] };
     let ending = match machine.call(&mut world, main, args, limits.fuel) {
+        Ok(_) if let Some(status) = machine.state.process.exit_status => Ending::Returned(status),
         Ok(result) => Ending::Returned(result.first().map_or(0, |&bits| Type::I32.signed(bits) as i32)),
         Err(stop) => Ending::Stopped(stop),
     };
@@ -52,5 +55,15 @@ pub fn run(module: &Module, main: FuncId, limits: Limits, output: &mut dyn std::
     let exported = contents.collect();
     let Traffic { launches, bytes_to_device, bytes_to_host } = machine.state.device.traffic;
     let unwritten_reads = machine.unwritten_reads();
-    RunReport { ending, instructions, launches, bytes_to_device, bytes_to_host, unwritten_reads, exported }
+    let standard_error = machine.state.process.standard_error;
+    RunReport {
+        standard_error,
+        ending,
+        instructions,
+        launches,
+        bytes_to_device,
+        bytes_to_host,
+        unwritten_reads,
+        exported,
+    }
 }

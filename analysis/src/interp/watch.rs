@@ -47,6 +47,11 @@ impl Watches {
         self.replaced.clear();
     }
 
+    /// Forgets the calls that are deeper than so many frames.
+    pub fn unwind_to(&mut self, depth: usize) {
+        self.calls.retain(|watch| watch.depth <= depth);
+    }
+
     pub fn forget_results(&mut self) {
         (self.results, self.remembered_words) = Default::default();
     }

@@ -46,7 +46,7 @@ fn marks(types: &Types, roots: impl Iterator<Item = Type>) -> OrderedSet<Mark> {
     while let Some(&ty) = seen.get_index(next) {
         match types.kind(ty) {
             TypeKind::Param(..) => {}
-            TypeKind::Array(element, length) => seen.extend([*element, *length]),
+            TypeKind::Array(element, length) | TypeKind::Vector(element, length) => seen.extend([*element, *length]),
             TypeKind::Builtin(_) | TypeKind::Length(_) => _ = marks.insert(Mark::Plain(ty)),
             TypeKind::Struct(id, args) => {
                 marks.insert(Mark::Struct(*id));

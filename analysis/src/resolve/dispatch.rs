@@ -201,7 +201,8 @@ fn unify(types: &Types, pattern: Type, actual: Type, bound: &mut [Option<Type>])
             let slot = bound.get_mut(*position as usize);
             types.satisfies(actual, param.bound) && slot.is_some_and(|slot| *slot.get_or_insert(actual) == actual)
         }
-        (TypeKind::Array(element, length), TypeKind::Array(other_element, other_length)) => {
+        (TypeKind::Array(element, length), TypeKind::Array(other_element, other_length))
+        | (TypeKind::Vector(element, length), TypeKind::Vector(other_element, other_length)) => {
             unify(types, *element, *other_element, bound) && unify(types, *length, *other_length, bound)
         }
         (TypeKind::Struct(id, args), TypeKind::Struct(other, others)) => {
@@ -248,7 +249,9 @@ pub(super) fn may_overlap(types: &Types, a: &Function, b: &Function) -> bool {
             }
             (TypeKind::Param(_, param), _) => types.satisfies(b, param.bound),
             (_, TypeKind::Param(_, param)) => types.satisfies(a, param.bound),
-            (TypeKind::Array(x, m), TypeKind::Array(y, n)) => meet(types, *x, *y) && meet(types, *m, *n),
+            (TypeKind::Array(x, m), TypeKind::Array(y, n)) | (TypeKind::Vector(x, m), TypeKind::Vector(y, n)) => {
+                meet(types, *x, *y) && meet(types, *m, *n)
+            }
             (TypeKind::Struct(x, xs), TypeKind::Struct(y, ys)) => {
                 x == y && xs.iter().zip(ys).all(|(&x, &y)| meet(types, x, y))
             }

@@ -133,6 +133,12 @@ impl FunctionBuilder<'_> {
                 self.refuse(format!("`{math}` needs the type to convert to: use `cast`"));
                 Type::I64
             }
+            (_, Some((_, ty)))
+                if math.is_comparison()
+                    && let &TypeKind::Vector(_, count) = self.program.module.types.kind(ty) =>
+            {
+                self.program.module.types.intern(TypeKind::Vector(Type::BOOL, count))
+            }
             _ if math.is_comparison() => Type::BOOL,
             (Shape::Float(_), Some((Operand::Literal(_), _))) => Type::F64,
             (_, typed) => typed.map_or(Type::I64, |(_, ty)| ty),
@@ -150,10 +156,15 @@ impl FunctionBuilder<'_> {
         self.plain(Op::Math(math), to, &[value.into()])
     }
 
-    /// An array or an immutable struct with these members; or, of a mutable struct, a new object.
+    /// An array, a vector or an immutable struct with these members; or, of a mutable struct, a new object.
     pub fn make(&mut self, ty: Type, members: &[Value]) -> Value {
         let ty = self.known(ty);
         self.plain(if self.program.module.types.is_reference(ty) { Op::New } else { Op::Make }, ty, members)
+    }
+
+    /// A vector of this type with a scalar in every lane.
+    pub fn splat(&mut self, ty: Type, scalar: impl Into<Value>) -> Value {
+        self.plain(Op::Splat, ty, &[scalar.into()])
     }
 
     /// A field of a struct or an object.
@@ -190,10 +201,11 @@ impl FunctionBuilder<'_> {
         self.late(Late::Set(name), Flags::empty(), Type::VOID, &[object, value.into()]);
     }
 
-    /// An element of an array. An index outside it throws `BoundsError`.
+    /// An element of an array, or a lane of a vector. An index outside it throws `BoundsError`.
     pub fn element(&mut self, array: Value, index: impl Into<Value>) -> Value {
         let kind = self.program.module.types.kind(self.type_of(array));
-        let ty = if let TypeKind::Array(element, _) = *kind { element } else { Type::I64 };
+        let ty =
+            if let TypeKind::Array(element, _) | TypeKind::Vector(element, _) = *kind { element } else { Type::I64 };
         self.append(Op::GetElement, Flags::empty(), ty, &[array, index.into()])
     }
 

@@ -195,7 +195,7 @@ fn is_same_pattern(ours: &Module, a: Type, theirs: &Module, b: Type) -> bool {
     let (x, y) = (ours.types.kind(a), theirs.types.kind(b));
     let heads_agree = match (x, y) {
         (TypeKind::Param(x, _), TypeKind::Param(y, _)) => x == y,
-        (TypeKind::Array(..), TypeKind::Array(..)) => true,
+        (TypeKind::Array(..), TypeKind::Array(..)) | (TypeKind::Vector(..), TypeKind::Vector(..)) => true,
         (TypeKind::Struct(x, _), TypeKind::Struct(y, _)) => {
             ours.names[ours.types.structs[*x].name] == theirs.names[theirs.types.structs[*y].name]
         }

@@ -20,6 +20,11 @@ impl TypeBuilder<'_> {
         self.intern(TypeKind::Array(element, length))
     }
 
+    /// `vec<lane, N>`, where either may be a type parameter. [`Type::vector`] gives the vectors that have none.
+    pub fn vector_with(&mut self, lane: Type, count: Type) -> Type {
+        self.intern(TypeKind::Vector(lane, count))
+    }
+
     /// A number as the argument for a type parameter with [`Bound::Length`].
     pub fn length(&mut self, length: u64) -> Type {
         self.intern(TypeKind::Length(length))

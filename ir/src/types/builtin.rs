@@ -122,9 +122,10 @@ impl Type {
         self >= Type::PTR && self.index() < BUILTIN.len()
     }
 
-    /// The width of a scalar. A reference has 64 bits.
+    /// The width of a scalar. A reference has 64 bits. Ask a vector's [lane](Type::lane) for its width.
     #[inline]
     pub fn bits(self) -> u32 {
+        debug_assert!(!self.is_vector(), "a vector has no width of its own");
         BUILTIN.get(self.index()).map_or(64, |row| row.1.into())
     }
 

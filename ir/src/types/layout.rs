@@ -65,6 +65,9 @@ impl Types {
                 self.complete_value(element, depth + 1)?;
                 self.lay_out_array(ty)
             }
+            // Every vector that exists has had its layout from the start.
+            TypeKind::Vector(_, count) if self.is_generic(ty) && self.satisfies(count, Some(Bound::Length)) => Ok(()),
+            TypeKind::Vector(..) => Err(TypeError::NoSuchVector),
             TypeKind::Struct(id, args) => {
                 let params = &self.structs.get(id).ok_or(TypeError::NotAValue)?.params;
                 // Whether another parameter's argument fits is known only for each instance.
@@ -79,7 +82,7 @@ impl Types {
         }
     }
 
-    fn lay_out_array(&mut self, ty: Type) -> Result<(), TypeError> {
+    pub(super) fn lay_out_array(&mut self, ty: Type) -> Result<(), TypeError> {
         let Some((element, length)) = self.as_array(ty).filter(|_| !self.is_generic(ty)) else { return Ok(()) };
         let Layout { size, align } = self.layout(element);
         if size.max(1).saturating_mul(length) > MAX_TYPE_SIZE {

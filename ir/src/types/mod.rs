@@ -2,6 +2,7 @@
 
 mod builtin;
 mod layout;
+mod vector;
 
 use crate::{Arena, Handle, Loc, Name, Names, OrderedSet, handle, keywords};
 use builtin::BUILTIN;
@@ -62,6 +63,8 @@ pub enum TypeKind {
     Builtin(&'static str),
     /// The element type, and a length or a parameter that stands for one.
     Array(Type, Type),
+    /// The lane type, and a number of lanes or a parameter that stands for one.
+    Vector(Type, Type),
     /// The length of an array. It is a type so that a parameter can stand for it.
     Length(u64),
     /// A struct with its type arguments.
@@ -126,6 +129,8 @@ pub enum TypeError {
     NotAValue,
     /// A struct has too few or too many type arguments, or one that breaks its bound.
     WrongArguments,
+    /// There is no vector with this lane type and number of lanes.
+    NoSuchVector,
 }
 
 impl fmt::Display for TypeError {
@@ -136,6 +141,7 @@ impl fmt::Display for TypeError {
             TypeError::TooManyParts => write!(f, "has too many parts: the limit is {MAX_TYPE_PARTS}"),
             TypeError::TooLarge => write!(f, "is too large: the limit is {MAX_TYPE_SIZE} bytes"),
             TypeError::NotAValue => write!(f, "is not the type of a value"),
+            TypeError::NoSuchVector => write!(f, "is no vector: that has 2, 4, 8, 16, 32 or 64 numbers, bools or ptrs"),
             TypeError::WrongArguments => write!(f, "does not fit the type parameters of its struct"),
         }
     }
@@ -175,6 +181,11 @@ impl Default for Types {
             types.info[ty] =
                 Info { layout, census: Census::scalar(ty.is_pointer(), false), parts: 1, ..Info::default() };
         }
+        let counts = vector::COUNTS.map(|count| types.intern(TypeKind::Length(count.into())));
+        for (lane, count) in vector::LANES.flat_map(|lane| counts.map(|count| (Type(lane), count))) {
+            let vector = types.intern(TypeKind::Vector(lane, count));
+            _ = types.lay_out_array(vector);
+        }
         types
     }
 }
@@ -197,7 +208,7 @@ impl Types {
 
     pub(crate) fn parts(kind: &TypeKind) -> SmallVec<[Type; 2]> {
         match kind {
-            TypeKind::Array(element, length) => [*element, *length].into(),
+            TypeKind::Array(element, length) | TypeKind::Vector(element, length) => [*element, *length].into(),
             TypeKind::Struct(_, args) => args.clone(),
             _ => SmallVec::new(),
         }
@@ -253,7 +264,7 @@ impl Types {
         self.struct_def(ty).is_some_and(|def| def.mutable)
     }
 
-    /// Whether it is an array or an immutable struct.
+    /// Whether its values have members: it is an array, a vector or an immutable struct.
     #[inline]
     pub fn is_aggregate(&self, ty: Type) -> bool {
         ty.index() >= BUILTIN.len() && !self.is_reference(ty)
@@ -289,9 +300,9 @@ impl Types {
         self.info[ty].census.scalars
     }
 
-    /// The element type and length of an array whose length is known.
+    /// The element type and length of an array whose length is known. A vector is indexed and laid out as one.
     pub fn as_array(&self, ty: Type) -> Option<(Type, u64)> {
-        let TypeKind::Array(element, length) = self.kind(ty) else { return None };
+        let (TypeKind::Array(element, length) | TypeKind::Vector(element, length)) = self.kind(ty) else { return None };
         let TypeKind::Length(length) = self.kind(*length) else { return None };
         Some((*element, *length))
     }
@@ -366,6 +377,9 @@ impl Types {
             TypeKind::Array(element, length) => {
                 TypeKind::Array(self.substitute(element, args), self.substitute(length, args))
             }
+            TypeKind::Vector(lane, count) => {
+                TypeKind::Vector(self.substitute(lane, args), self.substitute(count, args))
+            }
             TypeKind::Struct(id, own) => TypeKind::Struct(id, own.iter().map(|&a| self.substitute(a, args)).collect()),
             other => other,
         };
@@ -385,6 +399,13 @@ impl Types {
                 out.push_str("; ");
                 self.write(out, *length, names);
                 out.push(']');
+            }
+            TypeKind::Vector(lane, count) => {
+                out.push_str("vec<");
+                self.write(out, *lane, names);
+                out.push_str(", ");
+                self.write(out, *count, names);
+                out.push('>');
             }
             TypeKind::Struct(id, args) => {
                 out.push_str(&names[self.structs[*id].name]);

@@ -48,7 +48,10 @@ impl Verifier<'_> {
                 let repeated = sorted.windows(2).find(|pair| pair[0] == pair[1]);
                 repeated.map_or(Ok(()), |pair| Err(format!("the case {} appears twice in this `switch`", pair[0])))
             }
-            (ExitKind::Jump, None, 1) | (ExitKind::Return | ExitKind::Unreachable, None, 0) => Ok(()),
+            (ExitKind::Rethrow, Some(name), 0) => self.mismatch(name, Type::PTR, || "what is thrown".into()),
+            (ExitKind::Jump, None, 1)
+            | (ExitKind::Catch, None, 2)
+            | (ExitKind::Return | ExitKind::Unreachable, None, 0) => Ok(()),
             (ExitKind::Throw(name), None, 0) if crate::Handle::index(*name) < module.strings.len() => Ok(()),
             _ => Err("this exit has the wrong operands or edges for its kind".into()),
         }
@@ -75,13 +78,24 @@ impl Verifier<'_> {
         for (block, data) in body.blocks.iter() {
             for (position, &value) in data.params.iter().chain(&data.insts).enumerate() {
                 let misplaced = position < data.params.len() && body[value].op != Op::Param;
-                if defined[value].replace((block, position)).is_some() || misplaced {
+                if defined[value].replace((block, 1 + position)).is_some() || misplaced {
                     self.error(body[value].loc, format!("{} is defined twice", self.value_text(value)));
                 }
             }
         }
         let cfg = Cfg::new(body);
         let dominators = Dominators::new(body, &cfg);
+        for data in cfg.order.iter().map(|&block| &body[block]).filter(|data| data.exit.kind == ExitKind::Catch) {
+            match (data.insts.last(), data.exit.successors().next()) {
+                (Some(&last), Some(completed)) if cfg.incoming(completed).len() == 1 => {
+                    defined[last] = Some((completed, 0))
+                }
+                _ => self.error(
+                    data.exit.loc,
+                    "`catch` must follow an instruction, and be the only way into its first block".into(),
+                ),
+            }
+        }
         for &block in &cfg.order {
             let data = &body[block];
             let mut check = |value: Value, position: usize, loc: Loc| {
@@ -99,7 +113,7 @@ impl Verifier<'_> {
                 }
             };
             for (position, &inst) in data.insts.iter().enumerate() {
-                body[inst].args.iter().for_each(|&arg| check(arg, data.params.len() + position, body[inst].loc));
+                body[inst].args.iter().for_each(|&arg| check(arg, 1 + data.params.len() + position, body[inst].loc));
             }
             data.exit.uses().for_each(|arg| check(arg, usize::MAX, data.exit.loc));
         }

@@ -2,7 +2,7 @@
 
 use super::Verifier;
 use crate::typing::{is_open, operand_type};
-use crate::{AtomicKind, Inst, Late, Math, Op, Shape, Type, Value};
+use crate::{AtomicKind, Inst, Late, Math, Op, Ordering, Shape, Type, Value};
 
 type Check = Result<(), String>;
 
@@ -41,7 +41,7 @@ impl Verifier<'_> {
         for (position, &arg) in inst.args.iter().enumerate() {
             // Any integer will do as the byte of a `memset`, and a comparison checks each operand against the other.
             let exempt = (inst.op == Op::Memset && self.body.ty(arg).is_int())
-                || (position == 0 && matches!(inst.op, Op::Math(math) if math.is_comparison()));
+                || (position == 0 && inst.op.math().is_some_and(Math::is_comparison));
             if let Some(wanted) = operand_type(self.module, self.body, inst, position).filter(|_| !exempt) {
                 self.mismatch(arg, wanted, || format!("operand {} of `{}`", position + 1, word()))?;
             }
@@ -67,7 +67,7 @@ impl Verifier<'_> {
         let types = &self.module.types;
         let at_least = |count: usize| (inst.args.len() < count).then_some(count as u64);
         Some(match inst.op {
-            Op::Math(math) => math.arity() as u64,
+            Op::Math(math) | Op::Lanes(math) => math.arity() as u64,
             Op::Make | Op::New if types.is_generic(inst.ty) || inst.ty.word().is_some() => return None,
             Op::Make | Op::New => types.member_count(inst.ty),
             Op::Late(id) => match self.body.late[id] {
@@ -79,15 +79,8 @@ impl Verifier<'_> {
             },
             Op::Launch(_, state) => return at_least(Op::LAUNCH_SIZES + usize::from(state)),
             Op::CallIndirect(abi) => return at_least(1 + usize::from(abi.fixed.unwrap_or(0))),
-            Op::Call(_) | Op::Print => return None,
-            Op::Param | Op::Const(_) | Op::Address(_) | Op::Alloca(..) | Op::Sizeof(_) => 0,
-            Op::Thread(..) | Op::KernelState | Op::Barrier | Op::DynamicShared | Op::Fence(..) => 0,
-            Op::Shuffle(_) => 2,
-            Op::Copy | Op::Get(_) | Op::GetField(_) | Op::Load | Op::Field(..) => 1,
-            Op::VaStart | Op::DeviceAlloc | Op::DeviceFree => 1,
-            Op::Atomic(atomic) if atomic.kind == AtomicKind::CompareExchange => 3,
-            Op::With(_) | Op::GetElement | Op::SetField(_) | Op::Store | Op::Offset(_) | Op::Atomic(_) => 2,
-            Op::WithElement | Op::Memcpy | Op::Memmove | Op::Memset | Op::ToDevice | Op::ToHost => 3,
+            op if op.row().rest.is_some() => return at_least(op.row().operands.len()),
+            op => op.row().operands.len() as u64,
         })
     }
 
@@ -105,12 +98,44 @@ impl Verifier<'_> {
         let object = |ty: Type| needs(types.is_reference(ty), "a mutable struct", ty);
         let record = |ty: Type| needs(types.struct_def(ty).is_some_and(|def| !def.mutable), "an immutable struct", ty);
         let array = |ty: Type| needs(types.as_array(ty).is_some(), "an array to index", ty);
+        let vector = |ty: Type| needs(ty.is_vector(), "a vector", ty);
+        let scalar = |ty: Type| needs(ty.is_int() || ty.is_float() || ty.is_pointer(), "a number or a ptr", ty);
         let field = |ty: Type, index: u32| {
             types.fields(ty).get(index as usize).map(|field| field.ty).ok_or(format!("there is no field {index}"))
         };
         Ok(match inst.op {
             Op::Param | Op::Const(_) | Op::Address(_) => return Err("a value stands among the instructions".into()),
-            Op::Math(math) => self.math_result(math, inst, &needs)?,
+            Op::Math(math) => self.math_result(math, arg(0), inst.ty, &needs)?,
+            Op::Lanes(math) => {
+                let lane = self.math_result(math, vector(arg(0))?.lane(), vector(inst.ty)?.lane(), &needs)?;
+                arg(0).with_lane(lane)
+            }
+            Op::Splat | Op::Gather => vector(inst.ty)?,
+            Op::Permute => {
+                let indices = needs(arg(1).is_vector() && arg(1).lane().is_int(), "a vector of integers", arg(1))?;
+                indices.with_lane(vector(arg(0))?.lane())
+            }
+            Op::Reduce(reduction) => {
+                let lane = vector(arg(0))?.lane();
+                self.math_result(reduction.math(), lane, lane, &needs)?
+            }
+            Op::LaneOffset(_) => {
+                let fits = |position, lane| [lane, inst.ty.with_lane(lane)].contains(&arg(position));
+                needs(fits(0, Type::PTR), "a ptr, or one for each lane", arg(0))?;
+                needs(fits(1, Type::I64), "an i64, or one for each lane", arg(1))?;
+                vector(inst.ty)?.with_lane(Type::PTR)
+            }
+            Op::MaskedLoad => pointer(0).and(vector(inst.ty))?,
+            Op::MaskedStore => pointer(0).and(vector(arg(1))).map(|_| Type::VOID)?,
+            Op::Scatter => vector(arg(1)).map(|_| Type::VOID)?,
+            Op::AtomicLoad(Ordering::Release | Ordering::AcquireRelease, _) => {
+                return Err("a load cannot release".into());
+            }
+            Op::AtomicStore(Ordering::Acquire | Ordering::AcquireRelease, _) => {
+                return Err("a store cannot acquire".into());
+            }
+            Op::AtomicLoad(..) => pointer(0).and(scalar(inst.ty))?,
+            Op::AtomicStore(..) => pointer(0).and(scalar(arg(1))).map(|_| Type::VOID)?,
             Op::Copy => value()?,
             Op::Make => needs(types.is_aggregate(inst.ty), "an array or an immutable struct", inst.ty)?,
             Op::New | Op::KernelState => object(inst.ty)?,
@@ -121,7 +146,7 @@ impl Verifier<'_> {
             Op::GetField(index) => field(object(arg(0))?, index)?,
             Op::SetField(index) => field(object(arg(0))?, index).map(|_| Type::VOID)?,
             Op::Alloca(_, align) => super::check_alignment(align).map(|()| Type::PTR)?,
-            Op::DeviceAlloc | Op::DynamicShared => Type::PTR,
+            Op::DeviceAlloc | Op::DynamicShared | Op::Spill | Op::Caught => Type::PTR,
             Op::Load => pointer(0).and(value())?,
             Op::Offset(_) => pointer(0)?,
             Op::Field(ty, index) if types.is_reference(ty) && arg(0) == ty => field(ty, index).map(|_| Type::PTR)?,
@@ -143,7 +168,7 @@ impl Verifier<'_> {
                 let printable = |ty: Type| needs(ty.word().is_some(), "numbers, bools and text", ty).map(drop);
                 (0..inst.args.len()).map(arg).try_for_each(printable).map(|()| Type::VOID)?
             }
-            Op::Fence(crate::Ordering::Relaxed, _) => return Err("a `relaxed` fence would order nothing".into()),
+            Op::Fence(Ordering::Relaxed, _) => return Err("a `relaxed` fence would order nothing".into()),
             Op::Barrier | Op::Fence(..) => Type::VOID,
             Op::Shuffle(_) => needs(inst.ty.is_int() || inst.ty.is_float(), "a number", inst.ty)?,
             Op::CallIndirect(_) => pointer(0).map(|_| inst.ty)?,
@@ -165,10 +190,10 @@ impl Verifier<'_> {
     fn math_result(
         &self,
         math: Math,
-        inst: &Inst,
+        first: Type,
+        ty: Type,
         needs: &impl Fn(bool, &str, Type) -> Result<Type, String>,
     ) -> Result<Type, String> {
-        let (first, ty) = (self.body.ty(inst.args[0]), inst.ty);
         let comparable = || first.is_int_or_bool() || self.module.types.is_address(first);
         match math.shape() {
             Shape::Int(_) => needs(ty.is_int(), "integers", ty),

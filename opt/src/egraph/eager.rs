@@ -31,8 +31,8 @@ pub(super) fn resolve(graph: &Graph, id: Id) -> Id {
 pub(super) fn cannot_fail(graph: &Graph, node: &Node) -> bool {
     let range = |position: usize| &graph.class(node.args[position]).range;
     match node.op() {
-        Op::Math(math) if math.is_division() => {
-            !Range::division_may_fail(math, Flags::UNCHECKED, node.ty, range(0), range(1))
+        Op::Math(math) | Op::Lanes(math) if math.is_division() => {
+            !Range::division_may_fail(math, Flags::UNCHECKED, node.ty.lane(), range(0), range(1))
         }
         Op::GetElement | Op::WithElement => {
             range(1).umax < graph.analysis.work.module.types.member_count(graph.class(node.args[0]).ty)
@@ -43,13 +43,13 @@ pub(super) fn cannot_fail(graph: &Graph, node: &Node) -> bool {
 
 /// Puts a constant operand last, and others in the order of their classes.
 pub(super) fn canonical(graph: &Graph, mut node: Node) -> Node {
-    if let Op::Math(math) = node.op()
+    if let Some(math) = node.op().math()
         && let Some(swapped) = math.swapped()
         && let [a, b] =
             [0, 1].map(|position| (graph.class(node.args[position]).constant.is_some(), node.args[position]))
         && a > b
     {
-        node.head = Head::Op(Op::Math(swapped));
+        node.head = Head::Op(if node.ty.is_vector() { Op::Lanes(swapped) } else { Op::Math(swapped) });
         node.args.swap(0, 1);
     }
     node
@@ -90,6 +90,11 @@ pub(super) fn add_constant(graph: &mut Graph, ty: Type, constant: &Constant) -> 
             }
             Node::new(Op::Offset(Type::I8), Type::PTR, &[base, graph.add(Node::bits(Type::I64, address.offset as u64))])
         }
+        _ if let Some([first, others @ ..]) = super::vector::lanes(ty, constant).as_deref()
+            && others.iter().all(|other| other == first) =>
+        {
+            Node::new(Op::Splat, ty, &[graph.add(Node::bits(ty.lane(), *first))])
+        }
         Constant::Aggregate(image) => {
             let types = &graph.analysis.work.module.types;
             let is_small = types.leaf_count(ty) <= LARGEST_MADE;
@@ -122,12 +127,27 @@ fn fold(graph: &mut Graph, id: Id, node: &Node, depth: u32) -> Option<Id> {
     let (op, types) = (node.op(), &graph.analysis.work.module.types);
     let is_large = types.is_aggregate(node.ty) && types.scalar_count(node.ty) > LARGEST_MADE;
     // These are already as simple as their constant, and say better what it is.
-    let is_plain =
-        op.is_constant() || matches!(op, Op::Offset(_) | Op::Field(..) | Op::Make) || (op == Op::Load && is_large);
+    let is_plain = op.is_constant()
+        || matches!(op, Op::Offset(_) | Op::Field(..) | Op::Make | Op::Splat)
+        || (op == Op::Load && is_large);
     if let Some(constant) = graph.class(id).constant.clone().filter(|_| !is_plain) {
         return Some(add_constant(graph, node.ty, &constant));
     }
+    let splatted = |graph: &Graph, id: Id| Some(resolve(graph, find_node(graph, id, |op| op == Op::Splat)?.args[0]));
     let index = match op {
+        Op::GetElement if let Some(scalar) = splatted(graph, node.args[0]) => return Some(scalar),
+        Op::Make if node.ty.is_vector() && node.args.iter().all(|&arg| arg == node.args[0]) => {
+            return Some(add_within(graph, Node::new(Op::Splat, node.ty, &node.args[..1]), depth));
+        }
+        Op::Permute => {
+            return splatted(graph, node.args[0])
+                .map(|it| add_within(graph, Node::new(Op::Splat, node.ty, &[it]), depth));
+        }
+        Op::Lanes(math) => {
+            let scalars = node.args.iter().map(|&arg| splatted(graph, arg)).collect::<Option<SmallVec<[Id; 3]>>>()?;
+            let scalar = add_within(graph, Node::new(Op::Math(math), node.ty.lane(), &scalars), depth);
+            return Some(add_within(graph, Node::new(Op::Splat, node.ty, &[scalar]), depth));
+        }
         Op::Get(index) | Op::With(index) => index as usize,
         Op::GetElement | Op::WithElement => graph.class(node.args[1]).bits()? as usize,
         Op::Make => return remade(graph, node),
@@ -221,9 +241,12 @@ pub(super) fn instantiate(
     found: &Match,
     add: &impl Fn(&mut Graph, Node) -> Id,
 ) -> Option<Id> {
-    let ty = found.types[expr.ty];
+    let (lane, ty) = (found.types[expr.ty], found.widened(found.types[expr.ty])?);
     let (operator, args) = match &expr.term {
-        Term::Number(number) => return Some(graph.add(Node::bits(ty, number.bits(ty)?))),
+        Term::Number(number) => {
+            let scalar = graph.add(Node::bits(lane, number.bits(lane)?));
+            return Some(if ty == lane { scalar } else { add(graph, Node::new(Op::Splat, ty, &[scalar])) });
+        }
         Term::Variable(variable) => {
             return Some(match found.variables[*variable] {
                 Bound::Class(id) => resolve(graph, id),
@@ -233,7 +256,7 @@ pub(super) fn instantiate(
         Term::Apply(operator, args) => (*operator, args),
     };
     let op = found.op(operator, args)?;
-    let operands = args.iter().enumerate().filter(|(position, _)| *position != 1 || matches!(op, Op::Math(_)));
+    let operands = args.iter().enumerate().filter(|(position, _)| *position != 1 || op.math().is_some());
     let ids = operands.map(|(_, arg)| instantiate(graph, arg, found, add)).collect::<Option<SmallVec<[Id; 3]>>>()?;
     let (node, types) = (Node::new(op, ty, &ids), &graph.analysis.work.module.types);
     let field_type = |field: u32| types.fields(graph.class(ids[0]).ty).get(field as usize).map(|field| field.ty);

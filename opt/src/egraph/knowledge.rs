@@ -4,6 +4,7 @@
 
 use super::node::Node;
 use super::trace::Trace;
+use super::vector;
 use crate::Topic;
 use crate::evaluation::Verdict;
 use crate::rules::Code;
@@ -105,9 +106,14 @@ impl Class {
         if let Some(Constant::Bits(bits)) = self.constant { Some(bits) } else { None }
     }
 
+    /// The bits of a scalar constant, or of a constant vector whose lanes are all the same.
+    pub fn lane_bits(&self) -> Option<u64> {
+        if self.ty.is_vector() { self.range.constant() } else { self.bits() }
+    }
+
     fn of(graph: &mut Graph, node: &Node) -> Class {
         let (op, ty) = (node.op(), node.ty);
-        let mut range = Range::full(ty);
+        let mut range = Range::full(ty.lane());
         let constant = match op {
             Op::Param => None,
             Op::Call(callee) => {
@@ -130,12 +136,26 @@ impl Class {
         if let Some(Constant::Bits(bits)) = constant {
             range = Range::exactly(ty, bits);
         }
-        Class { ty, range, constant, codes: Code::of(op).bit(), forward: None, rewritten: None, name: None }
+        let mut codes = Code::of(op).bit();
+        // To the rules, a vector with one number in every lane is that number.
+        if let Some([first, others @ ..]) = constant.as_ref().and_then(|it| vector::lanes(ty, it)).as_deref()
+            && others.iter().all(|other| other == first)
+        {
+            (range, codes) = (Range::exactly(ty.lane(), *first), codes | Code::of(Node::bits(ty, 0).op()).bit());
+        }
+        Class { ty, range, constant, codes, forward: None, rewritten: None, name: None }
     }
 
     fn merge(&mut self, other: Class) -> DidMerge {
-        let range = if self.ty.is_int_or_bool() { self.range.intersection(self.ty, &other.range) } else { self.range };
-        let constant = self.constant.clone().or(other.constant.clone()).or(range.constant().map(Constant::Bits));
+        let range = if self.ty.is_int_or_bool() {
+            self.range.intersection(self.ty, &other.range)
+        } else if other.constant.is_some() && self.ty.is_vector() {
+            other.range
+        } else {
+            self.range
+        };
+        let constant = self.constant.clone().or(other.constant.clone());
+        let constant = constant.or(range.constant().filter(|_| !self.ty.is_vector()).map(Constant::Bits));
         let differs = |class: &Class| class.range != range || class.constant.is_some() != constant.is_some();
         let changes = DidMerge(differs(self), differs(&other));
         let (codes, name) = (self.codes | other.codes, self.name.into_iter().chain(other.name).min());
@@ -163,6 +183,7 @@ fn fold(module: &Module, op: Op, ty: Type, args: &[&Class]) -> Option<Constant> 
     match op {
         Op::Const(bits) => Some(Constant::Bits(bits.get())),
         Op::Address(symbol) => Some(Constant::Address(Address { symbol, offset: 0 })),
+        Op::Lanes(_) | Op::Splat | Op::Permute | Op::Reduce(_) => vector::fold(op, ty, args),
         Op::Sizeof(ty) => Some(Constant::Bits(types.size(ty))),
         Op::Offset(element) => moved(args[1].bits()?.wrapping_mul(types.size(element))),
         Op::Field(owner, index) => moved(types.member(owner, index.into()).1),

@@ -14,6 +14,7 @@ mod regions;
 mod saturate;
 mod search;
 mod trace;
+mod vector;
 
 use crate::evaluation::Verdict;
 use crate::records::{EGraph, Ground, Record, Topic};
@@ -157,7 +158,7 @@ impl Walk<'_, '_, '_> {
                 Role::Redundant(self.graph.add(Node::bits(inst.ty, (math == Math::Ne).into())))
             }
             // Its value may differ from that of the same operation unmarked, so the two must not share a class.
-            Op::Math(_)
+            Op::Math(_) | Op::Lanes(_)
                 if inst.flags.contains(Flags::CONTRACT)
                     && !inst.args.iter().all(|&arg| self.constant(arg).is_some()) =>
             {
@@ -171,7 +172,7 @@ impl Walk<'_, '_, '_> {
                 let node = self.node(value);
                 self.pin(node, value, block)
             }
-            op if op.is_pure() || matches!(op, Op::Math(_) | Op::GetElement | Op::WithElement) => {
+            op if op.is_pure() || op.is_checked() => {
                 let node = self.node(value);
                 if eager::cannot_fail(self.graph, &node) {
                     Role::Floating(eager::add(self.graph, node))

@@ -20,7 +20,11 @@ pub(super) enum Bound {
 #[derive(Clone, Debug)]
 pub(super) struct Match {
     pub variables: SmallVec<[Bound; 6]>,
+    /// In a match on vectors, these are the types of their lanes.
     pub types: SmallVec<[Type; 8]>,
+    /// How many lanes its vectors have, if the match is on arithmetic that works lane by lane. Each rule holds for each
+    /// lane, so the same rules serve.
+    lanes: Option<u32>,
 }
 
 /// The most nodes of one class that a pattern is tried on, which keeps chains of selects from taking exponential time.
@@ -31,11 +35,13 @@ struct Search<'a, 'w, 'c> {
     matcher: &'a Matcher,
     slots: [Bound; Matcher::SLOTS],
     found: &'a mut dyn FnMut(Match) -> bool,
+    lanes: Option<u32>,
 }
 
 /// Gives each match at `root`, a node of the class `id`, to `found` until that returns true.
 pub(super) fn search(graph: &Graph, matcher: &Matcher, id: Id, root: &Node, found: &mut dyn FnMut(Match) -> bool) {
-    Search { graph, matcher, slots: [Bound::Class(id); Matcher::SLOTS], found }.try_node(0, root);
+    let lanes = matches!(root.op(), Op::Lanes(_)).then(|| root.ty.lanes());
+    Search { graph, matcher, slots: [Bound::Class(id); Matcher::SLOTS], found, lanes }.try_node(0, root);
 }
 
 impl Search<'_, '_, '_> {
@@ -43,14 +49,18 @@ impl Search<'_, '_, '_> {
         if let Bound::Class(id) = self.slots[usize::from(slot)] { Some(self.graph.class(id)) } else { None }
     }
 
+    fn bits(&self, class: &Class) -> Option<u64> {
+        if self.lanes.is_some() { class.lane_bits() } else { class.bits() }
+    }
+
     /// Runs the checks from `step` onwards. Returns whether the search is over.
     fn run(&mut self, step: usize) -> bool {
         let Some(&check) = self.matcher.checks.get(step) else { return self.finish() };
         let passes = match check {
-            Check::Constant(slot) => self.class(slot).is_some_and(|class| class.bits().is_some()),
-            Check::Number(slot, number) => {
-                self.class(slot).is_some_and(|class| class.bits().is_some() && class.bits() == number.bits(class.ty))
-            }
+            Check::Constant(slot) => self.class(slot).is_some_and(|class| self.bits(class).is_some()),
+            Check::Number(slot, number) => self
+                .class(slot)
+                .is_some_and(|class| self.bits(class).is_some_and(|bits| Some(bits) == number.bits(class.ty.lane()))),
             Check::Same(a, b) => self.slots[usize::from(a)] == self.slots[usize::from(b)],
             Check::Node { slot, code, swapped, .. } => {
                 let (graph, Bound::Class(id)) = (self.graph, self.slots[usize::from(slot)]) else { return false };
@@ -66,6 +76,7 @@ impl Search<'_, '_, '_> {
         let (own, first) = (Code::of(node.op()), usize::from(operands));
         let named = match node.op() {
             _ if own != code && Some(own) != swapped => return false,
+            op if matches!(op, Op::Lanes(_)) != self.lanes.is_some() => return false,
             Op::Offset(ty) => Some(Bound::Element(ty)),
             Op::Get(field) | Op::With(field) => Some(Bound::Field(field)),
             _ => None,
@@ -89,12 +100,13 @@ impl Search<'_, '_, '_> {
         let mut types: SmallVec<[Type; 8]> = rule.types.iter().map(|fixed| fixed.unwrap_or(Type::UNKNOWN)).collect();
         for (slot, &position) in self.matcher.slot_types.iter().enumerate() {
             let ty = self.class(slot as u8).map_or(Type::I64, |class| class.ty);
+            let ty = if self.lanes.is_some() { ty.lane() } else { ty };
             if ![ty, Type::UNKNOWN].contains(&std::mem::replace(&mut types[position], ty)) {
                 return false;
             }
         }
         let variables = self.matcher.variable_slots.iter().map(|&slot| self.slots[usize::from(slot)]).collect();
-        let found = Match { variables, types };
+        let found = Match { variables, types, lanes: self.lanes };
         let holds =
             |guard: &Expr| guard.is_well_typed(&found.types) && found.range(self.graph, guard).constant() == Some(1);
         rule.guards.iter().all(holds) && rule.right.is_well_typed(&found.types) && (self.found)(found)
@@ -117,6 +129,8 @@ impl Match {
     pub fn op(&self, operator: Operator, args: &[Expr]) -> Option<Op> {
         let named = || if let Term::Variable(variable) = args[1].term { Some(self.variables[variable]) } else { None };
         match operator {
+            Operator::Math(math) if self.lanes.is_some() => Some(Op::Lanes(math)),
+            _ if self.lanes.is_some() => None,
             Operator::Math(math) => Some(Op::Math(math)),
             Operator::Offset if let Some(Bound::Element(element)) = named() => Some(Op::Offset(element)),
             Operator::Get if let Some(Bound::Field(field)) = named() => Some(Op::Get(field)),
@@ -125,8 +139,13 @@ impl Match {
         }
     }
 
+    /// The type of a part of the rule's result.
+    pub fn widened(&self, ty: Type) -> Option<Type> {
+        self.lanes.map_or(Some(ty), |count| Type::vector(ty, count))
+    }
+
     fn range(&self, graph: &Graph, expr: &Expr) -> Range {
-        let ty = self.types[expr.ty];
+        let ty = self.types[expr.ty].lane();
         match &expr.term {
             Term::Variable(variable) => match self.variables[*variable] {
                 Bound::Class(id) => graph.class(id).range,
@@ -135,7 +154,7 @@ impl Match {
             Term::Number(number) => number.bits(ty).map_or(Range::full(ty), |bits| Range::exactly(ty, bits)),
             Term::Apply(Operator::Math(math), args) => {
                 let ranges: SmallVec<[Range; 3]> = args.iter().map(|arg| self.range(graph, arg)).collect();
-                let from = self.types[args[0].ty];
+                let from = self.types[args[0].ty].lane();
                 // Ranges know nothing of floats, but a guard may compute with constant ones.
                 if from.is_float() && ranges.iter().all(|range| range.constant().is_some()) {
                     let bits = std::array::from_fn(|position| ranges.get(position).map_or(0, |range| range.umin));

@@ -79,6 +79,6 @@ fn range_through(
             let range = |&arg: &Value| range_through(body, facts, homes, edge, arg, depth - 1);
             Range::of_operands(math, Flags::empty(), from, inst.ty, &inst.args, range)
         }
-        _ => Range::full(inst.ty),
+        _ => Range::full(inst.ty.lane()),
     }
 }

@@ -24,7 +24,7 @@ impl Code {
 
     pub fn of(op: Op) -> Code {
         match op {
-            Op::Math(math) => Self::of_operator(Operator::Math(math)),
+            Op::Math(math) | Op::Lanes(math) => Self::of_operator(Operator::Math(math)),
             Op::Offset(_) => Self::of_operator(Operator::Offset),
             Op::Get(_) => Self::of_operator(Operator::Get),
             Op::With(_) => Self::of_operator(Operator::With),

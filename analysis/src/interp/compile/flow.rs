@@ -8,11 +8,11 @@ use irc_ir::{Block, Edge, ExitKind, Handle, Math, Op, Type, Value};
 type Fixups = Vec<(usize, Block)>;
 
 impl Compiler<'_> {
-    fn here(&self) -> u32 {
+    pub(super) fn here(&self) -> u32 {
         self.code.instrs.len() as u32
     }
 
-    fn aim(&mut self, instr: usize, target: u32) {
+    pub(super) fn aim(&mut self, instr: usize, target: u32) {
         self.code.instrs[instr].target_mut().into_iter().for_each(|slot| *slot = target);
     }
 
@@ -22,8 +22,8 @@ impl Compiler<'_> {
             starts[block] = self.here();
             self.share_registers(block);
             let fused = self.fused_test(block);
-            self.block_insts(block, fused);
-            self.exit(block, fused, must_leave, &mut fixups);
+            let last = self.block_insts(block, fused)..self.here();
+            self.exit(block, last, fused, must_leave, &mut fixups);
         }
         fixups.into_iter().for_each(|(instr, block)| self.aim(instr, starts[block]));
     }
@@ -73,7 +73,15 @@ impl Compiler<'_> {
         .then_some(condition)
     }
 
-    fn exit(&mut self, block: Block, fused: Option<Value>, must_leave: bool, fixups: &mut Fixups) {
+    /// `last` is the code of the block's last instruction.
+    fn exit(
+        &mut self,
+        block: Block,
+        last: std::ops::Range<u32>,
+        fused: Option<Value>,
+        must_leave: bool,
+        fixups: &mut Fixups,
+    ) {
         let (exit, cost) = (&self.body[block].exit, self.body[block].insts.len() as u32 + 1);
         self.locate(exit.loc);
         match (&exit.kind, exit.operand) {
@@ -113,6 +121,15 @@ impl Compiler<'_> {
                 self.emit(Instr::Return { from, count, cost });
             }
             (ExitKind::Throw(name), _) => self.operation(Operation::Throw(*name)),
+            (ExitKind::Rethrow, Some(name)) => {
+                let name = self.operand(name, 0);
+                self.operation(Operation::Rethrow(name));
+            }
+            (ExitKind::Catch, _) => {
+                self.follow(block, &exit.edges[0], Some(cost), fixups);
+                self.code.handlers.push((last, self.here()));
+                self.follow(block, &exit.edges[1], Some(cost), fixups);
+            }
             _ => self.operation(Operation::Unreachable),
         }
     }

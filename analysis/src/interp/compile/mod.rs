@@ -2,6 +2,7 @@
 
 mod flow;
 mod kernel;
+mod vector;
 
 use super::code::{Binary, Code, Entry, FIRST_PARAM, Instr, Operation, Reg, ZERO};
 use super::kernel::KernelOp;
@@ -11,7 +12,8 @@ use super::stop::StackEntry;
 use super::values::{first_register, width};
 use super::watch::is_watched;
 use irc_ir::{
-    Arena, Block, Body, Flags, FuncId, Inst, Layout, Loc, Math, Module, Op, Shape, Storage, Symbol, Type, Value,
+    Arena, Atomic, AtomicKind, Block, Body, Flags, FuncId, Inst, Layout, Loc, Math, Module, Op, Shape, Storage, Symbol,
+    Type, Value,
 };
 
 /// Registers for the constants that one instruction needs in registers: three operands, each perhaps a pointer.
@@ -96,7 +98,12 @@ impl Compiler<'_> {
             if body.as_math(value).is_some_and(|(math, _)| self.relative_pointers(math, &body[value]).is_some()) {
                 self.relative.extend(&body[value].args);
             }
-            if let Op::Alloca(ty, align) = body[value].op {
+            let slot = match body[value].op {
+                Op::Alloca(ty, align) => Some((ty, align)),
+                Op::Spill => Some((body.ty(body[value].args[0]), 1)),
+                _ => None,
+            };
+            if let Some((ty, align)) = slot {
                 let layout = self.module.types.layout(ty);
                 self.locate(body[value].loc);
                 self.operation(Operation::Slot {
@@ -197,6 +204,23 @@ impl Compiler<'_> {
         }
         match inst.op {
             Op::Math(math) => self.math(math, value),
+            Op::Lanes(math) => self.lane_math(math, inst, to),
+            Op::Splat => self.splat(inst, to),
+            Op::Permute => self.permute(inst, to),
+            Op::Reduce(reduction) => self.reduce(reduction, inst, to),
+            Op::LaneOffset(element) => self.lane_offset(element, inst, to),
+            Op::MaskedLoad | Op::MaskedStore | Op::Gather | Op::Scatter => self.masked_access(inst, to),
+            Op::Spill => {
+                let from = self.operand(inst.args[0], 0);
+                self.operation(Operation::Store { ty: subject, to, from, align: 1 });
+            }
+            Op::Caught => self.operation(Operation::Caught(to)),
+            Op::AtomicLoad(ordering, scope) | Op::AtomicStore(ordering, scope) => {
+                let ([address, stored, _], write) = (self.operands(inst), !inst.ty.is_value());
+                let (ty, value) = if write { (self.body.ty(inst.args[1]), stored) } else { (inst.ty, to) };
+                let atomic = Atomic { kind: AtomicKind::Exchange, ordering, scope };
+                self.operation(Operation::AtomicAccess { atomic, ty, address, value, write });
+            }
             Op::Copy | Op::Make => self.place_all(to, &inst.args),
             Op::Sizeof(ty) => self.set(to, types.size(ty)),
             Op::Get(field) => {
@@ -266,7 +290,12 @@ impl Compiler<'_> {
                 self.operation(Operation::Print(operands.into()));
             }
             Op::Alloca(..) => {}
-            _ => self.kernel_inst(inst, to),
+            Op::Launch(..) | Op::DeviceAlloc | Op::DeviceFree | Op::ToDevice | Op::ToHost => self.kernel_inst(inst, to),
+            Op::Thread(..) | Op::KernelState | Op::DynamicShared => self.kernel_inst(inst, to),
+            Op::Barrier | Op::Fence(..) | Op::Shuffle(_) => self.kernel_inst(inst, to),
+            Op::Param | Op::Const(_) | Op::Address(_) | Op::Late(_) | Op::VaStart => {
+                self.operation(Operation::Unsupported(inst.op.word()));
+            }
         }
     }
 
@@ -312,7 +341,7 @@ impl Compiler<'_> {
         }
         if inst.flags.intersects(Flags::ASSUMPTIONS) {
             let args = self.operands(inst);
-            self.operation(Operation::Assume { math, flags: inst.flags, from, ty, args });
+            self.assume(math, inst.flags, from, ty, args);
         }
         if let Some(form) = Instr::binary(math, from) {
             let swap = self.body[inst.args[0]].op.is_constant() && math.swapped() == Some(math);
@@ -322,7 +351,19 @@ impl Compiler<'_> {
             );
             return self.emit(form(Binary { to, a, b, constant }));
         }
-        let args @ [a, b, c] = self.operands(inst);
+        let args = self.operands(inst);
+        self.general_math(math, from, ty, to, args, !self.relative.contains(&value));
+    }
+
+    fn assume(&mut self, math: Math, flags: Flags, from: Type, ty: Type, args: [Reg; 3]) {
+        if flags.intersects(Flags::ASSUMPTIONS) {
+            self.operation(Operation::Assume { math, flags, from, ty, args });
+        }
+    }
+
+    /// Arithmetic that has no form of its own. With `exposes`, a pointer that becomes a number can be recovered from it.
+    fn general_math(&mut self, math: Math, from: Type, ty: Type, to: Reg, args: [Reg; 3], exposes: bool) {
+        let [a, b, c] = args;
         match math {
             Math::Select if self.width(ty) > 4 => self.select_wide(to, args, self.width(ty)),
             Math::Select => (0..self.width(ty)).for_each(|at| {
@@ -333,7 +374,7 @@ impl Compiler<'_> {
             _ => self.emit(Instr::Math { math, from, ty, to, args }),
         }
         match math {
-            Math::Ptrtoint if !self.relative.contains(&value) => self.operation(Operation::Expose(a)),
+            Math::Ptrtoint if exposes => self.operation(Operation::Expose(a)),
             Math::Inttoptr => self.operation(Operation::Recover(to)),
             _ if math.shape() == Shape::Equality && self.mode == Mode::Evaluate && self.width(from) == 2 => {
                 self.operation(Operation::Comparable(a, b));
@@ -342,7 +383,9 @@ impl Compiler<'_> {
         }
     }
 
-    fn block_insts(&mut self, block: Block, skipped: Option<Value>) {
-        self.body[block].insts.iter().filter(|&&value| Some(value) != skipped).for_each(|&value| self.inst(value));
+    /// Gives where the code of the last instruction starts.
+    fn block_insts(&mut self, block: Block, skipped: Option<Value>) -> u32 {
+        let insts = self.body[block].insts.iter().filter(|&&value| Some(value) != skipped);
+        insts.fold(self.here(), |_, &value| (self.here(), self.inst(value)).0)
     }
 }

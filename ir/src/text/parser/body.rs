@@ -261,12 +261,14 @@ impl Parser<'_> {
                 let name = self.quoted("what is thrown, such as `\"BoundsError\"`")?;
                 Exit::throw(self.module.intern_string(&name), loc)
             }
+            "rethrow" => Exit::rethrow(self.operand()?, loc),
+            "catch" => Exit::catch(self.block_named("a block's name")?.0, self.next_edge()?, loc),
             _ => Exit::unreachable(loc),
         }))
     }
 }
 
-pub(super) const EXIT_WORDS: [&str; 6] = ["ret", "jump", "br", "switch", "throw", "unreachable"];
+pub(super) const EXIT_WORDS: [&str; 8] = ["ret", "jump", "br", "switch", "throw", "rethrow", "catch", "unreachable"];
 
 fn is_float_word(word: &str) -> bool {
     (word.starts_with("inf") || word.starts_with("nan")) && parse_number(word).is_some()

@@ -41,12 +41,10 @@ impl Parser<'_> {
     fn modifiers<'w>(&mut self, op: &mut Op, words: impl Iterator<Item = &'w str>, loc: Loc) -> Parsed<Flags> {
         let mut flags = Flags::empty();
         for word in words {
-            match (&mut *op, Flags::WORDS.iter().find(|row| row.1 == word)) {
+            match (op.ordering_mut(), Flags::WORDS.iter().find(|row| row.1 == word)) {
                 (_, Some(row)) => flags |= row.0,
-                (Op::Atomic(atomic), _) if let Some(ordering) = Ordering::from_word(word) => atomic.ordering = ordering,
-                (Op::Atomic(atomic), _) if let Some(scope) = Scope::from_word(word) => atomic.scope = scope,
-                (Op::Fence(own, _), _) if let Some(ordering) = Ordering::from_word(word) => *own = ordering,
-                (Op::Fence(_, own), _) if let Some(scope) = Scope::from_word(word) => *own = scope,
+                (Some((own, _)), _) if let Some(ordering) = Ordering::from_word(word) => *own = ordering,
+                (Some((_, own)), _) if let Some(scope) = Scope::from_word(word) => *own = scope,
                 _ => {
                     let orderings = Ordering::ALL.iter().map(|ordering| ordering.word());
                     let scopes = Scope::ALL.iter().map(|scope| scope.word());

@@ -9,8 +9,20 @@ use crate::{
 };
 use rustc_hash::FxHashSet;
 
-const ITEM_WORDS: [&str; 12] = [
-    "fn", "export", "extern", "kernel", "overlay", "struct", "mutable", "table", "global", "const", "device", "shared",
+const ITEM_WORDS: [&str; 13] = [
+    "fn",
+    "export",
+    "extern",
+    "kernel",
+    "overlay",
+    "struct",
+    "mutable",
+    "table",
+    "global",
+    "const",
+    "device",
+    "shared",
+    "thread_local",
 ];
 
 impl Parser<'_> {
@@ -45,10 +57,11 @@ impl Parser<'_> {
         }
         let linkages = [("export", Linkage::Export), ("extern", Linkage::Extern)];
         let linkage = linkages.into_iter().find(|row| self.eat_word(row.0)).map_or(Linkage::Internal, |row| row.1);
+        let weak = linkage == Linkage::Export && self.eat_word("weak");
         match self.text() {
-            "device" if self.peek() == Some(b'f') => self.function(linkage),
-            "device" | "shared" | "global" | "const" => self.global(linkage),
-            "kernel" | "overlay" | "fn" => self.function(linkage),
+            "device" if self.peek() == Some(b'f') => self.function(linkage, weak),
+            "device" | "shared" | "thread_local" | "global" | "const" => self.global(linkage, weak),
+            "kernel" | "overlay" | "fn" => self.function(linkage, weak),
             _ if self.at_llvm_item() => {
                 let error = self.module.error(self.loc(), "this looks like LLVM IR, not irc's");
                 self.seek(self.cursor.text.len());
@@ -131,9 +144,10 @@ impl Parser<'_> {
         Ok(())
     }
 
-    fn global(&mut self, linkage: Linkage) -> Parsed<()> {
+    fn global(&mut self, linkage: Linkage, weak: bool) -> Parsed<()> {
         let storages = [("device", Storage::Device), ("shared", Storage::Shared)];
         let storage = storages.into_iter().find(|row| self.eat_word(row.0)).map_or(Storage::Host, |row| row.1);
+        let thread_local = storage == Storage::Host && self.eat_word("thread_local");
         let constant = self.eat_word("const");
         if !constant {
             self.expect_word("global")?;
@@ -150,12 +164,12 @@ impl Parser<'_> {
         } else if constant && linkage != Linkage::Extern {
             return self.expected("`=` and the constant's value");
         }
-        let item = Global { loc, linkage, storage, constant, align, ..Global::new(name, ty) };
+        let item = Global { loc, linkage, storage, constant, weak, thread_local, align, ..Global::new(name, ty) };
         self.globals.push(Header { file: self.cursor.base, item, rest: initializer });
         Ok(())
     }
 
-    fn function(&mut self, linkage: Linkage) -> Parsed<()> {
+    fn function(&mut self, linkage: Linkage, weak: bool) -> Parsed<()> {
         if self.at_word("device") && linkage == Linkage::Internal {
             return self.error(self.loc(), "only an `export` or `extern` function can be marked `device`; any other runs on the side that calls it");
         }
@@ -170,7 +184,7 @@ impl Parser<'_> {
         let (loc, name) = (self.loc(), self.item_name("the function's name, such as `@main`")?);
         let type_params = self.declare_type_params()?;
         let (signature, param_names) = self.signature(linkage)?;
-        let attributes = self.attributes()?;
+        let attributes = Attributes { weak, ..self.attributes()? };
         let loc = self.foreign_loc()?.unwrap_or(loc);
         let body = match linkage {
             Linkage::Extern if self.token.kind == Kind::End || self.at_item() => None,

@@ -29,6 +29,7 @@ pub(crate) fn parse_fragment(source: &Source) -> Result<Module, Errors> {
 
 fn parse_with(sources: &[Source], callees: Callees) -> Result<Module, Errors> {
     let mut parser = Parser::default();
+    parser.has_struct_vec = sources.iter().any(|source| types::declares_struct_vec(&source.text));
     for source in sources {
         let base = parser.module.sources.add(source.clone());
         let base = base.ok_or_else(|| vec![Diagnostic::error(None, "the input is too large: the limit is 1 GiB")])?;
@@ -111,6 +112,8 @@ struct Parser<'s> {
     type_params: Vec<TypeParam>,
     /// Whether every header has been read, so that an unknown name is an error at once.
     headers_done: bool,
+    /// Whether the input has a struct of its own named `vec`, which hides the vector types.
+    has_struct_vec: bool,
     functions: Vec<link::FunctionHeader<'s>>,
     globals: Vec<link::Header<crate::Global, Cursor<'s>>>,
     /// What a file means by a name that another file has too.
@@ -136,6 +139,7 @@ impl Default for Parser<'_> {
             symbols: Default::default(),
             type_params: Vec::new(),
             headers_done: false,
+            has_struct_vec: false,
             functions: Vec::new(),
             globals: Vec::new(),
             private_names: Default::default(),

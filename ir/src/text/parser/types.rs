@@ -1,8 +1,19 @@
 //! Types and type parameters.
 
 use super::{Declared, Kind, Parsed, Parser};
+use crate::text::lexer::token_at;
 use crate::{Bound, Loc, MAX_TYPE_DEPTH, Name, Space, StructDef, StructId, Type, TypeError, TypeKind, TypeParam};
 use smallvec::SmallVec;
+
+/// Headers are read in one pass, and may name a struct before it is declared, so this must be known beforehand.
+pub(super) fn declares_struct_vec(text: &str) -> bool {
+    let tokens = std::iter::successors(Some(token_at(text, 0)), |last| {
+        (last.kind != Kind::End).then(|| token_at(text, last.end))
+    });
+    let words = || tokens.clone().map(|token| &text[token.start..token.end]);
+    let has = |word: &str| memchr::memmem::find(text.as_bytes(), word.as_bytes()).is_some();
+    has("vec") && has("struct") && words().zip(words().skip(1)).any(|pair| pair == ("struct", "vec"))
+}
 
 impl Parser<'_> {
     pub(super) fn ty(&mut self) -> Parsed<Type> {
@@ -48,6 +59,12 @@ impl Parser<'_> {
         let name = self.module.names.intern(word);
         if let Some(position) = self.type_params.iter().position(|param| param.name == name) {
             return Ok(self.module.types.intern(TypeKind::Param(position as u32, self.type_params[position])));
+        }
+        if word == "vec" && self.at(b'<') && !self.structs.contains_key(&name) && !self.has_struct_vec {
+            return match self.type_args(depth)?[..] {
+                [lane, count] => Ok(self.module.types.intern(TypeKind::Vector(lane, count))),
+                _ => self.error(loc, "a vector has a lane type and a number of lanes: `vec<f32, 4>`"),
+            };
         }
         if self.headers_done && !self.structs.contains_key(&name) {
             return self.fail(self.unknown_type(name, loc));

@@ -142,7 +142,7 @@ impl<'p, 'm> BodyPrinter<'p, 'm> {
                 self.to.put(" ");
                 self.to.ty(ty);
             }
-            Op::Offset(ty) => {
+            Op::Offset(ty) | Op::LaneOffset(ty) => {
                 self.subject(inst, Some(ty));
                 self.operand(inst, 1);
             }
@@ -153,9 +153,9 @@ impl<'p, 'm> BodyPrinter<'p, 'm> {
                 self.to.put_if(scope != Scope::default(), &format!(".{scope}"));
             }
             op => {
-                if let Op::Atomic(atomic) = op {
-                    self.to.put_if(atomic.ordering != Ordering::default(), &format!(".{}", atomic.ordering));
-                    self.to.put_if(atomic.scope != Scope::default(), &format!(".{}", atomic.scope));
+                if let Some((ordering, scope)) = op.ordering() {
+                    self.to.put_if(ordering != Ordering::default(), &format!(".{ordering}"));
+                    self.to.put_if(scope != Scope::default(), &format!(".{scope}"));
                 }
                 self.to.put_if(!inst.args.is_empty(), " ");
                 self.operands(inst, 0..inst.args.len());
@@ -247,6 +247,8 @@ impl<'p, 'm> BodyPrinter<'p, 'm> {
             ExitKind::Branch => "  br",
             ExitKind::Switch(_) => "  switch",
             ExitKind::Throw(_) => "  throw ",
+            ExitKind::Rethrow => "  rethrow",
+            ExitKind::Catch => "  catch ",
             ExitKind::Unreachable => "  unreachable",
         });
         if let Some(operand) = exit.operand {

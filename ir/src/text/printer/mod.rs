@@ -94,7 +94,7 @@ impl<'m> Printer<'m> {
         match ty.word() {
             Some(word) => self.put(word),
             None if let Some(name) = self.struct_names.get(&ty) => self.out.push_str(name),
-            None if let Some((element, length)) = self.module.types.as_array(ty) => {
+            None if let Some((element, length)) = self.module.types.as_array(ty).filter(|_| !ty.is_vector()) => {
                 self.put("[");
                 self.ty(element);
                 _ = write!(self.out, "; {length}]");
@@ -146,6 +146,8 @@ impl<'m> Printer<'m> {
     fn global(&mut self, global: &Global) {
         let types = &self.module.types;
         self.linkage(global.linkage);
+        self.put_if(global.weak, "weak ");
+        self.put_if(global.thread_local, "thread_local ");
         self.put_if(global.storage == Storage::Device, "device ");
         self.put_if(global.storage == Storage::Shared, "shared ");
         self.put(if global.constant { "const " } else { "global " });
@@ -175,6 +177,7 @@ impl<'m> Printer<'m> {
         let Function { signature, attributes, .. } = function;
         let labels = labels::Labels::new(self.module, body);
         self.linkage(linkage);
+        self.put_if(attributes.weak && linkage == Linkage::Export, "weak ");
         self.put_if(function.device && linkage == function.linkage && linkage != Linkage::Internal, "device ");
         self.put_if(function.kernel, "kernel ");
         if let Some(table) = function.overlay {

@@ -52,6 +52,7 @@ impl Run {
             },
         };
         files::written("the output", output.flush())?;
+        say(&String::from_utf8_lossy(&run.report.standard_error));
         report(&run.diagnostics);
         if self.stats {
             let irc::RunReport { instructions, launches, bytes_to_device, bytes_to_host, .. } = run.report;

@@ -1,5 +1,9 @@
 //! What an instruction is, apart from its operands and where it sits.
 
+mod table;
+
+pub use table::{Behaviour, Row, Use};
+
 use crate::{FuncId, Math, Name, Symbol, Type, handle, keywords};
 use smallvec::SmallVec;
 
@@ -152,6 +156,33 @@ pub struct Atomic {
     pub ordering: Ordering,
     /// The threads for which it is indivisible.
     pub scope: Scope,
+}
+
+keywords! {
+    /// How the lanes of a vector are combined into one scalar.
+    Reduction {
+        Add = "reduce_add",
+        Mul = "reduce_mul",
+        And = "reduce_and",
+        Or = "reduce_or",
+        Xor = "reduce_xor",
+        Smin = "reduce_smin",
+        Smax = "reduce_smax",
+        Umin = "reduce_umin",
+        Umax = "reduce_umax",
+        Fadd = "reduce_fadd",
+        Fmul = "reduce_fmul",
+        Fmin = "reduce_fmin",
+        Fmax = "reduce_fmax",
+    }
+}
+
+impl Reduction {
+    /// The instruction that combines two lanes.
+    pub fn math(self) -> Math {
+        use Math::*;
+        [Add, Mul, And, Or, Xor, Smin, Smax, Umin, Umax, Fadd, Fmul, Fmin, Fmax][self as usize]
+    }
 }
 
 keywords! {
@@ -324,6 +355,14 @@ pub enum Op {
     Copy,
     /// As many scalars as [`Math::arity`] says.
     Math(Math),
+    /// The same on vectors, lane by lane. Elaboration makes this of a [`Op::Math`] whose operands are vectors.
+    Lanes(Math),
+    /// A scalar, which it puts in every lane.
+    Splat,
+    /// A vector, and a vector of integers that names the lane to take for each lane of the result, modulo their number.
+    Permute,
+    /// A vector, whose lanes it combines from the first to the last.
+    Reduce(Reduction),
     /// The members.
     Make,
     /// A struct.
@@ -348,6 +387,20 @@ pub enum Op {
     Store,
     /// An address and an index.
     Offset(Type),
+    /// The same, where either or both are vectors. It gives a vector of addresses.
+    LaneOffset(Type),
+    /// An address and a mask. A lane that the mask leaves out is not read, and is zero.
+    MaskedLoad,
+    /// An address, a vector and a mask.
+    MaskedStore,
+    /// A vector of addresses and a mask. A lane that the mask leaves out is not read, and is zero.
+    Gather,
+    /// A vector of addresses, a vector and a mask. The lanes are written from the first to the last.
+    Scatter,
+    /// A value. It gives the address of memory that holds the value, and that must not be written.
+    Spill,
+    /// No operands. In a handler, it gives the name of what was thrown.
+    Caught,
     /// An address or an object.
     Field(Type, u32),
     /// No operands.
@@ -360,6 +413,10 @@ pub enum Op {
     Memset,
     /// An address, for `atomic_cas` the expected value, and a value.
     Atomic(Atomic),
+    /// An address.
+    AtomicLoad(Ordering, Scope),
+    /// An address and a value.
+    AtomicStore(Ordering, Scope),
     /// No operands.
     Fence(Ordering, Scope),
     /// The arguments.
@@ -393,29 +450,35 @@ pub enum Op {
 }
 
 /// The instructions that are a word and a plain list of operands.
-const PLAIN: [(&str, Op); 22] = [
-    ("load", Op::Load),
-    ("store", Op::Store),
-    ("const", Op::Copy),
-    ("make", Op::Make),
-    ("new", Op::New),
-    ("print", Op::Print),
-    ("memcpy", Op::Memcpy),
-    ("memmove", Op::Memmove),
-    ("memset", Op::Memset),
-    ("va_start", Op::VaStart),
-    ("device_alloc", Op::DeviceAlloc),
-    ("device_free", Op::DeviceFree),
-    ("to_device", Op::ToDevice),
-    ("to_host", Op::ToHost),
-    ("kernel_state", Op::KernelState),
-    ("barrier", Op::Barrier),
-    ("dynamic_shared", Op::DynamicShared),
-    ("fence", Op::Fence(Ordering::Sequential, Scope::Device)),
-    ("shuffle", Op::Shuffle(ShuffleKind::Index)),
-    ("shuffle_up", Op::Shuffle(ShuffleKind::Up)),
-    ("shuffle_down", Op::Shuffle(ShuffleKind::Down)),
-    ("shuffle_xor", Op::Shuffle(ShuffleKind::Xor)),
+const PLAIN: [Op; 28] = [
+    Op::Load,
+    Op::Store,
+    Op::Copy,
+    Op::Make,
+    Op::New,
+    Op::Print,
+    Op::Memcpy,
+    Op::Memmove,
+    Op::Memset,
+    Op::Splat,
+    Op::Permute,
+    Op::MaskedLoad,
+    Op::MaskedStore,
+    Op::Gather,
+    Op::Scatter,
+    Op::Spill,
+    Op::Caught,
+    Op::VaStart,
+    Op::DeviceAlloc,
+    Op::DeviceFree,
+    Op::ToDevice,
+    Op::ToHost,
+    Op::KernelState,
+    Op::Barrier,
+    Op::DynamicShared,
+    Op::Fence(Ordering::Sequential, Scope::Device),
+    Op::AtomicLoad(Ordering::Relaxed, Scope::Device),
+    Op::AtomicStore(Ordering::Relaxed, Scope::Device),
 ];
 
 impl Op {
@@ -424,45 +487,38 @@ impl Op {
     /// The last of them, which is the size of `dynamic_shared`.
     pub const LAUNCH_SHARED: usize = 6;
 
+    /// The instruction that is written as this word and a plain list of operands.
     pub(crate) fn plain(word: &str) -> Option<Op> {
-        PLAIN.iter().find(|row| row.0 == word).map(|row| row.1).or_else(|| Math::from_word(word).map(Op::Math))
+        (Math::from_word(word).map(Op::Math))
+            .or_else(|| PLAIN.into_iter().find(|op| op.word() == word))
+            .or_else(|| Reduction::from_word(word).map(Op::Reduce))
+            .or_else(|| ShuffleKind::from_word(word).map(Op::Shuffle))
     }
 
     pub(crate) fn plain_words() -> impl Iterator<Item = &'static str> {
-        PLAIN.iter().map(|row| row.0).chain(Math::ALL.iter().map(|math| math.word()))
+        let families = Math::ALL.iter().copied().map(Op::Math).chain(Reduction::ALL.iter().copied().map(Op::Reduce));
+        PLAIN.into_iter().chain(ShuffleKind::ALL.iter().copied().map(Op::Shuffle)).chain(families).map(Op::word)
     }
 
-    /// The instruction's name in the text form.
-    pub fn word(self) -> &'static str {
-        match self {
-            Op::Math(math) => math.word(),
-            Op::Atomic(atomic) => atomic.kind.word(),
-            Op::Thread(query, _) => query.word(),
-            Op::Get(_) | Op::GetElement | Op::GetField(_) => "get",
-            Op::With(_) | Op::WithElement => "with",
-            Op::SetField(_) => "set",
-            Op::Alloca(..) => "alloca",
-            Op::Offset(_) => "offset",
-            Op::Field(..) => "field",
-            Op::Sizeof(_) => "sizeof",
-            Op::Call(_) => "call",
-            Op::CallIndirect(_) => "call_indirect",
-            Op::Launch(..) => "launch",
-            Op::Fence(..) => "fence",
-            _ => PLAIN.iter().find(|row| row.1 == self).map_or("value", |row| row.0),
-        }
+    /// The arithmetic that it does, on scalars or lane by lane.
+    #[inline]
+    pub fn math(self) -> Option<Math> {
+        if let Op::Math(math) | Op::Lanes(math) = self { Some(math) } else { None }
     }
 
-    /// The flags that it may carry.
-    pub fn allowed_flags(self) -> Flags {
+    /// How an atomic or a fence orders other accesses, and among which threads.
+    pub fn ordering(mut self) -> Option<(Ordering, Scope)> {
+        self.ordering_mut().map(|(ordering, scope)| (*ordering, *scope))
+    }
+
+    /// The same, to change.
+    pub fn ordering_mut(&mut self) -> Option<(&mut Ordering, &mut Scope)> {
         match self {
-            Op::Math(math) => math.allowed_flags(),
-            Op::Load | Op::Store => Flags::VOLATILE | Flags::UNALIGNED,
-            Op::Memcpy | Op::Memmove | Op::Memset => Flags::VOLATILE,
-            Op::Offset(_) | Op::Field(..) => Flags::INBOUNDS | Flags::NUW,
-            Op::Alloca(..) => Flags::UNINIT,
-            Op::Call(_) => Flags::MUST_FOLD,
-            _ => Flags::empty(),
+            Op::Atomic(Atomic { ordering, scope, .. })
+            | Op::AtomicLoad(ordering, scope)
+            | Op::AtomicStore(ordering, scope)
+            | Op::Fence(ordering, scope) => Some((ordering, scope)),
+            _ => None,
         }
     }
 
@@ -472,31 +528,10 @@ impl Op {
         matches!(self, Op::Const(_) | Op::Address(_))
     }
 
-    /// Whether its value depends only on its operands, and computing it can do nothing else.
-    #[inline]
-    pub fn is_pure(self) -> bool {
-        match self {
-            Op::Math(math) => !math.is_division(),
-            Op::Copy | Op::Make | Op::Get(_) | Op::With(_) | Op::Offset(_) | Op::Field(..) | Op::Sizeof(_) => true,
-            _ => false,
-        }
-    }
-
-    /// The side that it is confined to, if any.
-    pub fn side(self) -> Option<crate::Side> {
-        match self {
-            Op::Launch(..) | Op::DeviceAlloc | Op::DeviceFree | Op::ToDevice | Op::ToHost => Some(crate::Side::Host),
-            Op::Thread(..) | Op::KernelState | Op::Barrier | Op::Shuffle(_) | Op::DynamicShared => {
-                Some(crate::Side::Device)
-            }
-            _ => None,
-        }
-    }
-
     /// The type written in the instruction itself, if any.
     pub fn type_operand(&mut self) -> Option<&mut Type> {
         match self {
-            Op::Alloca(ty, _) | Op::Offset(ty) | Op::Field(ty, _) | Op::Sizeof(ty) => Some(ty),
+            Op::Alloca(ty, _) | Op::Offset(ty) | Op::LaneOffset(ty) | Op::Field(ty, _) | Op::Sizeof(ty) => Some(ty),
             _ => None,
         }
     }
