@@ -4,6 +4,7 @@ mod api;
 mod jit;
 mod library;
 mod locate;
+mod ptx;
 mod unit;
 
 pub use jit::Jit;
@@ -114,6 +115,7 @@ impl Llvm {
             let context = Owned::new((api.LLVMContextCreate)(), api.LLVMContextDispose);
             let unit = Unit::optimized(&reports, context.raw, text, target, &self.libraries)?;
             unit.emit(emit)
+                .map(|code| if let Target::Nvptx64(_) = target { ptx::wrap_negative_offsets(code) } else { code })
         }
     }
 
