@@ -60,6 +60,25 @@ impl CallGraph {
         Self { callees, callers, components, component, call_sites, address_taken }
     }
 
+    /// Takes in the one function that the module has gained, which nothing calls yet.
+    pub fn add_uncalled(&mut self, module: &Module, id: FuncId) {
+        self.callees.push(Vec::new());
+        self.callers.push(Vec::new());
+        self.call_sites.push(0);
+        self.address_taken.push(false);
+        self.component.push(self.components.len());
+        self.components.push(vec![id]);
+        let body = &module.functions[id].body;
+        for value in body.insts() {
+            let (Op::Call(callee) | Op::Launch(callee, _)) = body[value].op else { continue };
+            self.call_sites[callee] += 1;
+            if self.callers[callee].last() != Some(&id) {
+                self.callers[callee].push(id);
+                self.callees[id].push(callee);
+            }
+        }
+    }
+
     /// The positions of the components in groups, each of which calls only into the groups before it.
     pub fn waves(&self) -> Vec<Vec<usize>> {
         let (mut waves, mut heights) = (Vec::<Vec<usize>>::new(), Vec::<usize>::new());

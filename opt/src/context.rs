@@ -33,6 +33,8 @@ pub(crate) struct Context {
     /// The copy that was made of a function for some constant arguments, or `None` if that did not pay.
     pub specialisations: FxHashMap<(FuncId, crate::module::Bindings), Option<FuncId>>,
     pub copies_tried: FxHashMap<FuncId, usize>,
+    /// The numbers that are left to name the kernels which are made from each original.
+    pub derived_counts: FxHashMap<FuncId, std::ops::RangeFrom<usize>>,
     /// The sizes of grid and block that all launches of a kernel have, for the kernels that were made for them.
     pub launch_sizes: FxHashMap<FuncId, LaunchSizes>,
     /// Whether calls no longer fit the functions as they were written, which are what evaluation runs.
@@ -67,6 +69,7 @@ impl Context {
             is_late: false,
             specialisations: FxHashMap::default(),
             copies_tried: FxHashMap::default(),
+            derived_counts: FxHashMap::default(),
             launch_sizes: FxHashMap::default(),
             has_changed_signatures: false,
             constants: FxHashMap::default(),

@@ -4,6 +4,7 @@ use crate::boundary::{has_two_sides, inherit_names};
 use crate::context::Context;
 use crate::driver::contain;
 use crate::module::{collect_garbage, live_functions};
+use crate::passes::updates_large_values;
 use crate::records::Countdown;
 use crate::schedule::bottom_up;
 use crate::work::Work;
@@ -212,5 +213,9 @@ fn finish(work: &mut Work, body: &mut Body) {
     }
     if changed || body.size() > LARGE {
         work.run(Pass::Rewrite, body);
+    }
+    // Rewriting would undo this.
+    if updates_large_values(&work.module.types, body) {
+        work.run(Pass::Versions, body);
     }
 }

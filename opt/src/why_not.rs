@@ -1,7 +1,7 @@
 //! Accounts of the calls that are still there when all passes have run.
 
 use crate::context::Context;
-use crate::passes::obstacle_to_inlining;
+use crate::passes::{Extent, obstacle_to_inlining};
 use crate::remarks::note;
 use crate::work::Work;
 use crate::{EvalMode, Remark, RemarkKind, Topic};
@@ -14,7 +14,7 @@ impl Context {
         let (last_word, mut errors) = (self.log.remarks.kept(), Vec::new());
         for &id in functions {
             self.with_body(id, |work, body| {
-                let measures = work.watches(Topic::WhyNot).then(|| (body.size(), body.use_counts()));
+                let measures = work.watches(Topic::WhyNot).then(|| (Extent::of(&work.module, body), body.use_counts()));
                 for call in body.insts() {
                     let must_fold = body[call].flags.contains(Flags::MUST_FOLD);
                     let (Op::Call(callee), true) = (body[call].op, must_fold || work.watches(Topic::Remarks)) else {
@@ -54,7 +54,7 @@ impl Work<'_> {
     }
 
     /// Why a call was not inlined, and what it lacks to be removed or to share a result.
-    fn other_ways_out(&self, body: &Body, call: Value, callee: FuncId, size: usize, is_used: bool) -> Vec<Note> {
+    fn other_ways_out(&self, body: &Body, call: Value, callee: FuncId, size: Extent, is_used: bool) -> Vec<Note> {
         let obstacle = obstacle_to_inlining(self, body, call, callee, size);
         let reason =
             obstacle.map_or("that came within reach only after inlining had ended".into(), |why| why.to_string());

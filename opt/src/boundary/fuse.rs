@@ -5,16 +5,19 @@ use super::host::{Host, Region};
 use super::hosts;
 use super::launch::{Launch, parameters_fit};
 use super::remarks::{Decision, Obstacle};
+use super::uniform::callees_from;
 use crate::context::Context;
 use crate::edit::is_removable;
+use crate::passes::cost::frame_size;
 use crate::passes::splice;
 use crate::{Pass, RemarkKind};
 use irc_ir::{
-    Attributes, Block, Body, Effect, Exit, FuncId, Function, Inst, Name, Op, OrderedSet, Replacements, Signature, Type,
-    Value,
+    Attributes, Block, Body, Effect, Exit, FuncId, Function, Geometry, Inst, Name, Op, OrderedSet, Replacements,
+    Signature, Storage, Symbol, Type, Value,
 };
 
 const LARGEST: usize = 2000;
+const LARGEST_FRAME: u64 = 16 << 10;
 
 type Traced = (Launch, Footprint);
 
@@ -61,6 +64,18 @@ fn joint_arguments(first: &Launch, second: &Launch) -> OrderedSet<Value> {
     first.args.iter().chain(&second.args).copied().collect()
 }
 
+/// The size of the `shared` globals that a kernel uses, each rounded up as if the next had the strictest usual alignment.
+fn shared_bytes(context: &Context, kernel: FuncId) -> u64 {
+    let (module, mut globals) = (&context.module, OrderedSet::default());
+    for id in callees_from(context, kernel) {
+        module.functions[id].body.for_each_symbol(|symbol| match symbol {
+            Symbol::Global(id) if module.globals[id].storage == Storage::Shared => _ = globals.insert(id),
+            _ => {}
+        });
+    }
+    globals.into_iter().map(|id| module.types.size(module.globals[id].ty).next_multiple_of(16)).sum()
+}
+
 /// What is wrong with the two launches themselves.
 fn unlike(host: &Host, (first, early): &Traced, (second, late): &Traced) -> Option<Obstacle> {
     let (module, summaries) = (&host.context.module, &host.context.summaries);
@@ -75,6 +90,13 @@ fn unlike(host: &Host, (first, early): &Traced, (second, late): &Traced) -> Opti
         _ if lends_object || uses(early, Root::Object) => "the first shares an object with the host",
         _ if summaries[first.kernel].convergent && summaries[second.kernel].convergent => "both make threads meet",
         _ if uses(early, Root::Shared) && uses(late, Root::Shared) => "both use shared memory",
+        // An error about a kernel that no device can hold must name that kernel.
+        _ if [first, second].iter().any(|it| shared_bytes(host.context, it.kernel) > Geometry::MAX_SHARED) => {
+            "one of them may need more shared memory than the device has"
+        }
+        _ if kernels.iter().map(|it| frame_size(module, &it.body)).fold(0, u64::saturating_add) > LARGEST_FRAME => {
+            "together their slots would take too much stack"
+        }
         _ if !parameters_fit(module, types) => "together their parameters would pass the limit",
         _ if kernels.iter().map(|kernel| kernel.body.size()).sum::<usize>() > LARGEST => "together they are too large",
         _ => return None,

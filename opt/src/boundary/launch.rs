@@ -3,8 +3,7 @@
 use crate::context::Context;
 use crate::module::live_functions;
 use crate::passes::tidy::tidy;
-use irc_analysis::CallGraph;
-use irc_ir::{Block, Body, FuncId, Function, Linkage, Module, Op, OrderedMap, Type, Value};
+use irc_ir::{Block, Body, FuncId, Function, Geometry, Inst, Linkage, Math, Module, Op, OrderedMap, Type, Value};
 
 #[derive(Clone)]
 pub(super) struct Launch {
@@ -25,6 +24,24 @@ impl Launch {
 
     pub fn all_in(body: &Body) -> Vec<Self> {
         body.insts().filter_map(|value| Self::at(body, value)).collect()
+    }
+
+    /// Appends to a block a test of whether the launch starts any thread: it is neither empty nor past a limit.
+    pub fn test_for_threads(&self, body: &mut Body, block: Block) -> Value {
+        let [shared, one] = [Geometry::MAX_SHARED, 1].map(|bits| body.constant(Type::I64, bits));
+        let limits = Geometry::MAX_GRID.into_iter().chain(Geometry::MAX_BLOCK).chain([Geometry::MAX_THREADS_PER_BLOCK]);
+        let (limits, loc) = (Vec::from_iter(limits.map(|most| body.constant(Type::I64, most))), body[self.value].loc);
+        let mut emit = |math, ty, a, b| body.append(block, Inst::new(Op::Math(math), ty, &[a, b], loc));
+        let [.., x, y, z, bytes] = self.sizes;
+        let plane = emit(Math::Mul, Type::I64, x, y);
+        let threads = emit(Math::Mul, Type::I64, plane, z);
+        let mut test = emit(Math::Ule, Type::BOOL, bytes, shared);
+        for (&size, most) in self.sizes[..Op::LAUNCH_SHARED].iter().chain([&threads]).zip(limits) {
+            let last = emit(Math::Sub, Type::I64, size, one);
+            let fits = emit(Math::Ult, Type::BOOL, last, most);
+            test = emit(Math::And, Type::BOOL, test, fits);
+        }
+        test
     }
 
     /// Puts these parts back into the instruction.
@@ -74,7 +91,8 @@ impl Context {
     pub(super) fn derive(&mut self, original: FuncId, function: Function) -> FuncId {
         let module = &mut self.module;
         let stem = &module.names[module.functions[self.evaluations.originals[original].id].name];
-        let text = (1..).map(|number| format!("{stem}.{number}")).find(|text| module.names.find(text).is_none());
+        let numbers = self.derived_counts.entry(self.evaluations.originals[original].id).or_insert(1..);
+        let text = numbers.map(|number| format!("{stem}.{number}")).find(|text| module.names.find(text).is_none());
         let name = module.names.intern(&text.unwrap_or_default());
         let id = module.functions.push(Function { name, linkage: Linkage::Internal, device: false, ..function });
         self.summaries.add_copy(original);
@@ -84,7 +102,7 @@ impl Context {
             self.launch_sizes.insert(id, sizes);
         }
         self.with_body(id, tidy);
-        self.graph = CallGraph::new(&self.module);
+        self.graph.add_uncalled(&self.module, id);
         self.summaries.solve(&self.module, &self.graph, &[id]);
         self.learn_from(id);
         id

@@ -11,14 +11,24 @@ use irc_ir::{Block, Body, Loc, Op, OrderedSet, Value};
 
 /// Cheaper work is not worth a parameter.
 const LEAST_COST: u32 = 40;
+/// Each value that moves costs a pass over the kernel, so no kernel is given more parameters than this.
+const MOST_PARAMETERS: usize = 64;
 
 pub(crate) fn move_uniform_work(context: &mut Context) -> bool {
     let mut changed = false;
     for (original, launches) in launches_by_kernel(&context.module) {
         let (uniform, kernel) = (Uniform::new(context, original), &context.module.functions[original]);
         let (worthy, mut refusals) = candidates(context, &uniform, &kernel.body);
-        let extracted: Vec<_> =
-            worthy.into_iter().map(|value| (value, uniform.blocks_computing(value), uniform.extract(value))).collect();
+        let mut extracted = Vec::new();
+        for value in worthy {
+            let function = uniform.extract(value);
+            if uniform.may_run_on_host(value, &function) {
+                extracted.push((value, uniform.blocks_computing(value), function));
+            } else {
+                refusals
+                    .push((kernel.body.origin(kernel.body[value].loc), "it may take long, and threads may skip it"));
+            }
+        }
         let (mut kernel, mut moved) = (kernel.clone(), Vec::new());
         for (value, computing, function) in extracted {
             let (ty, loc) = (kernel.body.ty(value), kernel.body.origin(kernel.body[value].loc));
@@ -85,7 +95,13 @@ fn candidates(context: &Context, uniform: &Uniform, body: &Body) -> (Vec<Value>,
         used.extend(leaving.flat_map(|edge| edge.args.iter().copied()));
         used.extend(data.exit.operand.filter(|_| around.is_none()));
     }
-    used.retain(|&value| uniform.holds[value] && is_number(body.ty(value)) && uniform.cost(value) >= LEAST_COST);
+    used.retain(|&value| {
+        uniform.holds[value] && is_number(body.ty(value)) && uniform.costs_at_least(value, LEAST_COST)
+    });
+    let room = MOST_PARAMETERS.saturating_sub(body.params().len());
+    refusals
+        .extend(used.get_index(room).map(|&value| (body.origin(body[value].loc), "the kernel has parameters enough")));
+    used.truncate(room);
     let (skipped, worthy): (Vec<_>, Vec<_>) = used.into_iter().partition(|&value| uniform.may_be_skipped(value));
     refusals
         .extend(skipped.into_iter().map(|value| (body.origin(body[value].loc), "a launch-wide branch may skip it")));

@@ -7,7 +7,9 @@ use super::uniform::Uniform;
 use crate::context::Context;
 use crate::edit::jump;
 use crate::{Pass, RemarkKind};
-use irc_ir::{Block, Body, Edge, Exit, ExitKind, FuncId, Name, Op, OrderedSet, Storage, Symbol, Type, Value};
+use irc_ir::{
+    Block, Body, Edge, Exit, ExitKind, FuncId, Inst, Loc, Name, Op, OrderedSet, Storage, Symbol, Type, Value,
+};
 use std::collections::BTreeSet;
 
 /// A slot of this size costs every thread of a kernel local memory.
@@ -57,7 +59,8 @@ pub(crate) fn split_kernels(context: &mut Context) -> bool {
         let (uniform, body) = (Uniform::new(context, original), &context.module.functions[original].body);
         let Some((fork, condition)) = find_fork(context, &uniform, body) else { continue };
         let (test, loc) = (uniform.extract(condition), body.origin(body[fork].exit.loc));
-        let test = context.afford_variant(original).then(|| context.add_to_host(original, test)).flatten();
+        let is_wanted = uniform.may_run_on_host(condition, &test) && context.afford_variant(original);
+        let test = is_wanted.then(|| context.add_to_host(original, test)).flatten();
         let Some(test) = test else {
             for (host, launch) in launches {
                 let reason = Obstacle::at(loc, "the budget is spent, or this condition is not known to be computable");
@@ -91,8 +94,9 @@ fn choose_on_host(body: &mut Body, launch: &Launch, condition: Value, kernels: [
     let ((before, rest), inst) = (split_before(body, launch.value), body[launch.value].clone());
     body[rest].insts.remove(0);
     if inst.ty.is_value() {
-        let outcome = body.add_param(rest, Type::BOOL, body.name(launch.value));
-        body.map_uses(|value| if value == launch.value { outcome } else { value });
+        // The launch's value becomes the parameter, so that its users stay right, other launches among them.
+        body[launch.value] = Inst::new(Op::Param, Type::BOOL, &[], Loc::NONE);
+        body[rest].params.push(launch.value);
     }
     let [yes, no] = kernels.map(|kernel| {
         let arm = body.add_block(Name::NONE);

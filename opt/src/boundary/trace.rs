@@ -5,6 +5,7 @@ use super::launch::Launch;
 use super::shape::Shape;
 use super::sum::Sum;
 use crate::context::Context;
+use crate::passes::has_padding;
 use irc_ir::{
     Arena, Block, Body, Cfg, Effect, ExitKind, FuncId, Loc, Math, Module, Op, Ordering, Storage, Symbol, Type, Value,
 };
@@ -183,8 +184,11 @@ impl Walk<'_> {
             }
             Op::Load => self.touch(arg(0).pointer(), Some(types.size(inst.ty)), Use::Read, None),
             Op::Store => {
-                let (size, own) = (types.size(body.ty(inst.args[1])), (self.depth == 1).then_some(value));
-                self.touch(arg(0).pointer(), Some(size), Use::Write, own);
+                let (ty, own) = (body.ty(inst.args[1]), (self.depth == 1).then_some(value));
+                if has_padding(types, ty) {
+                    self.reach = Reach::Some;
+                }
+                self.touch(arg(0).pointer(), Some(types.size(ty)), Use::Write, own);
             }
             Op::Atomic(atomic) if atomic.ordering == Ordering::Relaxed => {
                 self.touch(arg(0).pointer(), Some(types.size(body.ty(inst.args[1]))), Use::Update, None)

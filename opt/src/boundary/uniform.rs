@@ -2,17 +2,20 @@
 
 use super::launch::{Launch, split_before};
 use crate::context::Context;
-use crate::edit::is_speculatable;
+use crate::edit::{always_continues, is_speculatable};
+use crate::passes::cost::body_costs_at_most;
 use crate::passes::splice;
 use irc_analysis::{LoopId, Loops};
 use irc_ir::{
-    Arena, Attributes, Block, Body, Cfg, Dominators, Exit, ExitKind, Flags, FuncId, Function, Inst, Name, Op,
-    OrderedSet, Replacements, Side, Signature, Value,
+    Arena, Attributes, Block, Body, Cfg, Dominators, Edge, Effect, Exit, ExitKind, Flags, FuncId, Function, Inst, Name,
+    Op, OrderedSet, Replacements, Side, Signature, Value,
 };
 use rustc_hash::FxHashMap;
 
 /// What a loop is taken to cost, where an addition costs 2.
 const LOOP_COST: u32 = 1000;
+/// The most instructions that the host runs for a value which no thread may need. A launch itself takes about as long.
+const MOST_SPECULATED: u64 = 20_000;
 
 pub(super) struct Uniform<'a> {
     context: &'a Context,
@@ -26,7 +29,7 @@ pub(super) struct Uniform<'a> {
 }
 
 /// A function and all that it calls.
-fn callees_from(context: &Context, id: FuncId) -> OrderedSet<FuncId> {
+pub(super) fn callees_from(context: &Context, id: FuncId) -> OrderedSet<FuncId> {
     let (mut found, mut next) = (OrderedSet::from_iter([id]), 0);
     while let Some(&id) = found.get_index(next) {
         let body = &context.module.functions[id].body;
@@ -131,6 +134,31 @@ impl<'a> Uniform<'a> {
         self.forks().any(|(block, _)| body[block].exit.successors().any(is_arm))
     }
 
+    /// Whether the host may run what [`Self::extract`] gave for a value: that is cheap, or every thread would run it.
+    pub fn may_run_on_host(&self, value: Value, extracted: &Function) -> bool {
+        body_costs_at_most(self.context, &extracted.body, MOST_SPECULATED) || self.is_certain(value)
+    }
+
+    /// Whether no thread can return or throw before it has computed a value.
+    fn is_certain(&self, value: Value) -> bool {
+        let (body, home) = (&self.kernel.body, self.homes[value]);
+        let goes_on = |&inst: &Value| match body[inst].op {
+            Op::Call(callee) => self.context.summaries[callee].has(Effect::Nothrow),
+            Op::Barrier | Op::Shuffle(_) | Op::Fence(..) | Op::DynamicShared => true,
+            _ => always_continues(self.context, body, inst),
+        };
+        let (mut blocks, mut next) = (OrderedSet::from_iter([Block::ENTRY]), 0);
+        while let Some(&block) = blocks.get_index(next) {
+            next += 1;
+            let stops = block != home && body[block].exit.edges.is_empty();
+            if stops || !body[block].insts.iter().take_while(|&&inst| inst != value).all(goes_on) {
+                return false;
+            }
+            blocks.extend(body[block].exit.successors().filter(|_| block != home));
+        }
+        true
+    }
+
     /// The blocks that choose between ways to go on by a uniform value, with that value.
     pub fn forks(&self) -> impl Iterator<Item = (Block, Value)> {
         let body = &self.kernel.body;
@@ -158,12 +186,18 @@ impl<'a> Uniform<'a> {
         found
     }
 
-    pub fn cost(&self, value: Value) -> u32 {
-        let own = |value: Value| match self.loop_around(self.homes[value]) {
-            Some(_) => LOOP_COST,
-            None => cost(self.context, &self.kernel.body[value]),
-        };
-        self.inputs(value).into_iter().map(own).fold(0, u32::saturating_add)
+    /// Whether a uniform value, with all that it is computed from, costs at least so much.
+    pub fn costs_at_least(&self, value: Value, least: u32) -> bool {
+        let (mut found, mut next, mut total) = (OrderedSet::from_iter([value]), 0, 0u32);
+        while let Some(&value) = found.get_index(next).filter(|_| total < least) {
+            next += 1;
+            found.extend(self.kernel.body[value].args.iter().copied());
+            total = total.saturating_add(match self.loop_around(self.homes[value]) {
+                Some(_) => LOOP_COST,
+                None => cost(self.context, &self.kernel.body[value]),
+            });
+        }
+        total >= least
     }
 
     /// A function of the kernel's parameters that gives a uniform value.
@@ -212,17 +246,24 @@ impl Context {
                 inst.op = if let Op::Call(callee) = inst.op { Op::Call(copies[&callee]) } else { inst.op };
             }
         }
-        self.graph = irc_analysis::CallGraph::new(&self.module);
         Some(id)
     }
 
-    /// Puts the body of such a function before a launch, and gives its result.
+    /// Puts the body of such a function before a launch, and gives its result. Unless the function is cheap, a launch that
+    /// starts no thread skips it and gets zero.
     pub(super) fn compute_before(&self, body: &mut Body, launch: &Launch, id: FuncId) -> Value {
         let (function, loc) = (&self.module.functions[id], body[launch.value].loc);
         let call = body.add(Inst::new(Op::Call(id), function.result(), &launch.args, loc), Name::NONE);
         let ((before, rest), mut results) = (split_before(body, launch.value), Replacements::default());
-        let after = splice(body, before, call, function, &mut results);
-        body[after].exit = Exit::jump(rest.into(), loc);
-        results.resolve(call)
+        let start = body.add_block(Name::NONE);
+        body[before].exit = if body_costs_at_most(self, &function.body, MOST_SPECULATED) {
+            Exit::jump(start.into(), loc)
+        } else {
+            let skip = Edge::new(rest, &[body.constant(function.result(), 0)]);
+            Exit::branch(launch.test_for_threads(body, before), start.into(), skip, loc)
+        };
+        let after = splice(body, start, call, function, &mut results);
+        body[after].exit = Exit::jump(Edge::new(rest, &[results.resolve(call)]), loc);
+        body.add_param(rest, function.result(), Name::NONE)
     }
 }

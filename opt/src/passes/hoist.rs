@@ -1,5 +1,6 @@
 //! Moves out of each loop the instructions that give the same value on every trip.
 
+use super::cost::inst_costs_at_most;
 use super::loads::Accesses;
 use crate::edit::{always_continues, find_loops, is_removable, is_speculatable, preheader};
 use crate::work::Work;
@@ -10,6 +11,8 @@ use irc_ir::{Arena, Block, Body, Dominators, Effect, Flags, Op, Value};
 const MOST_WRITERS: usize = 128;
 /// How many loops one instruction may leave, one at a time.
 const MOST_MOVES: u8 = 16;
+/// The most instructions that may run before a loop on behalf of one that the loop might have skipped.
+const MOST_SPECULATED: u64 = 256;
 
 /// The instructions in each loop that may write, unless there are too many.
 pub(super) fn writers(body: &Body, loops: &Loops, accesses: &Accesses) -> Arena<LoopId, Option<Vec<Value>>> {
@@ -88,17 +91,18 @@ pub(super) fn hoist(work: &mut Work, body: &mut Body) -> bool {
             for value in std::mem::take(&mut body[block].insts) {
                 let (inst, certain) = (&body[value], certain && unhindered);
                 let is_invariant = inst.args.iter().all(|&arg| !loops.contains(id, homes[arg]));
+                let is_cheap = || inst_costs_at_most(work, body, value, MOST_SPECULATED);
                 let may_move = is_invariant
                     && moves[value] < MOST_MOVES
                     && match (inst.op, accesses.of(value)) {
                         (_, Some(access)) => {
                             access.stored.is_none()
-                                && (certain || aliasing.is_always_readable(body, access))
+                                && (certain || (aliasing.is_always_readable(body, access) && is_cheap()))
                                 && is_unchanged(body, access)
                         }
                         // Arithmetic that does not wrap tells LLVM more where it is than it would save by moving.
                         (Op::Math(_), _) if !certain && inst.flags.intersects(Flags::NSW | Flags::NUW) => false,
-                        _ if is_speculatable(work, body, value) => true,
+                        _ if is_speculatable(work, body, value) => certain || is_cheap(),
                         (Op::Math(_) | Op::GetElement | Op::WithElement, _) => {
                             certain && (quiet || always_continues(work, body, value))
                         }

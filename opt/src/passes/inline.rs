@@ -1,10 +1,11 @@
 //! Inlining. Callees have been simplified before their callers, so their size is what inlining them costs.
 
+use super::cost::{frame_added_by, frame_size};
 use crate::RemarkKind;
 use crate::work::Work;
 use irc_ir::{
-    Block, Body, Edge, EffectSet, Exit, ExitKind, Flags, FuncId, Function, Inlining, Inst, Linkage, Loc, Math, Name,
-    Op, Replacements, Value,
+    Block, Body, Edge, EffectSet, Exit, ExitKind, Flags, FuncId, Function, Inlining, Inst, Linkage, Loc, Math, Module,
+    Name, Op, Replacements, Value,
 };
 use std::fmt;
 use std::sync::OnceLock;
@@ -18,8 +19,12 @@ const LARGEST_MOVED: usize = 1500;
 /// No function grows past this, unless it is asked to by `inline`; and then not past the second.
 const LARGEST_CALLER: usize = 6000;
 const LARGEST_FORCED: usize = 60_000;
-/// The most stack that a recursive function takes over from a callee.
-const LARGEST_FRAME: u64 = 256;
+/// A recursive function takes over this much stack from any callee, and another function the second.
+const NEGLIGIBLE_FRAME: u64 = 32;
+const SMALL_FRAME: u64 = 256;
+/// Larger callees are inlined only while the caller's frame stays within these.
+const LARGEST_RECURSIVE_FRAME: u64 = 1 << 10;
+const LARGEST_FRAME: u64 = 16 << 10;
 
 /// How many machine instructions a body is likely to become.
 fn weight(body: &Body) -> usize {
@@ -52,17 +57,38 @@ impl fmt::Display for Obstacle {
     }
 }
 
-/// A function's weight and size, once they have been asked for and until it changes.
-pub(crate) type Measure = OnceLock<(usize, usize)>;
+/// How large a function is.
+#[derive(Clone, Copy)]
+pub(crate) struct Extent {
+    /// In instructions.
+    size: usize,
+    /// In bytes of stack.
+    frame: u64,
+}
 
-fn measure(work: &Work, id: FuncId) -> (usize, usize) {
-    let body = &work.module.functions[id].body;
-    let take = || (weight(body), body.size());
+impl Extent {
+    pub fn of(module: &Module, body: &Body) -> Self {
+        Self { size: body.size(), frame: frame_size(module, body) }
+    }
+}
+
+/// A function's weight and what inlining it adds to a caller, once they have been asked for and until it changes.
+pub(crate) type Measure = OnceLock<(usize, Extent)>;
+
+fn measure(work: &Work, id: FuncId) -> (usize, Extent) {
+    let callee = &work.module.functions[id];
+    let take =
+        || (weight(&callee.body), Extent { size: callee.body.size(), frame: frame_added_by(&work.module, callee) });
     work.measures.get(id).map_or_else(take, |known| *known.get_or_init(take))
 }
 
-/// `size` is that of the caller.
-pub(crate) fn obstacle_to_inlining(work: &Work, body: &Body, call: Value, id: FuncId, size: usize) -> Option<Obstacle> {
+pub(crate) fn obstacle_to_inlining(
+    work: &Work,
+    body: &Body,
+    call: Value,
+    id: FuncId,
+    caller: Extent,
+) -> Option<Obstacle> {
     let (module, graph, callee) = (&work.module, &work.graph, &work.module.functions[id]);
     let because = |reason| Some(Obstacle::Because(reason));
     match () {
@@ -77,7 +103,7 @@ pub(crate) fn obstacle_to_inlining(work: &Work, body: &Body, call: Value, id: Fu
         }
         _ => {}
     }
-    let (weight, added) = measure(work, id);
+    let (weight, Extent { size: added, frame }) = measure(work, id);
     let is_only_call = work.call_sites(id) == 1
         && callee.linkage == Linkage::Internal
         && !graph.address_taken[id]
@@ -88,32 +114,39 @@ pub(crate) fn obstacle_to_inlining(work: &Work, body: &Body, call: Value, id: Fu
     let limit =
         if is_only_call { LARGEST_MOVED } else { SMALL + args.len() + BONUS * args.iter().filter(folds).count() };
     match () {
+        _ if let Some(reason) = stack_obstacle(work, caller, frame) => because(reason),
         _ if weight <= 4 + args.len() && added <= SMALL => None,
         _ if work.outcome.growth + added > work.growth_left => because("the module has grown as much as it may"),
-        _ if size + weight > if is_forced { LARGEST_FORCED } else { LARGEST_CALLER } => {
+        _ if caller.size + weight > if is_forced { LARGEST_FORCED } else { LARGEST_CALLER } => {
             because("the caller is too large")
         }
         _ if is_forced => None,
         // A path that fails is cold, and reads better as a call.
         _ if !work.summaries[id].may_return && !is_only_call => because("it never returns"),
         _ if weight > limit => Some(Obstacle::TooHeavy(weight, limit)),
-        _ => loss(work, callee).and_then(because),
+        _ if loses_noalias(callee) => because("its `noalias` is a fact about one call, and would go with that"),
+        _ => None,
     }
 }
 
-fn loss(work: &Work, callee: &Function) -> Option<&'static str> {
-    let body = &callee.body;
-    let slot_size = |value: Value| if let Op::Alloca(ty, _) = body[value].op { work.module.types.size(ty) } else { 0 };
-    let has_loop = || body.blocks.iter().any(|(block, data)| data.exit.successors().any(|next| next <= block));
-    if callee.signature.params.iter().any(|param| param.noalias) && has_loop() {
-        return Some("its `noalias` is a fact about one call, and would go with that");
+/// A callee's stack is free again when it returns, but once it is inlined it is taken for all of the caller's run.
+fn stack_obstacle(work: &Work, caller: Extent, added: u64) -> Option<&'static str> {
+    let total = caller.frame.saturating_add(added);
+    if work.graph.is_recursive(work.function) {
+        let fits = added <= NEGLIGIBLE_FRAME || (added <= SMALL_FRAME && total <= LARGEST_RECURSIVE_FRAME);
+        (!fits).then_some("its slots would take stack in every call of a cycle")
+    } else {
+        (added > SMALL_FRAME && total > LARGEST_FRAME).then_some("its slots would make the caller's frame too large")
     }
-    let is_deep = work.graph.is_recursive(work.function) && body.insts().map(slot_size).sum::<u64>() > LARGEST_FRAME;
-    is_deep.then_some("its slots would take stack in every call of a cycle")
+}
+
+fn loses_noalias(callee: &Function) -> bool {
+    let has_loop = || callee.body.blocks.iter().any(|(block, data)| data.exit.successors().any(|next| next <= block));
+    callee.signature.params.iter().any(|param| param.noalias) && has_loop()
 }
 
 pub(super) fn inline(work: &mut Work, body: &mut Body) -> bool {
-    let (mut size, mut replacements, mut changed) = (body.size(), Replacements::default(), false);
+    let (mut extent, mut replacements, mut changed) = (Extent::of(&work.module, body), Replacements::default(), false);
     for mut block in body.blocks.keys() {
         if !body[block].insts.iter().any(|&value| matches!(body[value].op, Op::Call(_))) {
             continue;
@@ -121,13 +154,13 @@ pub(super) fn inline(work: &mut Work, body: &mut Body) -> bool {
         let (insts, exit) = (std::mem::take(&mut body[block].insts), std::mem::take(&mut body[block].exit));
         for value in insts {
             match body[value].op {
-                Op::Call(id) if obstacle_to_inlining(work, body, value, id, size).is_none() => {
+                Op::Call(id) if obstacle_to_inlining(work, body, value, id, extent).is_none() => {
                     work.report(RemarkKind::Inlined, body, value, id, EffectSet::NONE);
                     let callee = &work.module.functions[id];
                     block = splice(body, block, value, callee, &mut replacements);
                     let (_, added) = measure(work, id);
-                    size += added;
-                    work.outcome.growth += added;
+                    extent = Extent { size: extent.size + added.size, frame: extent.frame.saturating_add(added.frame) };
+                    work.outcome.growth += added.size;
                     count_calls(work, id);
                     changed = true;
                 }

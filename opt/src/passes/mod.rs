@@ -1,6 +1,7 @@
 //! The table of passes.
 
 mod constant_function;
+pub(crate) mod cost;
 mod dead_loops;
 mod hoist;
 mod inline;
@@ -15,10 +16,13 @@ mod select;
 mod stores;
 mod thread;
 pub(crate) mod tidy;
+mod versions;
 mod widen;
 
-pub(crate) use inline::{Measure, obstacle_to_inlining, splice};
+pub(crate) use inline::{Extent, Measure, obstacle_to_inlining, splice};
 pub(crate) use promote::promote_whole_slots;
+pub(crate) use stores::has_padding;
+pub(crate) use versions::updates_large_values;
 
 use crate::context::Context;
 use crate::work::Work;
@@ -69,6 +73,7 @@ passes! {
     Hoist "hoist" Function hoist::hoist, "Moves what a loop does not change out of it.";
     LoopMemory "loop-memory" Function loop_memory::promote_in_loops, "Keeps what a loop updates in a value, and stores it once.";
     DeadLoops "dead-loops" Function dead_loops::drop_dead_loops, "Drops loops that end and leave nothing behind.";
+    Versions "versions" Function versions::read_newest_versions, "Reads a large value from its newest version, so that it can be updated in place.";
     ConstantFunction "constant-function" Function constant_function::fold_whole, "Evaluates a function that has no parameters, and leaves only its result.";
     Globals "globals" Module module::simplify_globals, "Makes globals that are never written const, and drops those never read.";
     Arguments "arguments" Module module::propagate_arguments, "Gives a function the constants that all its callers pass.";

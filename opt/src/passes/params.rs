@@ -1,5 +1,6 @@
 //! Block parameters: one for each field in place of a struct, and one in place of two that are always equal.
 
+use super::cost::is_large;
 use crate::edit::Emitter;
 use crate::work::Work;
 use irc_ir::{Block, Body, Cfg, Flags, Op, Replacements, Type, Value};
@@ -10,7 +11,10 @@ const MOST_FIELDS: usize = 8;
 
 pub(super) fn simplify_params(work: &mut Work, body: &mut Body) -> bool {
     let types = &work.module.types;
-    let is_small_struct = |ty: Type| types.is_aggregate(ty) && (1..=MOST_FIELDS).contains(&types.fields(ty).len());
+    // Putting a large struct together again would copy it on every iteration.
+    let is_small_struct = |ty: Type| {
+        types.is_aggregate(ty) && (1..=MOST_FIELDS).contains(&types.fields(ty).len()) && !is_large(types, ty)
+    };
     let may_gain = |params: &[Value]| params.len() > 1 || params.iter().any(|&param| is_small_struct(body.ty(param)));
     let blocks: Vec<Block> = body.blocks.keys().skip(1).filter(|&block| may_gain(&body[block].params)).collect();
     if blocks.is_empty() {

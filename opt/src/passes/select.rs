@@ -1,5 +1,6 @@
 //! Replaces a branch whose arms do little, and meet again at once, by selects.
 
+use super::cost::is_large;
 use crate::edit::{is_speculatable, jump};
 use crate::work::Work;
 use irc_ir::{Block, Body, Cfg, Edge, Exit, ExitKind, Flags, Inst, Math, Name, Op};
@@ -28,6 +29,7 @@ pub(super) fn branches_to_selects(work: &mut Work, body: &mut Body) -> bool {
             _ if !is_speculatable(work, body, value) => BUDGET + 1,
             Op::Math(math) => work.options.costs.of(math, body.ty(value)).max(2),
             Op::Call(_) => BUDGET + 1,
+            _ if is_large(&work.module.types, body.ty(value)) => BUDGET + 1,
             _ => 2,
         };
         let differing = joined.args.iter().zip(&other.args).filter(|(a, b)| a != b);

@@ -2,6 +2,7 @@
 //!
 //! A slot is cut into cells: ranges that each access covers exactly, or that are one integer which accesses share.
 
+mod atomics;
 mod meetings;
 mod split;
 mod ssa;
@@ -14,6 +15,9 @@ use smallvec::SmallVec;
 /// The most scalars that an aggregate, or a copy, is taken apart into.
 const MOST_SCALARS: u64 = 32;
 
+/// A larger object stays one, since as values its fields would move from the heap to the stack.
+const LARGEST_OBJECT: u64 = 32 << 10;
+
 handle!(SlotId);
 handle!(CellId);
 
@@ -22,7 +26,7 @@ struct Slot {
     size: u64,
     /// The offset and type of each load and store, with whether it writes.
     accesses: Vec<(u64, Type, bool)>,
-    /// Whether a copy, a fill or an atomic touches it.
+    /// Whether a copy or a fill touches it.
     has_bulk_access: bool,
     escapes: bool,
     /// By ascending offset. Empty unless the slot is promoted.
@@ -44,7 +48,7 @@ struct Slots {
 }
 
 pub(super) fn promote(work: &mut Work, body: &mut Body) -> bool {
-    promote_slots(&work.module, body, true)
+    atomics::expand_private_atomics(work, body) | promote_slots(&work.module, body, true)
 }
 
 /// Promotes without taking copies apart, which would read padding and members that were never written.
@@ -109,10 +113,6 @@ impl Slots {
                     slot.has_bulk_access = true;
                     continue;
                 }
-                (Op::Atomic(_), 0) => {
-                    slot.has_bulk_access = true;
-                    Some((offset, inst.ty, true))
-                }
                 (Op::Load, 0) => Some((offset, inst.ty, false)),
                 (Op::Store, 0) => Some((offset, body.ty(inst.args[1]), true)),
                 (Op::GetField(index) | Op::SetField(index), 0) => {
@@ -134,7 +134,8 @@ impl Slots {
             }
             _ => return,
         };
-        let slot = Slot { root: value, size, accesses, has_bulk_access: false, escapes: false, cells: SmallVec::new() };
+        let escapes = inst.op == Op::New && size > LARGEST_OBJECT;
+        let slot = Slot { root: value, size, accesses, has_bulk_access: false, escapes, cells: SmallVec::new() };
         self.addresses[value] = Some((self.slots.push(slot), 0));
     }
 

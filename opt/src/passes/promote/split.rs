@@ -1,8 +1,8 @@
-//! Takes apart the copies, fills, atomics and whole-aggregate accesses that keep a slot from being promoted.
+//! Takes apart the copies, fills and whole-aggregate accesses that keep a slot from being promoted.
 
 use super::{MOST_SCALARS, Slot, SlotId, Slots, cut};
 use crate::edit::Emitter;
-use irc_ir::{Arena, AtomicKind, Body, Cfg, Flags, Math, Module, Op, Replacements, Type, Value};
+use irc_ir::{Arena, Body, Cfg, Flags, Module, Op, Replacements, Type, Value};
 
 /// The scalars that a slot is cut into, by ascending offset.
 type Scalars = Vec<(u64, Type)>;
@@ -171,20 +171,6 @@ fn expand(
                 let filled = emitter.body.constant(ty, byte * (u64::MAX / 0xff));
                 store(emitter, args[0], at, filled);
             }
-        }
-        // No other thread can see the slot.
-        Op::Atomic(atomic) if atomic.ordering == irc_ir::Ordering::Relaxed => {
-            let (old, operand) = (load(emitter, args[0], 0, inst.ty), args[args.len() - 1]);
-            let new = match atomic.kind.combiner(inst.ty) {
-                Some(math) => emitter.math(math, inst.ty, &[old, operand]),
-                None if atomic.kind == AtomicKind::Exchange => operand,
-                None => {
-                    let expected = emitter.math(Math::Eq, Type::BOOL, &[old, args[1]]);
-                    emitter.math(Math::Select, inst.ty, &[expected, operand, old])
-                }
-            };
-            store(emitter, args[0], 0, new);
-            replacements.insert(value, old);
         }
         _ => return false,
     }

@@ -1,0 +1,51 @@
+//! Makes plain accesses of the atomics on a stack slot that no other thread can reach.
+//!
+//! They cost less, they let the slot be promoted, and a GPU has no atomics for a thread's own memory.
+
+use crate::edit::Emitter;
+use crate::work::Work;
+use irc_ir::{AtomicKind, Body, Cfg, Math, Op, Ordering, Replacements, Type, Value};
+
+/// Returns whether there were any.
+pub(super) fn expand_private_atomics(work: &Work, body: &mut Body) -> bool {
+    let is_atomic = |value: &Value| matches!(body[*value].op, Op::Atomic(_));
+    if !body.insts().any(|value| is_atomic(&value)) {
+        return false;
+    }
+    let aliasing = work.aliasing(body, &Cfg::reverse_postorder(body));
+    let mut is_private = body.values.table(false);
+    for value in body.insts().filter(is_atomic) {
+        is_private[value] = aliasing.private_root(body[value].args[0]).is_some();
+    }
+    let mut replacements = Replacements::default();
+    for block in body.blocks.keys() {
+        let mut out = Vec::new();
+        for value in std::mem::take(&mut body[block].insts) {
+            let inst = body[value].clone();
+            let (Op::Atomic(atomic), true) = (inst.op, is_private[value]) else {
+                out.push(value);
+                continue;
+            };
+            let mut emitter = Emitter { body, module: &work.module, out: &mut out, loc: inst.loc };
+            // Programs use a sequentially consistent atomic on a dummy variable as a fence.
+            if atomic.ordering == Ordering::Sequential {
+                emitter.inst(Op::Fence(atomic.ordering, atomic.scope), Type::VOID, &[]);
+            }
+            let (old, operand) = (emitter.inst(Op::Load, inst.ty, &inst.args[..1]), inst.args[inst.args.len() - 1]);
+            let new = match atomic.kind.combiner(inst.ty) {
+                Some(math) => emitter.math(math, inst.ty, &[old, operand]),
+                None if atomic.kind == AtomicKind::Exchange => operand,
+                None => {
+                    let expected = emitter.math(Math::Eq, Type::BOOL, &[old, inst.args[1]]);
+                    emitter.math(Math::Select, inst.ty, &[expected, operand, old])
+                }
+            };
+            emitter.inst(Op::Store, Type::VOID, &[inst.args[0], new]);
+            replacements.insert(value, old);
+        }
+        body[block].insts = out;
+    }
+    let changed = !replacements.is_empty();
+    body.apply(replacements);
+    changed
+}
