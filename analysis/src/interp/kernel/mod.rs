@@ -4,6 +4,7 @@ mod launch;
 mod order;
 mod races;
 mod schedule;
+mod taint;
 mod warp;
 
 use super::code::Reg;
@@ -36,6 +37,10 @@ pub(super) struct Device {
     pub grid: Option<Box<Grid>>,
     /// What ended the last launch, with the calls that its thread was in.
     pub failure: Option<(Box<KernelFailure>, Vec<StackEntry>)>,
+    /// That of the thread that is running.
+    pub taint: taint::Taint,
+    /// The shuffles whose unspecified results have been used, in the order in which they first were.
+    pub unspecified_shuffles: irc_ir::OrderedSet<u32>,
     /// The launch that the host has paused for.
     request: Option<Launch>,
     /// The compiled functions of the side that is not running. Each side has its own, since addresses are built in.
@@ -126,7 +131,8 @@ impl State {
                 self.note_effect(None, 0)?;
             }
             KernelOp::Shuffle { kind, to, args: [value, operand, _] } => {
-                let offer = warp::Offer { kind, value: self.get(value), operand: self.get(operand), to };
+                let (taint, pc) = (self.taint_of(value).or(self.taint_of(operand)), self.pc);
+                let offer = warp::Offer { kind, value: self.get(value), operand: self.get(operand), to, taint, pc };
                 self.grid(kind.word())?.status = Status::AtShuffle(offer);
                 return self.note_effect(None, 0).map(|()| Some(Pause::Waiting));
             }

@@ -11,6 +11,7 @@ use super::super::watch::Watch;
 use super::Step;
 use super::order::{Clock, Order};
 use super::races::{Race, Shadow};
+use super::taint::{Origin, Taint};
 use super::warp::{self, Offer};
 use irc_ir::{FuncId, Geometry, ThreadQuery, Type};
 use std::collections::VecDeque;
@@ -39,6 +40,7 @@ struct Context {
     base: u32,
     slots: Vec<(usize, Pointer)>,
     watches: Vec<Watch>,
+    taint: Taint,
 }
 
 impl Context {
@@ -49,6 +51,7 @@ impl Context {
         swap(&mut self.base, &mut state.base);
         swap(&mut self.slots, &mut state.slots);
         swap(&mut self.watches, &mut state.watches.calls);
+        swap(&mut self.taint, &mut state.device.taint);
     }
 
     /// Where it is, and where each call in progress was made, innermost first.
@@ -66,7 +69,8 @@ pub(super) struct Thread {
 
 impl Thread {
     /// Gives it the result that it waits for.
-    pub fn receive(&mut self, to: Reg, bits: u64) {
+    pub fn receive(&mut self, to: Reg, bits: u64, taint: Option<Origin>) {
+        self.context.taint.set(self.context.base + to, taint);
         self.context.registers[(self.context.base + to) as usize] = bits;
         self.status = Status::Ready;
     }
@@ -307,7 +311,7 @@ impl Machine {
         }
         for thread in &mut block.threads {
             thread.context.slots.drain(..).for_each(|(_, slot)| memory.release(slot));
-            (thread.status, thread.clock) = Default::default();
+            (thread.status, thread.clock, thread.context.taint) = Default::default();
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use super::super::code::Reg;
 use super::schedule::{Failure, Status, Thread, check_together};
+use super::taint::Origin;
 use irc_ir::ShuffleKind;
 
 /// What a thread brings to a shuffle.
@@ -11,6 +12,9 @@ pub(in super::super) struct Offer {
     pub value: u64,
     pub operand: u64,
     pub to: Reg,
+    pub taint: Option<Origin>,
+    /// Just past the shuffle.
+    pub pc: u32,
 }
 
 /// Runs the shuffle of each warp that waits at one, and returns whether there was any.
@@ -27,7 +31,7 @@ pub(super) fn shuffle(first: u32, threads: &mut [Thread]) -> Result<bool, Box<Fa
         for (lane, (thread, own)) in warp.iter_mut().zip(&offers).enumerate() {
             let Some(own) = own else { continue };
             let theirs = offers.get(own.kind.source(lane, own.operand)).copied().flatten();
-            thread.receive(own.to, theirs.unwrap_or(*own).value);
+            thread.receive(own.to, theirs.unwrap_or(*own).value, theirs.map_or(Some(own.pc), |theirs| theirs.taint));
         }
         any = true;
     }
