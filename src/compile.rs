@@ -108,11 +108,18 @@ pub fn interpret(
     let module = untouched(resolved(source, options)?, &options.opt)?.module;
     let main = module.main().ok_or_else(|| vec![Diagnostic::error(None, "there is no @main to run")])?;
     let report = irc_analysis::run(&module, main, limits, output);
-    let warn = |read: &irc_analysis::StackEntry| {
-        let message = format!("{} reads memory that was never written", module.describe(read.function));
-        Diagnostic::new(Severity::Warning, module.sources.place(read.loc), message)
+    let warn = |at: &irc_analysis::StackEntry, what: &str| {
+        Diagnostic::new(
+            Severity::Warning,
+            module.sources.place(at.loc),
+            format!("{} {what}", module.describe(at.function)),
+        )
     };
-    let mut diagnostics: Vec<Diagnostic> = report.unwritten_reads.iter().map(warn).collect();
+    let reads = report.unwritten_reads.iter().map(|at| warn(at, "reads memory that was never written"));
+    let from_absent_lane =
+        "shuffles from a lane that has returned or does not exist, and the unspecified value is used";
+    let mut diagnostics: Vec<Diagnostic> =
+        reads.chain(report.unspecified_shuffles.iter().map(|at| warn(at, from_absent_lane))).collect();
     if let Ending::Stopped(stop) = &report.ending {
         let place = stop.stack.iter().find_map(|entry| module.sources.place(entry.loc));
         let error = Diagnostic {

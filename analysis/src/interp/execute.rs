@@ -31,8 +31,15 @@ fn apply(math: Math, from: Type, to: Type, args: [u64; 3]) -> Option<u64> {
 
 pub(super) fn execute(code: &Code, state: &mut State, world: &mut World) -> Result<Pause, StopKind> {
     loop {
-        match run_fast(code, state)? {
-            Err(operation) => {
+        let next = if state.device.taint.is_empty() {
+            run_fast::<false>(code, state)?
+        } else {
+            state.follow_taint(code, &world.module.types);
+            run_fast::<true>(code, state)?
+        };
+        match next {
+            Err(None) => {}
+            Err(Some(operation)) => {
                 if let Some(pause) = state.operate(world, &code.operations[operation as usize])? {
                     return Ok(pause);
                 }
@@ -42,9 +49,10 @@ pub(super) fn execute(code: &Code, state: &mut State, world: &mut World) -> Resu
     }
 }
 
-/// Runs until something needs more than registers. The inner error is the operation that does.
+/// Runs until something needs more than registers. The inner error is the operation that does. With `ONCE`, it runs
+/// one instruction at most.
 #[inline(always)]
-fn run_fast(code: &Code, state: &mut State) -> Result<Result<Pause, u32>, StopKind> {
+fn run_fast<const ONCE: bool>(code: &Code, state: &mut State) -> Result<Result<Pause, Option<u32>>, StopKind> {
     let instrs = code.instrs.as_slice();
     let (mut pc, mut fuel, mut base) = (state.pc as usize, state.fuel, state.base as usize);
     let (stack, frames, depth_limit) = (state.registers.as_mut_slice(), &mut state.frames, state.limits.depth);
@@ -135,11 +143,14 @@ fn run_fast(code: &Code, state: &mut State) -> Result<Result<Pause, u32>, StopKi
                         }
                         registers = &mut stack[base..];
                     }
-                    &Instr::Operation(operation) => break 'run Ok(Err(operation)),
+                    &Instr::Operation(operation) => break 'run Ok(Err(Some(operation))),
                 }
             };
         }
         with_fast_forms!(dispatch);
+        if ONCE {
+            break Ok(Err(None));
+        }
     };
     (state.pc, state.fuel, state.base) = (pc as u32, fuel, base as u32);
     outcome

@@ -31,6 +31,8 @@ pub struct RunReport {
     pub unwritten_reads: Vec<StackEntry>,
     /// What it wrote to standard error, as the runtime of legalized IR does for a throw.
     pub standard_error: Vec<u8>,
+    /// Each shuffle that read a lane that had returned or did not exist, and whose result was then used.
+    pub unspecified_shuffles: Vec<StackEntry>,
     /// The name and final bytes of each exported variable that holds no address.
     pub exported: Vec<(String, Vec<u8>)>,
 }
@@ -55,6 +57,8 @@ pub fn run(module: &Module, main: FuncId, limits: Limits, output: &mut dyn std::
     let exported = contents.collect();
     let Traffic { launches, bytes_to_device, bytes_to_host } = machine.state.device.traffic;
     let unwritten_reads = machine.unwritten_reads();
+    let unspecified_shuffles =
+        machine.state.device.unspecified_shuffles.iter().filter_map(|&pc| machine.site(pc)).collect();
     let standard_error = machine.state.process.standard_error;
     RunReport {
         standard_error,
@@ -64,6 +68,7 @@ pub fn run(module: &Module, main: FuncId, limits: Limits, output: &mut dyn std::
         bytes_to_device,
         bytes_to_host,
         unwritten_reads,
+        unspecified_shuffles,
         exported,
     }
 }
