@@ -57,3 +57,26 @@ fn contraction_does_not_spread_to_what_is_unmarked() {
     );
     assert!(["fmul.contract ", "fadd.contract ", "fmul ", "fadd "].iter().all(|word| text.contains(word)), "{text}");
 }
+
+#[test]
+fn a_value_from_a_lane_that_has_returned_is_reported_only_if_it_is_used() {
+    // Lanes 0 to 2 take part, and each adds the value of the lane above it. That of lane 2 is unspecified.
+    let warnings = |printing_lane: u32| {
+        let text = format!(
+            "fn @add_next(%v: i64) -> i64 {{ entry:
+               %slot: ptr = alloca i64  %next: i64 = shuffle_down %v, 1  store %slot, %next
+               %kept: i64 = load %slot  %sum: i64 = add %v, %kept  ret %sum }}
+             kernel fn @k() {{
+             entry: %t: i64 = thread_id x  %inside: bool = ult %t, 3  br %inside, work, done
+             work: %sum: i64 = call @add_next(%t)  %shown: i64 = shuffle %sum, {printing_lane}  print %shown  ret
+             done: ret }}
+             fn @main() {{ entry: launch @k() grid 1 block 32  ret }}"
+        );
+        let module = irc::parse(&[irc::Source::new("0.ir", text)]).unwrap();
+        let run = irc::interpret(&module, &irc::Options::default(), irc::Limits::RUN, &mut Vec::new()).unwrap();
+        Vec::from_iter(run.diagnostics.iter().map(ToString::to_string))
+    };
+    assert_eq!(warnings(1), [""; 0]);
+    let said = warnings(2);
+    assert!(said.len() == 1 && said[0].contains("0.ir:2:") && said[0].contains("a lane that has returned"), "{said:?}");
+}
