@@ -16,7 +16,7 @@ pub struct Copier<'m> {
     to: &'m mut Module,
     types: OrderedMap<Type, Type>,
     /// The structs whose fields are yet to be copied. They may refer to each other in long chains.
-    unfilled: Vec<StructId>,
+    pub(crate) unfilled: Vec<StructId>,
     pub(crate) structs: FxHashMap<StructId, StructId>,
     pub(crate) tables: FxHashMap<TableId, TableId>,
     pub(crate) globals: FxHashMap<GlobalId, GlobalId>,

@@ -9,7 +9,7 @@ use crate::{
 };
 use rustc_hash::FxHashSet;
 
-const ITEM_WORDS: [&str; 13] = [
+pub(in crate::text) const ITEM_WORDS: [&str; 13] = [
     "fn",
     "export",
     "extern",
