@@ -168,3 +168,17 @@ fn an_embedders_rule_and_costs_take_effect() {
     options.costs = Costs::new(|_, _| 1);
     assert!(multiplies(&options));
 }
+
+#[test]
+fn a_label_that_names_a_type_confines_a_rule_to_that_type() {
+    let mut options = irc::Options::default();
+    options.opt.rules.add(&irc::Source::new("my.rules", "narrow: (fsub ?x:f32 ?x) => 0.0")).unwrap();
+    let subtracts = |ty: &str| {
+        let text = format!("export fn @f(%x: {ty}) -> {ty} {{ entry: %r: {ty} = fsub %x, %x  ret %r }}");
+        let module = irc::parse(&[irc::Source::new("in.ir", text)]).unwrap();
+        irc::print(&irc::optimize(&module, &options).unwrap().module).contains("fsub")
+    };
+    assert_eq!(["f32", "f64"].map(subtracts), [false, true]);
+    let mixed = irc::Source::new("bad.rules", "mixed: (fadd ?x:f32 ?y:f64) => ?x");
+    assert!(options.opt.rules.add(&mixed).unwrap_err()[0].message.contains("do not agree"));
+}

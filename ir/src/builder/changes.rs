@@ -1,7 +1,7 @@
 //! When each name of a program last changed.
 
 use super::Stamp;
-use crate::Name;
+use crate::{Name, Symbol};
 use rustc_hash::FxHashMap;
 
 /// A moment in the life of one program.
@@ -24,6 +24,8 @@ pub struct Changes {
     now: Revision,
     names: FxHashMap<Name, u64>,
     tables: u64,
+    /// When each method or global last took the place of a different definition.
+    replaced: FxHashMap<Symbol, u64>,
 }
 
 impl Changes {
@@ -37,6 +39,16 @@ impl Changes {
         let is_later = |number: &u64| *number > since.number;
         let any_name = || names.iter().filter_map(|name| self.names.get(name)).any(is_later);
         since != self.now && (!since.is_of_same_program(self.now) || is_later(&self.tables) || any_name())
+    }
+
+    /// Zero for an item that has its first definition, and otherwise greater than for any item that was replaced earlier.
+    pub fn version(&self, item: Symbol) -> u64 {
+        self.replaced.get(&item).copied().unwrap_or(0)
+    }
+
+    pub(super) fn note_replaced(&mut self, item: Symbol) {
+        self.now.number += 1;
+        self.replaced.insert(item, self.now.number);
     }
 
     pub(super) fn note(&mut self, name: Name) {

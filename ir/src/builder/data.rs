@@ -94,7 +94,12 @@ impl Program {
         }
         let loc = place.map(|place| module.sources.foreign(place)).unwrap_or_default();
         let global = Global { loc, linkage, storage, constant, init, ..Global::new(name, ty) };
-        let id = put(&mut module.globals, self.globals.get(&name).copied(), global);
+        let old = self.globals.get(&name).copied();
+        let old_digest = old.map(|old| module.global_digest(old));
+        let id = put(&mut module.globals, old, global);
+        if old_digest.is_some_and(|old| old != module.global_digest(id)) {
+            self.changes.note_replaced(Symbol::Global(id));
+        }
         self.globals.insert(name, id);
         self.changes.note(name);
         Ok(id)

@@ -1,20 +1,23 @@
 //! Taking in the items of a module that was parsed or imported.
 
 use super::{Errors, Program, put, refusal};
-use crate::{Copier, Digest, FuncId, GlobalId, Handle, Linkage, Module, Source, StructId};
+use crate::{
+    Copier, Diagnostic, Digest, FuncId, GlobalId, Handle, Linkage, Loc, Module, Source, StructId, Symbol, Table,
+};
+use rustc_hash::FxHashMap;
 
 impl Program {
     /// Parses a text of the IR, and [includes](Self::include) it.
     ///
-    /// It may call any function, defined or not. It declares the structs and tables that it uses, and the globals as
-    /// `extern`.
+    /// It may use the program's tables, structs and globals without declaring them, and call any function, defined or not.
     pub fn include_text(&mut self, source: &Source) -> Result<(), Errors> {
-        self.include(&crate::text::parse_fragment(source)?)
+        self.include(&crate::text::parse_fragment(source, self)?)
     }
 
     /// Adds each item of a module, or replaces the one that it stands for. On an error, nothing has changed.
     ///
-    /// A struct must be as it was declared before. An `extern` replaces no definition.
+    /// A struct must be as it was declared before. An `extern` replaces no definition. A table keeps its parent and its
+    /// device unless the module gives it others.
     pub fn include(&mut self, other: &Module) -> Result<(), Errors> {
         if other.resolved {
             return Err(refusal("an optimized module cannot be included; print it and parse the text"));
@@ -27,10 +30,13 @@ impl Program {
         let structs = other.types.structs.iter().map(|(id, def)| (id, self.find(&self.structs, &names[def.name])));
         let structs = structs.filter_map(|(id, old)| Some((id, *old?))).collect();
         let tables = other.tables.iter().filter_map(|(id, it)| Some((id, self.find_table(&names[it.name])?))).collect();
+        let old_tables = self.module.tables.clone();
         let globals =
             other.globals.iter().filter_map(|(id, it)| Some((id, self.find_global(&names[it.name])?))).collect();
         let functions = other.functions.keys().filter_map(|id| Some((id, self.same_method(other, id)?))).collect();
         let (new_globals, new_methods) = (self.changed_globals(other), self.changed_methods(other));
+        let replaced = new_globals.iter().filter_map(|&id| self.find_global(&names[other.globals[id].name]));
+        let replaced: Vec<_> = replaced.map(|id| (id, self.module.global_digest(id))).collect();
 
         let module = &mut self.module;
         let (struct_count, method_count) = (module.types.structs.len(), module.functions.len());
@@ -44,16 +50,29 @@ impl Program {
 
         let structs = (struct_count..module.types.structs.len()).map(StructId::new);
         self.structs.extend(structs.map(|id| (module.types.structs[id].name, id)));
-        tables.iter().for_each(|_| self.changes.note_table());
+        for &id in &tables {
+            let (old, new) = (old_tables.get(id), &module.tables[id]);
+            let is_free = |scope: &_| other.tables.values().all(|table| table.scope != Some(*scope));
+            let parent = new.parent.or(old.and_then(|old| old.parent));
+            let scope = new.scope.or(old.and_then(|old| old.scope).filter(is_free));
+            (module.tables[id].parent, module.tables[id].scope) = (parent, scope);
+            if old.is_none_or(|old| (old.parent, old.scope) != (parent, scope)) {
+                self.changes.note_table();
+            }
+        }
         globals.iter().for_each(|&id| self.changes.note(module.globals[id].name));
         methods.iter().for_each(|&(id, _)| self.changes.note(module.functions[id].name));
+        for (id, _) in replaced.into_iter().filter(|&(id, old)| module.global_digest(id) != old) {
+            self.changes.note_replaced(Symbol::Global(id));
+        }
         self.tables.extend(tables.into_iter().map(|id| (module.tables[id].name, id)));
         self.globals.extend(globals.into_iter().map(|id| (module.globals[id].name, id)));
         methods.sort();
         for (id, digest) in methods {
             let old = (id.index() < method_count).then_some(id);
-            if old.is_none() {
-                self.methods.entry(module.functions[id].name).or_default().push(id);
+            match old {
+                Some(_) => self.changes.note_replaced(Symbol::Function(id)),
+                None => self.methods.entry(module.functions[id].name).or_default().push(id),
             }
             put(&mut self.outlines, old, super::Outline::new(&module.functions[id].body, digest));
         }
@@ -64,7 +83,8 @@ impl Program {
         let is_defined = |old: GlobalId| self.module.globals[old].linkage != Linkage::Extern;
         let is_declaration = |id: &GlobalId| {
             let global = &other.globals[*id];
-            global.linkage == Linkage::Extern && self.find_global(&other.names[global.name]).is_some_and(is_defined)
+            let stays = |old: GlobalId| is_defined(old) || global.loc == Loc::NONE;
+            global.linkage == Linkage::Extern && self.find_global(&other.names[global.name]).is_some_and(stays)
         };
         other.globals.keys().filter(|id| !is_declaration(id)).collect()
     }
@@ -73,8 +93,9 @@ impl Program {
         let changed = |id: FuncId| {
             let digest = other.method_digest(id);
             let stays = |old: FuncId| {
+                let new = &other.functions[id];
                 self.outlines[old].digest == digest
-                    || (other.functions[id].is_extern() && !self.module.functions[old].is_extern())
+                    || (new.is_extern() && (!self.module.functions[old].is_extern() || new.loc == Loc::NONE))
             };
             (!self.same_method(other, id).is_some_and(stays)).then_some((id, digest))
         };
@@ -102,6 +123,22 @@ impl Program {
                 errors.push(other.error(table.loc, message));
             }
         }
+        errors.extend(self.cycle_of_tables(other));
         errors.into()
+    }
+
+    /// A cycle may go through both the parents that the module gives and those that the program's tables keep.
+    fn cycle_of_tables(&self, other: &Module) -> Option<Diagnostic> {
+        fn parents(module: &Module) -> impl Iterator<Item = (&str, &str)> {
+            let name = |table: &Table| &module.names[table.name];
+            module.tables.values().filter_map(move |table| Some((name(table), name(&module.tables[table.parent?]))))
+        }
+        let parents: FxHashMap<&str, &str> = parents(&self.module).chain(parents(other)).collect();
+        let mut first_walk = FxHashMap::default();
+        let (_, table) = other.tables.iter().find(|&(walk, table)| {
+            let mut chain = std::iter::successors(Some(&other.names[table.name]), |name| parents.get(name).copied());
+            chain.find_map(|name| first_walk.insert(name, walk)) == Some(walk)
+        })?;
+        Some(other.error(table.loc, format!("the parents of table {} form a cycle", other.names.item(table.name))))
     }
 }

@@ -110,6 +110,10 @@ impl Program {
         self.find(&self.globals, name).copied()
     }
 
+    pub(crate) fn struct_id(&self, name: &str) -> Option<StructId> {
+        self.find(&self.structs, name).copied()
+    }
+
     fn find<'p, T>(&self, items: &'p FxHashMap<Name, T>, name: &str) -> Option<&'p T> {
         items.get(&self.module.names.find(name)?)
     }
@@ -163,6 +167,9 @@ impl Program {
         let module = &mut self.module;
         self.changes.note(module.functions[last].name);
         if let Some(old) = old {
+            if self.outlines[old].digest != outline.digest {
+                self.changes.note_replaced(crate::Symbol::Function(old));
+            }
             let emptied = Function::new(Name::NONE, module.functions[last].signature.clone());
             module.functions[old] = std::mem::replace(&mut module.functions[last], emptied);
             module.functions.truncate(count);

@@ -1,11 +1,13 @@
 //! The text form.
 
+mod comments;
 mod decode;
 mod lexer;
 mod literal;
 mod parser;
 mod printer;
 
+pub use comments::format;
 pub(crate) use lexer::is_plain_name;
 pub use literal::format_constant;
 pub(crate) use literal::write_item_name;

@@ -81,7 +81,7 @@ impl<'s> Parser<'s> {
             explores: false,
         };
         self.rest = start;
-        typing::infer(&mut rule, self.labels.len()).map(|()| rule)
+        typing::infer(&mut rule, &self.labels).map(|()| rule)
     }
 
     fn side(&mut self) -> Result<Expr, String> {

@@ -107,10 +107,11 @@ impl Expr {
     }
 }
 
-/// Fills in [`Rule::types`] and the type of each expression.
-pub(super) fn infer(rule: &mut Rule, labels: usize) -> Result<(), String> {
+/// Fills in [`Rule::types`] and the type of each expression. A label that is the name of a type stands for that type.
+pub(super) fn infer(rule: &mut Rule, labels: &[&str]) -> Result<(), String> {
     let mut unifier = Unifier { variables: rule.variables.len(), ..Unifier::default() };
-    (0..rule.variables.len() + labels).for_each(|_| _ = unifier.fresh(None));
+    rule.variables.iter().for_each(|_| _ = unifier.fresh(None));
+    labels.iter().for_each(|label| _ = unifier.fresh(Type::from_word(label).filter(|ty| ty.is_value())));
     let (left, right) = (unifier.visit(&mut rule.left), unifier.visit(&mut rule.right));
     unifier.unify(left, right);
     for guard in &mut rule.guards {

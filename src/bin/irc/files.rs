@@ -5,8 +5,25 @@ use crate::signals;
 use irc::Source;
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// The device and inode of each file that the command has read, which no output may replace.
+static INPUTS: Mutex<Vec<(u64, u64)>> = Mutex::new(Vec::new());
+
+fn inputs() -> MutexGuard<'static, Vec<(u64, u64)>> {
+    INPUTS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn identity(metadata: &fs::Metadata) -> (u64, u64) {
+    (metadata.dev(), metadata.ino())
+}
+
+/// Lets outputs replace the files that have been read, for a command whose output loses nothing of them.
+pub fn allow_replacing_inputs() {
+    inputs().clear();
+}
 
 fn is_standard(path: &Path) -> bool {
     path == Path::new("-")
@@ -14,13 +31,20 @@ fn is_standard(path: &Path) -> bool {
 
 pub fn read(path: &Path) -> Result<Source, Failure> {
     let name = if is_standard(path) { "<stdin>".into() } else { path.to_string_lossy() };
-    let bytes = if is_standard(path) { read_limited(io::stdin(), 0) } else { read_file(path) };
+    let bytes = if is_standard(path) { read_standard_input() } else { read_file(path) };
     Ok(Source::decode(&*name, &bytes.map_err(|error| Failure::message(format!("cannot read {name}: {error}")))?)?)
 }
 
-fn read_file(path: &Path) -> io::Result<Vec<u8>> {
+fn read_standard_input() -> io::Result<Vec<u8>> {
+    inputs().extend(fs::metadata("/dev/stdin").as_ref().map(identity));
+    read_limited(io::stdin(), 0)
+}
+
+pub fn read_file(path: &Path) -> io::Result<Vec<u8>> {
     let file = File::open(path)?;
-    read_limited(&file, file.metadata()?.len())
+    let metadata = file.metadata()?;
+    inputs().push(identity(&metadata));
+    read_limited(&file, metadata.len())
 }
 
 /// A pipe or a device has no size to ask for, and may never end.
@@ -63,6 +87,8 @@ pub fn write(path: &Path, bytes: &[u8], mode: Mode) -> Result<(), Failure> {
     }
     let result = if is_stream(path) {
         File::options().append(true).open(path).and_then(|mut stream| stream.write_all(bytes))
+    } else if fs::metadata(path).is_ok_and(|existing| inputs().contains(&identity(&existing))) {
+        Err(io::Error::other("it is an input of this command; name another output"))
     } else {
         signals::holding_interrupts(|| replace(path, bytes, mode))
     };

@@ -1,5 +1,6 @@
 //! Any input, and any trouble with the output, is met calmly.
 
+mod comments;
 mod findings;
 mod limits;
 mod output;

@@ -146,3 +146,18 @@ fn a_closed_pipe_ends_every_command_quietly() {
         assert!(output.status.success() && is_quiet, "{command}: {output:?}");
     }
 }
+
+#[test]
+fn no_output_replaces_an_input() {
+    let folder = Folder::new(1);
+    let contents = || ["in.ir", "in.ll"].map(|name| fs::read(folder.0.path().join(name)).unwrap());
+    let before = contents();
+    let commands = WRITERS.iter().filter(|command| !command.starts_with("fmt") && command.contains("in."));
+    let commands = commands.map(|it| format!("{it} -o ./{}", if it.contains("in.ll") { "in.ll" } else { "in.ir" }));
+    for command in commands.chain(["opt -q in.ir --html in.ir".into(), "build - -o in.ir <in.ir".into()]) {
+        folder.assert_fails_cleanly(&format!("$IRC {command}"), "it is an input");
+        assert_eq!(contents(), before, "{command}");
+    }
+    assert!(folder.run("$IRC fmt in.ir -o in.ir").status.success());
+    assert_ne!(contents(), before);
+}

@@ -5,10 +5,14 @@ mod init;
 mod inst;
 mod items;
 mod link;
+mod surroundings;
 mod types;
+
+pub(super) use items::ITEM_WORDS;
 
 use super::lexer::{Kind, Token, skip_blanks, token_at};
 use super::literal::unescape;
+use crate::builder::Program;
 use crate::elaborate::{elaborate_items, finish_function};
 use crate::verify::{Callees, MAX_ERRORS, check_alignment, verify_items};
 use crate::{Diagnostic, Errors, FuncId, GlobalId, Loc, Module, Name, Source, StructId, Symbol, TableId, TypeParam};
@@ -19,15 +23,15 @@ const MAX_NUMBER_LENGTH: usize = 4096;
 
 /// Parses and verifies one or more texts as a single module. The errors come in the order of the source.
 pub fn parse(sources: &[Source]) -> Result<Module, Errors> {
-    parse_with(sources, Callees::Here)
+    parse_with(sources, None)
 }
 
-/// Parses a text that may call functions which it does not have.
-pub(crate) fn parse_fragment(source: &Source) -> Result<Module, Errors> {
-    parse_with(std::slice::from_ref(source), Callees::Anywhere)
+/// Parses a text that may use the items of a program, and call functions which neither has.
+pub(crate) fn parse_fragment(source: &Source, program: &Program) -> Result<Module, Errors> {
+    parse_with(std::slice::from_ref(source), Some(program))
 }
 
-fn parse_with(sources: &[Source], callees: Callees) -> Result<Module, Errors> {
+fn parse_with(sources: &[Source], program: Option<&Program>) -> Result<Module, Errors> {
     let mut parser = Parser::default();
     parser.has_struct_vec = sources.iter().any(|source| types::declares_struct_vec(&source.text));
     for source in sources {
@@ -36,6 +40,7 @@ fn parse_with(sources: &[Source], callees: Callees) -> Result<Module, Errors> {
         parser.resume(Cursor { text: &source.text, base, at: 0 });
         parser.items();
     }
+    program.into_iter().for_each(|program| parser.borrow_from(program));
     parser.report_undeclared();
     if sources.len() > 1 {
         parser.separate_private_names();
@@ -66,7 +71,7 @@ fn parse_with(sources: &[Source], callees: Callees) -> Result<Module, Errors> {
     }
     let Parser { module, mut errors, .. } = parser;
     if sound {
-        verify_items(&module, callees, &mut errors);
+        verify_items(&module, if program.is_some() { Callees::Anywhere } else { Callees::Here }, &mut errors);
     }
     errors.sort_by_key(|error| {
         error.place.as_ref().map(|at| (sources.iter().position(|source| source.name == at.file), at.line, at.column))

@@ -4,11 +4,11 @@ use crate::files;
 use crate::flags::Output;
 use crate::report::Outcome;
 
-/// Print a module in canonical form, without its comments
+/// Print a module in canonical form, with its comments
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   irc fmt program.ir
-  irc fmt program.ir -o tidy.ir")]
+  irc fmt program.ir -o program.ir")]
 pub struct Fmt {
     /// The file, or - for standard input
     file: std::path::PathBuf,
@@ -18,6 +18,8 @@ pub struct Fmt {
 
 impl Fmt {
     pub fn run(self) -> Outcome {
-        self.output.write(irc::print(&files::read_module(&[self.file])?))
+        let formatted = irc::ir::format(&files::read(&self.file)?)?;
+        files::allow_replacing_inputs();
+        self.output.write(formatted)
     }
 }
