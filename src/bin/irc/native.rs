@@ -48,7 +48,7 @@ fn prepare(
 
 fn read_library(path: &Path, machines: [Target; 2]) -> Result<Library, Failure> {
     let name = path.display().to_string();
-    let bytes = std::fs::read(path).map_err(|error| Failure::message(format!("cannot read {name}: {error}")))?;
+    let bytes = files::read_file(path).map_err(|error| Failure::message(format!("cannot read {name}: {error}")))?;
     let llvm = Llvm::load().map_err(Failure::message)?;
     let library = llvm.read_library(&name, &bytes).map_err(|error| Failure::message(format!("{name}: {error}")))?;
     if !machines.iter().any(|&machine| library.is_for(machine)) {
