@@ -74,6 +74,17 @@ api! {
     LLVMGetNextFunction(Ref) -> Ref;
     LLVMGetFirstGlobal(Ref) -> Ref;
     LLVMGetNextGlobal(Ref) -> Ref;
+    LLVMGetNamedFunction(Ref, Text) -> Ref;
+    LLVMGetNamedGlobal(Ref, Text) -> Ref;
+    LLVMAddGlobal(Ref, Ref, Text) -> Ref;
+    LLVMGetAlignment(Ref) -> c_uint;
+    LLVMSetAlignment(Ref, c_uint);
+    LLVMIsThreadLocal(Ref) -> c_int;
+    LLVMGetInitializer(Ref) -> Ref;
+    LLVMIsNull(Ref) -> c_int;
+    LLVMDeleteGlobal(Ref);
+    LLVMReplaceAllUsesWith(Ref, Ref);
+    LLVMSetValueName2(Ref, Text, usize);
     LLVMIsDeclaration(Ref) -> c_int;
     LLVMGetValueName2(Ref, *mut usize) -> Text;
     LLVMGetLinkage(Ref) -> c_int;

@@ -1,13 +1,16 @@
 //! Running a module in this process.
 
+mod loader;
+
 use super::LlvmError;
 use super::api::{Api, ContextSharing, Owned, Ref, SymbolDefinition};
 use super::unit::{Reports, Unit};
 use crate::Library;
 use irc_ir::Host;
+use loader::Loader;
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::ptr::null_mut;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 /// What the process may not have loaded: maths, and the thread-local storage that the JIT emulates.
 const LIBRARIES: [&CStr; 2] = [c"libm.so.6", c"libgcc_s.so.1"];
@@ -17,13 +20,16 @@ unsafe extern "C" {
     fn fflush(stream: *mut c_void) -> c_int;
 }
 
-/// Modules in this process's memory. Their code and data go when this is dropped.
+/// Modules in this process's memory. Their code and data go when this is dropped, unless the process may still call
+/// them: because `main` has run, or because one has a destructor or uses `atexit` or its like.
 pub struct Jit {
     raw: Ref,
     reports: Arc<Reports>,
+    loader: Mutex<Loader>,
 }
 
-// SAFETY: LLVM's JIT is made to be used from any thread, and each of its modules has a context of its own.
+// SAFETY: LLVM's JIT is made to be used from any thread, and each of its modules has a context of its own. The
+// loader owns the memory that it points to.
 unsafe impl Send for Jit {}
 
 impl Jit {
@@ -34,10 +40,14 @@ impl Jit {
             reports.conclude(api.check((api.LLVMOrcCreateLLJIT)(&mut raw, null_mut())))?;
             let session = (api.LLVMOrcLLJITGetExecutionSession)(raw);
             (api.LLVMOrcExecutionSessionSetErrorReporter)(session, Reports::on_jit_error, reports.as_callback_state());
-            Self { raw, reports }
+            Self { raw, reports, loader: Mutex::default() }
         };
         jit.search_libraries()?;
         Ok(jit)
+    }
+
+    fn loader(&self) -> MutexGuard<'_, Loader> {
+        self.loader.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn main_library(&self) -> Ref {
@@ -96,13 +106,20 @@ impl Jit {
             };
             let shared = Owned::new(shared, api.LLVMOrcDisposeThreadSafeContext);
             let unit = Unit::optimized(&self.reports, context, text, Host::default().into(), libraries)?;
+            self.loader().prepare(self, unit.module.raw)?;
             let module = (api.LLVMOrcCreateNewThreadSafeModule)(unit.module.release(), shared.raw);
             self.reports.conclude(api.check((api.LLVMOrcLLJITAddLLVMIRModule)(self.raw, self.main_library(), module)))
         }
     }
 
-    /// The address of an exported function or global. The first call generates the machine code and links it.
+    /// The address of an exported function or global. The first call generates the machine code, links it, and runs the
+    /// constructors of its libraries.
     pub fn address(&self, name: &str) -> Result<*mut c_void, LlvmError> {
+        let address = self.look_up(name)?;
+        self.loader().finish(self).map(|()| address)
+    }
+
+    fn look_up(&self, name: &str) -> Result<*mut c_void, LlvmError> {
         let (api, name, mut address) = (&*self.reports.api, c_name(name)?, 0);
         // SAFETY: the JIT is live, and the name outlives the call.
         self.reports.conclude(unsafe { api.check((api.LLVMOrcLLJITLookup)(self.raw, &mut address, name.as_ptr())) })?;
@@ -116,6 +133,8 @@ impl Jit {
     /// The program runs unchecked in this process, so it must have no undefined behaviour.
     pub unsafe fn run_main(&self) -> Result<i32, LlvmError> {
         let address = self.address("main")?;
+        // A program may leave threads, signal handlers and streams' buffers behind, as it may when it is an executable.
+        self.loader().is_resident = true;
         let mut name = *b"irc\0";
         let mut arguments: [*mut c_char; 2] = [name.as_mut_ptr().cast(), null_mut()];
         // SAFETY: a lowered `main` returns an `i32`, and takes these two or ignores them.
@@ -132,6 +151,9 @@ impl Jit {
 
 impl Drop for Jit {
     fn drop(&mut self) {
+        if self.loader().is_resident {
+            return std::mem::forget(self.reports.clone());
+        }
         let api = &*self.reports.api;
         // SAFETY: the JIT is live, and is not used again. Nobody is left to hear of a failure.
         let _ = unsafe { api.check((api.LLVMOrcDisposeLLJIT)(self.raw)) };

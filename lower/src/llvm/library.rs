@@ -4,13 +4,13 @@ use super::LlvmError;
 use super::api::{Api, Owned, Ref};
 use super::unit::{Reports, parse};
 use crate::library::{Carrier, Definition, Library};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::ffi::{CStr, c_int};
 use std::ptr::null_mut;
 use std::sync::Arc;
 
 // Values of enumerations in the `llvm-c` headers.
-const EXTERNAL_LINKAGE: c_int = 0;
+pub(super) const EXTERNAL_LINKAGE: c_int = 0;
 const LINK_ONCE_LINKAGE: c_int = 3;
 const APPENDING_LINKAGE: c_int = 7;
 const INTERNAL_LINKAGE: c_int = 8;
@@ -41,7 +41,7 @@ pub(super) fn read(reports: &Reports, name: &str, bytes: &[u8]) -> Result<Librar
     }
 }
 
-/// Links in what the module needs of each library, as its own internal code.
+/// Links in what the module needs of the libraries, as its own internal code. Their order does not matter.
 ///
 /// # Safety
 /// The module must be live, and belong to the context.
@@ -51,39 +51,56 @@ pub(super) unsafe fn link<'l>(
     module: &Owned,
     libraries: impl Iterator<Item = &'l Library>,
 ) -> Result<(), String> {
-    let mut libraries = libraries.peekable();
-    if libraries.peek().is_none() {
-        return Ok(());
-    }
-    // SAFETY: every handle is live. Linking takes each library's module over, whether or not it succeeds.
+    let mut libraries = Vec::from_iter(libraries);
+    libraries.sort_by_key(|library| library.digest);
+    libraries.dedup_by_key(|library| library.digest);
+    // SAFETY: every handle is live. Linking takes its second module over, whether or not it succeeds.
     unsafe {
         let all = |module| defined(api, module, Kind::Functions).chain(defined(api, module, Kind::Variables));
-        let own: FxHashSet<String> = all(module.raw).map(|item| name_of(api, item)).collect();
+        let external = |module| all(module).filter(|&item| (api.LLVMGetLinkage)(item) == EXTERNAL_LINKAGE);
+        // The libraries are joined first, so that each finds what it needs of any other.
+        let (mut joined, mut owners, mut rivals) = (None::<Owned>, FxHashMap::default(), FxHashMap::default());
         for library in libraries {
-            let linked = parse(api, context, &library.bytes).map_err(|error| error.to_string())?;
-            (api.LLVMSetTarget)(linked.raw, (api.LLVMGetTarget)(module.raw));
-            (api.LLVMSetModuleDataLayout)(linked.raw, (api.LLVMGetModuleDataLayout)(module.raw));
-            // LLVM copies such a definition only if something refers to it.
-            let external = all(linked.raw).filter(|&item| (api.LLVMGetLinkage)(item) == EXTERNAL_LINKAGE);
-            external.for_each(|item| (api.LLVMSetLinkage)(item, LINK_ONCE_LINKAGE));
-            if (api.LLVMLinkModules2)(module.raw, linked.release()) != 0 {
-                return Err(format!("{} cannot be linked", library.name));
+            let next = parse(api, context, &library.bytes).map_err(|error| error.to_string())?;
+            (api.LLVMSetTarget)(next.raw, (api.LLVMGetTarget)(module.raw));
+            (api.LLVMSetModuleDataLayout)(next.raw, (api.LLVMGetModuleDataLayout)(module.raw));
+            for item in external(next.raw) {
+                if let Some(other) = owners.insert(name_of(api, item), &library.name) {
+                    rivals.insert(name_of(api, item), [other, &library.name]);
+                    (api.LLVMSetLinkage)(item, LINK_ONCE_LINKAGE);
+                }
+            }
+            match &joined {
+                None => joined = Some(next),
+                Some(joined) if (api.LLVMLinkModules2)(joined.raw, next.release()) == 0 => {}
+                Some(_) => return Err(format!("{} cannot be linked with the other libraries", library.name)),
             }
         }
-        let brought = all(module.raw).filter(|&item| is_visible(api, item) && !own.contains(&name_of(api, item)));
-        brought.for_each(|item| (api.LLVMSetLinkage)(item, INTERNAL_LINKAGE));
+        let Some(joined) = joined else { return Ok(()) };
+        let own: FxHashSet<String> = all(module.raw).map(|item| name_of(api, item)).collect();
+        // LLVM copies such a definition only if something refers to it.
+        external(joined.raw).for_each(|item| (api.LLVMSetLinkage)(item, LINK_ONCE_LINKAGE));
+        if (api.LLVMLinkModules2)(module.raw, joined.release()) != 0 {
+            return Err("the libraries cannot be linked with the program".into());
+        }
+        for item in all(module.raw).filter(|&item| is_visible(api, item) && !own.contains(&name_of(api, item))) {
+            if let Some((name, [first, second])) = rivals.get_key_value(&name_of(api, item)) {
+                return Err(format!("both {first} and {second} define `{name}`, which the program uses"));
+            }
+            (api.LLVMSetLinkage)(item, INTERNAL_LINKAGE);
+        }
     }
     Ok(())
 }
 
-enum Kind {
+pub(super) enum Kind {
     Functions,
     Variables,
 }
 
 /// # Safety
 /// The module must stay live while the result is used.
-unsafe fn defined(api: &Api, module: Ref, kind: Kind) -> impl Iterator<Item = Ref> {
+pub(super) unsafe fn defined(api: &Api, module: Ref, kind: Kind) -> impl Iterator<Item = Ref> {
     let (first, next) = match kind {
         Kind::Functions => (api.LLVMGetFirstFunction, api.LLVMGetNextFunction),
         Kind::Variables => (api.LLVMGetFirstGlobal, api.LLVMGetNextGlobal),
@@ -98,12 +115,12 @@ unsafe fn defined(api: &Api, module: Ref, kind: Kind) -> impl Iterator<Item = Re
 
 /// # Safety
 /// `item` must be a live function or variable, here and below.
-unsafe fn is_visible(api: &Api, item: Ref) -> bool {
+pub(super) unsafe fn is_visible(api: &Api, item: Ref) -> bool {
     // SAFETY: the caller vouches for the handle.
     ![APPENDING_LINKAGE, INTERNAL_LINKAGE, PRIVATE_LINKAGE].contains(&unsafe { (api.LLVMGetLinkage)(item) })
 }
 
-unsafe fn name_of(api: &Api, item: Ref) -> String {
+pub(super) unsafe fn name_of(api: &Api, item: Ref) -> String {
     let mut length = 0;
     // SAFETY: LLVM gives the name's bytes with their number, and they are copied at once.
     unsafe {
