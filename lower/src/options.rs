@@ -26,7 +26,7 @@ pub struct LowerOptions {
     pub on_throw: Option<OnThrow>,
     /// Writes line tables, by which a debugger or a profiler finds the place of each instruction in the source.
     pub line_tables: bool,
-    /// Lets other modules define the host's exported globals and its strings too. Linking keeps one of each.
+    /// Lets other modules define the host's exports and its strings too. Linking keeps one of each.
     pub common_data: bool,
 }
 

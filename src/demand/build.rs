@@ -5,11 +5,12 @@
 
 use super::Part;
 use super::plan::{Contents, Plan, Taken};
+use super::symbols::symbol;
 use crate::Errors;
 use crate::compile::optimize_resolved;
 use irc_analysis::{InstanceKey, Item, ItemId, Tables, resolve_entry};
 use irc_ir::builder::Program;
-use irc_ir::{Copier, Digest, FuncId, GlobalId, Linkage, Module, Side, Storage};
+use irc_ir::{Copier, Digest, FuncId, Linkage, Module, Storage};
 use irc_lower::lower_in_full;
 use irc_opt::{OptOptions, Optimized};
 use rustc_hash::FxHashMap;
@@ -97,6 +98,7 @@ impl Job<'_> {
     fn lower(&self, contents: &Contents, optimized: Optimized, symbol: String) -> Result<Part, Errors> {
         let (Optimized { mut module, mut warnings, records, .. }, options) = (optimized, &self.plan.request.lowering);
         let globals = self.share_globals(contents, &mut module);
+        self.share_functions(contents, &mut module);
         let lowered = lower_in_full(&module, options)?;
         warnings.extend(lowered.warnings);
         let functions: FxHashMap<&str, FuncId> =
@@ -119,35 +121,4 @@ impl Job<'_> {
             records,
         })
     }
-
-    /// Names each global after its definition, so that all parts which have it share one. Gives the symbols by name.
-    fn share_globals(&self, contents: &Contents, module: &mut Module) -> Vec<(String, String)> {
-        let source = self.program.module();
-        let is_shared = |id: ItemId| match *self.plan.item(id) {
-            Item::Global(global, side) => {
-                let it = &source.globals[global];
-                // A `const` that leads to functions holds those of one result.
-                let is_own = it.constant && (side == Side::Device || self.plan.is_pinned(id));
-                let is_common = !is_own && it.linkage != Linkage::Extern && it.storage != Storage::Shared;
-                is_common.then(|| (&source.names[it.name], global))
-            }
-            Item::Instance(_) => None,
-        };
-        let shared: FxHashMap<&str, GlobalId> = contents.members.iter().copied().filter_map(is_shared).collect();
-        let mut symbols = Vec::new();
-        for global in module.globals.values_mut() {
-            if let Some((&name, &original)) = shared.get_key_value(&module.names[global.name]) {
-                let symbol = symbol(name, source.global_digest(original));
-                (global.name, global.linkage) = (module.names.intern(&symbol), Linkage::Export);
-                symbols.push((name.into(), symbol));
-            }
-        }
-        symbols
-    }
-}
-
-/// A symbol that every assembler accepts, and in which a person can still find the name.
-fn symbol(name: &str, digest: Digest) -> String {
-    let plain = name.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
-    format!("{}{plain}_{digest:.16}", if plain.starts_with(|first: char| first.is_ascii_digit()) { "_" } else { "" })
 }

@@ -257,6 +257,7 @@ impl<'m> Writer<'m> {
             (true, Target::Nvptx64(_)) => "ptx_kernel",
             (true, Target::Amdgcn(_)) => "protected amdgpu_kernel",
             (true, Target::Ve) => "dso_local",
+            _ if program.is_visible(id) && program.options.common_data && program.target.is_host() => "weak_odr",
             _ if program.is_visible(id) => "dso_local",
             _ => "internal",
         };
