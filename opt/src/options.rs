@@ -2,8 +2,8 @@
 
 use crate::{Pass, RuleSet, Watch};
 use irc_analysis::{ExternMeaning, Limits};
-use irc_ir::{Math, Op, Type, keywords};
-use std::collections::HashMap;
+use irc_ir::{Digest, Math, Op, Type, keywords};
+use std::collections::{BTreeSet, HashMap};
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
@@ -118,6 +118,21 @@ pub struct OptOptions {
     pub progress: Option<Arc<dyn Fn(Progress) + Send + Sync>>,
     /// Whether to verify each function after each pass.
     pub verify_each: bool,
+}
+
+impl OptOptions {
+    /// Covers each setting that can change the optimized module. An extern's meaning counts by its name.
+    #[doc(hidden)]
+    pub fn digest(&self) -> Digest {
+        let Self { level, eval, fuel, passes, rules, costs, extraction, externs, boundary, step_limit, .. } = self;
+        let scalars =
+            [Type::BOOL, Type::F16, Type::BF16, Type::F32, Type::F64, Type::PTR].into_iter().chain(Type::INTS);
+        let costs = Vec::from_iter(scalars.flat_map(|ty| Math::ALL.iter().map(move |&math| costs.of(math, ty))));
+        let rules = Vec::from_iter(rules.rules().map(|rule| (rule.text(), rule.explores)));
+        let passes = passes.as_ref().map(|passes| Vec::from_iter(passes.iter().map(|pass| pass.word())));
+        let externs = BTreeSet::from_iter(externs.keys());
+        Digest::of((*level as u8, eval, fuel, passes, rules, costs, *extraction as u8, externs, boundary, step_limit))
+    }
 }
 
 impl Default for OptOptions {

@@ -3,6 +3,7 @@
 use irc_ir::{Diagnostic, Digest, EffectSet, FuncId, Function, Module, OrderedMap, Side};
 use irc_lower::{LowerOptions, Manifest, Target};
 use irc_opt::{Record, Remark};
+use rustc_hash::FxHashMap;
 use std::fmt;
 use std::sync::Arc;
 
@@ -16,17 +17,24 @@ pub struct Compiled {
     /// The entry's comes first.
     parts: Arc<[Arc<Part>]>,
     digest: Digest,
+    /// The symbols of the globals that have had other definitions, each with a number that tells this one from those.
+    /// It is no part of the code, which does not depend on the program's history.
+    pub(crate) versions: Arc<[(String, u64)]>,
 }
 
 impl Compiled {
-    pub(super) fn new(entry: Arc<Part>) -> Self {
+    /// `versions` has the globals by name.
+    pub(super) fn new(entry: Arc<Part>, versions: Vec<(String, u64)>) -> Self {
         let (mut found, mut next) = (OrderedMap::from_iter([(entry.key, entry)]), 0);
         while let Some(part) = found.get_index(next).map(|(_, part)| part.clone()) {
             found.extend(part.callees.iter().map(|callee| (callee.key, callee.clone())));
             next += 1;
         }
         let digest = Digest::of(Vec::from_iter(found.values().map(|part| part.digest)));
-        Self { parts: found.into_values().collect(), digest }
+        let by_name = FxHashMap::from_iter(versions);
+        let globals = found.values().flat_map(|part| &part.globals);
+        let versions = globals.filter_map(|(name, symbol)| Some((symbol.clone(), *by_name.get(name)?))).collect();
+        Self { parts: found.into_values().collect(), digest, versions }
     }
 
     /// The part that has the function itself. For device code there is no other.

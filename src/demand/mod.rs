@@ -6,8 +6,10 @@
 
 mod build;
 mod compiled;
+mod identity;
 mod plan;
 mod request;
+mod symbols;
 
 pub use compiled::{Compiled, Part};
 pub use request::Request;
@@ -26,10 +28,10 @@ use std::sync::{Arc, Weak};
 ///
 /// After the program changes, a request compiles just what depended on the change. Its result is, byte for byte, the
 /// one that a new compiler would give.
-#[derive(Default)]
 pub struct Compiler {
     program: Program,
     options: OptOptions,
+    options_digest: Digest,
     answers: FxHashMap<Digest, Answer>,
     /// By their keys. Each lives as long as an answer or the embedder has it.
     parts: FxHashMap<Digest, Weak<Part>>,
@@ -53,7 +55,7 @@ impl Compiler {
     /// One with other settings, rules or costs.
     pub fn with_options(options: OptOptions) -> Self {
         let (program, answers, parts) = Default::default();
-        Self { program, options, answers, parts, parts_compiled: 0 }
+        Self { program, options_digest: options.digest(), options, answers, parts, parts_compiled: 0 }
     }
 
     /// The program, in which to define and replace items at any time.
@@ -82,7 +84,8 @@ impl Compiler {
         }
         parts.sort_unstable_by_key(|part| part.key);
         parts.dedup_by_key(|part| part.key);
-        let (result, good_at) = (result.map(Compiled::new), self.program.changes().now());
+        let (result, good_at) =
+            (result.map(|entry| Compiled::new(entry, plan.versions(&self.program))), self.program.changes().now());
         self.answers.insert(identity, Answer { result: result.clone(), names: plan.into_names(), good_at, parts });
         result
     }
@@ -124,7 +127,7 @@ impl Compiler {
                 return Err(module.error(method.loc, format!("{} {problem}", module.names.item(method.name))));
             }
         }
-        Ok(Plan::new(program, request, &self.options, tables, exploration, bindings))
+        Ok(Plan::new(program, request, self.options_digest, tables, exploration, bindings))
     }
 
     /// Gives the entry's part, and adds the others to `parts`.
@@ -156,6 +159,12 @@ impl Compiler {
         }
         self.parts.insert(key, Arc::downgrade(&part));
         Ok(part)
+    }
+}
+
+impl Default for Compiler {
+    fn default() -> Self {
+        Self::with_options(OptOptions::default())
     }
 }
 

@@ -4,10 +4,10 @@
 //! requests that reach the same function share its part.
 
 use super::Request;
+use super::identity::Identities;
 use irc_analysis::{Bindings, Exploration, InstanceKey, Item, ItemId, Reached, Tables};
 use irc_ir::builder::Program;
 use irc_ir::{Arena, Digest, Handle, Inlining, Module, Name, OrderedSet, Side, Symbol, TableId};
-use irc_opt::OptOptions;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(super) struct Plan<'r> {
@@ -17,7 +17,8 @@ pub(super) struct Plan<'r> {
     pub bindings: Bindings,
     exploration: Exploration,
     facts: Arena<ItemId, Facts>,
-    settings: Digest,
+    pub settings: Digest,
+    pub identities: Identities,
 }
 
 #[derive(Clone, Copy)]
@@ -62,22 +63,24 @@ impl<'r> Plan<'r> {
     pub fn new(
         program: &Program,
         request: &'r Request,
-        options: &OptOptions,
+        options: Digest,
         tables: Tables,
         exploration: Exploration,
         bindings: Bindings,
     ) -> Self {
         // A compiler's options never change. These make the symbols of two compilers differ where their code may.
-        let settings = Digest::of((&request.lowering, options.level as u8, options.eval, options.fuel));
+        let settings = Digest::of((&request.lowering, options));
         let mut type_digests = FxHashMap::default();
         let own = |(item, _): &(Item, Reached)| {
             let digest = digest(program, item, &mut type_digests);
             let (starts_part, is_pinned, leads_to_overlay, is_sealed) = Default::default();
             Facts { digest, component: 0, weight: 0, starts_part, is_pinned, leads_to_overlay, is_sealed }
         };
-        let facts = exploration.items.values().map(own).collect();
-        let mut plan = Self { request, tables, bindings, exploration, facts, settings };
-        for (number, component) in (1..).zip(plan.exploration.components()) {
+        let (facts, components): (Arena<ItemId, Facts>, _) =
+            (exploration.items.values().map(own).collect(), exploration.components());
+        let identities = Identities::new(program, &exploration, &components, |id| facts[id].digest);
+        let mut plan = Self { request, tables, bindings, exploration, facts, settings, identities };
+        for (number, component) in (1..).zip(components) {
             plan.weigh(program, number, &component);
         }
         plan
@@ -131,6 +134,18 @@ impl<'r> Plan<'r> {
 
     pub fn is_pinned(&self, id: ItemId) -> bool {
         self.facts[id].is_pinned
+    }
+
+    /// The name and the [version](Identities::version) of each global that has had another definition.
+    pub fn versions(&self, program: &Program) -> Vec<(String, u64)> {
+        let module = program.module();
+        let version = |(id, (item, _)): (ItemId, &(Item, Reached))| match (item, self.identities.version(id)) {
+            (&Item::Global(global, _), version @ 1..) => {
+                Some((module.names[module.globals[global].name].into(), version))
+            }
+            _ => None,
+        };
+        self.exploration.items.iter().filter_map(version).collect()
     }
 
     pub fn into_names(self) -> Vec<Name> {
@@ -219,7 +234,7 @@ impl<'r> Plan<'r> {
     }
 }
 
-fn side(item: &Item) -> Side {
+pub(super) fn side(item: &Item) -> Side {
     let (Item::Instance(InstanceKey { side, .. }) | Item::Global(_, side)) = item;
     *side
 }

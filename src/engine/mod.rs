@@ -2,16 +2,19 @@
 
 mod call;
 mod native;
+mod registers;
+mod relink;
 
 pub use call::{Function, Kernel, Thrown};
 pub use native::{Arguments, Native};
 
 use crate::{Compiled, Errors, Part};
 use call::{Code, Query};
-use irc_ir::{Diagnostic, Digest, Host, Linkage, Op, Side};
+use irc_ir::{Diagnostic, Digest, Host, Linkage, Op, Side, Storage};
 use irc_lower::{Jit, Llvm, LlvmError, Role};
 use native::Form;
-use rustc_hash::FxHashSet;
+use relink::Renaming;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::ffi::c_void;
 use std::marker::PhantomData;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -27,6 +30,11 @@ struct State {
     llvm: Llvm,
     jit: Jit,
     loaded: FxHashSet<Digest>,
+    /// The address that each `extern` was last given.
+    defined: FxHashMap<String, usize>,
+    /// The symbol that stands for an `extern` whose own had an address already.
+    aliases: FxHashMap<String, String>,
+    alias_count: u64,
 }
 
 impl Engine {
@@ -38,13 +46,29 @@ impl Engine {
     /// An engine with an LLVM of the embedder's choice.
     pub fn with_llvm(llvm: Llvm) -> Result<Self, Errors> {
         let jit = llvm.empty_jit().map_err(failure)?;
-        Ok(Self(Arc::new(Mutex::new(State { llvm, jit, loaded: FxHashSet::default() }))))
+        let (loaded, defined, aliases) = Default::default();
+        Ok(Self(Arc::new(Mutex::new(State { llvm, jit, loaded, defined, aliases, alias_count: 0 }))))
     }
 
-    /// Gives an `extern` its address, or `irc_alloc` another allocator, before anything that uses it is loaded. Any
-    /// other `extern` is looked up in the process and in the maths library.
+    /// Gives an `extern` its address in all that the engine is asked for from now on. A [`Function`] that it has already
+    /// given keeps the address that it had. Any other `extern` is looked up in the process and in the maths library.
+    ///
+    /// `irc_alloc` can be given another allocator, once, before anything that allocates is loaded.
     pub fn define(&self, name: &str, address: *const c_void) -> Result<(), Errors> {
-        self.state().jit.define(name, address).map_err(failure)
+        let mut state = self.state();
+        if state.defined.get(name) != Some(&address.addr()) && state.jit.define(name, address).is_err() {
+            if name.starts_with("irc_") {
+                let problem =
+                    format!("`{name}` is in use already, and belongs to the runtime, so it cannot be replaced");
+                return Err(Diagnostic::error(None, problem).into());
+            }
+            state.alias_count += 1;
+            let alias = format!("{name}.binding.{}", state.alias_count);
+            state.jit.define(&alias, address).map_err(failure)?;
+            state.aliases.insert(name.into(), alias);
+        }
+        state.defined.insert(name.into(), address.addr());
+        Ok(())
     }
 
     /// Loads a function of the host. It is an error unless it takes the tuple `A` and returns `R`.
@@ -72,12 +96,20 @@ impl Engine {
         Ok(Kernel { code: self.load(compiled)?, layout: kernel.parameter_layout(), offsets, signature: PhantomData })
     }
 
-    /// Loads a result, and gives the address of a global that it uses.
+    /// Loads a result, and gives the address of a global that it uses. An accelerator's variable has none in this process.
     pub fn global(&self, compiled: &Compiled, name: &str) -> Result<*mut c_void, Errors> {
         let symbol = compiled.global_symbol(name);
         let symbol = symbol.ok_or_else(|| refusal(compiled.entry(), &format!("uses no global @{name}")))?;
-        self.load(compiled)?;
-        self.state().jit.address(symbol).map_err(failure)
+        let (entry, module) = (compiled.entry(), compiled.entry().module());
+        let is_on_device = |it: &irc_ir::Global| it.storage == Storage::Device && &module.names[it.name] == symbol;
+        if entry.device_target() != Host::default().into() && module.globals.values().any(is_on_device) {
+            let problem =
+                format!("has @{name} on the device ({}), where the host cannot address it", entry.device_target());
+            return Err(refusal(entry, &problem));
+        }
+        let mut state = self.state();
+        let renaming = state.load(compiled)?;
+        state.jit.address(renaming.symbol(symbol)).map_err(failure)
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -85,15 +117,9 @@ impl Engine {
     }
 
     fn load(&self, compiled: &Compiled) -> Result<Code, Errors> {
-        let (mut state, entry) = (self.state(), compiled.entry());
-        if entry.target() != Host::default().into() {
-            return Err(refusal(entry, &format!("was compiled for {}, which this machine is not", entry.target())));
-        }
-        let new: Vec<&Part> = compiled.parts().filter(|part| !state.loaded.contains(&part.digest())).collect();
-        let symbols = compiled.parts().map(Part::symbol).collect();
-        new.iter().try_for_each(|part| state.find_externs(part, &symbols))?;
-        new.into_iter().try_for_each(|part| state.add(part))?;
-        let start = state.jit.address(entry.symbol()).map_err(failure)?;
+        let mut state = self.state();
+        let renaming = state.load(compiled)?;
+        let start = state.jit.address(renaming.symbol(compiled.entry().symbol())).map_err(failure)?;
         let prints = compiled
             .parts()
             .flat_map(|part| part.module().functions.values())
@@ -109,6 +135,20 @@ impl Engine {
 }
 
 impl State {
+    /// Adds the parts that are not loaded yet, and gives the symbols that the result has here.
+    fn load(&mut self, compiled: &Compiled) -> Result<Renaming, Errors> {
+        let entry = compiled.entry();
+        if entry.target() != Host::default().into() {
+            return Err(refusal(entry, &format!("was compiled for {}, which this machine is not", entry.target())));
+        }
+        let renaming = Renaming::new(compiled, &self.aliases);
+        let new: Vec<&Part> = compiled.parts().filter(|part| !self.loaded.contains(&renaming.key(part))).collect();
+        let symbols = compiled.parts().map(Part::symbol).collect();
+        new.iter().try_for_each(|part| self.find_externs(part, &symbols))?;
+        new.into_iter().try_for_each(|part| self.add(part, &renaming))?;
+        Ok(renaming)
+    }
+
     /// A module that fails to link would take with it the globals that it was the first to have.
     fn find_externs(&self, part: &Part, parts: &FxHashSet<&str>) -> Result<(), Errors> {
         let module = part.module();
@@ -128,12 +168,13 @@ impl State {
         Ok(())
     }
 
-    fn add(&mut self, part: &Part) -> Result<(), Errors> {
-        let libraries = &part.options.libraries;
-        let embed = || self.llvm.clone().linking(libraries).lower_with_kernels(part.module(), &part.options);
-        let with_kernels = part.device_llvm().map(|_| embed()).transpose()?;
-        self.jit.add_module(with_kernels.as_deref().unwrap_or(part.llvm()), libraries).map_err(failure)?;
-        self.loaded.insert(part.digest());
+    fn add(&mut self, part: &Part, renaming: &Renaming) -> Result<(), Errors> {
+        let (libraries, renamed) = (&part.options.libraries, renaming.apply(part));
+        let module = renamed.as_ref().or(part.device_llvm().map(|_| part.module()));
+        let lower = |module| self.llvm.clone().linking(libraries).lower_with_kernels(module, &part.options);
+        let text = module.map(lower).transpose()?;
+        self.jit.add_module(text.as_deref().unwrap_or(part.llvm()), libraries).map_err(failure)?;
+        self.loaded.insert(renaming.key(part));
         Ok(())
     }
 }

@@ -1,5 +1,6 @@
 //! The Rust types that cross into compiled code.
 
+use super::registers::{self, FloatWords};
 use irc_ir::{Layout, Type, Types};
 use std::ffi::c_void;
 
@@ -11,6 +12,10 @@ use std::ffi::c_void;
 /// # Safety
 /// The type is `#[repr(C)]`, and zeros are a valid value of it.
 pub unsafe trait Native: Copy {
+    /// The types of a struct's scalars, in order, with those of nested structs and arrays written out. Without them the
+    /// engine can check only the struct's size, its alignment, and the registers that it is passed in.
+    const FIELDS: Option<&'static [Type]> = None;
+
     #[doc(hidden)]
     const SCALAR: Option<Type> = None;
 }
@@ -40,11 +45,14 @@ unsafe impl<T> Native for *mut T {
 pub struct Form {
     scalar: Option<Type>,
     layout: Layout,
+    fields: Option<&'static [Type]>,
+    float_words: fn() -> Option<FloatWords>,
 }
 
 impl Form {
     pub(super) fn of<T: Native>() -> Self {
-        Self { scalar: T::SCALAR, layout: Layout { size: size_of::<T>() as u64, align: align_of::<T>() as u32 } }
+        let layout = Layout { size: size_of::<T>() as u64, align: align_of::<T>() as u32 };
+        Self { scalar: T::SCALAR, layout, fields: T::FIELDS, float_words: registers::of_rust::<T> }
     }
 
     pub(super) fn fits(&self, types: &Types, ty: Type) -> bool {
@@ -52,9 +60,21 @@ impl Form {
             Some(Type::VOID) => !ty.is_value(),
             Some(Type::PTR) => types.is_address(ty) && types.size(ty) == self.layout.size,
             Some(scalar) => scalar == ty,
-            None => types.is_aggregate(ty) && types.layout(ty) == self.layout,
+            None => {
+                types.is_aggregate(ty)
+                    && types.layout(ty) == self.layout
+                    && (self.float_words)().is_none_or(|words| words == registers::of_ir(types, ty))
+                    && self.fields.is_none_or(|fields| has_scalars(types, ty, fields))
+            }
         }
     }
+}
+
+fn has_scalars(types: &Types, ty: Type, wanted: &[Type]) -> bool {
+    let mut found = Vec::new();
+    types
+        .for_each_scalar(ty, 0, &mut |scalar, _| found.push(if types.is_address(scalar) { Type::PTR } else { scalar }));
+    found == wanted
 }
 
 /// Copies an argument, given by its position, its address and its size.

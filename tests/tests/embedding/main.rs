@@ -6,6 +6,7 @@ mod demand;
 mod edits;
 mod examples;
 mod lines;
+mod long_lived;
 mod manual;
 mod misuse;
 mod parts;
