@@ -1,19 +1,17 @@
 //! Types and their layout, which is C's and the same on every target.
 
 mod builtin;
+mod handle;
 mod layout;
 mod vector;
 
 use crate::{Arena, Handle, Loc, Name, Names, OrderedSet, handle, keywords};
 use builtin::BUILTIN;
+use handle::Mark;
+pub use handle::Type;
 use layout::Census;
 use smallvec::SmallVec;
 use std::fmt;
-
-handle! {
-    /// An interned type. The scalar types have fixed handles, so most questions about them need no [`Types`].
-    pub Type
-}
 
 handle! {
     /// A struct declaration.
@@ -168,13 +166,19 @@ struct Info {
 pub struct Types {
     kinds: OrderedSet<TypeKind>,
     info: Arena<Type, Info>,
+    mark: Mark,
     /// The declarations that [`TypeKind::Struct`] refers to.
     pub structs: Arena<StructId, StructDef>,
 }
 
 impl Default for Types {
     fn default() -> Self {
-        let mut types = Self { kinds: OrderedSet::default(), info: Arena::default(), structs: Arena::default() };
+        let mut types = Self {
+            kinds: OrderedSet::default(),
+            info: Arena::default(),
+            mark: Mark::default(),
+            structs: Arena::default(),
+        };
         for (word, bits) in BUILTIN {
             let (ty, bytes) = (types.intern(TypeKind::Builtin(word)), bits.div_ceil(8));
             let layout = ty.is_value().then_some(Layout { size: bytes.into(), align: bytes.into() });
@@ -194,7 +198,7 @@ impl Types {
     /// The one handle for a type. It has no layout until it is [completed](Self::complete).
     pub fn intern(&mut self, kind: TypeKind) -> Type {
         if let Some(index) = self.kinds.get_index_of(&kind) {
-            return Type::new(index);
+            return self.mark.handle(index);
         }
         let mut info = Info { generic: matches!(kind, TypeKind::Param(..)), parts: 1, ..Info::default() };
         for part in Self::parts(&kind).iter().filter_map(|&part| self.info.get(part)) {
@@ -203,7 +207,22 @@ impl Types {
             info.parts = info.parts.saturating_add(part.parts);
         }
         self.kinds.insert(kind);
-        self.info.push(info)
+        self.mark.handle(self.info.push(info).index())
+    }
+
+    /// A table whose own types no other table [contains](Self::contains).
+    pub(crate) fn distinct() -> Self {
+        Self { mark: Mark::next(), ..Self::default() }
+    }
+
+    /// A table of only the built-in types, which gives the same handles as this one to the same sequence of types.
+    pub fn emptied(&self) -> Self {
+        Self { mark: self.mark, ..Self::default() }
+    }
+
+    /// Every type, in the order in which they were interned.
+    pub fn all(&self) -> impl Iterator<Item = Type> {
+        (0..self.kinds.len()).map(|index| self.mark.handle(index))
     }
 
     pub(crate) fn parts(kind: &TypeKind) -> SmallVec<[Type; 2]> {
@@ -233,7 +252,7 @@ impl Types {
 
     /// Whether the handle is one of this table's.
     pub fn contains(&self, ty: Type) -> bool {
-        ty.index() < self.kinds.len()
+        ty.index() < self.kinds.len() && ty == self.mark.handle(ty.index())
     }
 
     /// Whether, as it is written, it passes [`MAX_TYPE_DEPTH`] or has too many parts.

@@ -8,7 +8,7 @@ pub(super) const COUNTS: [u32; 6] = [2, 4, 8, 16, 32, 64];
 /// The lane types are those from `bool` to `ptr`.
 pub(super) const LANES: std::ops::RangeInclusive<u32> = Type::BOOL.0..=Type::PTR.0;
 const FIRST: u32 = (BUILTIN.len() + COUNTS.len()) as u32;
-const END: u32 = FIRST + (Type::PTR.0 - Type::BOOL.0 + 1) * COUNTS.len() as u32;
+pub(super) const END: u32 = FIRST + (Type::PTR.0 - Type::BOOL.0 + 1) * COUNTS.len() as u32;
 
 impl Type {
     /// The type `vec<lane, count>`, if there is one: the lanes are numbers, `bool`s or `ptr`s, and there are 2, 4, 8, 16,
