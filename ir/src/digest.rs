@@ -1,6 +1,6 @@
 //! Digests of content.
 
-use crate::{Copier, FuncId, Function, GlobalId, Handle, Loc, Module, OrderedSet, StructId, Symbol, Type};
+use crate::{Copier, FuncId, Function, GlobalId, Loc, Module, OrderedSet, StructId, Symbol, Type};
 use std::fmt;
 use std::hash::{Hash, Hasher};
 
@@ -101,7 +101,7 @@ struct Content<'m>(&'m Module);
 impl Hash for Content<'_> {
     fn hash<H: Hasher>(&self, state: &mut H) {
         let Module { names, types, sources: _, tables, globals, functions, resolved, strings } = self.0;
-        let kinds = (0..).map(Type::new).take_while(|&ty| types.contains(ty)).filter(|ty| ty.word().is_none());
+        let kinds = types.all().filter(|ty| ty.word().is_none());
         let kinds: Vec<_> = kinds.map(|ty| types.kind(ty)).collect();
         (Vec::from_iter(names.texts()), kinds, &types.structs, Vec::from_iter(strings)).hash(state);
         (tables, globals, resolved, functions.len()).hash(state);

@@ -41,7 +41,7 @@ unsafe extern "C" fn record<T>(to: *mut Registers, value: MaybeUninit<T>, intege
 /// Whether the first eight bytes of a struct, and the rest, are passed in floating-point registers.
 pub(super) type FloatWords = [bool; 2];
 
-/// `None` if the struct is passed in memory, where only its layout matters.
+/// `None` if the struct is passed in memory or as a vector, where only its layout matters.
 pub(super) fn of_rust<T>() -> Option<FloatWords> {
     let size = Some(size_of::<T>()).filter(|size| (1..=32).contains(size))?;
     let (mut value, mut registers) = (MaybeUninit::<T>::uninit(), Registers::default());
@@ -53,6 +53,8 @@ pub(super) fn of_rust<T>() -> Option<FloatWords> {
     let used = |registers: &[u64]| registers.iter().position(|&bits| bits == MARK).unwrap_or(registers.len());
     match (used(&registers.integers), used(&registers.floats)) {
         (0, 0) => None,
+        // A vector fills one register, whatever its lanes are.
+        (0, 1) if size > 8 => None,
         (0, _) => Some([true, size > 8]),
         (_, 0) => Some([false, false]),
         _ => Some(FILL.map(|byte| registers.floats[0] as u8 == byte)),

@@ -1,7 +1,7 @@
 //! Edits of initializers and types.
 
 use super::Sites;
-use irc_ir::{Body, Constant, Handle, Image, Module, Op, StructId, Type, TypeKind, Types};
+use irc_ir::{Body, Constant, Image, Module, Op, StructId, Type, TypeKind, Types};
 
 pub(super) fn clear_initializers(module: &mut Module, sites: &mut Sites) {
     let initialized = module.globals.values_mut().filter(|global| global.init != Image::default());
@@ -64,12 +64,11 @@ pub(super) fn drop_fields(module: &mut Module, sites: &mut Sites) {
         return;
     }
     module.functions.values_mut().zip(bodies).for_each(|(function, body)| function.body = body);
-    let mut new = Types::default();
+    let mut new = old.emptied();
     new.structs = old.structs.clone();
     new.structs[id].fields.remove(index);
-    let all = || (0..).map(Type::new).take_while(|&ty| old.contains(ty));
-    all().for_each(|ty| _ = new.intern(old.kind(ty).clone()));
-    all().for_each(|ty| _ = new.complete(ty));
+    old.all().for_each(|ty| _ = new.intern(old.kind(ty).clone()));
+    old.all().for_each(|ty| _ = new.complete(ty));
     for global in module.globals.values_mut() {
         let image = std::mem::take(&mut global.init);
         scalars(old, &image, global.ty, 0, &mut |offset, value| {

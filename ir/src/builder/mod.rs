@@ -61,7 +61,7 @@ impl Default for Stamp {
 ///
 /// Defining a method, a global or a table again replaces it. A definition that is refused changes nothing. Calls name
 /// their callees, which need not exist until the call is resolved.
-#[derive(Default, Debug)]
+#[derive(Debug)]
 pub struct Program {
     module: Module,
     methods: FxHashMap<Name, Vec<FuncId>>,
@@ -70,6 +70,15 @@ pub struct Program {
     tables: FxHashMap<Name, TableId>,
     structs: FxHashMap<Name, StructId>,
     changes: Changes,
+}
+
+impl Default for Program {
+    fn default() -> Self {
+        let (methods, outlines, globals, tables, structs, changes) = Default::default();
+        let mut module = Module::default();
+        module.types = Types::distinct();
+        Self { module, methods, outlines, globals, tables, structs, changes }
+    }
 }
 
 impl Program {

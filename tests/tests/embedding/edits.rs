@@ -30,10 +30,10 @@ impl Items {
         TABLES.iter().enumerate().map(declare).collect()
     }
 
-    /// A text declares the table that it overlays in, and so must repeat how the tables stand.
+    /// A text may name the table that it overlays in, which changes nothing about that.
     fn source(&self, key: &str) -> Source {
         let (text, globals) = (&self.texts[key], "extern global @count: i64  extern const @factor: i64");
-        let tables = if text.contains("overlay(") { self.tables() } else { String::new() };
+        let tables = if text.contains("overlay(") { "table @a  table @b  table @c " } else { "" };
         Source::new(key, format!("{tables}{}\n{text}", if text.contains("fn @") { globals } else { "" }))
     }
 
@@ -57,7 +57,7 @@ impl Items {
         self.set(header.clone(), format!("{gap}{header} {hint} {{\nentry:\n{body}ret %v{steps}\n}}"))
     }
 
-    fn edit(&mut self, random: &mut Rng) -> Source {
+    fn edit(&mut self, program: &mut irc::Program, random: &mut Rng) -> Source {
         let (number, table, form) = (random.usize(..FUNCTIONS), random.usize(..TABLES.len()), random.usize(..4));
         match random.u8(..20) {
             0 => self.global("global @count", random),
@@ -65,6 +65,8 @@ impl Items {
             2 | 3 => {
                 self.parents[table] = random.usize(..=table).checked_sub(1);
                 self.device = random.bool().then_some(table);
+                // A text can give a table a parent or a device, but not take one away.
+                TABLES.into_iter().for_each(|name| _ = program.table(name, None, None).unwrap());
                 Source::new("tables", self.tables())
             }
             // Until this is defined, those that call it are refused.
@@ -177,7 +179,7 @@ fn after_random_edits_each_result_is_that_of_a_fresh_compile() {
         let (mut compiler, requests) = (items.fresh(random), [(); 6].map(|()| request(random)));
         for round in 0..50 {
             for _ in 0..random.usize(1..3) {
-                let source = items.edit(random);
+                let source = items.edit(compiler.program(), random);
                 compiler.program().include_text(&source).unwrap_or_else(|errors| panic!("{}", said(&errors)));
             }
             for _ in 0..2 {

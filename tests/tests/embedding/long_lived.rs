@@ -204,3 +204,13 @@ fn a_struct_is_not_taken_for_another_of_its_size() {
     assert!(fits::<Pair<f32, i32>>(engine, "a: f32, b: i32") && fits::<Pair<[f32; 2], f32>>(engine, "a: [f32; 3]"));
     assert!(fits::<Described>(engine, "a: [i64; 5]") && !fits::<Described>(engine, "a: [i64; 4], b: f64"));
 }
+
+#[test]
+fn a_type_of_another_program_is_refused() {
+    let [mut ours, mut theirs] =
+        ["i64", "f64"].map(|field| compiler(&format!("struct S {{ a: {field} }}  fn @f(%s: S) {{ entry: ret }}")));
+    let [own, foreign] = [&mut ours, &mut theirs].map(|it| it.program().find_struct("S").unwrap());
+    assert!(ours.compile(&Request::new("f").arg(own)).is_ok());
+    let errors = ours.compile(&Request::new("f").arg(foreign)).unwrap_err();
+    assert!(said(&errors).contains("belongs to another program"), "{}", said(&errors));
+}

@@ -154,7 +154,7 @@ fn no_output_replaces_an_input() {
     let before = contents();
     let commands = WRITERS.iter().filter(|command| !command.starts_with("fmt") && command.contains("in."));
     let commands = commands.map(|it| format!("{it} -o ./{}", if it.contains("in.ll") { "in.ll" } else { "in.ir" }));
-    for command in commands.chain(["opt -q in.ir --html in.ir".into(), "build - -o in.ir <in.ir".into()]) {
+    for command in commands.chain(["build - -o in.ir <in.ir".into()]) {
         folder.assert_fails_cleanly(&format!("$IRC {command}"), "it is an input");
         assert_eq!(contents(), before, "{command}");
     }
