@@ -86,7 +86,7 @@ pub(super) struct Touch {
     pub loc: Loc,
     /// The instruction, if it is a store in the kernel's own body.
     pub store: Option<Value>,
-    /// The threads that are certain to access all its bytes. For a store with padding, none are.
+    /// The threads that are certain to access all its bytes. With padding or a mask, none are.
     pub reach: Reach,
 }
 

@@ -213,8 +213,8 @@ impl<'a> Host<'a> {
                 let summary = &self.context.summaries[callee];
                 summary.needs_device_or_library || !summary.has(Effect::EffectFree) && self.may_synchronize(callee)
             }
-            Op::CallIndirect(_) | Op::Atomic(_) | Op::Fence(..) => true,
-            _ => inst.is_volatile(),
+            // It may hand the buffer over to another thread of the host, or take it from one.
+            op => matches!(op, Op::CallIndirect(_)) || op.ordering().is_some() || inst.is_volatile(),
         }
     }
 

@@ -33,7 +33,7 @@ fn needs_from(context: &Context, body: &Body, start: Block) -> BTreeSet<Need> {
         for value in body[block].insts.iter().flat_map(|&value| body[value].args.iter().copied().chain([value])) {
             let is_here = body[block].insts.contains(&value);
             needs.extend(match body[value].op {
-                Op::Barrier | Op::Shuffle(_) if is_here => Some(Need::Meeting),
+                op if is_here && op.row().is_convergent => Some(Need::Meeting),
                 Op::Call(callee) if is_here && context.summaries[callee].convergent => Some(Need::Meeting),
                 op @ Op::Address(symbol) if is_shared(symbol) => Some(Need::Shared(op)),
                 op @ Op::DynamicShared => Some(Need::Shared(op)),

@@ -7,7 +7,8 @@ use super::sum::Sum;
 use crate::context::Context;
 use crate::passes::has_padding;
 use irc_ir::{
-    Arena, Block, Body, Cfg, Effect, ExitKind, FuncId, Loc, Math, Module, Op, Ordering, Storage, Symbol, Type, Value,
+    Arena, Behaviour, Block, Body, Cfg, Effect, ExitKind, FuncId, Loc, Math, Module, Op, Ordering, Storage, Symbol,
+    Type, Value,
 };
 use std::sync::Arc;
 
@@ -156,9 +157,9 @@ impl Walk<'_> {
         let (inst, types) = (&body[value], &self.context.module.types);
         let arg = |at: usize| &known[inst.args[at]];
         let place = |root| Known::Pointer(Pointer::somewhere_in(root));
-        if matches!(inst.op, Op::Store | Op::SetField(_) | Op::Atomic(_)) {
-            self.found.loses_track |= inst.args[1..].iter().any(|&stored| types.holds_address(body.ty(stored)));
-        }
+        let row = inst.op.row();
+        let mut captured = inst.args.iter().enumerate().filter(|&(at, _)| row.use_of(at) == irc_ir::Use::Captured);
+        self.found.loses_track |= captured.any(|(_, &arg)| types.holds_address(body.ty(arg)));
         match inst.op {
             _ if inst.is_volatile() => return self.unseen(),
             Op::Copy | Op::Math(Math::Ptrcast) => return arg(0).clone(),
@@ -177,41 +178,54 @@ impl Walk<'_> {
             Op::KernelState => return place(Root::Object),
             Op::DynamicShared => return place(Root::Shared),
             Op::Call(callee) => return self.call(callee, inst.args.iter().map(|&arg| known[arg].clone()).collect()),
-            Op::Math(Math::Ptrtoint) => self.found.loses_track = true,
+            // Every lane is somewhere in the base's allocation.
+            Op::LaneOffset(_) | Op::Splat if inst.ty.lane().is_pointer() => {
+                return Known::Pointer(arg(0).pointer().moved(None));
+            }
             Op::Math(math) if let [a, b] = inst.args[..] => {
                 let operands = known[a].number().zip(known[b].number());
                 return operands.and_then(|(a, b)| self.math(math, a, b)).unwrap_or(Known::Nothing);
             }
-            Op::Load => self.touch(arg(0).pointer(), Some(types.size(inst.ty)), Use::Read, None),
-            Op::Store => {
-                let (ty, own) = (body.ty(inst.args[1]), (self.depth == 1).then_some(value));
-                if has_padding(types, ty) {
-                    self.reach = Reach::Some;
-                }
-                self.touch(arg(0).pointer(), Some(types.size(ty)), Use::Write, own);
+            _ => {}
+        }
+        use Behaviour::*;
+        match row.behaviour {
+            Leaf | Pure | Checked(_) | Queries | Exchanges => {}
+            // A barrier orders the accesses of one block. A fence may order those of the host or of another launch too.
+            Synchronizes if row.is_convergent => {}
+            Atomic if inst.op.ordering().is_some_and(|(ordering, _)| ordering != Ordering::Relaxed) => {
+                _ = self.unseen()
             }
-            Op::Atomic(atomic) if atomic.ordering == Ordering::Relaxed => {
-                self.touch(arg(0).pointer(), Some(types.size(body.ty(inst.args[1]))), Use::Update, None)
-            }
-            Op::GetField(_) => self.touch(arg(0).pointer(), None, Use::Read, None),
-            Op::SetField(_) => self.touch(arg(0).pointer(), None, Use::Write, None),
-            Op::Memcpy | Op::Memmove | Op::Memset => {
-                self.touch(arg(0).pointer(), None, Use::Write, None);
-                if inst.op != Op::Memset {
-                    self.touch(arg(1).pointer(), None, Use::Read, None);
-                }
-            }
-            Op::Print => {
-                self.found.interacts = true;
-                for &text in inst.args.iter().filter(|&&arg| body.ty(arg).is_pointer()) {
-                    self.touch(known[text].pointer(), None, Use::Read, None);
-                }
-            }
-            Op::Math(_) | Op::Get(_) | Op::GetElement | Op::WithElement | Op::Sizeof(_) => {}
-            Op::Barrier | Op::Shuffle(_) => {}
-            _ => return self.unseen(),
+            Accesses | Atomic | Prints => self.accesses(body, known, value),
+            Allocates | Synchronizes | Calls | Opaque => _ = self.unseen(),
         }
         Known::Nothing
+    }
+
+    /// Notes the memory that an instruction reads and writes through its operands.
+    fn accesses(&mut self, body: &Body, known: &Arena<Value, Known>, value: Value) {
+        let (inst, types, row) = (&body[value], &self.context.module.types, body[value].op.row());
+        self.found.interacts |= row.behaviour == Behaviour::Prints;
+        // These access one value that starts at their address, or with a mask some of it.
+        let is_atomic = row.behaviour == Behaviour::Atomic;
+        let is_whole = matches!(inst.op, Op::Load | Op::Store);
+        let is_contiguous = is_whole || is_atomic || matches!(inst.op, Op::MaskedLoad | Op::MaskedStore);
+        let ty = is_contiguous.then(|| if inst.ty.is_value() { inst.ty } else { body.ty(inst.args[1]) });
+        if !is_whole || ty.is_some_and(|ty| has_padding(types, ty)) {
+            self.reach = Reach::Some;
+        }
+        let store = (inst.op == Op::Store && self.depth == 1).then_some(value);
+        for (position, &address) in inst.args.iter().enumerate().filter(|(_, arg)| types.holds_address(body.ty(**arg)))
+        {
+            let kind = match (row.use_of(position).reads(), row.use_of(position).writes()) {
+                (false, false) => continue,
+                (true, false) if !is_atomic => Use::Read,
+                (false, true) if !is_atomic => Use::Write,
+                // Threads talk through any atomic, even one that only loads or only stores.
+                _ => Use::Update,
+            };
+            self.touch(known[address].pointer(), ty.map(|ty| types.size(ty)), kind, store);
+        }
     }
 
     fn math(&self, math: Math, a: Sum, b: Sum) -> Option<Known> {

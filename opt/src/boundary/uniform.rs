@@ -7,8 +7,8 @@ use crate::passes::cost::body_costs_at_most;
 use crate::passes::splice;
 use irc_analysis::{LoopId, Loops};
 use irc_ir::{
-    Arena, Attributes, Block, Body, Cfg, Dominators, Edge, Effect, Exit, ExitKind, Flags, FuncId, Function, Inst, Name,
-    Op, OrderedSet, Replacements, Side, Signature, Value,
+    Arena, Attributes, Behaviour, Block, Body, Cfg, Dominators, Edge, Effect, Exit, ExitKind, Flags, FuncId, Function,
+    Inst, Name, Op, OrderedSet, Replacements, Side, Signature, Value,
 };
 use rustc_hash::FxHashMap;
 
@@ -41,7 +41,7 @@ pub(super) fn callees_from(context: &Context, id: FuncId) -> OrderedSet<FuncId> 
 
 /// Roughly what one run of an instruction costs.
 pub(super) fn cost(context: &Context, inst: &Inst) -> u32 {
-    let own = |inst: &Inst| if let Op::Math(math) = inst.op { context.options.costs.of(math, inst.ty) } else { 0 };
+    let own = |inst: &Inst| inst.op.math().map_or(0, |math| context.options.costs.of(math, inst.ty.lane()));
     let Op::Call(callee) = inst.op else { return own(inst) };
     let of_function = |id: FuncId| {
         let body = &context.module.functions[id].body;
@@ -144,7 +144,7 @@ impl<'a> Uniform<'a> {
         let (body, home) = (&self.kernel.body, self.homes[value]);
         let goes_on = |&inst: &Value| match body[inst].op {
             Op::Call(callee) => self.context.summaries[callee].has(Effect::Nothrow),
-            Op::Barrier | Op::Shuffle(_) | Op::Fence(..) | Op::DynamicShared => true,
+            op if matches!(op.row().behaviour, Behaviour::Synchronizes | Behaviour::Exchanges) => true,
             _ => always_continues(self.context, body, inst),
         };
         let (mut blocks, mut next) = (OrderedSet::from_iter([Block::ENTRY]), 0);

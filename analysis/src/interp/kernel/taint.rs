@@ -117,6 +117,9 @@ impl State {
                 self.device.taint.slots.retain(|address, _| address.wrapping_sub(start) >= size);
             }
             Operation::Atomic { args, .. } => self.report_taint(args),
+            Operation::AtomicAccess { address, value, write, .. } => {
+                self.report_taint([address].into_iter().chain(write.then_some(value)))
+            }
             Operation::Print(ref operands) => self.report_taint(operands.iter().map(|&(_, register)| register)),
             Operation::Switch { operand, .. } => self.report_taint([operand]),
             Operation::Kernel(KernelOp::Query { to, .. }) => self.derive_taint(to, &[]),

@@ -4,11 +4,11 @@
 
 use crate::edit::Emitter;
 use crate::work::Work;
-use irc_ir::{AtomicKind, Body, Cfg, Math, Op, Ordering, Replacements, Type, Value};
+use irc_ir::{AtomicKind, Behaviour, Body, Cfg, Math, Op, Ordering, Replacements, Type, Value};
 
 /// Returns whether there were any.
 pub(super) fn expand_private_atomics(work: &Work, body: &mut Body) -> bool {
-    let is_atomic = |value: &Value| matches!(body[*value].op, Op::Atomic(_));
+    let is_atomic = |value: &Value| body[*value].op.row().behaviour == Behaviour::Atomic;
     if !body.insts().any(|value| is_atomic(&value)) {
         return false;
     }
@@ -22,15 +22,20 @@ pub(super) fn expand_private_atomics(work: &Work, body: &mut Body) -> bool {
         let mut out = Vec::new();
         for value in std::mem::take(&mut body[block].insts) {
             let inst = body[value].clone();
-            let (Op::Atomic(atomic), true) = (inst.op, is_private[value]) else {
+            let Some((ordering, scope)) = inst.op.ordering().filter(|_| is_private[value]) else {
                 out.push(value);
                 continue;
             };
             let mut emitter = Emitter { body, module: &work.module, out: &mut out, loc: inst.loc };
             // Programs use a sequentially consistent atomic on a dummy variable as a fence.
-            if atomic.ordering == Ordering::Sequential {
-                emitter.inst(Op::Fence(atomic.ordering, atomic.scope), Type::VOID, &[]);
+            if ordering == Ordering::Sequential {
+                emitter.inst(Op::Fence(ordering, scope), Type::VOID, &[]);
             }
+            let Op::Atomic(atomic) = inst.op else {
+                body[value].op = if inst.ty.is_value() { Op::Load } else { Op::Store };
+                out.push(value);
+                continue;
+            };
             let (old, operand) = (emitter.inst(Op::Load, inst.ty, &inst.args[..1]), inst.args[inst.args.len() - 1]);
             let new = match atomic.kind.combiner(inst.ty) {
                 Some(math) => emitter.math(math, inst.ty, &[old, operand]),
@@ -45,7 +50,6 @@ pub(super) fn expand_private_atomics(work: &Work, body: &mut Body) -> bool {
         }
         body[block].insts = out;
     }
-    let changed = !replacements.is_empty();
     body.apply(replacements);
-    changed
+    is_private.values().any(|&is_private| is_private)
 }
