@@ -33,9 +33,15 @@ impl Reader<'_> {
                 (offset..).step_by(8).zip(limbs).for_each(|(at, &limb)| image.append(at, &Constant::Bits(limb)));
             }
             Form::Members(members) => {
-                let held = self.held(operand.ty);
+                self.refuse_packed_bits(operand.ty, operand.at)?;
                 for (index, member) in (0..).zip(members) {
-                    self.write(image, member, offset + self.module.types.member(held, index).1)?;
+                    self.write(image, member, offset + self.member(operand.ty, index).map_or(0, |(_, at)| at))?;
+                }
+            }
+            Form::Splat(lane) => {
+                self.refuse_packed_bits(operand.ty, operand.at)?;
+                for (_, at) in Vec::from_iter(self.members(operand.ty)) {
+                    self.write(image, lane, offset + at)?;
                 }
             }
             _ => match self.relocated(operand)? {
@@ -72,7 +78,7 @@ impl Reader<'_> {
                 };
                 Relocated { symbol, bits }
             }
-            Form::Local(_) | Form::Bytes(_) | Form::Members(_) => return refuse(),
+            Form::Local(_) | Form::Bytes(_) | Form::Members(_) | Form::Splat(_) => return refuse(),
         })
     }
 

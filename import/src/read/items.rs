@@ -199,6 +199,10 @@ impl<'s> Reader<'s> {
         if trailing.align.is_some() {
             return unsupported(name.at, "a function with an alignment of its own (`align`)");
         }
+        let types = Vec::from_iter(prototype.params.iter().chain([&prototype.result]).map(|passing| passing.ty));
+        if !has_body && types.into_iter().any(|ty| self.as_vector(ty).is_some() && self.size(ty) > 16) {
+            return unsupported(name.at, "an external function that takes or returns a vector of more than 16 bytes");
+        }
         self.skip_attachments();
         if has_body {
             self.cursor.expect(b'{')?

@@ -22,6 +22,8 @@ pub enum Form<'s> {
     Bits(SmallVec<[u64; 2]>),
     Bytes(Vec<u8>),
     Members(Vec<Operand<'s>>),
+    /// A vector with this in every lane.
+    Splat(Box<Operand<'s>>),
     Gep(Box<Gep<'s>>),
     Cast(Math, Box<Operand<'s>>),
     Binary(Math, Box<[Operand<'s>; 2]>),
@@ -102,7 +104,6 @@ impl<'s> Reader<'s> {
             (Kind::Word, "zeroinitializer" | "undef" | "poison", _) => Form::Zero,
             (Kind::Word, "blockaddress", _) => return unsupported(token.at, "a label's address (`blockaddress`)"),
             (Kind::Word, "asm", _) => return unsupported(token.at, "inline assembly"),
-            (Kind::Word, "splat", _) => return unsupported(token.at, "a vector constant (`splat`)"),
             (Kind::Bytes, text, _) if self.element(ty) == Some(Ty::Int(8)) => {
                 let bytes = unescape(text);
                 if bytes.len() as u64 != self.size(ty) {
@@ -123,6 +124,11 @@ impl<'s> Reader<'s> {
                 let members = self.member_list()?;
                 let fits = members.iter().map(|member| member.ty).eq(self.members(ty).map(|member| member.0));
                 (Form::Members(members), fits)
+            }
+            (Kind::Word, "splat", _) => {
+                let lane = self.in_parentheses(Self::typed_operand)?;
+                let fits = self.as_vector(ty).is_some_and(|(wanted, _)| wanted == lane.ty);
+                (Form::Splat(lane.into()), fits)
             }
             (Kind::Word, "getelementptr", _) => (Form::Gep(self.in_parentheses(Self::gep)?.into()), ty == Ty::Ptr),
             (Kind::Word, word @ ("ptrtoint" | "inttoptr" | "trunc" | "bitcast" | "add" | "sub" | "xor"), _)
@@ -212,6 +218,9 @@ impl<'s> Reader<'s> {
 
     /// The position, type and offset of the field that an index of a `getelementptr` picks in a struct.
     pub fn indexed_field(&self, ty: Ty, index: &Operand) -> Imported<(u32, Ty, u64)> {
+        if self.as_vector(ty).is_some() {
+            return unsupported(index.at, "the address of a vector's lane");
+        }
         let position = index.as_signed().and_then(|position| u32::try_from(position).ok());
         match position.and_then(|position| Some((position, self.member(ty, position.into())?))) {
             Some((position, (field, offset))) => Ok((position, field, offset)),

@@ -67,7 +67,8 @@ impl Reader<'_> {
     }
 
     fn is_register_type(&self, ty: Ty) -> bool {
-        matches!(ty, Ty::Int(..=128) | Ty::Float(_) | Ty::Ptr) || self.is_float_pair(ty)
+        matches!(ty, Ty::Int(..=128) | Ty::Float(_) | Ty::Ptr)
+            || self.as_vector(ty).is_some_and(|(lane, _)| lane != Ty::BOOL)
     }
 
     pub fn passing(&mut self, ty: Ty, attributes: &Attributes) -> Passing {

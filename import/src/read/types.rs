@@ -6,6 +6,7 @@ use irc_ir::{Arena, StructDef, Type, handle};
 use rustc_hash::FxHashMap;
 
 const MAX_INT_BITS: u32 = 4096;
+const MAX_LANES: u64 = 256;
 
 handle! {
     pub AggregateId
@@ -28,13 +29,12 @@ impl Ty {
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Shape {
     Array(Ty, u64),
-    Struct {
-        fields: Vec<Ty>,
-        packed: bool,
-    },
-    /// `<2 x float>`, which is how the C convention passes two floats in one register.
-    FloatPair,
+    Struct { fields: Vec<Ty>, packed: bool },
+    Vector(Ty, u64),
 }
+
+/// `<2 x float>`, which is also how the C convention passes two floats in one register. It is held as two fields.
+const FLOAT_PAIR: Shape = Shape::Vector(Ty::Float(Type::F32), 2);
 
 struct Aggregate {
     shape: Shape,
@@ -118,17 +118,13 @@ impl<'s> Reader<'s> {
     }
 
     fn shape(&mut self) -> Imported<Shape> {
-        let at = self.cursor.at();
         if self.cursor.eat(b'[') {
             let (element, length) = self.sequence(b']')?;
             return Ok(Shape::Array(element, length));
         }
         let packed = self.cursor.eat(b'<');
         if packed && !self.cursor.is(b'{') {
-            return match self.sequence(b'>')? {
-                (Ty::Float(Type::F32), 2) => Ok(Shape::FloatPair),
-                _ => unsupported(at, "a vector type"),
-            };
+            return self.sequence(b'>').map(|(lane, count)| Shape::Vector(lane, count));
         }
         self.cursor.expect(b'{')?;
         let fields = self.list(b'}', Self::ty)?;
@@ -182,21 +178,65 @@ impl<'s> Reader<'s> {
         self.literal_type(Shape::Array(element, length), at)
     }
 
+    pub fn vector_type(&mut self, lane: Ty, count: u64, at: usize) -> Imported<Ty> {
+        self.literal_type(Shape::Vector(lane, count), at)
+    }
+
+    /// LLVM packs the lanes of a vector of `i1` into bits, where irc would give each a byte.
+    pub fn refuse_packed_bits(&self, ty: Ty, at: usize) -> Imported<()> {
+        match self.as_vector(ty) {
+            Some((Ty::BOOL, _)) => unsupported(at, "a vector of `i1` in memory"),
+            _ => Ok(()),
+        }
+    }
+
+    /// irc's vector with these lanes, or an array if there is none.
+    fn lanes_of(&mut self, lane: Ty, count: u64) -> Type {
+        let lane = self.held(lane);
+        Type::vector(lane, count as u32).unwrap_or_else(|| self.module.types.array(lane, count))
+    }
+
+    /// The type in which a vector's lanes are worked on.
+    pub fn lanes_type(&mut self, vector: Ty) -> Type {
+        match self.as_vector(vector) {
+            Some((lane, count)) if self.is_float_pair(vector) => {
+                let lane = self.held(lane);
+                let array = self.module.types.array(lane, count);
+                _ = self.module.types.complete(array);
+                array
+            }
+            Some((lane, count)) => self.lanes_of(lane, count),
+            None => self.held(vector),
+        }
+    }
+
     fn aggregate(&mut self, shape: Shape, name: &str, at: usize) -> Imported<Ty> {
         let (held, parts) = match &shape {
             Shape::Array(element, length) => {
+                self.refuse_packed_bits(*element, at)?;
                 let held = self.held(*element);
                 (self.module.types.array(held, *length), self.parts(*element).saturating_mul(*length))
             }
             Shape::Struct { fields, packed } => {
+                fields.iter().try_for_each(|&field| self.refuse_packed_bits(field, at))?;
                 let held: Vec<Type> = fields.iter().map(|&field| self.held(field)).collect();
                 let definition = StructDef { packed: *packed, loc: self.loc(at), ..StructDef::default() };
                 let parts = fields.iter().map(|&field| self.parts(field)).fold(0, u64::saturating_add);
                 (self.declare_struct(name, &held, definition), parts)
             }
-            Shape::FloatPair => {
+            _ if shape == FLOAT_PAIR => {
                 let definition = StructDef { align: Some(8), ..StructDef::default() };
                 (self.declare_struct("float2", &[Type::F32; 2], definition), 2)
+            }
+            &Shape::Vector(lane @ (Ty::Int(1 | 8 | 16 | 32 | 64) | Ty::Float(_)), count @ 1..=MAX_LANES) => {
+                let (lanes, size) = (self.lanes_of(lane, count), self.size(lane) * count);
+                let name = format!("v{count}{}", self.held(lane).word().unwrap_or_default());
+                let definition = StructDef { align: Some(size.next_power_of_two() as u32), ..StructDef::default() };
+                (self.declare_struct(&name, &[lanes], definition), count)
+            }
+            Shape::Vector(..) => {
+                let what = format_args!("a vector that is not of 1 to {MAX_LANES} floats or integers of C's widths");
+                return unsupported(at, what);
             }
         };
         if let Err(error) = self.module.types.complete(held) {
@@ -296,8 +336,18 @@ impl<'s> Reader<'s> {
         if let Shape::Array(element, _) = self.shape_of(ty)? { Some(*element) } else { None }
     }
 
-    pub(super) fn is_float_pair(&self, ty: Ty) -> bool {
-        self.shape_of(ty) == Some(&Shape::FloatPair)
+    pub fn is_float_pair(&self, ty: Ty) -> bool {
+        self.shape_of(ty) == Some(&FLOAT_PAIR)
+    }
+
+    /// The type and number of the lanes, if `ty` is a vector.
+    pub fn as_vector(&self, ty: Ty) -> Option<(Ty, u64)> {
+        if let &Shape::Vector(lane, count) = self.shape_of(ty)? { Some((lane, count)) } else { None }
+    }
+
+    /// The type of a vector's lanes. Any other type is its own.
+    pub fn lane(&self, ty: Ty) -> Ty {
+        self.as_vector(ty).map_or(ty, |(lane, _)| lane)
     }
 
     /// The type and offset of a field or an element, if there is one at `index`.
@@ -307,7 +357,14 @@ impl<'s> Reader<'s> {
         let member = match shape {
             Shape::Array(element, length) => (index < *length).then_some(*element)?,
             Shape::Struct { fields, .. } => *fields.get(index as usize)?,
-            Shape::FloatPair => (index < 2).then_some(Ty::Float(Type::F32))?,
+            Shape::Vector(lane, count) => {
+                let bits = match *lane {
+                    Ty::Float(float) => float.bits(),
+                    Ty::Int(bits) => bits,
+                    _ => return None,
+                };
+                return (index < *count).then(|| (*lane, index * u64::from(bits.div_ceil(8))));
+            }
         };
         Some((member, self.module.types.member(*held, index).1))
     }

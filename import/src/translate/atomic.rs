@@ -1,9 +1,9 @@
-//! Atomics. irc has only those that read and write, so a load is a compare-exchange and a store an exchange.
+//! Atomic accesses.
 
 use super::{Translator, Typed};
-use crate::read::{Kind, Ty, container};
+use crate::read::{Kind, Ty};
 use crate::refusal::{Imported, unsupported};
-use irc_ir::{Atomic, AtomicKind, Flags, Math, Op, Ordering, Scope, Value};
+use irc_ir::{Atomic, AtomicKind, Flags, Math, Op, Ordering, Scope, Type, Value};
 
 /// An ordering that gives what both do.
 fn stronger(a: Ordering, b: Ordering) -> Ordering {
@@ -18,15 +18,13 @@ impl Translator<'_, '_> {
         let ty = self.reader.ty()?;
         let (address, ordering) = (self.next_operand_of(Ty::Ptr)?, self.atomic_manner(ty)?);
         let held = self.reader.held(ty);
-        let zero = self.body.constant(if held.is_float() { container(held.bits()) } else { held }, 0);
-        let bits = self.atomic(AtomicKind::CompareExchange, ordering, [address, zero, zero]);
-        Ok(Typed { ty, value: if held.is_float() { self.convert(Math::Bitcast, bits, held) } else { bits } })
+        Ok(Typed { ty, value: self.plain(Op::AtomicLoad(ordering, Scope::System), held, &[address]) })
     }
 
     pub(super) fn atomic_store(&mut self) -> Imported<()> {
         let Typed { ty, value } = self.typed_operand()?;
         let (address, ordering) = (self.next_operand_of(Ty::Ptr)?, self.atomic_manner(ty)?);
-        self.atomic(AtomicKind::Exchange, ordering, [address, value]);
+        self.plain(Op::AtomicStore(ordering, Scope::System), Type::VOID, &[address, value]);
         Ok(())
     }
 

@@ -1,8 +1,9 @@
 //! What floats need beyond irc's own instructions.
 
-use super::Translator;
 use super::integer::is_signed;
-use crate::read::{Kind, Ty, container};
+use super::vector::Width;
+use super::{Translator, Typed};
+use crate::read::{Kind, Token, Ty, container};
 use crate::refusal::{Imported, malformed};
 use irc_ir::{Flags, Math, Op, Type, Value};
 
@@ -12,11 +13,17 @@ fn mode(float: Type) -> &'static str {
 }
 
 impl Translator<'_, '_> {
-    pub(super) fn fcmp(&mut self) -> Imported<Value> {
-        let predicate = self.reader.cursor.take(Kind::Word, "a float comparison")?;
-        let (Ty::Float(_), a, b) = self.operand_pair()? else { return self.wrong_operands("fcmp") };
+    pub(super) fn fcmp(&mut self) -> Imported<Typed> {
+        let (predicate, pair) = (self.reader.cursor.take(Kind::Word, "a float comparison")?, self.operand_pair()?);
+        let Ty::Float(_) = self.reader.lane(pair[0].ty) else { return self.wrong_operands("fcmp") };
+        self.lanewise(&pair, Ty::BOOL, Width::Any, |this, it| this.compare_floats(predicate, it[0].value, it[1].value))
+    }
+
+    fn compare_floats(&mut self, predicate: Token, a: Value, b: Value) -> Imported<Value> {
         let holds = match predicate.text {
-            "false" | "true" => return Ok(self.body.constant(Type::BOOL, (predicate.text == "true").into())),
+            "false" | "true" => {
+                return Ok(self.constant(self.body.ty(a).with_lane(Type::BOOL), (predicate.text == "true").into()));
+            }
             "une" => return Ok(self.math(Math::Fne, [a, b])),
             "oeq" => self.math(Math::Feq, [a, b]),
             "olt" | "uge" => self.math(Math::Flt, [a, b]),

@@ -1,9 +1,10 @@
 //! Picks the translation of each instruction, and has those that compute a scalar.
 
+use super::vector::Width;
 use super::{Translator, Typed};
 use crate::read::{Kind, Ty};
 use crate::refusal::{Imported, malformed, unsupported};
-use irc_ir::{Exit, Flags, Loc, Math, Op, Shape, Type, Value};
+use irc_ir::{Exit, Flags, Loc, Math, Shape, Type, Value};
 
 impl Translator<'_, '_> {
     /// Translates the instruction at the cursor, and returns its result.
@@ -39,8 +40,8 @@ impl Translator<'_, '_> {
             | "xor" | "fadd" | "fsub" | "fmul" | "fdiv"
                 if let Some(math) = Math::from_word(word) =>
             {
-                let (ty, a, b) = self.operand_pair()?;
-                Ok(Typed { ty, value: self.arithmetic(math, flags, ty, a, b)? })
+                let pair = self.operand_pair()?;
+                self.binary(math, flags, pair)
             }
             _ if let Some(math) = Math::from_word(word).filter(|math| math.shape() == Shape::Cast) => {
                 let from = self.typed_operand()?;
@@ -48,18 +49,25 @@ impl Translator<'_, '_> {
                 let ty = self.reader.ty()?;
                 Ok(Typed { ty, value: self.cast(math, from, ty)? })
             }
-            "fneg" => match self.typed_operand()? {
-                Typed { ty: ty @ Ty::Float(_), value } => Ok(Typed { ty, value: self.math(Math::Fneg, [value]) }),
-                _ => self.wrong_operands(word),
-            },
-            "frem" => match self.operand_pair()? {
-                (ty @ Ty::Float(float), a, b) => Ok(Typed { ty, value: self.call_libm("fmod", float, &[a, b])? }),
-                _ => self.wrong_operands(word),
-            },
-            "icmp" => Ok(Typed { ty: Ty::BOOL, value: self.icmp()? }),
-            "fcmp" => Ok(Typed { ty: Ty::BOOL, value: self.fcmp()? }),
+            "fneg" => {
+                let operand = self.typed_operand()?;
+                let lane @ Ty::Float(_) = self.reader.lane(operand.ty) else { return self.wrong_operands(word) };
+                self.lanewise(&[operand], lane, Width::Any, |this, it| Ok(this.math(Math::Fneg, [it[0].value])))
+            }
+            "frem" => {
+                let pair = self.operand_pair()?;
+                let lane @ Ty::Float(float) = self.reader.lane(pair[0].ty) else { return self.wrong_operands(word) };
+                self.lanewise(&pair, lane, Width::Scalar, |this, it| {
+                    this.call_libm("fmod", float, &[it[0].value, it[1].value])
+                })
+            }
+            "icmp" => self.icmp(),
+            "fcmp" => self.fcmp(),
             "select" => self.select(),
-            "freeze" => self.typed_operand().inspect(|operand| self.tolerate_poison(operand.value)),
+            "freeze" => self.typed_operand().inspect(|operand| self.frozen.push(operand.value)),
+            "extractelement" => self.extract_element(),
+            "insertelement" => self.insert_element(),
+            "shufflevector" => self.shuffle_vector(),
             "phi" => self.phi(),
             "extractvalue" => self.extract_value(),
             "insertvalue" => self.insert_value(),
@@ -76,10 +84,16 @@ impl Translator<'_, '_> {
         unsupported(self.at, format_args!("`{word}` on operands of this type"))
     }
 
-    pub(super) fn operand_pair(&mut self) -> Imported<(Ty, Value, Value)> {
-        let Typed { ty, value } = self.typed_operand()?;
+    pub(super) fn operand_pair(&mut self) -> Imported<[Typed; 2]> {
+        let first = self.typed_operand()?;
         self.reader.cursor.expect(b',')?;
-        Ok((ty, value, self.operand(ty)?))
+        Ok([first, Typed { ty: first.ty, value: self.operand(first.ty)? }])
+    }
+
+    fn binary(&mut self, math: Math, flags: Flags, pair: [Typed; 2]) -> Imported<Typed> {
+        let lane = self.reader.lane(pair[0].ty);
+        let width = if lane == Ty::BOOL && math.shape() != Shape::Bitwise { Width::Scalar } else { Width::Any };
+        self.lanewise(&pair, lane, width, |this, it| this.arithmetic(math, flags, lane, it[0].value, it[1].value))
     }
 
     pub(super) fn arithmetic(&mut self, math: Math, flags: Flags, ty: Ty, a: Value, b: Value) -> Imported<Value> {
@@ -90,21 +104,23 @@ impl Translator<'_, '_> {
         }
     }
 
-    fn icmp(&mut self) -> Imported<Value> {
+    fn icmp(&mut self) -> Imported<Typed> {
         let predicate = self.reader.cursor.word().and_then(Math::from_word);
         let Some(math) = predicate.filter(|math| math.negated().is_some()) else {
             return self.reader.cursor.expected("an integer comparison");
         };
         self.reader.cursor.advance();
-        match self.operand_pair()? {
-            (Ty::Int(bits), a, b) => Ok(self.compare(math, bits, a, b)),
-            (Ty::Ptr, a, b) if math.shape() == Shape::Equality => Ok(self.math(math, [a, b])),
+        let pair = self.operand_pair()?;
+        let width = if self.reader.lane(pair[0].ty) == Ty::BOOL { Width::Scalar } else { Width::Any };
+        self.lanewise(&pair, Ty::BOOL, width, |this, it| match (it[0].ty, it[0].value, it[1].value) {
+            (Ty::Int(bits), a, b) => Ok(this.compare(math, bits, a, b)),
+            (Ty::Ptr, a, b) if math.shape() == Shape::Equality => Ok(this.math(math, [a, b])),
             (Ty::Ptr, a, b) => {
-                let addresses = [a, b].map(|pointer| self.convert(Math::Ptrtoint, pointer, Type::I64));
-                Ok(self.math(math, addresses))
+                let addresses = [a, b].map(|pointer| this.convert(Math::Ptrtoint, pointer, Type::I64));
+                Ok(this.math(math, addresses))
             }
-            _ => self.wrong_operands("icmp"),
-        }
+            _ => this.wrong_operands("icmp"),
+        })
     }
 
     pub(super) fn cast(&mut self, math: Math, from: Typed, to: Ty) -> Imported<Value> {
@@ -128,6 +144,9 @@ impl Translator<'_, '_> {
                 self.float_to_integer(math, value, bits)?
             }
             (Math::Bitcast, from, _) if from == to => value,
+            _ if self.reader.as_vector(from.ty).or(self.reader.as_vector(to)).is_some() => {
+                self.vector_cast(math, from, to)?
+            }
             (Math::Fpext | Math::Fptrunc, Ty::Float(_), Ty::Float(_))
             | (Math::Bitcast, Ty::Float(_), Ty::Int(32 | 64))
             | (Math::Bitcast, Ty::Int(32 | 64), Ty::Float(_)) => {
@@ -139,27 +158,18 @@ impl Translator<'_, '_> {
     }
 
     fn select(&mut self) -> Imported<Typed> {
-        let condition = self.operand_of(Ty::BOOL)?;
-        let (on_true, on_false) = (self.next_operand()?, self.next_operand()?);
+        let operands @ [condition, on_true, on_false] =
+            [self.typed_operand()?, self.next_operand()?, self.next_operand()?];
         if on_true.ty != on_false.ty {
             return malformed(self.at, "the arms of this `select` differ in type");
         }
-        self.tolerate_poison(on_true.value);
-        self.tolerate_poison(on_false.value);
-        Ok(Typed { ty: on_true.ty, value: self.math(Math::Select, [condition, on_true.value, on_false.value]) })
-    }
-
-    /// Takes the flags off the computation of a value that LLVM allows to be poison.
-    ///
-    /// In irc a broken flag is undefined at once, and clang's `ffs` counts the zeros of 0 and then selects the other arm.
-    fn tolerate_poison(&mut self, value: Value) {
-        let mut pending = vec![value];
-        while let Some(value) = pending.pop() {
-            let inst = &mut self.body[value];
-            if inst.op.is_pure() && inst.op != Op::Math(Math::Select) && self.tolerant.insert(value) {
-                inst.flags -= Flags::ASSUMPTIONS;
-                pending.extend_from_slice(&inst.args);
-            }
-        }
+        let lane = match (self.reader.as_vector(condition.ty), self.reader.as_vector(on_true.ty)) {
+            (None, _) if condition.ty == Ty::BOOL => on_true.ty,
+            (Some((Ty::BOOL, _)), Some((lane, _))) => lane,
+            _ => return malformed(self.at, "the condition of this `select` has the wrong type"),
+        };
+        self.lanewise(&operands, lane, Width::Any, |this, it| {
+            Ok(this.math(Math::Select, [0, 1, 2].map(|at| it[at].value)))
+        })
     }
 }

@@ -49,7 +49,7 @@ impl Translator<'_, '_> {
     /// A value of at most 64 bits, extended to fill its container.
     pub(super) fn extended(&mut self, value: Value, bits: u32, signed: bool) -> Value {
         let value = if self.body.ty(value) == Type::BOOL { self.convert(Math::Zext, value, Type::I8) } else { value };
-        let excess = u64::from(self.body.ty(value).bits() - bits);
+        let excess = u64::from(self.body.ty(value).lane().bits() - bits);
         if !signed || excess == 0 {
             return value;
         }

@@ -1,6 +1,7 @@
 //! LLVM's intrinsic functions.
 
 use super::integer::is_native;
+use super::vector::Width;
 use super::{Translator, Typed};
 use crate::read::Ty;
 use crate::refusal::{Imported, malformed, unsupported};
@@ -50,6 +51,9 @@ impl Translator<'_, '_> {
         let value = match (result, args.first().map(|first| first.ty)) {
             (Ty::Void, _) if self.action(stem, &args)? => return Ok(None),
             (Ty::Void, _) => None,
+            (_, Some(first)) if self.reader.as_vector(first).is_some() => {
+                self.vector_intrinsic(name, result, &args, at)?
+            }
             (_, Some(Ty::Float(float))) => self.float_intrinsic(stem, float, &args)?,
             (_, Some(Ty::Int(bits))) => self.integer_intrinsic(stem, bits, &args)?,
             _ => self.pointer_intrinsic(stem, &args),
@@ -83,6 +87,25 @@ impl Translator<'_, '_> {
             _ => return Ok(false),
         };
         Ok(true)
+    }
+
+    /// A reduction, or one of the intrinsics on scalars for each lane.
+    fn vector_intrinsic(&mut self, name: &str, result: Ty, args: &[Typed], at: usize) -> Imported<Option<Value>> {
+        let (stem, lane) = (stem(name), self.reader.lane(result));
+        if let Some(operation) = stem.strip_prefix("vector.reduce.") {
+            return Ok(Math::from_word(operation).and_then(|math| self.reduce(math, args[0])));
+        }
+        let is_direct = ["fabs", "sqrt", "floor", "ceil", "fma", "fmuladd", "ctpop", "smin", "smax", "umin", "umax"];
+        let width = if is_direct.contains(&stem) { Width::Any } else { Width::Scalar };
+        let vector = self.lanewise(args, lane, width, |this, args| {
+            let value = match args[0].ty {
+                Ty::Float(float) => this.float_intrinsic(stem, float, args)?,
+                Ty::Int(bits) => this.integer_intrinsic(stem, bits, args)?,
+                _ => None,
+            };
+            value.map_or_else(|| unsupported(at, format_args!("the intrinsic `@llvm.{name}`")), Ok)
+        })?;
+        Ok(Some(vector.value))
     }
 
     fn is_set(&self, flag: Typed) -> bool {

@@ -76,6 +76,7 @@ impl<'s> Translator<'_, 's> {
     }
 
     fn access(&mut self, ty: Ty, flags: Flags) -> Imported<Access> {
+        self.reader.refuse_packed_bits(ty, self.at)?;
         Ok(Access { address: self.next_operand_of(Ty::Ptr)?, align: self.alignment(ty)?, flags })
     }
 

@@ -8,13 +8,15 @@ mod instruction;
 mod integer;
 mod intrinsic;
 mod memory;
+mod poison;
 mod value;
+mod vector;
 mod wide;
 
 use crate::read::{Definition, Kind, Passing, Reader, Token, Ty};
 use crate::refusal::{Imported, Refusal, malformed};
 use irc_ir::{Block, Body, Flags, Handle, Inst, Math, Name, Op, Replacements, Type, Value};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 /// A value with its LLVM type.
 #[derive(Clone, Copy)]
@@ -42,8 +44,8 @@ struct Translator<'r, 's> {
     placeholders: Replacements,
     labels: FxHashMap<&'s str, Block>,
     phis: Vec<control::Phi<'s>>,
-    /// The values that [`Self::tolerate_poison`] has been through.
-    tolerant: FxHashSet<Value>,
+    /// The operands of `freeze`.
+    frozen: Vec<Value>,
     block: Block,
     /// Whether the current block has had its terminator.
     ended: bool,
@@ -64,7 +66,7 @@ pub fn function<'s>(reader: &mut Reader<'s>, definition: Definition<'s>) {
         placeholders: Replacements::default(),
         labels: FxHashMap::default(),
         phis: Vec::new(),
-        tolerant: FxHashSet::default(),
+        frozen: Vec::new(),
         block: Block::ENTRY,
         ended: false,
     };
@@ -73,8 +75,10 @@ pub fn function<'s>(reader: &mut Reader<'s>, definition: Definition<'s>) {
     translator.lines();
     translator.connect_phis();
     translator.report_undefined();
-    let Translator { mut body, placeholders, .. } = translator;
+    let Translator { mut body, mut placeholders, frozen, .. } = translator;
+    let frozen = Vec::from_iter(frozen.into_iter().map(|value| placeholders.resolve(value)));
     body.apply(placeholders);
+    poison::drop_speculated_flags(&mut body, &frozen);
     reader.module.functions[definition.id].body = body;
 }
 
@@ -209,14 +213,20 @@ impl<'s> Translator<'_, 's> {
 
     /// Emits an instruction that is not a cast, so that its operands give its type.
     fn math<const N: usize>(&mut self, math: Math, args: [Value; N]) -> Value {
-        let ty = if math.is_comparison() { Type::BOOL } else { self.body.ty(args[N - 1]) };
-        self.plain(Op::Math(math), ty, &args)
+        let ty = self.body.ty(args[N - 1]);
+        self.plain(Op::Math(math), if math.is_comparison() { ty.with_lane(Type::BOOL) } else { ty }, &args)
     }
 
     /// The same, with a constant as the second operand.
     fn math_with(&mut self, math: Math, value: Value, bits: u64) -> Value {
-        let constant = self.body.constant(self.body.ty(value), bits);
+        let constant = self.constant(self.body.ty(value), bits);
         self.math(math, [value, constant])
+    }
+
+    /// A scalar, or a vector with the same bits in each lane.
+    fn constant(&mut self, ty: Type, bits: u64) -> Value {
+        let scalar = self.body.constant(ty.lane(), bits);
+        if ty.is_vector() { self.plain(Op::Splat, ty, &[scalar]) } else { scalar }
     }
 
     fn convert(&mut self, math: Math, value: Value, to: Type) -> Value {

@@ -53,6 +53,10 @@ impl<'s> Translator<'_, 's> {
                 let members = members.iter().map(|member| self.value(member)).collect::<Imported<Vec<_>>>()?;
                 self.make(ty, &members)
             }
+            (Form::Splat(lane), _) => {
+                let lanes = vec![self.value(lane)?; self.reader.members(ty).count()];
+                self.make(ty, &lanes)
+            }
             (Form::Gep(gep), _) => self.element_address(gep, Flags::empty())?,
             (Form::Cast(math, inner), _) => {
                 let value = self.value(inner)?;
@@ -78,6 +82,9 @@ impl<'s> Translator<'_, 's> {
     }
 
     pub(super) fn make(&mut self, ty: Ty, members: &[Value]) -> Value {
+        if self.reader.as_vector(ty).is_some() {
+            return self.make_vector(ty, members);
+        }
         let held = self.reader.held(ty);
         self.plain(Op::Make, held, members)
     }
@@ -130,7 +137,7 @@ impl<'s> Translator<'_, 's> {
     }
 
     fn member_type(&self, ty: Ty, index: u32) -> Imported<Ty> {
-        match self.reader.member(ty, index.into()) {
+        match self.reader.member(ty, index.into()).filter(|_| self.reader.as_vector(ty).is_none()) {
             Some((member, _)) => Ok(member),
             None => malformed(self.at, format!("the aggregate has no member {index}")),
         }

@@ -1,7 +1,7 @@
 define i32 @f(i64 %n, ptr %p) {
   %array = alloca i32, i64 %n, align 16
   %first = load i32, ptr %array
-  %lanes = load <4 x i32>, ptr %p
+  %lanes = load <4 x i1>, ptr %p
   call void asm sideeffect "nop", ""()
   %cycles = call i64 @llvm.readcyclecounter()
   fence seq_cst
