@@ -14,6 +14,7 @@ pub mod local_memory;
 mod manual;
 pub mod nvidia;
 pub mod prover;
+pub mod random_kernels;
 pub mod shapes;
 mod terminal;
 

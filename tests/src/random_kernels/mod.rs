@@ -1,0 +1,39 @@
+//! Random kernels, aimed at the mistakes that a vectorizer across threads can make.
+//!
+//! Each program fills some buffers, launches one small kernel, and prints checksums. It has no undefined behaviour and no
+//! data race, and what it prints does not depend on the order of threads, so every way to run it must print the same.
+//! These invariants see to that:
+//!
+//! - Each value, and the control flow at each point, has a known [`Spread`](types::Spread). A barrier stands only where
+//!   the whole block arrives, and a shuffle only where the whole warp does.
+//! - A thread writes only elements that it owns, except with atomics that commute and whose results are not used. The
+//!   block's tile is shared in [phases](tile::Phase), with a barrier between any two.
+//! - An index has a known bound, and each buffer is made just long enough for its indices.
+//! - A NaN is replaced before its bits can be seen.
+//!
+//! Each thread keeps a running sum, which it stores at its end. A value that nothing has used when it goes out of scope is
+//! added to that sum, so that little of the kernel is dead.
+
+mod branches;
+mod builder;
+mod calls;
+mod expressions;
+mod guards;
+mod host;
+mod indices;
+mod kernel;
+mod loops;
+mod memory;
+mod plan;
+mod shuffles;
+mod throws;
+mod tile;
+mod types;
+
+/// The text of the program that a seed stands for.
+pub fn program(seed: u64) -> String {
+    let mut generator = builder::Generator::new(seed);
+    generator.kernel();
+    generator.main();
+    format!("// Random kernel {seed}, with {:?}.\n{}", generator.plan.features, generator.items)
+}
