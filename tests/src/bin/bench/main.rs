@@ -4,6 +4,7 @@ mod boundary;
 mod compile;
 mod embedding;
 mod evaluation;
+mod kernels;
 mod run;
 mod scaling;
 mod timing;
@@ -24,6 +25,7 @@ const SECTIONS: &[Section] = &[
     boundary::across_the_line,
     embedding::recompile_time,
     embedding::kernel_latency,
+    kernels::kernel_speed,
 ];
 
 /// The names on the command line. With none, everything is selected.
@@ -49,12 +51,22 @@ impl Selection {
     }
 }
 
-fn main() -> ExitCode {
+fn measure(wanted: Vec<String>) -> Outcome<()> {
     if cfg!(debug_assertions) {
         eprintln!("warning: without --release, this times an unoptimized irc");
     }
-    let selection = Selection { wanted: std::env::args().skip(1).collect(), known: RefCell::default() };
-    match SECTIONS.iter().try_for_each(|section| section(&selection)).and_then(|()| selection.check_names()) {
+    let selection = Selection { wanted, known: RefCell::default() };
+    SECTIONS.iter().try_for_each(|section| section(&selection))?;
+    selection.check_names()
+}
+
+fn main() -> ExitCode {
+    let arguments = Vec::from_iter(std::env::args().skip(1));
+    let outcome = match &arguments[..] {
+        [flag, rest @ ..] if flag == kernels::WORKER_FLAG => kernels::serve(rest),
+        _ => measure(arguments),
+    };
+    match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(failure) => {
             eprintln!("error: {failure}");
