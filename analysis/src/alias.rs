@@ -289,3 +289,11 @@ impl Location {
         [self.base].into_iter().chain(self.indices.iter().map(|index| index.0))
     }
 }
+
+/// The address that another is computed from by offsets alone.
+pub fn base_of(body: &Body, mut address: Value) -> Value {
+    while body[address].op == Op::Copy || body[address].op.row().operands.first() == Some(&irc_ir::Use::Base) {
+        address = body[address].args[0];
+    }
+    address
+}

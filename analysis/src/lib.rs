@@ -7,13 +7,13 @@ mod effects;
 mod escape;
 mod facts;
 mod interp;
-mod lanes;
 mod loops;
 mod range;
 mod resolve;
 mod termination;
+mod uniformity;
 
-pub use alias::{Access, Aliasing, Location, Overlap};
+pub use alias::{Access, Aliasing, Location, Overlap, base_of};
 pub use call_graph::{CallGraph, reachable};
 pub use effects::{
     Cause, Memory, Promises, Reason, Step, Summaries, Summary, Weakened, broken_promises, weaken_promises,
@@ -24,7 +24,6 @@ pub use interp::{
     Ending, Evaluation, Evaluator, ExternMeaning, KernelFailure, Limits, Rival, RunReport, Scalar, StackEntry, Stop,
     StopKind, ThreadName, check_overlays, run,
 };
-pub use lanes::{Direction, LaneLoop, Variation, data_type};
 pub use loops::{Loop, LoopId, Loops};
 pub use range::Range;
 pub use resolve::{
@@ -32,3 +31,4 @@ pub use resolve::{
     resolve, resolve_entry,
 };
 pub use termination::terminates;
+pub use uniformity::{Extension, Group, Schedule, Step as ScheduleStep, StepId, Uniformity, Variation, Waiting};

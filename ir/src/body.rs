@@ -537,6 +537,11 @@ impl Body {
         })
     }
 
+    /// Makes the positions of `other` mean the same in this body, which has inlined nothing.
+    pub fn inherit_inline_sites(&mut self, other: &Body) {
+        self.inline_sites.clone_from(&other.inline_sites);
+    }
+
     /// The inlined calls that a position lies in, innermost first.
     pub fn inline_chain(&self, loc: Loc) -> impl Iterator<Item = InlineSite> {
         let site = |loc: Loc| self.inline_sites.get(loc.inline_site()?).copied();

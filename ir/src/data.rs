@@ -54,6 +54,11 @@ impl Image {
         &self.addresses
     }
 
+    /// Puts nulls in place of the addresses that are `wanted`, and returns those.
+    pub fn take_addresses(&mut self, wanted: impl Fn(&Address) -> bool) -> Vec<(u64, Address)> {
+        self.addresses.extract_if(.., |(_, address)| wanted(address)).collect()
+    }
+
     /// The symbol of each address, to rename.
     pub fn symbols_mut(&mut self) -> impl Iterator<Item = &mut Symbol> {
         self.addresses.iter_mut().map(|(_, address)| &mut address.symbol)

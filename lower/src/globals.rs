@@ -4,7 +4,7 @@ use crate::Target;
 use crate::device::global_layout;
 use crate::program::Program;
 use crate::syntax::{LlvmType, Operand, commas, escaped, put};
-use irc_ir::{Address, Constant, Global, GlobalId, Image, Linkage, Side, Space, Storage, StrId, Symbol, Type};
+use irc_ir::{Address, Constant, Global, GlobalId, Image, Linkage, Space, Storage, StrId, Symbol, Type};
 use std::fmt::{self, Display};
 
 pub(crate) fn write_string(out: &mut String, name: Operand, bytes: &[u8]) {
@@ -32,8 +32,8 @@ pub(crate) fn global_space(target: Target, global: &Global) -> u32 {
 
 pub(crate) fn write_global(mut out: &mut String, program: &Program, id: GlobalId) {
     let (global, types, target) = (&program.module.globals[id], &program.module.types, program.target);
-    if global.storage == Storage::Shared && !target.is_gpu() {
-        // It lies in the memory that the launcher gives each block.
+    let external = program.symbols.external(&program.module.names[global.name]);
+    if global.linkage == Linkage::Extern && external.is_some_and(|external| external.symbol != Symbol::Global(id)) {
         return;
     }
     // The launcher finds it by its symbol, and may write it before any kernel runs.
@@ -43,13 +43,17 @@ pub(crate) fn write_global(mut out: &mut String, program: &Program, id: GlobalId
         _ if is_looked_up && matches!(target, Target::Amdgcn(_)) => "protected ",
         _ if is_looked_up => "",
         Linkage::Internal => "internal ",
-        Linkage::Export if program.side == Side::Device && global.storage != Storage::Device => "internal ",
+        Linkage::Export if global.weak => "weak ",
+        Linkage::Export if !target.is_host() && global.storage != Storage::Device => "internal ",
         Linkage::Export if program.options.common_data && target.is_host() => "weak_odr ",
         Linkage::Export if program.is_executable => "dso_local ",
         // An executable that uses a shared library's variable moves it, so the library must look its address up.
         Linkage::Export => "",
     };
     put!(out, "{} = {linkage}", program.symbols.name(Symbol::Global(id)));
+    if global.thread_local {
+        out.push_str("thread_local ");
+    }
     if target.is_gpu() {
         put!(out, "addrspace({}) ", global_space(target, global));
     }
@@ -57,8 +61,7 @@ pub(crate) fn write_global(mut out: &mut String, program: &Program, id: GlobalId
     if is_looked_up || global.storage == Storage::Shared {
         out.push_str("externally_initialized ");
     }
-    let is_patched = global.init.addresses().iter().any(|(_, to)| program.is_remote(to.symbol));
-    out.push_str(if global.constant && !is_patched { "constant " } else { "global " });
+    out.push_str(if global.constant { "constant " } else { "global " });
     match (global.linkage, global.storage) {
         (Linkage::Extern, _) => put!(out, "{}", LlvmType::in_memory(types, global.ty)),
         (_, Storage::Shared) => put!(out, "{} undef", LlvmType::bytes(types.size(global.ty).max(1))),
@@ -123,7 +126,6 @@ impl Run<'_> {
         fmt::from_fn(move |f| match self {
             Run::Bytes(bytes) => write!(f, "{} c\"{}\"", self.ty(), escaped(bytes)),
             Run::Zeros(_) => write!(f, "{} zeroinitializer", self.ty()),
-            Run::Address(to) if program.is_remote(to.symbol) => f.write_str("ptr null"),
             Run::Address(Address { symbol, offset: 0 }) => write!(f, "ptr {}", program.symbols.operand(symbol)),
             Run::Address(Address { symbol, offset }) => {
                 write!(f, "ptr getelementptr (i8, ptr {}, i64 {offset})", program.symbols.operand(symbol))

@@ -6,27 +6,30 @@
 mod attributes;
 mod convention;
 mod device;
-mod function;
+mod emit;
 mod globals;
-mod launcher;
+mod legalize;
 mod library;
 mod lines;
 mod link;
 mod llvm;
 mod options;
+mod processor;
 mod program;
 mod reach;
 mod runtime;
+mod stages;
 mod symbols;
 mod syntax;
 mod target;
 
 pub use device::{Intent, Kernel, KernelParam, Manifest, Role, ThrowSite, Variable, manifest, validate};
+pub use legalize::LegalizePass;
 pub use library::Library;
 pub use link::{LinkError, link_executable};
 pub use llvm::{Emit, Jit, Llvm, LlvmError};
 pub use options::{LowerOptions, OnThrow};
-pub use program::lower;
+pub use stages::{Legalized, legalize, lower};
 #[doc(hidden)]
-pub use program::{Lowered, lower_in_full};
+pub use stages::{Lowered, lower_in_full};
 pub use target::{Arch, Target};

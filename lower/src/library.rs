@@ -3,7 +3,7 @@
 use crate::Target;
 use crate::convention::{Attribute, Convention, Returning, Style, Wire};
 use crate::program::Program;
-use crate::syntax::{LlvmType, scalar_word};
+use crate::syntax::LlvmType;
 use irc_ir::{Diagnostic, Digest, FuncId, OrderedMap};
 use std::fmt;
 use std::sync::Arc;
@@ -85,8 +85,7 @@ pub(crate) fn adapt(program: &Program, id: FuncId) -> Result<Option<Style>, Diag
     let Some((library, definition)) = defined else { return Ok(None) };
     let under = |style| {
         let (signature, types) = (&function.signature, &module.types);
-        let convention =
-            Convention::new(types, program.target, style, signature.params.iter().copied(), signature.result);
+        let convention = Convention::new(program, style, signature.params.iter().copied(), signature.result);
         Definition {
             params: convention.all_wires().into_iter().map(carrier).collect(),
             result: result_scalars(&convention, LlvmType::of(types, function.result())),
@@ -124,10 +123,9 @@ fn result_scalars(convention: &Convention, as_value: LlvmType) -> Vec<String> {
 fn scalars(ty: LlvmType) -> Vec<String> {
     match ty {
         LlvmType::Array(length, element) => vec![element.into(); length as usize],
+        LlvmType::Aggregate(types, ty) if types.scalar_count(ty) == 0 => Vec::new(),
         LlvmType::Aggregate(types, ty) => {
-            let mut words = Vec::new();
-            types.for_each_scalar(ty, 0, &mut |scalar, _| words.push(scalar_word(scalar).into()));
-            words
+            types.members(ty).flat_map(|(member, _)| scalars(LlvmType::of(types, member))).collect()
         }
         scalar => vec![scalar.to_string()],
     }

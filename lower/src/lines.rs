@@ -1,7 +1,6 @@
 //! Line tables: the metadata from which LLVM writes the source's file, line and column for each instruction.
 
 use crate::Target;
-use crate::program::Program;
 use crate::syntax::{escaped, put};
 use irc_ir::{Body, FuncId, Loc, Module, Name, Place};
 use rustc_hash::FxHashMap;
@@ -78,22 +77,12 @@ impl LineTables {
         Scope { node, file }
     }
 
-    fn defined(&mut self, module: &Module, id: FuncId, suffix: &str) -> Scope {
+    /// Enters a definition under the name that the source calls it by.
+    pub fn function(&mut self, module: &Module, id: FuncId) -> Scope {
         let function = &module.functions[id];
         let place = module.sources.place(function.loc);
         let (name, file) = (&module.names[function.instance.method], self.file(place.as_ref()));
-        self.subprogram(&format!("{name}{suffix}"), file, place.map_or(0, |place| place.line))
-    }
-
-    /// Enters a definition under the name that the source calls it by.
-    pub fn function(&mut self, program: &Program, id: FuncId) -> Scope {
-        self.defined(program.module, id, "")
-    }
-
-    /// Enters the code that runs a block of a kernel's threads, at the kernel's own line.
-    pub fn caller_of(&mut self, module: &Module, kernel: FuncId) -> (Scope, Location) {
-        let scope = self.defined(module, kernel, ".block");
-        (scope, self.place(scope, module.sources.place(module.functions[kernel].loc), None))
+        self.subprogram(name, file, place.map_or(0, |place| place.line))
     }
 
     /// Where something in a function's body is, with the calls that it was inlined through.

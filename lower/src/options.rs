@@ -1,5 +1,6 @@
 //! What a caller can choose about the lowered code.
 
+use crate::processor::Processor;
 use crate::{Library, Target};
 use irc_ir::{Abi, Device, Diagnostic, Host, Side};
 
@@ -8,6 +9,8 @@ use irc_ir::{Abi, Device, Diagnostic, Host, Side};
 pub struct LowerOptions {
     /// The machine that runs host code.
     pub host: Host,
+    /// The host's processor, as LLVM names it, or `native` for this machine's. By default, the baseline of the host.
+    pub cpu: Option<String>,
     /// The device that the module was resolved for.
     pub device: Device,
     /// The GPU. By default `sm_70` or `gfx90a`.
@@ -28,6 +31,8 @@ pub struct LowerOptions {
     pub line_tables: bool,
     /// Lets other modules define the host's exports and its strings too. Linking keeps one of each.
     pub common_data: bool,
+    /// Verifies the module after each pass of legalization.
+    pub verify_each: bool,
 }
 
 impl LowerOptions {
@@ -35,6 +40,11 @@ impl LowerOptions {
     pub fn target(&self) -> Result<Target, Diagnostic> {
         let device = self.device_target()?;
         Ok(if self.side == Side::Device { device } else { self.host.into() })
+    }
+
+    /// The name of the host's processor, with `native` and the default resolved. It is an error if irc knows no such one.
+    pub fn processor(&self) -> Result<&'static str, Diagnostic> {
+        Processor::find(self.host, self.cpu.as_deref()).map(|processor| processor.name)
     }
 
     /// The machine that runs the kernels.

@@ -1,102 +1,49 @@
-//! A whole module: what is decided before any function is written, and the order of the output.
+//! A whole legalized module as LLVM text: what is decided before any function is written, and the order of the output.
 
-use crate::attributes::most_threads;
 use crate::convention::{Convention, Style};
-use crate::device::{Needs, Split};
+use crate::device::Split;
+use crate::emit::{self, Support};
 use crate::globals::{write_global, write_literal};
+use crate::legalize::Unit;
 use crate::lines::LineTables;
 use crate::reach::Reach;
-use crate::runtime::Runtime;
 use crate::symbols::Symbols;
 use crate::syntax::{commas, put};
-use crate::{LowerOptions, Manifest, OnThrow, Target, attributes, function, launcher, library};
-use irc_analysis::{Promises, Summaries};
-use irc_ir::{Abi, Arena, Diagnostic, Effect, Errors, FuncId, Linkage, Module, Op, Param, Side, Symbol, Type};
+use crate::{LowerOptions, Target, attributes, library};
+use irc_analysis::{CallGraph, Promises, Summaries};
+use irc_ir::{Abi, Diagnostic, Errors, FuncId, Linkage, Module, Param, Side, Symbol, Type};
 use rustc_hash::FxHashMap;
 
-/// Writes what the roots of a resolved module reach on one side as LLVM text, which LLVM 19 and later read.
-pub fn lower(module: &Module, options: &LowerOptions) -> Result<String, Errors> {
-    let split = Split::new(module, options)?;
-    write_side(&split, options.side)
-}
-
-/// All that lowering has to say of a module.
-#[derive(Debug)]
-pub struct Lowered {
-    /// What [`lower`] gives.
-    pub text: String,
-    /// If that is the host's half, and the module has one for an accelerator too, the latter.
-    pub device_text: Option<String>,
-    /// What [`manifest`](crate::manifest) gives.
-    pub manifest: Manifest,
-    /// The warnings of [`validate`](crate::validate).
-    pub warnings: Vec<Diagnostic>,
-}
-
-/// Does the work that [`lower`], [`manifest`](crate::manifest) and [`validate`](crate::validate) share just once.
-pub fn lower_in_full(module: &Module, options: &LowerOptions) -> Result<Lowered, Errors> {
-    let split = Split::new(module, options)?;
-    let has_other_half =
-        options.side == Side::Host && !split.target.is_host() && split.device.symbols().next().is_some();
-    let device_text = has_other_half.then(|| write_side(&split, Side::Device)).transpose()?;
-    Ok(Lowered {
-        text: write_side(&split, options.side)?,
-        device_text,
-        warnings: split.warnings(),
-        manifest: split.manifest,
-    })
-}
-
-fn write_side(split: &Split, side: Side) -> Result<String, Errors> {
-    let module = split.module;
-    let program = Program::new(split, if split.target.is_host() { Side::Host } else { side })?;
-    let (mut out, mut runtime) = (String::new(), Runtime::default());
-    runtime.lines = split.options.line_tables.then(LineTables::default);
+pub(crate) fn write(unit: &Unit) -> Result<String, Errors> {
+    let program = Program::new(unit)?;
+    let (Program { module, reach, .. }, mut out, mut support) = (&program, String::new(), Support::default());
+    support.lines = program.options.line_tables.then(LineTables::default);
     put!(out, "target triple = \"{}\"\n\n", program.target.triple());
-    program.reach.strings.iter().for_each(|&id| write_literal(&mut out, &program, id));
-    write_definitions(&mut out, &program, &mut runtime);
-    if split.target.is_host() && split.device.symbols().next().is_some() {
-        let device = Program::new(split, Side::Device)?;
-        write_definitions(&mut out, &device, &mut runtime);
-        launcher::write_cpu_kernels(&mut out, &device, &mut runtime);
-    } else if program.side == Side::Host {
-        launcher::write_remote_kernels(&mut out, &program, &mut runtime);
-    }
+    reach.strings.iter().for_each(|&id| write_literal(&mut out, &program, id));
+    reach.globals.iter().for_each(|&id| write_global(&mut out, &program, id));
+    let (declared, defined): (Vec<FuncId>, Vec<_>) =
+        reach.functions.iter().partition(|&&id| module.functions[id].is_extern());
+    defined.into_iter().for_each(|id| emit::write_definition(&mut out, &program, &mut support, id));
     out.push('\n');
-    let lines = runtime.lines.take();
-    let provided = runtime.write(&mut out, &program)?;
-    for &id in program.reach.globals.iter().filter(|&&id| module.globals[id].linkage == Linkage::Extern) {
-        if !provided.contains(&&module.names[module.globals[id].name]) {
-            write_global(&mut out, &program, id);
-        }
-    }
-    for &id in program.reach.functions.iter().filter(|&&id| module.functions[id].is_extern()) {
-        write_declaration(&mut out, &program, id, &provided);
-    }
+    support.write(&mut out, &program)?;
+    declared.into_iter().for_each(|id| write_declaration(&mut out, &program, id));
     write_trailer(&mut out, &program);
-    lines.into_iter().for_each(|lines| lines.write(&mut out, program.target));
+    support.lines.into_iter().for_each(|lines| lines.write(&mut out, program.target));
     Ok(out)
 }
 
-fn write_definitions(out: &mut String, program: &Program, runtime: &mut Runtime) {
-    let Program { module, reach, .. } = *program;
-    for &id in reach.globals.iter().filter(|&&id| module.globals[id].linkage != Linkage::Extern) {
-        write_global(out, program, id);
-    }
-    for &id in reach.functions.iter().filter(|&&id| !module.functions[id].is_extern()) {
-        function::write_definition(out, program, runtime, id);
-    }
-}
-
 /// Declares an `extern` function, unless something else already stands for its name.
-fn write_declaration(mut out: &mut String, program: &Program, id: FuncId, provided: &[&str]) {
+fn write_declaration(mut out: &mut String, program: &Program, id: FuncId) {
     let (name, symbol) = (&program.module.names[program.module.functions[id].name], Symbol::Function(id));
     let Some(external) = program.symbols.external(name) else { return };
-    if external.symbol != symbol || provided.contains(&name) {
+    if external.symbol != symbol {
         return;
     }
+    if let (Target::Host(host), true) = (program.target, program.unit.linked("irc_switch_stacks") == Some(symbol)) {
+        return out.push_str(emit::stack_switch(host));
+    }
     let (callee, attributes) = (program.symbols.operand(symbol), attributes::for_declaration(name));
-    let convergent = if program.split.proved[id].convergent { " convergent" } else { "" };
+    let convergent = if program.proved[id].convergent { " convergent" } else { "" };
     if external.shared {
         // Each call states its own signature, and must inherit no attributes from another.
         return put!(out, "declare void {callee}(){attributes}{convergent}\n");
@@ -108,12 +55,17 @@ fn write_declaration(mut out: &mut String, program: &Program, id: FuncId, provid
 }
 
 fn write_trailer(mut out: &mut String, program: &Program) {
-    put!(out, "\nattributes #0 = {{ {} }}\n\n", attributes::common(program.target));
-    if program.target.is_sm_70_or_later() {
+    put!(out, "\nattributes #0 = {{ {} }}\n\n", attributes::common(program));
+    if let Target::Nvptx64(_) = program.target {
         return write_annotations(out, program);
     }
     if program.target.is_gpu() {
         return;
+    }
+    if let (Some(stop), false) = (program.unit.linked("irc_stop_workers"), program.is_executable) {
+        // The workers must not outlive a shared library's code.
+        let entry = format!("{{ i32, ptr, ptr }} {{ i32 65535, ptr {}, ptr null }}", program.symbols.name(stop));
+        put!(out, "@llvm.global_dtors = appending global [1 x {{ i32, ptr, ptr }}] [{entry}]\n");
     }
     put!(out, "!llvm.module.flags = !{{{}}}\n", if program.is_executable { "!0, !1" } else { "!0" });
     out.push_str("!0 = !{i32 8, !\"PIC Level\", i32 2}\n");
@@ -130,64 +82,55 @@ fn write_annotations(mut out: &mut String, program: &Program) {
         let wires = program.convention(id, &[]).all_wires();
         let by_value = (1..).zip(&wires).filter(|(_, wire)| wire.attribute.is_byval());
         let positions: Vec<String> = by_value.map(|(position, _)| format!("i32 {position}")).collect();
-        if !positions.is_empty() {
-            let kernel = program.symbols.name(Symbol::Function(id));
+        let kernel = program.symbols.name(Symbol::Function(id));
+        if !positions.is_empty() && program.target.is_sm_70_or_later() {
             put!(out, "!{count} = !{{ptr {kernel}, !\"grid_constant\", !{{{}}}}}\n", positions.join(", "));
             count += 1;
         }
-        if let Some(threads) = most_threads(program.module, id) {
-            let kernel = program.symbols.name(Symbol::Function(id));
-            put!(out, "!{count} = !{{ptr {kernel}, !\"maxntidx\", i32 {threads}}}\n");
-            count += 1;
-        }
+        // Without a bound, the assembler may give each thread more registers than a large block can have.
+        put!(out, "!{count} = !{{ptr {kernel}, !\"maxntidx\", i32 {}}}\n", program.split.most_threads(id));
+        count += 1;
     }
     if count > 0 {
         put!(out, "!nvvm.annotations = !{{{}}}\n", commas((0..count).map(|number| format!("!{number}"))));
     }
 }
 
-/// One side of a module: what every function's lowering needs to know about the others.
+/// What every function's emission needs to know about the others.
 pub(crate) struct Program<'m> {
+    pub unit: &'m Unit<'m>,
     pub module: &'m Module,
     pub options: &'m LowerOptions,
     pub split: &'m Split<'m>,
-    pub side: Side,
     pub target: Target,
-    pub on_throw: OnThrow,
     /// Whether it has a `@main`, and so will not become a shared library.
     pub is_executable: bool,
-    pub reach: &'m Reach,
+    pub reach: Reach,
     pub symbols: Symbols<'m>,
-    /// The effects with promises believed, if the host's throws return and so must be looked for after calls.
-    promised: Option<Summaries>,
-    /// Whether a call may reach the allocator.
-    pub allocates: Arena<FuncId, bool>,
+    pub graph: CallGraph,
+    /// The effects that hold whatever the module promises.
+    pub proved: Summaries,
     /// The externs that a library defines with another convention than they are declared with.
     adapted: FxHashMap<FuncId, Style>,
 }
 
 impl<'m> Program<'m> {
-    fn new(split: &'m Split<'m>, side: Side) -> Result<Self, Errors> {
-        let Split { module, options, .. } = *split;
-        let target = if side == Side::Host { options.host.into() } else { split.target };
-        let is_executable = module.main().is_some() && target.is_host();
-        let on_throw = options.on_throw.unwrap_or(if is_executable { OnThrow::Exit } else { OnThrow::Return });
-        let looks_for_throws = side == Side::Host && on_throw == OnThrow::Return;
+    fn new(unit: &'m Unit<'m>) -> Result<Self, Errors> {
+        let (Unit { split, module, target, side, .. }, graph) = (unit, CallGraph::new(&unit.module));
+        let reach = Reach::new(module, *side, unit.all_roots());
         let mut program = Self {
+            unit,
             module,
-            options,
+            options: split.options,
             split,
-            side,
-            target,
-            on_throw,
-            is_executable,
-            reach: split.reach(side),
-            symbols: Symbols::new(split, side)?,
-            promised: looks_for_throws.then(|| Summaries::infer(module, Promises::Trust)),
-            allocates: module.functions.table(false),
+            target: *target,
+            is_executable: split.module.main().is_some() && *side == Side::Host,
+            symbols: Symbols::new(unit, &reach)?,
+            reach,
+            proved: Summaries::infer_with(module, &graph, Promises::Ignore),
+            graph,
             adapted: FxHashMap::default(),
         };
-        program.find_allocations();
         let mut errors = Vec::new();
         for &id in &program.reach.functions {
             match library::adapt(&program, id) {
@@ -199,36 +142,9 @@ impl<'m> Program<'m> {
         if errors.is_empty() { Ok(program) } else { Err(errors.into()) }
     }
 
-    fn find_allocations(&mut self) {
-        let mut callers = self.module.functions.table(Vec::new());
-        let mut allocating = Vec::new();
-        for &id in &self.reach.functions {
-            let body = &self.module.functions[id].body;
-            for inst in body.insts() {
-                match body[inst].op {
-                    Op::Call(callee) => callers[callee].push(id),
-                    Op::New if !self.split.local_objects[id].contains(&inst) => allocating.push(id),
-                    _ => {}
-                }
-            }
-        }
-        while let Some(id) = allocating.pop() {
-            self.allocates[id] = true;
-            allocating.append(&mut callers[id]);
-        }
-    }
-
-    /// Whether it is a variable of another machine, whose address the host learns only at run time.
-    pub fn is_remote(&self, symbol: Symbol) -> bool {
-        self.side == Side::Host && !self.split.target.is_host() && self.reach.foreign.contains_key(&symbol)
-    }
-
     /// Whether other modules see the function.
     pub fn is_visible(&self, id: FuncId) -> bool {
-        match self.side {
-            Side::Host => self.module.is_root(id),
-            Side::Device => !self.target.is_host() && self.module.functions[id].linkage == Linkage::Export,
-        }
+        self.module.functions[id].linkage == Linkage::Export || (self.is_executable && self.module.is_main(id))
     }
 
     /// A call through an address follows C's convention, which a function that others see may have ruled out.
@@ -268,21 +184,13 @@ impl<'m> Program<'m> {
     /// How a function is defined, or called with these further variadic arguments.
     pub fn convention(&self, id: FuncId, variadic: &[Param]) -> Convention<'m> {
         let signature = &self.module.functions[id].signature;
-        if let Some(kernel) = self.split.kernel(id) {
-            return Convention::of_kernel(&self.module.types, self.target, kernel, signature);
+        if self.module.functions[id].kernel {
+            return Convention::of_kernel(&self.module.types, self.target, signature);
         }
         let params = signature.params.iter().chain(variadic).copied();
         let result = if self.module.is_main(id) { Type::I32.into() } else { signature.result };
-        let mut convention = Convention::new(&self.module.types, self.target, self.style(id), params, result);
+        let mut convention = Convention::new(self, self.style(id), params, result);
         convention.fixed = signature.variadic.then_some(signature.params.len());
-        if self.side == Side::Device {
-            convention.hidden = self.split.needs[id] & Needs::HIDDEN;
-        }
         convention
-    }
-
-    /// Whether a call of it may come back with a throw under way.
-    pub fn returns_throws(&self, id: FuncId) -> bool {
-        self.promised.as_ref().is_some_and(|promised| !promised[id].effects.has(Effect::Nothrow))
     }
 }

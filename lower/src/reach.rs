@@ -61,27 +61,17 @@ impl Reach {
                 }
             });
         }
-        let found: Vec<Symbol> = reach.first_mention.keys().copied().collect();
-        reach.add(found);
-        reach
-    }
-
-    /// Lists these too, though not what they reach.
-    pub fn add(&mut self, symbols: impl IntoIterator<Item = Symbol>) {
-        fn settle<T: Ord>(items: &mut Vec<T>) {
-            items.sort_unstable();
-            items.dedup();
-        }
-        for symbol in symbols {
+        for &symbol in reach.first_mention.keys() {
             match symbol {
-                Symbol::Function(id) => self.functions.push(id),
-                Symbol::Global(id) => self.globals.push(id),
-                Symbol::Str(id) => self.strings.push(id),
+                Symbol::Function(id) => reach.functions.push(id),
+                Symbol::Global(id) => reach.globals.push(id),
+                Symbol::Str(id) => reach.strings.push(id),
             }
         }
-        settle(&mut self.functions);
-        settle(&mut self.globals);
-        settle(&mut self.strings);
+        reach.functions.sort_unstable();
+        reach.globals.sort_unstable();
+        reach.strings.sort_unstable();
+        reach
     }
 
     pub fn symbols(&self) -> impl Iterator<Item = Symbol> {

@@ -1,7 +1,9 @@
 //! The name that each function and global has in the output.
 
-use crate::device::{Split, cpu_symbol};
+use crate::Target;
+use crate::device::is_reserved_in_ptx;
 use crate::globals::global_space;
+use crate::legalize::Unit;
 use crate::reach::Reach;
 use crate::syntax::{Operand, escaped};
 use irc_ir::{Arena, Diagnostic, Digest, Errors, FuncId, GlobalId, Linkage, Loc, Module, Side, StrId, Symbol};
@@ -12,8 +14,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 const LIBRARY: &str = "abort aligned_alloc bcmp bcopy bzero calloc dprintf exit fflush fiprintf fprintf fputc fputs \
     free fwrite iprintf main malloc memccpy memchr memcmp memcpy memmove mempcpy memrchr memset printf putc putchar \
     puts realloc siprintf snprintf sprintf stpcpy stpncpy strcat strchr strcmp strcpy strdup strlcat strlcpy strlen \
-    strncat strncmp strncpy strnlen strrchr vsnprintf vsprintf wcslen dlerror dlopen dlsym mmap mprotect \
-    pthread_create pthread_join pthread_once sched_getaffinity vprintf";
+    strncat strncmp strncpy strnlen strrchr vsnprintf vsprintf wcslen \
+    vprintf";
 
 /// The same for the maths library, where each name also comes with an `f` or an `l`.
 const MATHS: &str = "acos acosh asin asinh atan atan2 atanh cbrt ceil copysign cos cosh exp exp10 exp2 expm1 fabs fdim \
@@ -49,12 +51,12 @@ struct Item<'m> {
 }
 
 impl<'m> Symbols<'m> {
-    pub fn new(split: &Split<'m>, side: Side) -> Result<Self, Errors> {
-        let (module, reach) = (split.module, split.reach(side));
+    pub fn new(unit: &'m Unit, reach: &Reach) -> Result<Self, Errors> {
+        let (split, module) = (unit.split, &unit.module);
         let (functions, globals) = (module.functions.table(String::new()), module.globals.table(String::new()));
         let (casts, externals, common_strings) = Default::default();
         let mut symbols = Self { functions, globals, casts, externals, common_strings };
-        let is_on_accelerator = side == Side::Device && !split.target.is_host();
+        let is_on_accelerator = unit.side == Side::Device;
         if split.options.common_data && !is_on_accelerator {
             let name = |&id: &StrId| (id, format!("@irc.str.{:.32}", Digest::of(module.string(id))));
             symbols.common_strings.extend(reach.strings.iter().map(name));
@@ -69,23 +71,30 @@ impl<'m> Symbols<'m> {
         }
         let mut taken: FxHashSet<&str> = symbols.externals.keys().copied().collect();
         taken.extend(LIBRARY.split(' ').chain(MATHS.split(' ')));
-        if side == Side::Device {
+        if is_on_accelerator {
             taken.extend(split.manifest.kernels.iter().map(|kernel| kernel.symbol.as_str()));
             taken.extend(split.manifest.variables.iter().map(|variable| variable.symbol.as_str()));
         }
+        let is_free = |item: &Item| match unit.target {
+            Target::Nvptx64(_) if is_reserved_in_ptx(item.name) => false,
+            // A name that is made below has a digit after the prefix.
+            _ if let Some(rest) = item.name.strip_prefix("irc.") => {
+                rest.chars().all(|letter| letter.is_ascii_graphic())
+                    && !rest.starts_with(|first: char| first.is_ascii_digit())
+                    && !["str.", "text."].iter().any(|prefix| rest.starts_with(prefix))
+            }
+            _ => !is_reserved(item.name),
+        };
         for (position, item) in items(module, reach).enumerate() {
             let described = match item.symbol {
                 Symbol::Function(id) if is_on_accelerator => split.kernel(id).map(|kernel| &kernel.symbol),
-                Symbol::Global(id) => split.variable(id).map(|variable| &variable.symbol),
+                Symbol::Global(id) if is_on_accelerator => split.variable(id).map(|variable| &variable.symbol),
                 _ => None,
             };
             let text = match described {
                 Some(symbol) => spell(symbol),
-                None if side == Side::Device && !is_on_accelerator && item.linkage != Linkage::Extern => {
-                    spell(&cpu_symbol(module, item.symbol))
-                }
                 None if item.linkage != Linkage::Internal => spell(item.name),
-                None if !is_reserved(item.name) && taken.insert(item.name) => spell(item.name),
+                None if is_free(&item) && taken.insert(item.name) => spell(item.name),
                 None => spell(&format!("irc.{position}.{}", item.name.replace(char::is_control, "_"))),
             };
             match item.symbol {
@@ -94,13 +103,7 @@ impl<'m> Symbols<'m> {
                 Symbol::Str(_) => {}
             }
         }
-        if side == Side::Host {
-            split
-                .manifest
-                .variables
-                .iter()
-                .for_each(|variable| symbols.globals[variable.global] = spell(&variable.symbol));
-        } else if split.target.is_gpu() {
+        if unit.target.is_gpu() {
             for &id in &reach.globals {
                 let (space, name) = (global_space(split.target, &module.globals[id]), &symbols.globals[id]);
                 symbols.casts.insert(id, format!("addrspacecast (ptr addrspace({space}) {name} to ptr)"));
@@ -158,7 +161,7 @@ impl<'m> Symbols<'m> {
 fn items<'m>(module: &'m Module, reach: &Reach) -> impl Iterator<Item = Item<'m>> {
     let functions = reach.functions.iter().map(|&id| {
         let function = &module.functions[id];
-        let linkage = if module.is_root(id) { Linkage::Export } else { function.linkage };
+        let linkage = if module.is_root(id) && !function.is_extern() { Linkage::Export } else { function.linkage };
         Item { symbol: Symbol::Function(id), name: &module.names[function.name], linkage, loc: function.loc }
     });
     let globals = reach.globals.iter().map(|&id| {
@@ -174,6 +177,12 @@ fn is_reserved(name: &str) -> bool {
         || name.contains(char::is_control)
         || ["llvm.", "irc.", "irc_", "__", "_GLOBAL_", "_Unwind_"].iter().any(|prefix| name.starts_with(prefix))
         || name.strip_suffix(['f', 'l']).is_some_and(|stem| MATHS.split(' ').any(|known| known == stem))
+}
+
+/// The error for an export that would receive calls meant for the runtime or the C library.
+pub(crate) fn needed_by_runtime(module: &Module, name: &str, loc: Loc) -> Diagnostic {
+    let message = format!("@{name} cannot be exported: this module's native code needs the usual `{name}`");
+    module.error(loc, message).note("rename it, or drop `export`")
 }
 
 pub(crate) fn is_library_name(name: &str) -> bool {

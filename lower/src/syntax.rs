@@ -18,16 +18,40 @@ pub(crate) enum LlvmType<'m> {
     /// A pointer in one of LLVM's address spaces.
     Pointer(u32),
     Array(u64, &'static str),
+    Vector(u32, &'static str),
     /// An aggregate as a value. Only its members matter: memory is always reached through irc's own offsets.
     Aggregate(&'m Types, Type),
 }
 
 impl<'m> LlvmType<'m> {
     pub const PTR: Self = LlvmType::Word("ptr");
+    pub const VOID: Self = LlvmType::Word("void");
 
     /// The type of a value that is held in registers.
     pub fn of(types: &'m Types, ty: Type) -> Self {
-        if types.is_aggregate(ty) { LlvmType::Aggregate(types, ty) } else { LlvmType::Word(scalar_word(ty)) }
+        if types.is_aggregate(ty) && !ty.is_vector() { LlvmType::Aggregate(types, ty) } else { Self::plain(ty) }
+    }
+
+    /// The same for a scalar or a vector.
+    pub fn plain(ty: Type) -> Self {
+        Self::shaped(ty, scalar_word(ty.lane()))
+    }
+
+    /// A scalar of LLVM's, or a vector of those if `ty` is one.
+    pub fn shaped(ty: Type, lane: &'static str) -> Self {
+        if ty.is_vector() { LlvmType::Vector(ty.lanes(), lane) } else { LlvmType::Word(lane) }
+    }
+
+    /// How it appears in the name of an overloaded intrinsic.
+    pub fn suffix(self) -> String {
+        match self {
+            LlvmType::Vector(count, lane) => format!("v{count}{}", LlvmType::Word(lane).suffix()),
+            LlvmType::Word("half") => "f16".into(),
+            LlvmType::Word("float") => "f32".into(),
+            LlvmType::Word("double") => "f64".into(),
+            LlvmType::Word("ptr") => "p0".into(),
+            _ => self.to_string(),
+        }
     }
 
     /// A type with the size of `ty`, for memory that holds one.
@@ -35,8 +59,9 @@ impl<'m> LlvmType<'m> {
         if types.is_aggregate(ty) { LlvmType::bytes(types.size(ty)) } else { Self::scalar_in_memory(ty) }
     }
 
+    /// The type with which a scalar or a vector is loaded and stored.
     pub fn scalar_in_memory(ty: Type) -> Self {
-        LlvmType::Word(if ty == Type::BOOL { "i8" } else { scalar_word(ty) })
+        Self::shaped(ty, if ty.lane() == Type::BOOL { "i8" } else { scalar_word(ty.lane()) })
     }
 
     pub fn bytes(count: u64) -> Self {
@@ -44,14 +69,13 @@ impl<'m> LlvmType<'m> {
     }
 }
 
-/// Every pointer and reference is held as a generic `ptr`, and is cast to its own space where it is used.
+/// Every pointer and reference is held as a generic `ptr`, and is cast to its own space where it is used. A half float
+/// is held as its bits: LLVM's back ends change those of a `half` or a `bfloat` that they merely move.
 pub(crate) fn scalar_word(ty: Type) -> &'static str {
     match ty {
         Type::BOOL => "i1",
         Type::I8 => "i8",
-        Type::I16 => "i16",
-        Type::F16 => "half",
-        Type::BF16 => "bfloat",
+        Type::I16 | Type::F16 | Type::BF16 => "i16",
         Type::I32 => "i32",
         Type::I64 => "i64",
         Type::F32 => "float",
@@ -69,6 +93,7 @@ impl Display for LlvmType<'_> {
             LlvmType::Pointer(0) => f.write_str("ptr"),
             LlvmType::Pointer(space) => write!(f, "ptr addrspace({space})"),
             LlvmType::Array(length, element) => write!(f, "[{length} x {element}]"),
+            LlvmType::Vector(count, lane) => write!(f, "<{count} x {lane}>"),
             LlvmType::Aggregate(types, ty) if types.scalar_count(ty) == 0 => f.write_str("{}"),
             LlvmType::Aggregate(types, ty) => match types.as_array(ty) {
                 Some((element, length)) => write!(f, "[{length} x {}]", LlvmType::of(types, element)),
@@ -88,7 +113,7 @@ pub(crate) enum Operand<'m> {
     Word(&'m str),
     /// One of the module's strings.
     Str(StrId),
-    /// One of the runtime's strings.
+    /// One of the formats of `print`.
     Text(usize),
 }
 
@@ -103,7 +128,7 @@ impl Operand<'_> {
         match ty {
             Type::BOOL => Operand::bool(bits != 0),
             Type::F32 => Operand::Float(widen_exactly(bits as u32)),
-            Type::F16 | Type::BF16 => Operand::Float(ty.float(bits).to_bits()),
+            Type::F16 | Type::BF16 => Operand::Int(Type::I16.signed(bits)),
             Type::F64 => Operand::Float(bits),
             _ if ty.is_int() => Operand::Int(ty.signed(bits)),
             _ => Operand::Word("null"),
@@ -140,8 +165,9 @@ pub(crate) struct Typed<'m> {
 }
 
 impl<'m> Typed<'m> {
-    pub fn scalar(ty: Type, value: Operand<'m>) -> Self {
-        Self { ty: LlvmType::Word(scalar_word(ty)), value }
+    /// A scalar or a vector.
+    pub fn plain(ty: Type, value: Operand<'m>) -> Self {
+        Self { ty: LlvmType::plain(ty), value }
     }
 }
 
@@ -151,6 +177,16 @@ impl Display for Typed<'_> {
         f.write_char(' ')?;
         self.value.fmt(f)
     }
+}
+
+/// The format with which `printf` writes a line of `i64`s, `f64`s and texts.
+pub(crate) fn print_format(types: impl Iterator<Item = Type>) -> String {
+    let conversion = |ty| match ty {
+        Type::I64 => "%lld",
+        Type::F64 => "%.17g",
+        _ => "%s",
+    };
+    types.map(conversion).collect::<Vec<_>>().join(" ") + "\n"
 }
 
 /// Items with commas between them.

@@ -19,6 +19,13 @@ mod threads;
 mod why_not;
 mod work;
 
+/// The changes to a module that legalization shares with the optimizer.
+#[doc(hidden)]
+pub mod editing {
+    pub use crate::module::collect_garbage;
+    pub use crate::passes::{promote_whole_slots, splice};
+}
+
 pub use options::{Costs, EvalMode, Extraction, Level, OptOptions, Progress};
 pub use passes::Pass;
 pub use pipeline::{Optimized, optimize};

@@ -31,6 +31,8 @@ keywords! {
         Fused = "fused",
         /// A launch became a choice between two kernels.
         Split = "split",
+        /// A kernel of the `cpu` device runs its threads as the lanes of vectors.
+        Vectorized = "vectorized",
         /// A change across the line between host and device was not safe, or was past a budget.
         Refused = "refused",
     }

@@ -96,11 +96,15 @@ impl Job<'_> {
     }
 
     fn lower(&self, contents: &Contents, optimized: Optimized, symbol: String) -> Result<Part, Errors> {
-        let (Optimized { mut module, mut warnings, records, .. }, options) = (optimized, &self.plan.request.lowering);
+        let (Optimized { mut module, mut warnings, mut records, .. }, options) =
+            (optimized, &self.plan.request.lowering);
         let globals = self.share_globals(contents, &mut module);
         self.share_functions(contents, &mut module);
         let lowered = lower_in_full(&module, options)?;
         warnings.extend(lowered.warnings);
+        if self.options.watch.has(irc_opt::Topic::Remarks) {
+            records.extend(lowered.remarks.into_iter().map(irc_opt::Record::Remark));
+        }
         let functions: FxHashMap<&str, FuncId> =
             module.functions.iter().map(|(id, it)| (&module.names[it.name], id)).collect();
         let callees = contents.callees.iter().map(|callee| &self.done[callee]);

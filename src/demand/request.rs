@@ -31,6 +31,7 @@ impl Request {
     pub fn new(name: impl Into<String>) -> Self {
         let lowering = LowerOptions { on_throw: Some(OnThrow::Return), common_data: true, ..LowerOptions::default() };
         Self { name: name.into(), type_args: Vec::new(), args: Vec::new(), table: None, lowering, part_size: PART_SIZE }
+            .cpu("native")
     }
 
     /// Adds an argument that each call will give.
@@ -75,9 +76,19 @@ impl Request {
         self
     }
 
-    /// The machine that runs host code. By default it is this one.
+    /// The machine that runs host code. By default it is this one. Another starts with its baseline processor.
     pub fn host(mut self, host: Host) -> Self {
-        self.lowering.host = host;
+        if host != self.lowering.host {
+            (self.lowering.host, self.lowering.cpu) = (host, None);
+        }
+        self
+    }
+
+    /// The host's processor, as LLVM names it. By default it is `native`, which is this machine's.
+    pub fn cpu(mut self, name: impl Into<String>) -> Self {
+        self.lowering.cpu = Some(name.into());
+        // `native` must not give one key to the results of different machines.
+        self.lowering.cpu = self.lowering.processor().map(String::from).ok().or(self.lowering.cpu);
         self
     }
 

@@ -16,6 +16,7 @@ mod bisect;
 mod dot;
 mod history;
 mod json;
+mod legalized;
 mod page;
 mod rewrites;
 mod stages;
@@ -25,6 +26,7 @@ mod value;
 
 pub use bisect::{Comparison, Culprit, bisect};
 pub use dot::graphviz;
+pub use legalized::check_legalization;
 pub use page::{PAGE_TOPICS, page};
 pub use stages::StageChoice;
 pub use tables::{list_passes, list_rules};

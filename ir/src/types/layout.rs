@@ -12,13 +12,24 @@ pub(super) struct Census {
     pub scalars: u64,
     pub addresses: u64,
     pub references: u64,
+    pub bools: u64,
+    /// How many bytes its scalars take.
+    pub bytes: u64,
     /// The aggregates that have no members. They take no room, so the limit on size does not bound them.
     pub empties: u64,
 }
 
 impl Census {
-    pub fn scalar(is_address: bool, is_reference: bool) -> Self {
-        Self { scalars: 1, addresses: is_address.into(), references: is_reference.into(), empties: 0 }
+    const REFERENCE: Self = Self { scalars: 1, addresses: 1, references: 1, bools: 0, bytes: 8, empties: 0 };
+
+    pub fn scalar(ty: Type, bytes: u64) -> Self {
+        Self {
+            scalars: 1,
+            addresses: ty.is_pointer().into(),
+            bools: (ty == Type::BOOL).into(),
+            bytes,
+            ..Self::default()
+        }
     }
 
     /// That of an aggregate, from each kind of member and how often it occurs.
@@ -27,6 +38,8 @@ impl Census {
             scalars: sum.scalars + member.scalars * times,
             addresses: sum.addresses + member.addresses * times,
             references: sum.references + member.references * times,
+            bools: sum.bools + member.bools * times,
+            bytes: sum.bytes + member.bytes * times,
             empties: sum.empties.saturating_add(member.empties.saturating_mul(times)),
         });
         Self { empties: sum.empties.max((sum.scalars == 0).into()), ..sum }
@@ -101,7 +114,7 @@ impl Types {
         }
         if self.is_reference(ty) {
             let info = &mut self.info[ty];
-            (info.layout, info.census) = (Some(Layout { size: 8, align: 8 }), Census::scalar(true, true));
+            (info.layout, info.census) = (Some(Layout { size: 8, align: 8 }), Census::REFERENCE);
             return Ok(());
         }
         if std::mem::replace(&mut self.info[ty].in_progress, true) {

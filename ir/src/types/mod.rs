@@ -182,8 +182,7 @@ impl Default for Types {
         for (word, bits) in BUILTIN {
             let (ty, bytes) = (types.intern(TypeKind::Builtin(word)), bits.div_ceil(8));
             let layout = ty.is_value().then_some(Layout { size: bytes.into(), align: bytes.into() });
-            types.info[ty] =
-                Info { layout, census: Census::scalar(ty.is_pointer(), false), parts: 1, ..Info::default() };
+            types.info[ty] = Info { layout, census: Census::scalar(ty, bytes.into()), parts: 1, ..Info::default() };
         }
         let counts = vector::COUNTS.map(|count| types.intern(TypeKind::Length(count.into())));
         for (lane, count) in vector::LANES.flat_map(|lane| counts.map(|count| (Type(lane), count))) {
@@ -302,6 +301,16 @@ impl Types {
     /// Whether a reference is among its scalars.
     pub fn holds_reference(&self, ty: Type) -> bool {
         self.info[ty].census.references > 0
+    }
+
+    /// Whether a `bool` is among its scalars.
+    pub fn holds_bool(&self, ty: Type) -> bool {
+        self.info[ty].census.bools > 0
+    }
+
+    /// Whether some of its bytes belong to no scalar.
+    pub fn has_padding(&self, ty: Type) -> bool {
+        self.info[ty].census.bytes < self.size(ty)
     }
 
     /// How many of its scalars are pointers or references.

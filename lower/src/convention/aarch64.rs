@@ -1,7 +1,7 @@
 //! The AAPCS64 convention. LLVM itself keeps an array's elements together when registers run out.
 
-use super::{Attribute, Passing, Piece, Returning, any_part, is_marked_byval, natural_align, scalars};
-use crate::syntax::{LlvmType, scalar_word};
+use super::{Attribute, Passing, Piece, Returning, any_part, is_marked_byval, natural_align, scalars, wire_word};
+use crate::syntax::LlvmType;
 use irc_ir::{Type, Types};
 use smallvec::smallvec;
 
@@ -47,5 +47,5 @@ fn float_array(types: &Types, ty: Type) -> Option<LlvmType<'static>> {
     let &(element, _) = scalars.first()?;
     let is_homogeneous = element.is_float() && scalars.iter().all(|&(scalar, _)| scalar == element);
     (is_homogeneous && types.size(ty) == count * types.size(element))
-        .then(|| LlvmType::Array(count, scalar_word(element)))
+        .then(|| LlvmType::Array(count, wire_word(element)))
 }

@@ -9,8 +9,8 @@ mod x86_64;
 pub(crate) use wire::{Attribute, Wire};
 
 use crate::Target;
-use crate::device::{Kernel, Needs, Role};
-use crate::syntax::{LlvmType, commas};
+use crate::program::Program;
+use crate::syntax::{LlvmType, commas, scalar_word};
 use irc_ir::{Host, Layout, Param, Signature, Space, Type, Types};
 use smallvec::{SmallVec, smallvec};
 use std::fmt::{self, Display};
@@ -22,7 +22,7 @@ const MAX_DIRECT_SCALARS: u64 = 1024;
 
 /// Whether values of this type live in memory, and are handled by address.
 pub(crate) fn is_large(types: &Types, ty: Type) -> bool {
-    types.is_aggregate(ty) && types.scalar_count(ty) > MAX_SMALL_SCALARS
+    types.is_aggregate(ty) && !ty.is_vector() && types.scalar_count(ty) > MAX_SMALL_SCALARS
 }
 
 /// The rule that a function's aggregates follow.
@@ -47,6 +47,10 @@ impl Piece {
     fn new(ty: LlvmType<'static>, offset: u64) -> Self {
         Self { ty, offset, attribute: Attribute::None }
     }
+
+    pub fn has_halves(self) -> bool {
+        matches!(self.ty, LlvmType::Word("half") | LlvmType::Array(_, "half") | LlvmType::Vector(_, "half"))
+    }
 }
 
 pub(crate) type Pieces = SmallVec<[Piece; 2]>;
@@ -67,8 +71,6 @@ pub(crate) enum Passing {
     ByRef,
     /// A pointer in this one of LLVM's address spaces.
     InSpace(u32),
-    /// At this offset in the buffer that is a `cpu` kernel's first parameter.
-    Packed(u64),
 }
 
 pub(crate) enum Returning {
@@ -88,34 +90,33 @@ pub(crate) struct Convention<'m> {
     pub returning: Returning,
     /// For a variadic function, how many of `params` are fixed.
     pub fixed: Option<usize>,
-    /// Which pointers follow the parameters: the state, and then the context.
-    pub hidden: Needs,
     /// The address space of the memory that aggregates are passed and returned in.
     pub memory_space: u32,
-    /// The buffer of [`Passing::Packed`].
-    packed: Option<Layout>,
 }
 
 impl<'m> Convention<'m> {
-    pub fn new(
-        types: &'m Types,
-        target: Target,
-        style: Style,
-        params: impl Iterator<Item = Param>,
-        result: Param,
-    ) -> Self {
+    pub fn new(program: &Program<'m>, style: Style, params: impl Iterator<Item = Param>, result: Param) -> Self {
+        let (types, target) = (&program.module.types, program.target);
         // NEC's C compiler gives even an empty struct its register.
         let is_dropped =
             |ty: Type| types.size(ty) == 0 && !(ty.is_value() && (style, target) == (Style::C, Target::Ve));
         let fits_a_value = |ty: Type| match style {
+            _ if !target.is_host() && has_mask(types, ty) => false,
             Style::Direct => types.scalar_count(ty) <= MAX_DIRECT_SCALARS,
             _ => !is_large(types, ty),
         };
+        let is_in_float_register = |ty: Type| ty.is_half() && style != Style::Cheapest && target != Target::Ve;
+        let is_c_vector = |ty: Type| ty.is_vector() && style == Style::C && target != Target::Ve;
+        let vector = |ty: Type| vector_piece(program, ty);
         let extension =
             |param: Param| if style == Style::Cheapest { Attribute::None } else { extension(target, param) };
         let space = |ty: Type| pointer_space(target, ty).filter(|_| style != Style::Cheapest);
         let returning = match (result.ty, style, target) {
             (ty, ..) if is_dropped(ty) => Returning::Nothing,
+            (ty, ..) if is_in_float_register(ty) => Returning::Pieces(smallvec![Piece::new(LlvmType::Word("half"), 0)]),
+            (ty, ..) if is_c_vector(ty) => {
+                vector(ty).map_or(Returning::Memory, |piece| Returning::Pieces(smallvec![piece]))
+            }
             (ty, ..) if !types.is_aggregate(ty) => {
                 space(ty).map_or(Returning::Value(extension(result)), Returning::InSpace)
             }
@@ -124,15 +125,30 @@ impl<'m> Convention<'m> {
             (ty, Style::C, Target::Amdgcn(_)) => amdgcn::returning(types, ty),
             (_, Style::C, Target::Ve) => Returning::Memory,
             (ty, Style::C | Style::Direct | Style::Byval, Target::Nvptx64(_)) => nvptx64::returning(types, ty),
+            (ty, _, Target::Host(Host::X86_64)) if fits_a_value(ty) && x86_64::returns_on_x87(types, ty) => {
+                Returning::Memory
+            }
             (ty, ..) if fits_a_value(ty) => Returning::Value(Attribute::None),
             _ => Returning::Memory,
         };
         let (mut x86_64, mut amdgcn) = (x86_64::Registers::new(&returning), amdgcn::Registers::new());
         let mut passing = |param: Param| match (param.ty, style, target) {
             (ty, ..) if is_dropped(ty) => Passing::Nothing,
+            (ty, ..) if is_c_vector(ty) => match (vector(ty), target) {
+                (Some(piece), _) => {
+                    x86_64.take_scalar(if let LlvmType::Int(_) = piece.ty { Type::I32 } else { Type::F64 });
+                    amdgcn.take(types, ty);
+                    Passing::Pieces(smallvec![piece])
+                }
+                (None, Target::Host(Host::X86_64)) => Passing::Byval(types.size(ty) as u32),
+                (None, _) => Passing::Copy,
+            },
             (ty, ..) if !types.is_aggregate(ty) => {
                 x86_64.take_scalar(ty);
                 amdgcn.take(types, ty);
+                if is_in_float_register(ty) {
+                    return Passing::Pieces(smallvec![Piece::new(LlvmType::Word("half"), 0)]);
+                }
                 let restricted = param.noalias && types.is_address(ty);
                 let attribute = if restricted { Attribute::NoAlias } else { extension(param) };
                 space(ty).map_or(Passing::Value(attribute), Passing::InSpace)
@@ -146,41 +162,25 @@ impl<'m> Convention<'m> {
             _ => Passing::ReadOnly,
         };
         let params = params.map(|param| (param.ty, passing(param))).collect();
-        let (hidden, memory_space) = (Needs::empty(), target.stack_space());
-        Self { types, params, result: result.ty, returning, fixed: None, hidden, memory_space, packed: None }
+        Self { types, params, result: result.ty, returning, fixed: None, memory_space: target.stack_space() }
     }
 
-    /// A kernel takes exactly the parameters that its description lists.
-    pub fn of_kernel(types: &'m Types, target: Target, kernel: &Kernel, signature: &Signature) -> Self {
-        let passing = |(position, &param): (usize, &Param)| {
-            let passing = match (kernel.param(Role::Argument(position)), target) {
-                (None, _) => Passing::Nothing,
-                (Some(described), Target::Host(_)) => Passing::Packed(described.offset),
-                (_, Target::Amdgcn(_)) if types.is_aggregate(param.ty) => Passing::ByRef,
-                (Some(described), _) if types.is_aggregate(param.ty) => Passing::Byval(described.layout.align),
-                (_, Target::Amdgcn(_)) if types.is_address(param.ty) => Passing::InSpace(target.space(Space::Global)),
+    /// An accelerator's kernel takes exactly the parameters that the manifest lists.
+    pub fn of_kernel(types: &'m Types, target: Target, signature: &Signature) -> Self {
+        let passing = |&param: &Param| {
+            let passing = match target {
+                _ if types.size(param.ty) == 0 => Passing::Nothing,
+                Target::Amdgcn(_) if types.is_aggregate(param.ty) => Passing::ByRef,
+                _ if types.is_aggregate(param.ty) => Passing::Byval(types.layout(param.ty).align),
+                Target::Amdgcn(_) if types.is_address(param.ty) => Passing::InSpace(target.space(Space::Global)),
                 _ if param.noalias && param.ty == Type::PTR => Passing::Value(Attribute::NoAlias),
-                (_, Target::Ve) => Passing::Value(extension(target, param)),
+                Target::Ve => Passing::Value(extension(target, param)),
                 _ => Passing::Value(Attribute::None),
             };
             (param.ty, passing)
         };
-        let mut hidden = Needs::empty();
-        hidden.set(Needs::STATE, kernel.param(Role::State).is_some() && !target.is_host());
-        hidden.set(
-            Needs::CONTEXT,
-            kernel.param(Role::Failure).or(kernel.param(Role::Thread)).is_some() || target.is_host(),
-        );
-        Self {
-            types,
-            params: signature.params.iter().enumerate().map(passing).collect(),
-            result: Type::VOID,
-            returning: Returning::Nothing,
-            fixed: None,
-            hidden,
-            memory_space: target.space(Space::Constant),
-            packed: target.is_host().then(|| kernel.parameter_layout()),
-        }
+        let (params, memory_space) = (signature.params.iter().map(passing).collect(), target.space(Space::Constant));
+        Self { types, params, result: Type::VOID, returning: Returning::Nothing, fixed: None, memory_space }
     }
 
     /// The LLVM parameters that stand for the result and for the first `count` parameters.
@@ -190,13 +190,10 @@ impl<'m> Convention<'m> {
         if let Returning::Memory = self.returning {
             wires.push(pointer(self.memory_space, Attribute::Result(self.types.layout(self.result))));
         }
-        if let Some(layout) = self.packed {
-            wires.push(pointer(0, Attribute::ReadOnly(Layout { size: layout.size.max(1), ..layout })));
-        }
         for (ty, passing) in self.params.iter().take(count) {
             let layout = self.types.layout(*ty);
             match *passing {
-                Passing::Nothing | Passing::Packed(_) => {}
+                Passing::Nothing => {}
                 Passing::Value(attribute) => wires.push(Wire { ty: LlvmType::of(self.types, *ty), attribute }),
                 Passing::Pieces(ref pieces) => {
                     wires.extend(pieces.iter().map(|piece| Wire { ty: piece.ty, attribute: piece.attribute }));
@@ -214,9 +211,7 @@ impl<'m> Convention<'m> {
     }
 
     pub fn all_wires(&self) -> SmallVec<[Wire<'m>; 8]> {
-        let mut wires = self.wires(self.params.len());
-        wires.extend(self.hidden.iter().map(|_| Wire { ty: LlvmType::PTR, attribute: Attribute::None }));
-        wires
+        self.wires(self.params.len())
     }
 
     pub fn result_attribute(&self) -> Attribute {
@@ -246,13 +241,36 @@ impl<'m> Convention<'m> {
     /// Whether the callee reads an argument through a pointer that the source does not show.
     pub fn passes_memory(&self) -> bool {
         let is_in_memory = |passing: &Passing| {
-            matches!(
-                passing,
-                Passing::Byval(_) | Passing::ByRef | Passing::ReadOnly | Passing::Copy | Passing::Packed(_)
-            )
+            matches!(passing, Passing::Byval(_) | Passing::ByRef | Passing::ReadOnly | Passing::Copy)
         };
         self.params.iter().any(|(_, passing)| is_in_memory(passing))
     }
+}
+
+/// The register in which C passes a vector, unless it goes through memory.
+fn vector_piece(program: &Program, ty: Type) -> Option<Piece> {
+    let (bits, lane) = (8 * program.module.types.size(ty), if ty.lane() == Type::BOOL { Type::I8 } else { ty.lane() });
+    let carrier = match (program.target, bits) {
+        (Target::Host(Host::X86_64), ..=32) => LlvmType::Int(bits),
+        (Target::Host(Host::X86_64), 64) => LlvmType::Word("double"),
+        (Target::Host(Host::Aarch64), ..=32) => LlvmType::Int(32),
+        (Target::Host(_), _) if bits > program.split.processor.vector_bits.into() => return None,
+        _ => LlvmType::shaped(ty, scalar_word(lane)),
+    };
+    Some(Piece::new(carrier, 0))
+}
+
+/// Whether a vector of `bool`s is among its parts. The accelerators' back ends cannot pass one.
+fn has_mask(types: &Types, ty: Type) -> bool {
+    types.holds_bool(ty)
+        && types.scalar_count(ty) <= MAX_DIRECT_SCALARS
+        && any_part(types, ty, 0, &|part, _| part.is_vector())
+}
+
+/// The type in which C passes a scalar. A `bf16` travels in the same registers as an `f16`, and LLVM cannot move a `bfloat`
+/// without a support routine.
+fn wire_word(ty: Type) -> &'static str {
+    if ty.is_half() { "half" } else { scalar_word(ty) }
 }
 
 /// Clang's code relies on narrow integers being extended: to 64 bits on VE, not at all on aarch64, elsewhere to 32.

@@ -23,6 +23,7 @@ pub(super) fn returning(types: &Types, ty: Type) -> Returning {
 fn is_plain(types: &Types, ty: Type) -> bool {
     let differs = |part: Type, _| {
         part == Type::BOOL
+            || part.is_vector()
             || (types.size(part) == 0 && types.layout(part).align > 1)
             || types.struct_def(part).is_some_and(|def| !def.mutable && (def.packed || def.align.is_some()))
     };

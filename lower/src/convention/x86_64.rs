@@ -1,7 +1,7 @@
 //! The System V convention: an aggregate of up to 16 bytes travels in 8-byte pieces, if there are registers for all.
 
-use super::{Passing, Piece, Pieces, Returning, any_part, is_marked_byval, scalars};
-use crate::syntax::{LlvmType, scalar_word};
+use super::{Passing, Piece, Pieces, Returning, any_part, is_marked_byval, scalars, wire_word};
+use crate::syntax::LlvmType;
 use irc_ir::{Type, Types};
 
 /// The argument registers that are still free.
@@ -37,6 +37,14 @@ pub(super) fn returning(types: &Types, ty: Type) -> Returning {
     classify(types, ty).map_or(Returning::Memory, |(pieces, _)| Returning::Pieces(pieces))
 }
 
+/// Whether LLVM would return some of a value's floats on the x87 stack, as it does from the third on. That changes
+/// signalling NaNs, and a caller that ignores the floats does not always pop them.
+pub(super) fn returns_on_x87(types: &Types, ty: Type) -> bool {
+    !ty.is_vector()
+        && (scalars(types, ty).iter().filter(|at| at.0.is_float()).count() > 2
+            || any_part(types, ty, 0, &|part, _| part.is_vector()))
+}
+
 /// The pieces of an aggregate and the registers that they need, unless it must travel in memory.
 fn classify(types: &Types, ty: Type) -> Option<(Pieces, Registers)> {
     let size = types.size(ty);
@@ -52,7 +60,7 @@ fn classify(types: &Types, ty: Type) -> Option<(Pieces, Registers)> {
         *(if all_floats { &mut needed.vector } else { &mut needed.integer }) += 1;
         let carrier = match *group {
             [(Type::BOOL, at)] if at == offset => LlvmType::Int(8),
-            [(only, at)] if at == offset => LlvmType::Word(scalar_word(only)),
+            [(only, at)] if at == offset => LlvmType::Word(wire_word(only)),
             _ if all_floats => LlvmType::Word("<2 x float>"),
             _ => LlvmType::Int((size - offset).min(8) * 8),
         };

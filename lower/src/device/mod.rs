@@ -5,22 +5,25 @@ mod divergence;
 mod manifest;
 mod names;
 mod needs;
+mod polls;
 mod validate;
 mod writes;
 
 pub use manifest::{Intent, Kernel, KernelParam, Manifest, Role, ThrowSite, Variable};
-pub(crate) use names::cpu_symbol;
+pub(crate) use names::is_reserved_in_ptx;
 pub(crate) use needs::Needs;
+pub(crate) use polls::find_polls;
 pub(crate) use writes::may_write;
 
+use crate::processor::Processor;
 use crate::reach::Reach;
 use crate::{LowerOptions, Target};
-use irc_analysis::{Promises, Summaries, local_objects};
+use irc_analysis::{LaunchSizes, Promises, Summaries, local_objects};
 use irc_ir::{
-    Arena, Diagnostic, Errors, FuncId, GlobalId, Layout, Linkage, Module, Op, OrderedMap, OrderedSet, Side, Storage,
+    Arena, Diagnostic, Errors, FuncId, Geometry, GlobalId, Layout, Module, Op, OrderedMap, OrderedSet, Side, Storage,
     Symbol, Value,
 };
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// Checks an optimized module against the device that the options name, and gives every error and warning. It needs no
 /// LLVM.
@@ -42,6 +45,7 @@ pub(crate) struct Split<'m> {
     pub options: &'m LowerOptions,
     /// The machine that runs the kernels.
     pub target: Target,
+    pub processor: Processor,
     pub host: Reach,
     pub device: Reach,
     /// What each kernel alone reaches.
@@ -49,8 +53,8 @@ pub(crate) struct Split<'m> {
     pub needs: Arena<FuncId, Needs>,
     /// What a call through an address needs on the device.
     pub indirect_needs: Needs,
-    /// The instructions after which a thread of the `cpu` device may give the others a turn.
-    pub polls: FxHashSet<(FuncId, Value)>,
+    /// The sizes of each launch, for the kernels all of whose launches are in sight.
+    launches: FxHashMap<FuncId, Vec<LaunchSizes>>,
     pub throws: OrderedSet<ThrowSite>,
     /// Where each `shared` global lies in a block's memory, on a device that has no such address space.
     pub shared_offsets: OrderedMap<GlobalId, u64>,
@@ -77,12 +81,13 @@ impl<'m> Split<'m> {
             module,
             options,
             target,
+            processor: Processor::find(options.host, options.cpu.as_deref())?,
             kernels: kernels.map(|&id| (id, Reach::new(module, Side::Device, [Symbol::Function(id)]))).collect(),
             host,
             device,
             needs: module.functions.table(Needs::empty()),
             indirect_needs: Needs::empty(),
-            polls: FxHashSet::default(),
+            launches: FxHashMap::default(),
             throws: OrderedSet::default(),
             shared_offsets: OrderedMap::default(),
             shared_layout: Layout { size: 0, align: 16 },
@@ -94,9 +99,7 @@ impl<'m> Split<'m> {
         split.place_shared_globals();
         needs::infer(&mut split);
         split.manifest = Manifest::new(&split);
-        if target.is_host() {
-            split.share_declarations();
-        }
+        split.find_launches();
         Ok(split)
     }
 
@@ -120,14 +123,31 @@ impl<'m> Split<'m> {
         self.shared_layout.size = self.shared_layout.size.next_multiple_of(16);
     }
 
-    /// Both halves go into one LLVM module, and the host's declares the externs and strings for both.
-    fn share_declarations(&mut self) {
-        let module = self.module;
-        self.host.add(self.device.symbols().filter(|&symbol| match symbol {
-            Symbol::Function(id) => module.functions[id].is_extern(),
-            Symbol::Global(id) => module.globals[id].linkage == Linkage::Extern,
-            Symbol::Str(_) => true,
-        }));
+    fn find_launches(&mut self) {
+        for body in self.host.functions.iter().map(|&id| &self.module.functions[id].body) {
+            for launch in body.insts().map(|value| &body[value]) {
+                if let Op::Launch(kernel, _) = launch.op
+                    && !self.module.is_root(kernel)
+                {
+                    let size = |at: usize| body.as_bits(launch.args[at]).filter(|size| (1..1 << 31).contains(size));
+                    self.launches.entry(kernel).or_default().push(std::array::from_fn(size));
+                }
+            }
+        }
+    }
+
+    /// The constant sizes of each launch of a kernel, unless other code may launch it too.
+    pub fn launches(&self, kernel: FuncId) -> Option<&[LaunchSizes]> {
+        self.launches.get(&kernel).map(Vec::as_slice)
+    }
+
+    /// A bound on the size of a kernel's blocks.
+    pub fn most_threads(&self, kernel: FuncId) -> u64 {
+        let threads = |sizes: &LaunchSizes| {
+            sizes[3..].iter().fold(1, |all: u64, size| all.saturating_mul(size.unwrap_or(u64::MAX)))
+        };
+        let most = self.launches(kernel).and_then(|launches| launches.iter().map(threads).max());
+        most.unwrap_or(u64::MAX).min(Geometry::MAX_THREADS_PER_BLOCK)
     }
 
     pub fn warnings(&self) -> Vec<Diagnostic> {
@@ -156,4 +176,16 @@ impl<'m> Split<'m> {
 pub(crate) fn global_layout(module: &Module, id: GlobalId) -> Layout {
     let (global, layout) = (&module.globals[id], module.types.layout(module.globals[id].ty));
     Layout { align: layout.align.max(global.align), ..layout }
+}
+
+/// The bytes of a function's stack slots, and of the large values that it may need slots for.
+pub(crate) fn slot_bytes(module: &Module, id: FuncId) -> u64 {
+    let bytes = |inst: &irc_ir::Inst| match inst.op {
+        Op::Alloca(ty, align) => module.types.size(ty) + u64::from(align),
+        Op::Call(_) | Op::CallIndirect(_) if crate::convention::is_large(&module.types, inst.ty) => {
+            module.types.size(inst.ty)
+        }
+        _ => 0,
+    };
+    module.functions[id].body.values.values().map(bytes).sum()
 }

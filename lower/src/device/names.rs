@@ -3,7 +3,7 @@
 use super::Split;
 use crate::Target;
 use crate::symbols::is_library_name;
-use irc_ir::{Handle, Linkage, Module, Symbol};
+use irc_ir::{Linkage, Module, Symbol};
 use rustc_hash::FxHashSet;
 
 const RUNTIME_SYMBOLS: [&str; 5] = ["vprintf", "irc_alloc", "irc_barrier", "irc_shuffle", "irc_dynamic_shared"];
@@ -27,17 +27,14 @@ impl<'m> Namer<'m> {
     pub fn name(&mut self, symbol: Symbol) -> String {
         let (name, linkage) = item(self.module, symbol);
         let is_spelled = is_identifier(name) || !matches!(self.target, Target::Nvptx64(_));
-        if linkage != Linkage::Internal && is_spelled {
+        if (linkage != Linkage::Internal && is_spelled) || self.target.is_host() {
             return name.into();
-        }
-        if self.target.is_host() {
-            return cpu_symbol(self.module, symbol);
         }
         let mut plain = name.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
         if !is_identifier(&plain) {
             plain.insert_str(0, "irc_");
         }
-        while self.is_reserved(&plain) || !self.taken.insert(plain.clone()) {
+        while self.is_reserved(&plain) || is_reserved_in_ptx(&plain) || !self.taken.insert(plain.clone()) {
             plain.push('_');
         }
         match self.digest.filter(|_| linkage == Linkage::Internal) {
@@ -57,17 +54,14 @@ impl<'m> Namer<'m> {
 pub(super) fn is_identifier(name: &str) -> bool {
     name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_' || letter == '$')
         && name.starts_with(|first: char| !first.is_ascii_digit())
-        && !["_", "$", "WARP_SZ"].contains(&name)
+        && !is_reserved_in_ptx(name)
 }
 
-/// The internal symbol for the device's copy of something, where that shares an LLVM module with the host's.
-pub(crate) fn cpu_symbol(module: &Module, symbol: Symbol) -> String {
-    let number = match symbol {
-        Symbol::Function(id) => format!("f{}", id.index()),
-        Symbol::Global(id) => format!("g{}", id.index()),
-        Symbol::Str(id) => format!("s{}", id.index()),
-    };
-    format!("irc.device.{number}.{}", item(module, symbol).0.replace(char::is_control, "_"))
+/// Whether the assembler has its own meaning for the name, or LLVM gives it to a parameter.
+pub(crate) fn is_reserved_in_ptx(name: &str) -> bool {
+    let stem = name.trim_end_matches(|letter: char| letter.is_ascii_digit());
+    let is_numbered = stem.ends_with("_param_") || ["param", "retval", "func_retval", "__local_depot"].contains(&stem);
+    ["_", "$", "A7", "WARP_SZ", "function_name", "inlined_at"].contains(&name) || (is_numbered && stem != name)
 }
 
 fn item(module: &Module, symbol: Symbol) -> (&str, Linkage) {

@@ -1,13 +1,14 @@
 //! What each device function needs from its launch, which decides the hidden parameters that it takes.
 
+use super::polls::{find_polls, observes};
 use super::{Split, ThrowSite};
-use irc_analysis::{Facts, Loops};
-use irc_ir::{Cfg, Dominators, ExitKind, Flags, FuncId, Inst, Op, Symbol};
+use irc_analysis::{CallGraph, Facts};
+use irc_ir::{Behaviour, Cfg, Dominators, ExitKind, Flags, FuncId, Inst, Op, Symbol};
 
 bitflags::bitflags! {
     /// What a function does, itself or through its callees.
     #[derive(Clone, Copy, PartialEq, Eq)]
-    pub(crate) struct Needs: u8 {
+    pub(crate) struct Needs: u16 {
         /// It takes the launch's state.
         const STATE = 1;
         /// It takes the record of the launch's failure (on a GPU) or of the thread (elsewhere).
@@ -20,59 +21,43 @@ bitflags::bitflags! {
         const UNBOUNDED = 1 << 5;
         /// It uses what an atomic or a volatile load gives, and so can see what another thread does meanwhile.
         const OBSERVES = 1 << 6;
+        /// It has a loop that may be waiting for another thread.
+        const POLLS = 1 << 7;
+        /// The depth of its calls is not known.
+        const RECURSES = 1 << 8;
+        /// It uses the block's shared memory.
+        const SHARES = 1 << 9;
         const HIDDEN = Self::STATE.bits() | Self::CONTEXT.bits();
     }
 }
 
 pub(super) fn infer(split: &mut Split) {
     let module = split.module;
+    let Some(graph) = (!split.device.functions.is_empty()).then(|| CallGraph::new(module)) else { return };
     for id in split.device.functions.clone() {
         split.needs[id] = own_needs(split, id);
+        if graph.is_recursive(id) {
+            split.needs[id] |= Needs::RECURSES | Needs::UNBOUNDED;
+        }
     }
     spread(split);
+    let callee_needs = |callee: Option<FuncId>| callee.map_or(split.indirect_needs, |id| split.needs[id]);
+    let polls = |&id: &FuncId| {
+        split.needs[id].contains(Needs::OBSERVES | Needs::UNBOUNDED)
+            && !find_polls(&module.functions[id].body, callee_needs).is_empty()
+    };
+    let yields = if split.target.is_host() { Needs::WAITS | Needs::CONTEXT } else { Needs::empty() };
+    let polling: Vec<FuncId> = split.device.functions.iter().copied().filter(polls).collect();
+    polling.into_iter().for_each(|id| split.needs[id] |= Needs::POLLS | yields);
     if split.target.is_gpu() {
-        // A barrier does not wait for a thread that threw, so each thread that leaves one must look at the record.
+        // Nothing waits for a thread that threw, so each thread that has waited must look at the record.
         let throwing = split.kernels.iter().filter(|&(&kernel, _)| split.needs[kernel].contains(Needs::THROWS));
-        let has_barrier = |&&id: &&FuncId| {
-            let body = &module.functions[id].body;
-            body.insts().any(|inst| body[inst].op == Op::Barrier)
-        };
+        let waits = |&&id: &&FuncId| split.needs[id].intersects(Needs::WAITS | Needs::POLLS);
         let watching: Vec<FuncId> =
-            throwing.flat_map(|(_, reach)| reach.functions.iter().filter(has_barrier)).copied().collect();
+            throwing.flat_map(|(_, reach)| reach.functions.iter().filter(waits)).copied().collect();
         watching.into_iter().for_each(|id| split.needs[id] |= Needs::CONTEXT);
-        spread(split);
-    } else if split.target.is_host() {
-        find_polls(split);
-        spread(split);
     }
-}
-
-fn observes(inst: &Inst) -> bool {
-    matches!(inst.op, Op::Atomic(_)) || (inst.op == Op::Load && inst.is_volatile())
-}
-
-/// On one core, a loop that watches other threads must let them run.
-fn find_polls(split: &mut Split) {
-    for &id in &split.device.functions {
-        if !split.needs[id].contains(Needs::OBSERVES | Needs::UNBOUNDED) {
-            continue;
-        }
-        let body = &split.module.functions[id].body;
-        let (cfg, uses) = (Cfg::new(body), body.use_counts());
-        let loops = Loops::new(body, &cfg, &Dominators::new(body, &cfg));
-        let repeated = cfg.order.iter().filter(|&&block| loops.innermost(block).is_some());
-        for &value in repeated.flat_map(|&block| &body[block].insts).filter(|&&value| uses[value] > 0) {
-            let is_poll = match body[value].op {
-                Op::Call(callee) => split.needs[callee].contains(Needs::OBSERVES),
-                Op::CallIndirect(_) => split.indirect_needs.contains(Needs::OBSERVES),
-                _ => observes(&body[value]),
-            };
-            if is_poll {
-                split.polls.insert((id, value));
-                split.needs[id] |= Needs::WAITS | Needs::CONTEXT;
-            }
-        }
-    }
+    spread(split);
 }
 
 fn own_needs(split: &mut Split, id: FuncId) -> Needs {
@@ -91,7 +76,9 @@ fn own_needs(split: &mut Split, id: FuncId) -> Needs {
             let inst = &body[value];
             needs |= match inst.op {
                 Op::KernelState => Needs::STATE,
-                Op::Thread(..) | Op::DynamicShared => from_record,
+                Op::Thread(..) => from_record,
+                Op::DynamicShared => Needs::SHARES | from_record,
+                Op::CallIndirect(_) => Needs::RECURSES | Needs::UNBOUNDED,
                 Op::Barrier | Op::Shuffle(_) => Needs::WAITS | from_record,
                 Op::Print => Needs::PRINTS,
                 Op::Memcpy | Op::Memmove | Op::Memset => Needs::UNBOUNDED,
@@ -109,10 +96,10 @@ fn own_needs(split: &mut Split, id: FuncId) -> Needs {
             needs |= Needs::UNBOUNDED;
         }
     }
-    body.for_each_symbol(|symbol| match symbol {
-        Symbol::Global(global) if split.shared_offsets.contains_key(&global) => needs |= from_record,
-        Symbol::Function(callee) if callee == id => needs |= Needs::UNBOUNDED,
-        _ => {}
+    body.for_each_symbol(|symbol| {
+        if matches!(symbol, Symbol::Global(global) if split.shared_offsets.contains_key(&global)) {
+            needs |= Needs::SHARES | from_record;
+        }
     });
     if !sites.is_empty() {
         needs |= Needs::THROWS | Needs::CONTEXT;
@@ -123,9 +110,8 @@ fn own_needs(split: &mut Split, id: FuncId) -> Needs {
 
 /// What an instruction throws if its operands are wrong.
 fn guarded_throw(inst: &Inst) -> Option<&'static str> {
-    match inst.op {
-        Op::Math(math) if math.is_division() && !inst.flags.contains(Flags::UNCHECKED) => Some("DivideError"),
-        Op::GetElement | Op::WithElement => Some("BoundsError"),
+    match inst.op.row().behaviour {
+        Behaviour::Checked(name) if !inst.flags.contains(Flags::UNCHECKED) => Some(name),
         _ => None,
     }
 }

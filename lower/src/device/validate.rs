@@ -227,9 +227,7 @@ fn has_reference_inside(types: &Types, ty: Type) -> bool {
 }
 
 /// The symbol that an address is plainly computed from.
-fn symbol_behind(body: &Body, mut address: Value) -> Option<Symbol> {
-    while let Op::Offset(_) | Op::Field(..) | Op::Copy = body[address].op {
-        address = body[address].args[0];
-    }
+fn symbol_behind(body: &Body, address: Value) -> Option<Symbol> {
+    let address = irc_analysis::base_of(body, address);
     if let Op::Address(symbol) = body[address].op { Some(symbol) } else { None }
 }

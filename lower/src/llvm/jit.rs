@@ -154,6 +154,7 @@ impl Drop for Jit {
         if self.loader().is_resident {
             return std::mem::forget(self.reports.clone());
         }
+        self.loader().stop_workers(self);
         let api = &*self.reports.api;
         // SAFETY: the JIT is live, and is not used again. Nobody is left to hear of a failure.
         let _ = unsafe { api.check((api.LLVMOrcDisposeLLJIT)(self.raw)) };

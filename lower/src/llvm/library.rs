@@ -175,7 +175,8 @@ unsafe fn scalars(api: &Api, ty: Ref) -> Vec<String> {
                     let length = ((api.LLVMGetArrayLength2)(ty) as usize).min(MOST);
                     pending.extend(std::iter::repeat_n((api.LLVMGetElementType)(ty), length));
                 }
-                _ => words.push(api.take_message((api.LLVMPrintTypeToString)(ty))),
+                // Calls pass a `bf16` as a `half`.
+                _ => words.push(api.take_message((api.LLVMPrintTypeToString)(ty)).replace("bfloat", "half")),
             }
         }
     }

@@ -5,7 +5,6 @@ use super::launch::Launch;
 use super::shape::Shape;
 use super::sum::Sum;
 use crate::context::Context;
-use crate::passes::has_padding;
 use irc_ir::{
     Arena, Behaviour, Block, Body, Cfg, Effect, ExitKind, FuncId, Loc, Math, Module, Op, Ordering, Storage, Symbol,
     Type, Value,
@@ -211,7 +210,7 @@ impl Walk<'_> {
         let is_whole = matches!(inst.op, Op::Load | Op::Store);
         let is_contiguous = is_whole || is_atomic || matches!(inst.op, Op::MaskedLoad | Op::MaskedStore);
         let ty = is_contiguous.then(|| if inst.ty.is_value() { inst.ty } else { body.ty(inst.args[1]) });
-        if !is_whole || ty.is_some_and(|ty| has_padding(types, ty)) {
+        if !is_whole || ty.is_some_and(|ty| types.has_padding(ty)) {
             self.reach = Reach::Some;
         }
         let store = (inst.op == Op::Store && self.depth == 1).then_some(value);

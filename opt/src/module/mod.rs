@@ -45,7 +45,7 @@ fn bind_parameters(body: &mut Body, constants: &Bindings) {
 }
 
 /// Drops what no root reaches, and puts the functions in the order of the source.
-pub(crate) fn collect_garbage(module: &mut Module) {
+pub fn collect_garbage(module: &mut Module) {
     fn keep<K: Handle, V>(items: &mut Arena<K, V>, order: impl Fn(K, &V) -> Option<irc_ir::Loc>) -> Arena<K, K> {
         let mut renumbered = items.table(K::new(0));
         let old = std::mem::take(items);

@@ -183,13 +183,7 @@ fn count_calls(work: &mut Work, id: FuncId) {
 }
 
 /// Ends `block` with a copy of the callee, and returns the block in which the caller goes on.
-pub(crate) fn splice(
-    body: &mut Body,
-    block: Block,
-    call: Value,
-    callee: &Function,
-    replacements: &mut Replacements,
-) -> Block {
+pub fn splice(body: &mut Body, block: Block, call: Value, callee: &Function, replacements: &mut Replacements) -> Block {
     let (from, Inst { ty, loc: site, args, .. }) = (&callee.body, body[call].clone());
     let mut values = from.values.table(None);
     from.params().iter().zip(args).for_each(|(&param, arg)| values[param] = Some(arg));

@@ -19,9 +19,9 @@ pub(crate) mod tidy;
 mod versions;
 mod widen;
 
-pub(crate) use inline::{Extent, Measure, obstacle_to_inlining, splice};
-pub(crate) use promote::promote_whole_slots;
-pub(crate) use stores::has_padding;
+pub use inline::splice;
+pub(crate) use inline::{Extent, Measure, obstacle_to_inlining};
+pub use promote::promote_whole_slots;
 pub(crate) use versions::updates_large_values;
 
 use crate::context::Context;

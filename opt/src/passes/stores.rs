@@ -4,7 +4,7 @@ use super::loads::Accesses;
 use crate::edit::always_continues;
 use crate::work::Work;
 use irc_analysis::{Aliasing, Location, Overlap};
-use irc_ir::{Block, Body, Cfg, ExitKind, Op, Type, Types, Value};
+use irc_ir::{Block, Body, Cfg, ExitKind, Op, Value};
 use smallvec::SmallVec;
 
 /// How many instructions one search may look at.
@@ -46,20 +46,6 @@ pub(super) fn drop_dead_stores(work: &mut Work, body: &mut Body) -> bool {
     changed
 }
 
-/// Whether storing a value of this type may leave some of its bytes as they were. A type that is too large to look
-/// through is taken to.
-pub(crate) fn has_padding(types: &Types, mut ty: Type) -> bool {
-    const MOST_LEAVES: u64 = 64;
-    while let Some((element, _)) = types.as_array(ty) {
-        ty = element;
-    }
-    let mut filled = 0;
-    types.leaf_count(ty) > MOST_LEAVES || {
-        types.for_each_scalar(ty, 0, &mut |scalar, _| filled += types.size(scalar));
-        filled < types.size(ty)
-    }
-}
-
 struct Search<'a> {
     work: &'a Work<'a>,
     body: &'a Body,
@@ -83,7 +69,7 @@ impl Search<'_> {
         let Some(later) = self.written(value).filter(|later| later.base == location.base) else { return false };
         let Overlap::At(offset @ 0..) = self.aliasing.overlap(self.body, &later, location) else { return false };
         location.size.zip(later.size).is_some_and(|(size, covered)| offset as u64 + size <= covered)
-            && self.accesses.of(value).is_none_or(|access| !has_padding(&self.work.module.types, access.ty))
+            && self.accesses.of(value).is_none_or(|access| !self.work.module.types.has_padding(access.ty))
     }
 
     fn is_dead(&self, location: &Location, block: Block, start: usize) -> bool {

@@ -102,7 +102,7 @@ pub struct Optimizing {
     jobs: Option<NonZeroUsize>,
     /// Verify each function after each pass
     #[arg(long, hide_short_help = true)]
-    verify_each: bool,
+    pub verify_each: bool,
     /// Which form to take from the e-graph
     #[arg(long, value_enum, default_value_t = Extract::Best, hide = true)]
     extract: Extract,
@@ -201,6 +201,9 @@ pub struct Lowering {
 #[derive(Args, Default)]
 #[command(next_help_heading = "Lowering")]
 pub struct Devices {
+    /// The host's processor, as LLVM names it, or native [default: native for run, else the baseline]
+    #[arg(long, value_name = "NAME")]
+    pub cpu: Option<String>,
     /// The GPU [default: sm_70 or gfx90a]
     #[arg(long, value_name = "GPU")]
     pub arch: Option<String>,

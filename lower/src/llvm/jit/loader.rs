@@ -13,6 +13,9 @@ use std::ptr::NonNull;
 /// The smallest size of a page on any host.
 const PAGE: u32 = 4096;
 
+/// The runtime's own destructor. It runs when the JIT is dropped, and so does not make the modules resident.
+const STOP_WORKERS: &CStr = c"irc_stop_workers";
+
 type Handler = unsafe extern "C" fn();
 
 unsafe extern "C" {
@@ -62,6 +65,7 @@ pub(super) struct Loader {
     symbols_made: u64,
     /// Whether the process may yet call into the modules by itself, so that they must never be freed.
     pub is_resident: bool,
+    has_workers: bool,
 }
 
 impl Loader {
@@ -85,6 +89,7 @@ impl Loader {
                     self.is_resident = true;
                 }
             }
+            self.has_workers |= !(api.LLVMGetNamedFunction)(module, STOP_WORKERS.as_ptr()).is_null();
             let is_too_aligned = |&it: &Ref| (api.LLVMGetAlignment)(it) > PAGE && (api.LLVMIsThreadLocal)(it) == 0;
             for variable in Vec::from_iter(defined(api, module, Kind::Variables).filter(is_too_aligned)) {
                 self.move_to_aligned_memory(jit, module, variable)?;
@@ -94,6 +99,13 @@ impl Loader {
                 let list = (api.LLVMGetNamedGlobal)(module, name.as_ptr());
                 if !list.is_null() {
                     let count = (api.LLVMGetArrayLength2)((api.LLVMGlobalGetValueType)(list)) as usize;
+                    if is_destructors
+                        && count == 1
+                        && !(api.LLVMGetNamedFunction)(module, STOP_WORKERS.as_ptr()).is_null()
+                    {
+                        (api.LLVMDeleteGlobal)(list);
+                        continue;
+                    }
                     let task = if is_destructors { Task::Destroy } else { Task::Construct };
                     let symbol = self.publish(api, list);
                     self.tasks.push(task(symbol, count));
@@ -140,6 +152,14 @@ impl Loader {
             }
         }
         Ok(())
+    }
+
+    /// Ends the threads that run kernels, whose code is about to go.
+    pub fn stop_workers(&self, jit: &Jit) {
+        if let Some(Ok(stop)) = self.has_workers.then(|| jit.look_up(&STOP_WORKERS.to_string_lossy())) {
+            // SAFETY: the runtime defines it with this signature.
+            unsafe { std::mem::transmute::<*mut c_void, Handler>(stop)() }
+        }
     }
 
     /// Links the modules that have work left, and does that.

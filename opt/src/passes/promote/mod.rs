@@ -52,7 +52,7 @@ pub(super) fn promote(work: &mut Work, body: &mut Body) -> bool {
 }
 
 /// Promotes without taking copies apart, which would read padding and members that were never written.
-pub(crate) fn promote_whole_slots(module: &Module, body: &mut Body) -> bool {
+pub fn promote_whole_slots(module: &Module, body: &mut Body) -> bool {
     promote_slots(module, body, false)
 }
 

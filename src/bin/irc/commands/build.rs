@@ -2,7 +2,7 @@
 
 use crate::files::{self, Mode};
 use crate::flags::{Input, Lowering, Optimizing};
-use crate::native;
+use crate::native::Native;
 use crate::report::{Outcome, Status};
 
 /// Make a native executable
@@ -24,7 +24,7 @@ pub struct Build {
 
 impl Build {
     pub fn run(self) -> Outcome {
-        let program = native::build(self.opt.apply(&self.input)?, self.input.device, &self.lowering)?;
+        let program = Native::new(&self.input, &self.opt, &self.lowering, irc::ir::Side::Host)?.build()?;
         files::write(&self.output, &program, Mode::Executable).map(|()| Status::DONE)
     }
 }

@@ -1,8 +1,9 @@
 //! `irc run`.
 
+use crate::files;
 use crate::flags::{Devices, Input, Lowering, Optimizing};
+use crate::native::Native;
 use crate::report::{Outcome, Status, report, say};
-use crate::{files, native};
 use irc::{Ending, Limits, StopKind};
 use std::io::{self, IsTerminal, Write};
 
@@ -31,8 +32,11 @@ impl Run {
         if !self.native {
             return self.interpret();
         }
-        let lowering = Lowering { devices: self.devices, ..Lowering::default() };
-        Ok(Status(native::run(self.opt.apply(&self.input)?, self.input.device, &lowering)? as u8))
+        let lowering = Lowering {
+            devices: Devices { cpu: self.devices.cpu.or(Some("native".into())), ..self.devices },
+            ..Lowering::default()
+        };
+        Ok(Status(Native::new(&self.input, &self.opt, &lowering, irc::ir::Side::Host)?.run()? as u8))
     }
 
     fn interpret(&self) -> Outcome {

@@ -1,0 +1,99 @@
+//! The instructions that only vectors have.
+
+use super::Writer;
+use crate::syntax::{LlvmType, Operand, Typed, commas};
+use irc_ir::{Flags, Inst, Op, Reduction, Type, Value};
+
+impl<'m> Writer<'m> {
+    pub(super) fn make_vector(&mut self, inst: &Inst) -> Operand<'m> {
+        let (ty, body) = (LlvmType::plain(inst.ty), self.body);
+        let known = |&lane: &Value| {
+            Typed::plain(body.ty(lane), Operand::constant(body.ty(lane), body.as_bits(lane).unwrap_or(0)))
+        };
+        let constants = compute!(self, "bitcast {ty} <{}> to {ty}", commas(inst.args.iter().map(known)));
+        inst.args.iter().enumerate().filter(|(_, lane)| body.as_bits(**lane).is_none()).fold(
+            constants,
+            |vector, (index, &lane)| {
+                let lane = self.typed(lane);
+                compute!(self, "insertelement {ty} {vector}, {lane}, i64 {index}")
+            },
+        )
+    }
+
+    pub(super) fn splat(&mut self, ty: Type, scalar: Value) -> Operand<'m> {
+        let (vector, order, scalar) = (LlvmType::plain(ty), LlvmType::shaped(ty, "i32"), self.typed(scalar));
+        let first = compute!(self, "insertelement {vector} poison, {scalar}, i64 0");
+        compute!(self, "shufflevector {vector} {first}, {vector} poison, {order} zeroinitializer")
+    }
+
+    pub(super) fn permute(&mut self, inst: &Inst) -> Operand<'m> {
+        let (source, indices, ty) = (self.typed(inst.args[0]), &self.body[inst.args[1]], LlvmType::plain(inst.ty));
+        let last = u64::from(self.body.ty(inst.args[0]).lanes() - 1);
+        let constants: Option<Vec<u64>> = indices.args.iter().map(|&index| self.body.as_bits(index)).collect();
+        if let (Op::Make, Some(constants)) = (indices.op, constants) {
+            let order = commas(constants.iter().map(|index| format!("i32 {}", index & last)));
+            return compute!(
+                self,
+                "shufflevector {source}, {} poison, {} <{order}>",
+                source.ty,
+                LlvmType::shaped(inst.ty, "i32")
+            );
+        }
+        let (index_type, indices, lane_type) =
+            (LlvmType::plain(indices.ty.lane()), self.typed(inst.args[1]), LlvmType::plain(inst.ty.lane()));
+        (0..inst.ty.lanes()).fold(Operand::ZERO, |vector, lane| {
+            let index = compute!(self, "extractelement {indices}, i64 {lane}");
+            let index = compute!(self, "and {index_type} {index}, {last}");
+            let taken = compute!(self, "extractelement {source}, {index_type} {index}");
+            compute!(self, "insertelement {ty} {vector}, {lane_type} {taken}, i64 {lane}")
+        })
+    }
+
+    pub(super) fn reduce(&mut self, inst: &Inst, reduction: Reduction) -> Operand<'m> {
+        let (vector, word) = (self.typed(inst.args[0]), reduction.math().word());
+        if !inst.ty.is_float() {
+            return self.intrinsic(&format!("vector.reduce.{word}"), &[vector.ty], LlvmType::plain(inst.ty), &[vector]);
+        }
+        let first = compute!(self, "extractelement {vector}, i64 0");
+        (1..self.body.ty(inst.args[0]).lanes()).fold(first, |sum, lane| {
+            let next = compute!(self, "extractelement {vector}, i64 {lane}");
+            match reduction {
+                Reduction::Fmin | Reduction::Fmax => self.extremum(reduction.math(), inst.ty, [sum, next]),
+                _ => compute!(self, "{word} {}, {next}", Typed::plain(inst.ty, sum)),
+            }
+        })
+    }
+
+    /// The address or the addresses, and the alignment.
+    fn lanes_at(&mut self, inst: &Inst, ty: Type) -> [Typed<'m>; 2] {
+        let align = if inst.flags.contains(Flags::UNALIGNED) { 1 } else { self.types.size(ty.lane()) };
+        [
+            Typed { value: self.used_address(inst.args[0]), ..self.typed(inst.args[0]) },
+            Typed::plain(Type::I32, Operand::Int(align as i64)),
+        ]
+    }
+
+    pub(super) fn masked_load(&mut self, inst: &Inst) -> Operand<'m> {
+        let ([address, align], ty) = (self.lanes_at(inst, inst.ty), LlvmType::scalar_in_memory(inst.ty));
+        let args = [address, align, self.typed(inst.args[1]), Typed { ty, value: Operand::ZERO }];
+        let loaded = self.intrinsic(
+            if inst.op == Op::Gather { "masked.gather" } else { "masked.load" },
+            &[ty, address.ty],
+            ty,
+            &args,
+        );
+        self.loaded_form(inst.ty, loaded)
+    }
+
+    pub(super) fn masked_store(&mut self, inst: &Inst) {
+        let ty = self.body.ty(inst.args[1]);
+        let ([address, align], stored) = (self.lanes_at(inst, ty), self.stored_form(ty, self.operands[inst.args[1]]));
+        let name = if inst.op == Op::Scatter { "masked.scatter" } else { "masked.store" };
+        self.intrinsic(
+            name,
+            &[stored.ty, address.ty],
+            LlvmType::VOID,
+            &[stored, address, align, self.typed(inst.args[2])],
+        );
+    }
+}

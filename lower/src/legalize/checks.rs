@@ -1,0 +1,125 @@
+//! Makes the checks inside instructions explicit, except those that ranges decide.
+//!
+//! ```text
+//! %q = udiv %a, %b    =>    %zero = eq %b, 0
+//!                           br %zero, fail, next      fail: throw "DivideError"
+//!                     next: %q = udiv.unchecked %a, %b
+//! ```
+//!
+//! A shift's count is masked in the same way. An array's index has no flag to say that it has been checked.
+
+use super::Unit;
+use super::build::{Builder, Outcome};
+use crate::device::ThrowSite;
+use irc_analysis::Facts;
+use irc_ir::{
+    Behaviour, Body, Cfg, Dominators, Exit, ExitKind, Flags, FuncId, Inst, Loc, Math, Module, Name, Side, StrId, Value,
+};
+use rustc_hash::FxHashMap;
+
+/// What ranges leave to be done for one instruction.
+#[derive(Clone, Copy)]
+struct Doubts {
+    may_throw: bool,
+    /// It may divide the least integer by -1, or shift by as much as the width.
+    may_overflow: bool,
+}
+
+fn is_guarded(inst: &Inst) -> bool {
+    (inst.op.is_checked() || inst.op.math().is_some_and(Math::is_shift)) && !inst.flags.contains(Flags::UNCHECKED)
+}
+
+pub(super) fn expand(unit: &mut Unit) {
+    for id in unit.functions_with(|_, inst| is_guarded(inst)) {
+        let doubts = find_doubts(&unit.module, &unit.module.functions[id].body);
+        let (side, mut failures) = (unit.functions[&id], FxHashMap::default());
+        unit.edit(id, |unit, builder| {
+            builder.rewrite(|builder, value| {
+                let Some(&doubts) = doubts.get(&value) else { return Outcome::Keep };
+                if let (Behaviour::Checked(name), true) = (builder.body[value].op.row().behaviour, doubts.may_throw) {
+                    let (fails, name) =
+                        (fails(builder, &unit.module, value, doubts), unit.module.intern_string(name.as_bytes()));
+                    // The device reports where it threw, and the host only what.
+                    let loc = if side == Side::Device { builder.loc } else { Loc::NONE };
+                    let failure = *failures.entry((name, loc)).or_insert_with(|| builder.new_block());
+                    builder.body[failure].exit = Exit::throw(name, loc);
+                    builder.leave_if(fails, failure);
+                }
+                define_second_operand(builder, value, doubts);
+                Outcome::Keep
+            });
+        });
+    }
+    unit.functions_on(Side::Device).into_iter().for_each(|id| number_sites(unit, id));
+}
+
+fn find_doubts(module: &Module, body: &Body) -> FxHashMap<Value, Doubts> {
+    let cfg = Cfg::new(body);
+    let dominators = Dominators::new(body, &cfg);
+    let (facts, mut doubts) = (Facts::new(body, &cfg, &dominators), FxHashMap::default());
+    for (block, data) in body.blocks.iter() {
+        for &value in data.insts.iter().filter(|&&value| is_guarded(&body[value])) {
+            let (inst, ty) = (&body[value], body.ty(value).lane());
+            let range = |position: usize| facts.range(inst.args[position], block);
+            let may_overflow = match inst.op.math() {
+                Some(Math::Sdiv | Math::Srem) => {
+                    range(0).contains(ty, ty.sign_bit()) && range(1).contains(ty, ty.mask())
+                }
+                math => math.is_some_and(Math::is_shift) && range(1).umax >= ty.bits().into(),
+            };
+            doubts.insert(value, Doubts { may_throw: facts.may_throw(module, value, block), may_overflow });
+        }
+    }
+    doubts
+}
+
+fn fails(builder: &mut Builder, module: &Module, value: Value, doubts: Doubts) -> Value {
+    let (math, [first, second]) = (builder.body[value].op.math(), [0, 1].map(|at| builder.body[value].args[at]));
+    if math.is_none() {
+        return builder.math_with(Math::Uge, second, module.types.member_count(builder.ty(first)));
+    }
+    let mut fails = builder.math_with(Math::Eq, second, 0);
+    if math == Some(Math::Sdiv) && doubts.may_overflow {
+        let is_least = builder.math_with(Math::Eq, first, builder.ty(first).lane().sign_bit());
+        let negates = builder.math_with(Math::Eq, second, u64::MAX);
+        let overflows = builder.math(Math::And, &[is_least, negates]);
+        fails = builder.math(Math::Or, &[fails, overflows]);
+    }
+    builder.any(fails)
+}
+
+/// Gives a division or a shift an operand for which its unchecked form has the same result.
+fn define_second_operand(builder: &mut Builder, value: Value, doubts: Doubts) {
+    let Some(math) = builder.body[value].op.math() else { return };
+    let (second, ty) = (builder.body[value].args[1], builder.ty(value));
+    builder.body[value].flags |= Flags::UNCHECKED;
+    builder.body[value].args[1] = match math {
+        _ if !doubts.may_overflow => second,
+        // The remainder by 1 is 0 as well.
+        Math::Srem => {
+            let (negates, one) = (builder.math_with(Math::Eq, second, u64::MAX), builder.constant(ty, 1));
+            builder.select(negates, one, second)
+        }
+        Math::Sdiv => second,
+        _ => builder.math_with(Math::And, second, u64::from(ty.lane().bits() - 1)),
+    };
+}
+
+/// What tells one throw of the device from another, wherever it is inlined. `method` is that of the body's function.
+pub(super) fn site_key(body: &Body, method: Name, name: StrId, loc: Loc) -> (Loc, Name, StrId) {
+    (body.origin(loc), body.inline_chain(loc).next().map_or(method, |site| site.callee), name)
+}
+
+/// Finds each throw in the manifest's list, while it is still in the function that the manifest saw it in.
+fn number_sites(unit: &mut Unit, id: FuncId) {
+    let function = &unit.module.functions[id];
+    for exit in function.body.blocks.values().map(|block| &block.exit) {
+        if let ExitKind::Throw(name) = exit.kind {
+            let site = ThrowSite::new(&unit.module, id, unit.module.string(name), exit.loc);
+            let number = unit.split.throws.get_index_of(&site).map(|position| position as u64 + 1);
+            unit.sites.extend(
+                number.map(|number| (site_key(&function.body, function.instance.method, name, exit.loc), number)),
+            );
+        }
+    }
+}

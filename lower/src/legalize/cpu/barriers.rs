@@ -1,0 +1,352 @@
+//! Makes a function that runs one vector of threads, or one thread, run a whole block.
+//!
+//! Loops take the vectors one after another. At a barrier a vector saves what it will need in a frame of its own, notes where
+//! to go on, and leaves the core to the next. Once all have had their turn, the loops start again.
+//!
+//! ```text
+//! a; barrier; b    =>    repeat while some vector has paused:
+//!                          for each vector:
+//!                            switch frame.resume
+//!                              start:  a; save what b needs; frame.resume = 1
+//!                              1:      restore it; b; frame.resume = done
+//! ```
+//!
+//! A thread that has returned so holds up no barrier. The entry block of the function is left outside the loops, and what
+//! can be computed again from it and from the ids is not saved.
+
+use super::super::Unit;
+use super::super::build::{Builder, Outcome};
+use super::super::hidden::use_record;
+use super::prepare::promoted;
+use super::{Mapping, Variant};
+use irc_ir::{
+    Arena, AtomicKind, Axis, Block, Body, Cfg, Edge, Exit, ExitKind, Flags, Inst, Layout, Loc, Math, Name, Op,
+    OrderedMap, Param, Scope, ThreadQuery, Type, Types, Value,
+};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+/// The most instructions that are run again in place of saving one value.
+const MOST_RECOMPUTED: u32 = 8;
+const DONE: u64 = u64::MAX;
+
+pub(in super::super) fn make_loops(unit: &mut Unit) {
+    for id in super::kernels(unit) {
+        let mut variants = std::mem::take(&mut unit.plans[&id].variants);
+        variants.iter_mut().for_each(|variant| run_block(unit, variant));
+        unit.edit(id, |unit, builder| {
+            let record = builder.body.params()[unit.records[&id]];
+            match variants.is_empty() {
+                true => builder.rewrite(|builder, value| use_record(unit, builder, value, record)),
+                false => (builder.body[Block::ENTRY].exit, builder.body[Block::ENTRY].insts) = Default::default(),
+            }
+        });
+        unit.plans[&id].variants = variants;
+    }
+}
+
+/// A barrier, between the block that ends at it and the one that goes on after it.
+#[derive(Clone, Copy)]
+struct Pause {
+    before: Block,
+    after: Block,
+}
+
+fn run_block(unit: &mut Unit, variant: &mut Variant) {
+    let id = variant.function;
+    let mut builder = Builder::new(std::mem::take(&mut unit.module.functions[id].body));
+    let (record, mut pauses) = (builder.body.params()[unit.records[&id]], Vec::new());
+    builder.rewrite(|builder, value| match builder.body[value].op {
+        Op::Barrier => {
+            pauses.push(Pause { before: builder.block, after: builder.new_block() });
+            builder.enter(pauses[pauses.len() - 1].after, &[]);
+            Outcome::Remove
+        }
+        _ => make_plain(builder, value),
+    });
+    let frames = builder.body.add_param(Block::ENTRY, Type::PTR, unit.module.names.intern("frames"));
+    unit.module.functions[id].signature.params.push(Param::from(Type::PTR));
+    let mut frame =
+        Frame { types: &unit.module.types, layout: Layout { size: 0, align: 8 }, offsets: OrderedMap::default() };
+    Loops::new(&mut builder, *variant, record, frames).write(&mut builder, &mut frame, &pauses);
+    variant.frame = frame.layout;
+    unit.module.functions[id].body = promoted(&unit.module, builder);
+}
+
+/// No other core sees the block's own memory, and the block's threads take turns, so its atomics need no lock.
+fn make_plain(builder: &mut Builder, value: Value) -> Outcome {
+    let Inst { op, ty, args, .. } = builder.body[value].clone();
+    match op {
+        _ if op.ordering().is_none_or(|(_, scope)| scope != Scope::Block) => Outcome::Keep,
+        Op::Atomic(atomic) => {
+            let old = builder.load(ty, args[0]);
+            let new = match atomic.kind.combiner(ty) {
+                Some(math) => builder.math(math, &[old, args[1]]),
+                None if atomic.kind == AtomicKind::Exchange => args[1],
+                None => {
+                    let matches = builder.math(Math::Eq, &[old, args[1]]);
+                    builder.select(matches, args[2], old)
+                }
+            };
+            builder.store(args[0], new);
+            Outcome::Replace(old)
+        }
+        Op::AtomicLoad(..) => Outcome::Replace(builder.load(ty, args[0])),
+        Op::AtomicStore(..) => Outcome::Replace(builder.inst(Op::Store, ty, &args)),
+        _ => Outcome::Remove,
+    }
+}
+
+/// The memory that one vector has to itself for as long as its block runs.
+struct Frame<'t> {
+    types: &'t Types,
+    layout: Layout,
+    offsets: OrderedMap<Value, u64>,
+}
+
+impl Frame<'_> {
+    fn reserve(&mut self, Layout { size, align }: Layout) -> u64 {
+        let offset = self.layout.size.next_multiple_of(align.into());
+        self.layout = Layout { size: offset + size.max(1), align: self.layout.align.max(align) };
+        offset
+    }
+
+    /// Where a value is saved. A vector is kept within cache lines.
+    fn place(&mut self, value: Value, ty: Type) -> u64 {
+        let layout = self.types.layout(ty);
+        let align = if ty.is_vector() { layout.size.min(64) as u32 } else { layout.align };
+        self.offsets.get(&value).copied().unwrap_or_else(|| {
+            let offset = self.reserve(Layout { align, ..layout });
+            *self.offsets.entry(value).or_insert(offset)
+        })
+    }
+}
+
+/// The loops over a block's vectors.
+struct Loops {
+    variant: Variant,
+    record: Value,
+    frames: Value,
+    /// The blocks of the function as it was, and the one with which a thread starts.
+    blocks: Vec<Block>,
+    start: Edge,
+}
+
+impl Loops {
+    fn new(builder: &mut Builder, variant: Variant, record: Value, frames: Value) -> Self {
+        let (blocks, start) =
+            (builder.body.blocks.keys().skip(1).collect(), builder.body[Block::ENTRY].exit.edges[0].clone());
+        Self { variant, record, frames, blocks, start }
+    }
+
+    fn write(&self, b: &mut Builder, frame: &mut Frame, pauses: &[Pause]) {
+        let (live, homes) = (live_across(&b.body, pauses), b.body.homes());
+        let costs = recomputation_costs(&b.body);
+        let changed: Vec<_> = blocks_before(&b.body, pauses);
+        let originals = b.body.clone();
+        let mut variables = OrderedMap::default();
+        for &value in live.iter().flatten() {
+            variables.entry(value).or_insert_with(|| b.slot(b.ty(value)));
+        }
+        b.demote(&variables);
+        (b.block, b.loc) = (Block::ENTRY, Loc::NONE);
+        let (sizes, [zero, one]) = (self.sizes(b), [0, 1].map(|number| b.int(number)));
+        let (current, has_paused) = (b.slot(Type::PTR), b.slot(Type::BOOL));
+        let ([no, yes], (round, is_first)) =
+            ([0, 1].map(|truth| b.constant(Type::BOOL, truth)), b.block_with([Type::BOOL]));
+        b.enter(round, &[yes]);
+        b.store(current, self.frames);
+        b.store(has_paused, no);
+        let heads = [(); 3].map(|()| {
+            let (head, id) = b.block_with([Type::I64]);
+            b.enter(head, &[zero]);
+            (head, id[0])
+        });
+        let (own, dispatch, next) = (b.load(Type::PTR, current), b.block, b.new_block());
+        let resume = (!pauses.is_empty()).then(|| frame.reserve(Layout { size: 8, align: 8 }));
+        let begin = b.new_block();
+        self.place_slots(b, frame, resume.map(|_| own), dispatch, begin);
+        b.block = begin;
+        b.end(Exit::jump(self.start.clone(), Loc::NONE));
+        let mut cases = Vec::new();
+        for ((number, pause), (live, changed)) in (1..).zip(pauses).zip(live.iter().zip(changed)) {
+            let is_saved = |value: &&Value| costs[**value] > MOST_RECOMPUTED;
+            b.block = pause.before;
+            for &value in live.iter().filter(is_saved).filter(|&&value| changed.contains(&homes[value])) {
+                let (saved, place) =
+                    (b.load(b.ty(value), variables[&value]), b.inside(own, frame.place(value, b.ty(value))));
+                b.store(place, saved);
+            }
+            let state = b.int(number);
+            b.store(own, state);
+            b.store(has_paused, yes);
+            b.jump(next, &[]);
+            b.block = b.new_block();
+            cases.push((number.into(), b.block.into()));
+            let mut known = FxHashMap::default();
+            for value in live {
+                let restored = if is_saved(&value) {
+                    let place = b.inside(own, frame.place(*value, b.ty(*value)));
+                    b.load(b.ty(*value), place)
+                } else {
+                    recompute(b, &originals, &costs, *value, &mut known)
+                };
+                b.store(variables[value], restored);
+            }
+            b.jump(pause.after, &[]);
+        }
+        for &block in &self.blocks {
+            if b.body[block].exit.kind == ExitKind::Return {
+                (b.block, b.loc) = (block, b.body[block].exit.loc);
+                let done = b.int(DONE);
+                resume.into_iter().for_each(|_| b.store(own, done));
+                b.jump(next, &[]);
+            }
+        }
+        (b.block, b.loc) = (dispatch, Loc::NONE);
+        if resume.is_some() {
+            b.leave_if(is_first[0], begin);
+            let state = b.load(Type::I64, own);
+            b.end(Exit::switch(state, next.into(), cases, Loc::NONE));
+        } else {
+            b.jump(begin, &[]);
+        }
+        b.block = next;
+        frame.layout.size = frame.layout.size.next_multiple_of(frame.layout.align.into());
+        let following = b.inside(own, frame.layout.size);
+        b.store(current, following);
+        let width = b.int(self.variant.width.into());
+        for ((head, id), (size, step)) in heads.into_iter().rev().zip(sizes.into_iter().zip([width, one, one])) {
+            let following = b.flagged(Op::Math(Math::Add), Flags::NSW | Flags::NUW, Type::I64, &[id, step]);
+            let more = b.math(Math::Ult, &[following, size]);
+            b.leave_if(more, Edge::new(head, &[following]));
+        }
+        if resume.is_some() {
+            let again = b.load(Type::BOOL, has_paused);
+            b.leave_if(again, Edge::new(round, &[no]));
+        }
+        b.end(Exit::ret(None, Loc::NONE));
+        self.answer_queries(b, [2, 1, 0].map(|depth| heads[depth].1));
+    }
+
+    /// How far the loops go along x, y and z.
+    fn sizes(&self, b: &mut Builder) -> [Value; 3] {
+        let [x, y, z] = [Axis::X, Axis::Y, Axis::Z].map(|axis| b.read_query(self.record, ThreadQuery::BlockDim, axis));
+        if self.variant.mapping != Mapping::Linear {
+            return [x, y, z];
+        }
+        let plane = b.math(Math::Mul, &[x, y]);
+        [b.math(Math::Mul, &[plane, z]), b.int(1), b.int(1)]
+    }
+
+    /// A thread's slots must be cleared for each thread, and must lie in its frame if it can pause.
+    fn place_slots(&self, b: &mut Builder, frame: &mut Frame, own: Option<Value>, dispatch: Block, begin: Block) {
+        for value in self.blocks.iter().flat_map(|&block| b.body[block].insts.clone()).collect::<Vec<_>>() {
+            let Op::Alloca(ty, align) = b.body[value].op else { continue };
+            let natural = frame.types.layout(ty);
+            b.block = dispatch;
+            let place = match own {
+                Some(own) => b.inside(own, frame.reserve(Layout { align: natural.align.max(align), ..natural })),
+                None => b.aligned_slot(ty, align),
+            };
+            if !b.body[value].flags.contains(Flags::UNINIT) {
+                b.block = begin;
+                b.clear(place, natural.size);
+            }
+            b.replace(value, place);
+        }
+    }
+
+    /// The loops count the thread's ids, and the block's record has the rest.
+    fn answer_queries(&self, b: &mut Builder, ids: [Value; 3]) {
+        let mut known = FxHashMap::default();
+        b.block = Block::ENTRY;
+        for value in b.body.insts().collect::<Vec<_>>() {
+            if let Op::Thread(query, axis) = b.body[value].op {
+                let read = || {
+                    if query == ThreadQuery::ThreadId {
+                        ids[axis as usize]
+                    } else {
+                        b.read_query(self.record, query, axis)
+                    }
+                };
+                let answer = *known.entry((query, axis)).or_insert_with(read);
+                b.replace(value, answer);
+            }
+        }
+    }
+}
+
+/// For each pause, the values that are defined before it and used after it. Those of the entry block, and the addresses of
+/// slots, stay good without any help.
+fn live_across(body: &Body, pauses: &[Pause]) -> Vec<Vec<Value>> {
+    let mut live = vec![Vec::new(); pauses.len()];
+    if pauses.is_empty() {
+        return live;
+    }
+    let (cfg, homes, mut users) = (Cfg::new(body), body.homes(), OrderedMap::<Value, Vec<Block>>::default());
+    body.for_each_use(|block, value| {
+        if ![block, Block::ENTRY].contains(&homes[value]) && !matches!(body[value].op, Op::Alloca(..)) {
+            users.entry(value).or_default().push(block);
+        }
+    });
+    let (mut resumed, mut seen) = (body.blocks.table(None), body.blocks.table(None));
+    pauses.iter().enumerate().for_each(|(number, pause)| resumed[pause.after] = Some(number));
+    for (value, mut pending) in users {
+        while let Some(block) = pending.pop() {
+            if block != homes[value] && seen[block].replace(value) != Some(value) {
+                resumed[block].into_iter().for_each(|number: usize| live[number].push(value));
+                pending.extend(cfg.incoming(block).iter().map(|edge| edge.from));
+            }
+        }
+    }
+    live
+}
+
+/// For each pause, the blocks that may have run since the one before. What they do not define is in the frame already.
+fn blocks_before(body: &Body, pauses: &[Pause]) -> Vec<FxHashSet<Block>> {
+    let (cfg, resumed): (_, FxHashSet<Block>) = (Cfg::new(body), pauses.iter().map(|pause| pause.after).collect());
+    let search = |pause: &Pause| {
+        let (mut found, mut pending) = (FxHashSet::default(), vec![pause.before]);
+        while let Some(block) = pending.pop() {
+            if found.insert(block) && !resumed.contains(&block) {
+                pending.extend(cfg.incoming(block).iter().map(|edge| edge.from));
+            }
+        }
+        found
+    };
+    pauses.iter().map(search).collect()
+}
+
+/// How many instructions it takes to compute each value again. Values that need nothing cost zero.
+fn recomputation_costs(body: &Body) -> Arena<Value, u32> {
+    let homes = body.homes();
+    let is_free = |value: Value| homes[value] == Block::ENTRY || matches!(body[value].op, Op::Alloca(..));
+    let mut costs: Arena<Value, u32> =
+        body.values.keys().map(|value| if is_free(value) { 0 } else { u32::MAX }).collect();
+    for block in Cfg::reverse_postorder(body) {
+        for &value in body[block].insts.iter().filter(|&&value| !is_free(value)) {
+            let inst = &body[value];
+            // The back end may fuse a marked product in one place and not in another, and so give it two values.
+            if (inst.op.is_pure() && !inst.flags.contains(Flags::CONTRACT)) || matches!(inst.op, Op::Thread(..)) {
+                costs[value] = inst.args.iter().fold(1, |sum, &arg| costs[arg].saturating_add(sum));
+            }
+        }
+    }
+    costs
+}
+
+fn recompute(
+    b: &mut Builder,
+    originals: &Body,
+    costs: &Arena<Value, u32>,
+    value: Value,
+    known: &mut FxHashMap<Value, Value>,
+) -> Value {
+    if let Some(known) = known.get(&value).copied().or((costs[value] == 0).then_some(value)) {
+        return known;
+    }
+    let args = originals[value].args.iter().map(|&arg| recompute(b, originals, costs, arg, known)).collect();
+    let copy = b.body.add(Inst { args, ..originals[value] }, Name::NONE);
+    b.place(copy);
+    *known.entry(value).or_insert(copy)
+}

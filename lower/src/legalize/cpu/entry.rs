@@ -1,0 +1,132 @@
+//! The functions through which the runtime runs a kernel's blocks, and the `irc.Plan` that leads it to them.
+
+use super::super::Unit;
+use super::super::build::Builder;
+use super::super::launches::word;
+use super::{Mapping, Variant};
+use crate::device::{Kernel, Needs, Role};
+use irc_ir::{
+    Axis, Constant, Exit, FuncId, Function, Inlining, Math, Op, Param, Side, Signature, Symbol, ThreadQuery, Type,
+    Value,
+};
+
+/// What a fiber's stack has beyond the slots of all device functions. Only the pages that are touched cost memory.
+const SPARE_STACK_BYTES: u64 = 8 << 20;
+/// How many instructions a launch must run, counted for single threads, to be worth waking other cores for.
+const WORTH_SPREADING: u64 = 1 << 19;
+
+pub(in super::super) fn describe(unit: &mut Unit, kernel: &Kernel) -> Vec<Constant> {
+    let (id, needs) = (kernel.function, unit.needs(kernel.function));
+    let variants = unit.plans[&id].variants.clone();
+    let block = if variants.is_empty() { run_fibers(unit, kernel) } else { choose_variant(unit, kernel, &variants) };
+    let range = add(
+        unit,
+        kernel,
+        "blocks",
+        &[Type::PTR, Type::PTR, Type::PTR, Type::PTR, Type::I64, Type::I64],
+        |unit, b, params| {
+            let block = b.address(Symbol::Function(block));
+            unit.call(b, "irc.run_blocks", &[&[block], params].concat());
+        },
+    );
+    let spread_from = match needs {
+        // What is printed comes in the order of the blocks.
+        _ if needs.contains(Needs::PRINTS) => u64::MAX,
+        _ if needs.contains(Needs::UNBOUNDED) => 0,
+        _ => {
+            let reached =
+                unit.split.kernels[&id].functions.iter().map(|&it| unit.split.module.functions[it].body.size() as u64);
+            let width = variants.first().map_or(1, |variant| variant.width.into());
+            WORTH_SPREADING * width / (8 * reached.sum::<u64>())
+        }
+    };
+    let (shared, frames) = (unit.split.shared_layout, || variants.iter().map(|variant| variant.frame));
+    let shared_bytes = if needs.contains(Needs::SHARES) { shared.size } else { 0 };
+    let align = frames().map(|frame| frame.align).fold(shared.align.max(64), u32::max);
+    let per_thread =
+        variants.iter().map(|variant| variant.frame.size.div_ceil(variant.width.into())).max().unwrap_or(0);
+    let numbers =
+        [spread_from, shared_bytes, align.into(), per_thread, frames().map(|frame| frame.size).max().unwrap_or(0)];
+    [word(Symbol::Function(range))].into_iter().chain(numbers.map(Constant::Bits)).collect()
+}
+
+/// Adds a function that returns nothing. The first parameter is the launch's arguments, which nothing writes.
+fn add(
+    unit: &mut Unit,
+    kernel: &Kernel,
+    suffix: &str,
+    params: &[Type],
+    write: impl FnOnce(&mut Unit, &mut Builder, &[Value]),
+) -> FuncId {
+    let ((mut builder, values), original) =
+        (Builder::with_params(params.iter().copied()), &unit.split.module.functions[kernel.function]);
+    builder.loc = original.loc;
+    write(unit, &mut builder, &values);
+    builder.end(Exit::ret(None, builder.loc));
+    let mut function = Function::new(original.instance.method, Signature::new(params.iter().copied(), Type::VOID));
+    function.signature.params[0].noalias = true;
+    unit.add_function(
+        &format!("{}.{suffix}", kernel.name),
+        Function { loc: original.loc, body: builder.finish(), ..function },
+    )
+}
+
+/// The arguments of the kernel, with its hidden ones.
+fn unpack(unit: &Unit, b: &mut Builder, kernel: &Kernel, packed: Value, record: Value) -> Vec<Value> {
+    let types = unit.split.module.functions[kernel.function].signature.param_types();
+    let state = kernel.param(Role::State).map(|state| (Type::PTR, state.offset));
+    let place = |(position, ty)| (ty, kernel.param(Role::Argument(position)).map_or(0, |param| param.offset));
+    let shared = b.read_shared_memory(record);
+    let load = |(ty, offset)| {
+        let address = b.inside(packed, offset);
+        // What takes no room has no place of its own, and so none that is aligned.
+        let flags = if unit.module.types.size(ty) == 0 { irc_ir::Flags::UNALIGNED } else { irc_ir::Flags::empty() };
+        b.flagged(Op::Load, flags, ty, &[address])
+    };
+    types.enumerate().map(place).chain(state).map(load).chain([record, shared]).collect()
+}
+
+fn choose_variant(unit: &mut Unit, kernel: &Kernel, variants: &[Variant]) -> FuncId {
+    variants.iter().for_each(|variant| mark_distinct(unit, variant.function));
+    add(unit, kernel, "block", &[Type::PTR; 3], |unit, b, params| {
+        let args = [unpack(unit, b, kernel, params[0], params[1]), vec![params[2]]].concat();
+        let row = b.read_query(params[1], ThreadQuery::BlockDim, Axis::X);
+        for (position, variant) in variants.iter().enumerate() {
+            let call = |b: &mut Builder| _ = b.inst(Op::Call(variant.function), Type::VOID, &args);
+            if position + 1 == variants.len() || variant.mapping != Mapping::WholeRows {
+                return call(b);
+            }
+            let rest = b.math_with(Math::And, row, u64::from(variant.width - 1));
+            let suits = b.math_with(Math::Eq, rest, 0);
+            b.divert_if(suits, |b| (call(b), b.end(Exit::ret(None, b.loc))).1);
+        }
+    })
+}
+
+/// Tells the back end that only its own parameters lead to a block's frames and shared memory, unless a callee finds the
+/// latter in the record.
+fn mark_distinct(unit: &mut Unit, id: FuncId) {
+    let body = &unit.module.functions[id].body;
+    let shares = body.insts().any(|value| match body[value].op {
+        Op::Call(callee) => unit.needs(callee).contains(Needs::SHARES),
+        op => matches!(op, Op::CallIndirect(_)),
+    });
+    let function = &mut unit.module.functions[id];
+    if let [.., shared, frames] = &mut function.signature.params[..] {
+        (*shared, *frames) = (Param { noalias: !shares, ..*shared }, Param { noalias: true, ..*frames });
+    }
+}
+
+fn run_fibers(unit: &mut Unit, kernel: &Kernel) -> FuncId {
+    let thread = add(unit, kernel, "fiber", &[Type::PTR; 2], |unit, b, params| {
+        let args = unpack(unit, b, kernel, params[0], params[1]);
+        b.inst(Op::Call(kernel.function), Type::VOID, &args);
+    });
+    unit.module.functions[thread].attributes.inlining = Some(Inlining::Never);
+    let slots = unit.functions_on(Side::Device).into_iter().map(|id| crate::device::slot_bytes(&unit.module, id));
+    let stack_bytes = (SPARE_STACK_BYTES + 2 * slots.sum::<u64>()).next_multiple_of(64 << 10);
+    add(unit, kernel, "block", &[Type::PTR; 3], |unit, b, params| {
+        let args = [b.address(Symbol::Function(thread)), params[0], params[1], b.int(stack_bytes)];
+        unit.call(b, "irc.run_fibers", &args);
+    })
+}

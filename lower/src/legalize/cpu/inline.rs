@@ -1,0 +1,55 @@
+//! Inlines what a kernel of the `cpu` device calls, so that it is vectorized with the kernel and its barriers come into sight.
+
+use super::super::Unit;
+use crate::device::Needs;
+use irc_analysis::CallGraph;
+use irc_ir::{FuncId, Inlining, Op, Replacements};
+
+/// No kernel grows past this many instructions.
+const LARGEST: usize = 20_000;
+
+pub(in super::super) fn inline_callees(unit: &mut Unit) {
+    let kernels = super::kernels(unit);
+    let Some(graph) = (!kernels.is_empty()).then(|| CallGraph::new(&unit.module)) else { return };
+    // A kernel that spins runs as fibers whatever it calls.
+    for id in kernels.into_iter().filter(|&id| !unit.split.needs[id].contains(Needs::POLLS)) {
+        let mut body = std::mem::take(&mut unit.module.functions[id].body);
+        let (mut size, mut replacements, mut pending) =
+            (body.size(), Replacements::default(), Vec::from_iter(body.blocks.keys()));
+        while let Some(mut block) = pending.pop() {
+            let (insts, exit) = (std::mem::take(&mut body[block].insts), std::mem::take(&mut body[block].exit));
+            for value in insts {
+                match body[value].op {
+                    Op::Call(callee)
+                        if is_wanted(unit, &graph, callee)
+                            && size + unit.module.functions[callee].body.size() <= LARGEST =>
+                    {
+                        let (callee, first_new, caller) = (&unit.module.functions[callee], body.blocks.len(), block);
+                        // The callee's first block gets one of its own, so that the calls in it are seen too.
+                        let start = body.add_block(irc_ir::Name::NONE);
+                        body[caller].exit = irc_ir::Exit::jump(start.into(), body[value].loc);
+                        block = irc_opt::editing::splice(&mut body, start, value, callee, &mut replacements);
+                        pending.extend(body.blocks.keys().skip(first_new).filter(|&new| new != block));
+                        size += callee.body.size();
+                    }
+                    _ => body[block].insts.push(value),
+                }
+            }
+            body[block].exit = exit;
+        }
+        body.apply(replacements);
+        body.compact();
+        unit.module.functions[id].body = body;
+    }
+}
+
+/// `noinline` is respected unless the callee waits for other threads, which would otherwise cost each thread a stack.
+fn is_wanted(unit: &Unit, graph: &CallGraph, id: FuncId) -> bool {
+    let callee = &unit.module.functions[id];
+    let is_forbidden = callee.attributes.opaque || callee.attributes.inlining == Some(Inlining::Never);
+    // A large value is held by its address, which only a call keeps apart from the memory that it came from.
+    let mut types = callee.signature.param_types().chain([callee.result()]);
+    let spills = types.any(|ty| crate::convention::is_large(&unit.module.types, ty));
+    let is_possible = !callee.is_extern() && !callee.signature.variadic && !graph.is_recursive(id) && !spills;
+    is_possible && (!is_forbidden || unit.needs(id).contains(Needs::WAITS))
+}

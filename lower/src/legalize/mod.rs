@@ -1,0 +1,95 @@
+//! Legalization: the passes from IR to IR that leave only instructions which a back end can translate one at a time.
+
+mod aggregates;
+mod build;
+mod checks;
+mod cpu;
+mod halves;
+mod hidden;
+mod launches;
+mod noalias;
+mod objects;
+mod prints;
+mod record;
+mod storage;
+mod throws;
+mod unit;
+
+pub(crate) use storage::align_at;
+pub(crate) use unit::Unit;
+
+use crate::device::Split;
+use irc_ir::{Diagnostic, Errors, Severity, Side, keywords};
+
+macro_rules! passes {
+    ($($variant:ident $word:literal $run:path, $summary:literal;)*) => {
+        keywords! {
+            /// One of the passes of legalization. They always run in this order.
+            LegalizePass { $(#[doc = $summary] $variant = $word,)* }
+        }
+
+        impl LegalizePass {
+            /// What the pass does, in one line.
+            pub fn summary(self) -> &'static str {
+                match self { $(LegalizePass::$variant => $summary,)* }
+            }
+
+            fn run(self, unit: &mut Unit) {
+                match self { $(LegalizePass::$variant => $run(unit),)* }
+            }
+        }
+    };
+}
+
+passes! {
+    Checks "checks" checks::expand, "Turns the checks of divisions and array indices into branches to a throw.";
+    Halves "halves" halves::widen, "Computes f16 and bf16 in wider floats, where the target cannot be trusted to.";
+    Objects "objects" objects::allocate, "Gives each new object a stack slot, or memory from the allocator.";
+    Aggregates "aggregates" aggregates::move_to_memory, "Puts large aggregates, and arrays with a variable index, in memory.";
+    Noalias "noalias" noalias::drop_where_shared, "Drops noalias from the functions that synchronize with other threads.";
+    InlineKernels "inline-kernels" cpu::inline_callees, "Inlines what the cpu device's kernels call.";
+    HiddenParameters "hidden-parameters" hidden::add_parameters, "Passes the state and the thread's record to the device code that needs them.";
+    Vectorize "vectorize" cpu::vectorize, "Runs the threads of the cpu device's kernels as the lanes of vectors.";
+    Barriers "barriers" cpu::make_loops, "Splits the cpu device's kernels at barriers, and loops over each block's threads.";
+    Launches "launches" launches::call_runtime, "Turns launches, copies and device allocations into calls of the runtime.";
+    Prints "prints" prints::widen_operands, "Gives print only the operands that printf takes.";
+    ThrowEdges "throw-edges" throws::add_edges, "Ends the block at each call that may throw, with an edge to a handler.";
+    Throws "throws" throws::propagate, "Turns throws and handlers into stores, tests and returns.";
+}
+
+impl LegalizePass {
+    /// Whether the interpreter can run a module for the `cpu` device after this pass. The others leave kernels between
+    /// two calling conventions.
+    pub fn leaves_a_program(self) -> bool {
+        self < LegalizePass::HiddenParameters || self == LegalizePass::Throws
+    }
+}
+
+/// Legalizes one side of a module, and shows it to `watch` after each pass.
+pub(crate) fn run<'s>(
+    split: &'s Split<'s>,
+    side: Side,
+    watch: &mut dyn FnMut(LegalizePass, &Unit),
+) -> Result<Unit<'s>, Errors> {
+    let mut unit = Unit::new(split, side);
+    for &pass in LegalizePass::ALL {
+        pass.run(&mut unit);
+        if !unit.errors.is_empty() {
+            return Err(unit.errors.into());
+        }
+        if split.options.verify_each || cfg!(debug_assertions) {
+            irc_ir::verify(&unit.module).map_err(|errors| blame(pass, errors))?;
+        }
+        watch(pass, &unit);
+    }
+    Ok(unit)
+}
+
+fn blame(pass: LegalizePass, errors: Errors) -> Errors {
+    let blamed = |error: &Diagnostic| Diagnostic {
+        severity: Severity::Internal,
+        message: format!("pass `{pass}` broke the module: {}", error.message),
+        ..error.clone()
+    };
+    errors.iter().map(blamed).collect::<Vec<_>>().into()
+}

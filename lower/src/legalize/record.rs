@@ -1,0 +1,32 @@
+//! The record that tells a thread of the `cpu` or `ve` device which one it is. On a GPU, its first field serves as the
+//! launch's failure. `irc.Thread` in the runtime has the same layout.
+
+use super::build::Builder;
+use irc_ir::{Axis, ThreadQuery, Type, Value};
+
+/// The site of a throw comes first, and three words for each [`ThreadQuery`] follow.
+fn offset(query: ThreadQuery, axis: Axis) -> u64 {
+    8 * (1 + 3 * query as u64 + axis as u64)
+}
+
+const SHARED_MEMORY: u64 = 8 * 13;
+
+impl Builder {
+    pub fn read_query(&mut self, record: Value, query: ThreadQuery, axis: Axis) -> Value {
+        let field = self.inside(record, offset(query, axis));
+        self.load(Type::I64, field)
+    }
+
+    pub fn read_shared_memory(&mut self, record: Value) -> Value {
+        let field = self.inside(record, SHARED_MEMORY);
+        self.load(Type::PTR, field)
+    }
+
+    /// Makes the record that of the thread with these ids, for a callee or a throw to find there.
+    pub fn write_thread_ids(&mut self, record: Value, ids: [Value; 3]) {
+        for (&axis, id) in Axis::ALL.iter().zip(ids) {
+            let field = self.inside(record, offset(ThreadQuery::ThreadId, axis));
+            self.store(field, id);
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! The way from an optimized module to LLVM text: validation, legalization, and then emission.
+
+use crate::device::Split;
+use crate::legalize::{self, LegalizePass};
+use crate::{LowerOptions, Manifest, program};
+use irc_ir::{Diagnostic, Errors, Module, Side};
+use irc_opt::Remark;
+
+/// Writes what the roots of a resolved module reach on one side as LLVM text, which LLVM 19 and later read.
+pub fn lower(module: &Module, options: &LowerOptions) -> Result<String, Errors> {
+    program::write(&legalize::run(&Split::new(module, options)?, options.side, &mut |_, _| {})?)
+}
+
+/// One side of a module, in only those instructions that a back end translates one at a time.
+#[derive(Debug)]
+pub struct Legalized {
+    /// It has the parts of irc's runtime that it calls. For the `cpu` device, the interpreter can run it.
+    pub module: Module,
+    /// How each kernel of the `cpu` device runs.
+    pub remarks: Vec<Remark>,
+}
+
+/// Runs the passes that [`lower`] starts with, and shows `watch` the module after each of those that are `watched`.
+pub fn legalize(
+    module: &Module,
+    options: &LowerOptions,
+    watched: &[LegalizePass],
+    mut watch: impl FnMut(LegalizePass, Module),
+) -> Result<Legalized, Errors> {
+    let split = Split::new(module, options)?;
+    let unit = legalize::run(&split, options.side, &mut |pass, unit| {
+        if watched.contains(&pass) {
+            watch(pass, unit.snapshot());
+        }
+    })?;
+    Ok(Legalized { module: unit.snapshot(), remarks: unit.remarks })
+}
+
+/// All that lowering has to say of a module.
+#[derive(Debug)]
+pub struct Lowered {
+    /// What [`lower`] gives.
+    pub text: String,
+    /// If that is the host's half, and the module has one for an accelerator too, the latter.
+    pub device_text: Option<String>,
+    /// What [`manifest`](crate::manifest) gives.
+    pub manifest: Manifest,
+    /// The warnings of [`validate`](crate::validate).
+    pub warnings: Vec<Diagnostic>,
+    /// Those of [`legalize`].
+    pub remarks: Vec<Remark>,
+}
+
+/// Does the work that [`lower`], [`manifest`](crate::manifest) and [`validate`](crate::validate) share just once.
+pub fn lower_in_full(module: &Module, options: &LowerOptions) -> Result<Lowered, Errors> {
+    let split = Split::new(module, options)?;
+    let write = |side| {
+        let unit = legalize::run(&split, side, &mut |_, _| {})?;
+        Ok::<_, Errors>((program::write(&unit)?, unit.remarks))
+    };
+    let has_other_half =
+        options.side == Side::Host && !split.target.is_host() && split.device.symbols().next().is_some();
+    let device_text = has_other_half.then(|| write(Side::Device)).transpose()?.map(|(text, _)| text);
+    let (text, remarks) = write(options.side)?;
+    Ok(Lowered { text, device_text, remarks, warnings: split.warnings(), manifest: split.manifest })
+}
