@@ -94,7 +94,8 @@ impl CallGraph {
 
     /// Whether a function can reach itself by direct calls.
     pub fn is_recursive(&self, id: FuncId) -> bool {
-        self.components[self.component[id]].len() > 1 || self.callees[id].contains(&id)
+        let shorter = std::cmp::min_by_key(&self.callees[id], &self.callers[id], |list| list.len());
+        self.components[self.component[id]].len() > 1 || shorter.contains(&id)
     }
 }
 

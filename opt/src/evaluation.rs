@@ -1,9 +1,13 @@
 //! Which calls are run at compile time, within what budget, and what came of each.
 
 use crate::context::Context;
+use crate::edit::is_number;
 use crate::{EvalMode, OptOptions};
 use irc_analysis::{CallGraph, Evaluator, Limits, Stop, StopKind, Summaries, Weakened};
-use irc_ir::{Address, Arena, Constant, Effect, EffectSet, FuncId, Module, Op, OrderedSet, StrId, Value};
+use irc_ir::{
+    Address, Arena, Block, Constant, Effect, EffectSet, ExitKind, FuncId, Function, Inlining, Module, Op, OrderedSet,
+    StrId, Value,
+};
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
 
@@ -13,6 +17,9 @@ const MODULE_BUDGET: u64 = 10;
 const MODULE_BYTES: u64 = 256 << 20;
 /// What a call is given however much has been spent, so that cheap calls always fold.
 const LEAST_FUEL: u64 = 10_000;
+/// A function with a longer chain of calls below it is not run as it was written, if its optimized body gives the result
+/// at once. Each link of such a chain may be evaluated, and running all that lies below each would take quadratic time.
+const DEEPEST_RUN_AGAIN: u32 = 32;
 
 /// How a run that ended got there.
 pub(crate) struct Run {
@@ -37,6 +44,8 @@ pub(crate) struct Original {
     /// An overlay that it can reach and that is not `consistent_overlay`.
     pub plain_overlay: Option<FuncId>,
     pub callees: Vec<FuncId>,
+    /// The length of the longest chain of calls from it, where a cycle counts once.
+    height: u32,
 }
 
 pub(crate) struct Evaluations {
@@ -79,11 +88,16 @@ impl Evaluations {
                 component.iter().for_each(|&id| plain_overlay[id] = found);
             }
         }
+        let mut heights = module.functions.table(0);
+        for (height, wave) in (0..).zip(graph.waves()) {
+            wave.into_iter().flat_map(|position| &graph.components[position]).for_each(|&id| heights[id] = height);
+        }
         let original = |(id, function): (FuncId, &irc_ir::Function)| Original {
             id,
             promises: function.attributes.promises,
             plain_overlay: plain_overlay[id],
             callees: graph.callees[id].clone(),
+            height: heights[id],
         };
         Self {
             evaluator: Evaluator::new(module, summaries, Limits::EVALUATION, options.externs.clone()),
@@ -168,11 +182,44 @@ impl Context {
         }
     }
 
+    /// The result of a function that has been optimized down to a little arithmetic, which inlining would fold anyway.
+    fn apply_formula(&self, callee: FuncId, args: &[Constant]) -> Option<Constant> {
+        const LARGEST: usize = 8;
+        let Function { body, attributes, .. } = &self.module.functions[callee];
+        if body.blocks.len() != 1
+            || body.size() > LARGEST
+            || attributes.opaque
+            || attributes.inlining == Some(Inlining::Never)
+        {
+            return None;
+        }
+        let bits = |(&param, arg): (&Value, &Constant)| {
+            if let Constant::Bits(bits) = *arg { Some((param, bits)) } else { None }
+        };
+        let mut known: FxHashMap<Value, u64> = body.params().iter().zip(args).filter_map(bits).collect();
+        for value in body.insts() {
+            let ((math, args), mut operands) = (body.as_math(value)?, [0; 3]);
+            for (operand, &arg) in operands.iter_mut().zip(args) {
+                *operand = body.as_bits(arg).or_else(|| known.get(&arg).copied())?;
+            }
+            known.insert(value, math.apply(body.ty(args[0]), body.ty(value), operands)?);
+        }
+        let exit = &body[Block::ENTRY].exit;
+        let result = exit.operand.filter(|&result| exit.kind == ExitKind::Return && is_number(body.ty(result)))?;
+        body.as_bits(result).or_else(|| known.get(&result).copied()).map(Constant::Bits)
+    }
+
     pub fn evaluate(&mut self, callee: FuncId, args: Vec<Constant>) -> Arc<Verdict> {
         let key = match self.recall(callee, args) {
             Ok(known) => return known,
             Err(key) => key,
         };
+        if self.evaluations.originals[key.0].height > DEEPEST_RUN_AGAIN
+            && let Some(result) = self.apply_formula(callee, &key.1)
+        {
+            let run = Run { steps: self.module.functions[callee].body.size() as u64, stood_in_for: Vec::new() };
+            return self.evaluations.memo.entry(key).or_insert(Arc::new(Verdict::Returns(result, run))).clone();
+        }
         let (state, options, id) = (&mut self.evaluations, &self.options, key.0);
         // A function whose calls keep running out gets less each time, so that it does not starve the others.
         let exhaustions = state.exhaustions.get(&id).copied().unwrap_or(0);

@@ -48,6 +48,7 @@ fn damaged_input_is_imported_or_refused_with_a_place() {
         include_str!("import/accepted/control.ll"),
         include_str!("import/accepted/data.ll"),
         include_str!("import/accepted/memory.ll"),
+        include_str!("import/accepted/vectors.ll"),
     ];
     let split = |text: &'static str| text.split_inclusive([' ', '\n', '(']).collect::<Vec<_>>();
     let strays = ["", "é", "\"", "i1 ", "i200 ", "float ", "void ", "99999999999999999999 ", "\n"];

@@ -1,12 +1,15 @@
 //! Which method a call picks.
 
 use super::Tables;
+use super::ancestry::Ancestry;
 use super::candidates::Candidates;
 use irc_ir::{
     Body, Callee, Diagnostic, FuncId, Function, Late, Module, Name, Op, Place, Side, TableId, Type, TypeKind, Types,
     Value,
 };
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use std::cell::OnceCell;
 
 /// An overlay table, or `None` for the base table.
 pub(super) type Layer = Option<TableId>;
@@ -34,18 +37,39 @@ struct MethodSet {
 pub(super) struct MethodSets {
     sets: FxHashMap<(Name, Layer), MethodSet>,
     added: Vec<FuncId>,
+    /// The tables in which each name has methods.
+    homes: FxHashMap<Name, SmallVec<[Layer; 2]>>,
+    ancestry: OnceCell<Ancestry>,
 }
 
 impl MethodSets {
     pub fn add(&mut self, source: &Module, id: FuncId) {
         let method = &source.functions[id];
-        let set = self.sets.entry((method.name, method.overlay)).or_default();
+        let set = self.sets.entry((method.name, method.overlay)).or_insert_with(|| {
+            self.homes.entry(method.name).or_default().push(method.overlay);
+            MethodSet::default()
+        });
         if method.type_params.is_empty() && !method.signature.variadic {
             set.exact.insert(method.signature.param_types().collect(), id);
         } else {
             set.general.add(&source.types, id, method);
         }
         self.added.push(id);
+    }
+
+    pub fn ancestry(&self, source: &Module) -> &Ancestry {
+        self.ancestry.get_or_init(|| Ancestry::new(source))
+    }
+
+    /// The tables that a look-up of a name tries, in order. It may leave out those with no method of that name.
+    fn layers_for(&self, source: &Module, top: Layer, name: Name) -> SmallVec<[Layer; 4]> {
+        let (ancestry, homes) = (self.ancestry(source), self.homes.get(&name).map_or(&[][..], |homes| homes));
+        if homes.len() > ancestry.depth(top) as usize {
+            return layers(source, top).collect();
+        }
+        let mut found: SmallVec<_> = homes.iter().copied().filter(|&home| ancestry.leads_to(top, home)).collect();
+        found.sort_unstable_by_key(|&home| std::cmp::Reverse(ancestry.depth(home)));
+        found
     }
 
     pub fn look_up(
@@ -56,7 +80,8 @@ impl MethodSets {
         callee: &Callee,
         args: &[Type],
     ) -> Result<Choice, Failure> {
-        for set in layers(source, top).filter_map(|layer| self.sets.get(&(callee.name, layer))) {
+        let tried = self.layers_for(source, top, callee.name);
+        for set in tried.into_iter().filter_map(|layer| self.sets.get(&(callee.name, layer))) {
             if let Some(&method) = set.exact.get(args).filter(|_| callee.type_args.is_empty()) {
                 return Ok(Choice { method, type_args: Vec::new() });
             }

@@ -1,6 +1,8 @@
 //! Resolution: from methods and tables to the instances that the roots reach.
 
+mod ancestry;
 mod candidates;
+mod census;
 mod constants;
 mod dispatch;
 mod entry;
@@ -12,7 +14,7 @@ pub use entry::{Bindings, resolve_entry};
 pub use explore::{Call, Exploration, Item, ItemId, Reached, explore};
 pub use lint::lint_overlays;
 
-use dispatch::{Choice, Layer, Methods, Site, layers};
+use dispatch::{Choice, Layer, Methods, Site};
 use irc_ir::{
     Arena, Body, Bound, Callee, Device, Diagnostic, Errors, FuncId, Function, GlobalId, Handle, Instance, Linkage, Loc,
     Module, Op, OrderedMap, OrderedSet, Side, Symbol, TableId, TableScope, Type, TypeKind, Value,
@@ -177,7 +179,7 @@ impl<'m> Resolver<'m> {
     fn roots(&mut self) {
         for (id, root) in self.source.functions.iter().filter(|(id, _)| self.source.is_root(*id)) {
             let side = if root.kernel || root.device { Side::Device } else { Side::Host };
-            if !layers(self.source, self.tables.of(side)).any(|layer| layer == root.overlay) {
+            if !self.methods.sets.ancestry(self.source).leads_to(self.tables.of(side), root.overlay) {
                 continue;
             }
             let Some(instance) = self.in_force(id, side, root.loc) else { continue };
@@ -247,7 +249,7 @@ impl<'m> Resolver<'m> {
             type_args,
             side,
             overlay: method.overlay.map(|table| self.source.tables[table].name),
-            table_depth: layers(self.source, method.overlay).count() as u32 - 1,
+            table_depth: self.methods.sets.ancestry(self.source).depth(method.overlay),
             consistent_overlay: method.attributes.consistent_overlay,
             shadows: None,
         };
@@ -267,11 +269,16 @@ impl<'m> Resolver<'m> {
     /// Goes depth first, so that instances whose types grow without end meet the limit on nesting soon.
     fn drain(&mut self) {
         while let Some(id) = self.next_pending().filter(|_| self.errors.len() < MAX_ERRORS) {
-            let before = self.errors.len();
+            let (before, were_few) = (self.errors.len(), self.instances.len() < census::COUNT_FROM);
             self.fill(id);
-            if self.module.functions.len() > MAX_INSTANCES {
+            let excess = match self.instances.len() {
+                count if count > MAX_INSTANCES => Some(self.instances[id.index()].method),
+                count if count >= census::COUNT_FROM && were_few => self.find_excess(),
+                _ => None,
+            };
+            if let Some(method) = excess {
                 let message = format!("too many instances: the limit is {MAX_INSTANCES}");
-                self.errors.push(self.module.error(self.module.functions[id].loc, message));
+                self.errors.push(self.source.error(self.source.functions[method].loc, message));
                 self.pending.clear();
             }
             if self.errors.len() > before {

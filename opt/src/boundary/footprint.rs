@@ -110,21 +110,25 @@ pub(super) struct Footprint {
 }
 
 impl Footprint {
-    /// Each root with the start and size of bytes in it that have all been written once every thread has returned.
-    pub fn overwritten(&self) -> impl Iterator<Item = (Root, Sum, Sum)> {
-        self.touches.iter().filter(|touch| touch.kind == Use::Write).filter_map(|touch| {
-            let (offset, size) = (touch.pointer.offset.as_ref()?, touch.size?);
-            if touch.reach == Reach::All && self.shape.is_single_thread() {
-                return Some((touch.pointer.root, offset.clone(), Sum::constant(size)));
-            }
-            let spread = self.shape.spread(offset).filter(|spread| spread.stride == size)?;
-            let count = match &touch.reach {
-                Reach::All => self.shape.threads.clone(),
-                Reach::Guarded(guard) if guard.number == *spread.number => self.shape.threads_below(&guard.limit)?,
-                _ => return None,
-            };
-            Some((touch.pointer.root, spread.start, count.scaled(size)))
-        })
+    /// The start and size of each range in a root whose bytes have all been written once every thread has returned.
+    pub fn overwritten(&self, root: Root) -> impl Iterator<Item = (Sum, Sum)> {
+        self.touches.iter().filter(move |touch| touch.kind == Use::Write && touch.pointer.root == root).filter_map(
+            |touch| {
+                let (offset, size) = (touch.pointer.offset.as_ref()?, touch.size?);
+                if touch.reach == Reach::All && self.shape.is_single_thread() {
+                    return Some((offset.clone(), Sum::constant(size)));
+                }
+                let spread = self.shape.spread(offset).filter(|spread| spread.stride == size)?;
+                let count = match &touch.reach {
+                    Reach::All => self.shape.threads.clone(),
+                    Reach::Guarded(guard) if guard.number == *spread.number => {
+                        self.shape.threads_below(&guard.limit)?
+                    }
+                    _ => return None,
+                };
+                Some((spread.start, count.scaled(size)))
+            },
+        )
     }
 
     /// Whether two accesses by launches of this shape can share a byte only within one thread.

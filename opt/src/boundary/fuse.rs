@@ -57,6 +57,8 @@ fn fuse_pairs(context: &mut Context, id: FuncId) -> bool {
         context.announce(Pass::Fuse, id, Decision::removed(first.value, "the next launch does its work too"));
         fuse(context, id, first, second);
     }
+    let gone = OrderedSet::from_iter(pairs.iter().map(|(first, _)| first.value));
+    context.module.functions[id].body.retain_insts(|value| !gone.contains(&value));
     !pairs.is_empty()
 }
 
@@ -151,6 +153,7 @@ fn work_between(host: &Host, (first, early): &Traced, second: Value) -> Option<O
     })
 }
 
+/// Makes the second launch do the work of both.
 fn fuse(context: &mut Context, id: FuncId, first: &Launch, second: &Launch) {
     let (module, args) = (&context.module, joint_arguments(first, second));
     let (host, mut body) = (&module.functions[id].body, Body::default());
@@ -174,5 +177,4 @@ fn fuse(context: &mut Context, id: FuncId, first: &Launch, second: &Launch) {
     };
     let kernel = context.derive(second.kernel, fused);
     context.relaunch(id, &Launch { kernel, args: args.into_iter().collect(), ..second.clone() });
-    context.module.functions[id].body.retain_insts(|value| value != first.value);
 }

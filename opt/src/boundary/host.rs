@@ -7,7 +7,12 @@ use crate::context::Context;
 use crate::edit::always_continues;
 use irc_analysis::{Aliasing, Facts, Location, Overlap};
 use irc_ir::{Arena, Block, Body, Cfg, Dominators, Effect, FuncId, Geometry, Linkage, Op, OrderedMap, Value};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+/// There is a search for each copy and for each buffer that a launch writes, so without a bound a function with thousands
+/// of those would take quadratic time. They share these steps, but each gets at least the second number.
+const STEPS_OF_ALL_SEARCHES: usize = 200_000;
+const LEAST_STEPS: usize = 128;
 
 /// Some bytes of the host or of the device.
 pub(super) struct Region {
@@ -61,6 +66,10 @@ pub(super) struct Host<'a> {
     pub homes: Arena<Value, Block>,
     pub launches: OrderedMap<Value, (Launch, Footprint)>,
     pub transfers: OrderedMap<Value, Transfer>,
+    /// How many instructions one search along the paths may look at.
+    pub search_budget: usize,
+    /// Where in its block each instruction stands.
+    positions: Arena<Value, u32>,
     aliasing: Aliasing<'a>,
     /// The allocations that only this function's own copies and launches can reach.
     private: FxHashSet<Value>,
@@ -86,12 +95,16 @@ impl<'a> Host<'a> {
             matches!(inst.op, Op::ToDevice | Op::ToHost).then(|| (value, Transfer { target: end(0), source: end(1) }))
         };
         let is_entered = |other: FuncId| module.is_root(other) || context.graph.address_taken[other];
+        let mut positions = body.values.table(0);
+        body.blocks.values().flat_map(|data| (0..).zip(&data.insts)).for_each(|(at, &value)| positions[value] = at);
         let mut host = Self {
             context,
             body,
             dominators: Dominators::new(body, &cfg),
             cfg,
             homes: body.homes(),
+            positions,
+            search_budget: 0,
             launches: Launch::all_in(body).into_iter().map(traced).collect(),
             transfers: body.insts().filter_map(transfer).collect(),
             aliasing,
@@ -102,6 +115,8 @@ impl<'a> Host<'a> {
                 && module.functions.keys().all(|other| other == id || !is_entered(other)),
         };
         (host.private, host.within_limits) = (host.find_private(), host.find_within_limits());
+        let searches = host.transfers.len() + host.launches.values().map(|(_, it)| it.touches.len()).sum::<usize>();
+        host.search_budget = (STEPS_OF_ALL_SEARCHES / (1 + searches)).max(LEAST_STEPS);
         host
     }
 
@@ -129,13 +144,16 @@ impl<'a> Host<'a> {
 
     fn find_within_limits(&self) -> FxHashSet<Value> {
         let facts = Facts::new(self.body, &self.cfg, &self.dominators);
-        let launches = || self.launches.values().map(|(launch, _)| launch);
+        // A launch is within the limits if one with the same sizes has passed. Launches come in reverse postorder.
+        let mut latest_unchecked = FxHashMap::default();
         let is_within = |launch: &&Launch| {
             let most = launch.sizes.map(|size| facts.range(size, self.homes[launch.value]).umax as i64);
-            Geometry::new(most).is_some()
-                || launches().any(|other| other.sizes == launch.sizes && self.precedes(other.value, launch.value))
+            let repeats = latest_unchecked.get(&launch.sizes).is_some_and(|&other| self.precedes(other, launch.value));
+            let is_within = repeats || Geometry::new(most).is_some();
+            latest_unchecked.extend((!is_within).then_some((launch.sizes, launch.value)));
+            is_within
         };
-        launches().filter(is_within).map(|launch| launch.value).collect()
+        self.launches.values().map(|(launch, _)| launch).filter(is_within).map(|launch| launch.value).collect()
     }
 
     /// Whether every path to the second instruction passes the first.
@@ -149,7 +167,7 @@ impl<'a> Host<'a> {
     }
 
     pub fn position(&self, value: Value) -> usize {
-        self.body[self.homes[value]].insts.iter().position(|&inst| inst == value).unwrap_or(0)
+        self.positions[value] as usize
     }
 
     pub fn is_private(&self, root: Root) -> bool {
@@ -229,22 +247,22 @@ impl<'a> Host<'a> {
 
     /// Whether nothing is left of what the region held, once the instruction has returned.
     pub fn overwrites(&self, value: Value, region: &Region) -> bool {
-        let allocated = match region.root {
+        let allocated = || match region.root {
             Root::Global(id) => self.context.module.extent(irc_ir::Symbol::Global(id)).map(|e| Sum::constant(e.size)),
             root => self.allocation(root).map(|buffer| Sum::of(self.body, self.body[buffer].args[0])),
         };
-        let whole = allocated.map(|size| (Sum::default(), size));
+        let is_whole = |(start, size): &(Sum, Sum)| *start == Sum::default() && allocated().as_ref() == Some(size);
         let covers = |written: &Region| {
             written.root == region.root
                 && written.root != Root::Object
-                && (region.start_within(written).is_some() || (whole.is_some() && written.extent == whole))
+                && (region.start_within(written).is_some() || written.extent.as_ref().is_some_and(is_whole))
         };
         match self.body[value].op {
             Op::ToDevice | Op::ToHost => covers(&self.transfers[&value].target),
             Op::DeviceFree => self.root_of(self.body[value].args[0]) == region.root,
             Op::Launch(kernel, _) if !self.body.ty(value).is_value() || self.has(kernel, Effect::Nothrow) => {
-                let mut written = self.launches[&value].1.overwritten();
-                written.any(|(root, start, size)| covers(&Region { root, extent: Some((start, size)), on_host: None }))
+                let mut written = self.launches[&value].1.overwritten(region.root);
+                written.any(|extent| covers(&Region { root: region.root, extent: Some(extent), on_host: None }))
             }
             _ => false,
         }

@@ -73,7 +73,7 @@ pub(super) fn parameters_fit(module: &Module, types: impl Iterator<Item = Type>)
 /// The block of an instruction, and its position there.
 pub(super) fn position_of(body: &Body, value: Value) -> (Block, usize) {
     let mut places = body.blocks.iter().filter_map(|(block, data)| {
-        data.insts.iter().position(|&inst| inst == value).map(|position| (block, position))
+        data.insts.iter().rposition(|&inst| inst == value).map(|position| (block, position))
     });
     places.next().unwrap_or((Block::ENTRY, 0))
 }

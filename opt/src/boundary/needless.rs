@@ -9,18 +9,20 @@ use crate::context::Context;
 use crate::passes::tidy::tidy;
 use crate::{Pass, RemarkKind};
 use irc_ir::{Effect, Exit, FuncId, Inst, Math, Name, Op, Type, Value};
+use rustc_hash::FxHashSet;
 
 /// No device has this many bytes.
 const IMPOSSIBLE_SIZE: u64 = 1 << 40;
+/// Each round removes one link of a chain of unread writers, and looks at the whole function.
+const MOST_ROUNDS: usize = 16;
 
 pub(crate) fn drop_needless(context: &mut Context) -> bool {
     let mut changed = false;
     for id in hosts(&context.module) {
         changed |= settle_outcomes(context, id);
         // A copy that makes another one a repeat may itself be unread, so the two kinds never go together.
-        while remove(context, id, repeated_copies) || remove(context, id, unread_writers) {
-            changed = true;
-        }
+        let mut round = || remove(context, id, repeated_copies) || remove(context, id, unread_writers);
+        changed |= (0..MOST_ROUNDS).take_while(|_| round()).count() > 0;
         changed |= drop_unread_stores(context, id);
     }
     changed
@@ -28,20 +30,23 @@ pub(crate) fn drop_needless(context: &mut Context) -> bool {
 
 /// A launch whose kernel cannot throw gives `true`.
 fn settle_outcomes(context: &mut Context, id: FuncId) -> bool {
-    let (body, mut changed) = (&mut context.module.functions[id].body, false);
+    let (body, mut outcomes) = (&mut context.module.functions[id].body, FxHashSet::default());
     for Launch { value, kernel, .. } in Launch::all_in(body) {
         if body.ty(value).is_value() && context.summaries[kernel].has(Effect::Nothrow) {
-            let success = body.constant(Type::BOOL, 1);
-            body.map_uses(|used| if used == value { success } else { used });
-            (body[value].ty, context.stale[id], changed) = (Type::VOID, true, true);
+            outcomes.insert(value);
+            (body[value].ty, context.stale[id]) = (Type::VOID, true);
             body.set_name(value, Name::NONE);
         }
     }
-    changed
+    if !outcomes.is_empty() {
+        let success = body.constant(Type::BOOL, 1);
+        body.map_uses(|used| if outcomes.contains(&used) { success } else { used });
+    }
+    !outcomes.is_empty()
 }
 
 fn remove(context: &mut Context, id: FuncId, decide: fn(&Host) -> Vec<Decision>) -> bool {
-    let mut doomed = Vec::new();
+    let mut doomed = FxHashSet::default();
     for decision in decide(&Host::new(context, id)) {
         doomed.extend((decision.kind == RemarkKind::Removed).then_some(decision.value));
         context.announce(Pass::Needless, id, decision);
@@ -135,6 +140,9 @@ pub(crate) fn drop_unused_buffers(context: &mut Context) -> bool {
         let unused: Vec<Value> = body.insts().filter(|&v| body[v].op == Op::DeviceAlloc && uses[v] == 0).collect();
         for &buffer in &unused {
             context.announce(Pass::UnusedBuffers, id, Decision::removed(buffer, "nothing uses the buffer"));
+        }
+        // From the last, so that each instruction moves to another block only once.
+        for &buffer in unused.iter().rev() {
             let error = context.module.intern_string(b"OutOfMemory");
             let body = &mut context.module.functions[id].body;
             let (loc, operands) = (body[buffer].loc, [body[buffer].args[0], body.constant(Type::I64, IMPOSSIBLE_SIZE)]);
@@ -142,11 +150,13 @@ pub(crate) fn drop_unused_buffers(context: &mut Context) -> bool {
             let fits = body.append(before, Inst::new(Op::Math(Math::Ult), Type::BOOL, &operands, loc));
             body[before].exit = Exit::branch(fits, rest.into(), failure.into(), loc);
             body[failure].exit = Exit::throw(error, loc);
-            let frees = body.insts().filter(|&value| body[value].args.contains(&buffer));
-            let doomed: Vec<Value> = frees.chain([buffer]).collect();
-            body.retain_insts(|value| !doomed.contains(&value));
         }
         if !unused.is_empty() {
+            let (body, mut doomed) = (&mut context.module.functions[id].body, FxHashSet::from_iter(unused));
+            let frees =
+                Vec::from_iter(body.insts().filter(|&value| body[value].args.iter().any(|arg| doomed.contains(arg))));
+            doomed.extend(frees);
+            body.retain_insts(|value| !doomed.contains(&value));
             context.with_body(id, tidy);
             (context.stale[id], changed) = (true, true);
         }

@@ -4,6 +4,19 @@ use super::footprint::Root;
 use super::host::{Host, Region, Transfer};
 use super::remarks::Obstacle;
 use irc_ir::{Block, EdgeRef, ExitKind, Op, Value};
+use rustc_hash::FxHashSet;
+
+const TOO_FAR: &str = "the function is too large to follow every path from here";
+
+/// The steps that a search has left.
+struct Budget(usize);
+
+impl Budget {
+    fn is_spent_by(&mut self, steps: usize) -> bool {
+        self.0 = self.0.saturating_sub(steps);
+        self.0 == 0
+    }
+}
 
 impl Host<'_> {
     /// Whether running an instruction makes the region's description mean other bytes.
@@ -14,9 +27,13 @@ impl Host<'_> {
     /// What may see the bytes that `writer` leaves in a region. Its own later runs are not counted.
     pub fn next_reader(&self, writer: Value, region: &Region) -> Option<Obstacle> {
         let (body, outlives) = (self.body, self.outlives(region));
-        let (mut seen, mut pending) = (body.blocks.table(false), vec![(self.homes[writer], self.position(writer) + 1)]);
+        let (mut seen, mut pending) = (FxHashSet::default(), vec![(self.homes[writer], self.position(writer) + 1)]);
+        let mut budget = Budget(self.search_budget);
         'paths: while let Some((block, first)) = pending.pop() {
             for &value in &body[block].insts[first..] {
+                if budget.is_spent_by(1) {
+                    return Some(Obstacle::plain(TOO_FAR));
+                }
                 if value != writer && self.reads(value, region) {
                     return Some(self.obstacle(value, "may read what it writes"));
                 }
@@ -35,7 +52,10 @@ impl Host<'_> {
             if outlives && matches!(exit.kind, ExitKind::Return | ExitKind::Throw(_)) {
                 return Some(Obstacle::at(body.origin(exit.loc), "the bytes can be seen once the function has ended"));
             }
-            for next in exit.successors().filter(|&next| !std::mem::replace(&mut seen[next], true)) {
+            if budget.is_spent_by(exit.edges.len()) {
+                return Some(Obstacle::plain(TOO_FAR));
+            }
+            for next in exit.successors().filter(|&next| seen.insert(next)) {
                 if body[next].params.iter().any(|&param| region.depends_on(param)) {
                     return Some(Obstacle::at(body.origin(exit.loc), "it has other bytes on the next trip"));
                 }
@@ -56,9 +76,12 @@ impl Host<'_> {
         assumed: impl Fn(EdgeRef) -> bool,
     ) -> Option<Obstacle> {
         let (body, ends) = (self.body, [&copy.target, &copy.source]);
-        let (mut seen, mut pending) = (body.blocks.table(false), vec![start]);
+        let (mut seen, mut pending, mut budget) = (FxHashSet::default(), vec![start], Budget(self.search_budget));
         'paths: while let Some((block, end)) = pending.pop() {
             for &value in body[block].insts[..end].iter().rev() {
+                if budget.is_spent_by(1) {
+                    return Some(Obstacle::plain(TOO_FAR));
+                }
                 if equalizes(value) {
                     continue 'paths;
                 }
@@ -69,8 +92,11 @@ impl Host<'_> {
             if block == Block::ENTRY || body[block].params.iter().any(|&p| ends.iter().any(|end| end.depends_on(p))) {
                 return Some(Obstacle::plain("no earlier copy has made its ends equal"));
             }
+            if budget.is_spent_by(self.cfg.incoming(block).len()) {
+                return Some(Obstacle::plain(TOO_FAR));
+            }
             for edge in self.cfg.incoming(block).iter().filter(|&&edge| !assumed(edge)) {
-                if !std::mem::replace(&mut seen[edge.from], true) {
+                if seen.insert(edge.from) {
                     pending.push((edge.from, body[edge.from].insts.len()));
                 }
             }

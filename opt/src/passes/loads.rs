@@ -213,6 +213,7 @@ impl Search<'_> {
             match self.scan(access, block, self.accesses.in_block(block).len())? {
                 Some(source) if !sources.contains(&source) => sources.push(source),
                 Some(_) => {}
+                None if self.cfg.incoming(block).len() > self.budget => return Err(Blocked::ByWrite),
                 None => pending.extend(self.cfg.incoming(block).iter().map(|edge| edge.from)),
             }
         }

@@ -147,6 +147,24 @@ fn instances() {
     let calls = types.map(|ty| format!("call @f<{ty}, A, B, C, D, E, F, G>()")).join("\n");
     let main = format!("fn @main() {{ entry: call @f<{}>() ret }}", types.join(", "));
     assert_refused(check(&format!("fn @f<A, B, C, D, E, F, G, H>() {{ entry: {calls} ret }} {main}")), "2097152");
+
+    // Each level doubles the types too. Their bodies would not fit in the memory that the shell allows.
+    let level = |i, j| {
+        format!(
+            "fn @f{i}<T>(%x: T) {{ entry: %a: A<T> = make %x  %b: B<T> = make %x  call @f{j}(%a)  call @f{j}(%b)  ret }}\n"
+        )
+    };
+    let text = String::from_iter((0..30).map(|i| level(i, i + 1)))
+        + "struct A<T> { v: T }  struct B<T> { v: T }  fn @f30<T>(%x: T) { entry: ret }  fn @main() { entry: call @f0(1)  ret }";
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, text).unwrap();
+    let mut shell = std::process::Command::new("sh");
+    shell.args(["-c", r#"ulimit -v 2097152; "$0" check "$1""#]).arg(irc_tests::irc().get_program()).arg(file.path());
+    let output = shell.output().unwrap();
+    assert!(
+        output.status.code() == Some(1) && String::from_utf8_lossy(&output.stderr).contains("2097152"),
+        "{output:?}"
+    );
 }
 
 #[test]

@@ -9,6 +9,9 @@ use smallvec::SmallVec;
 const EFFORT: usize = 40;
 /// The steps that one cell's liveness may take even when all of that is spent.
 const LEAST_STEPS: usize = 40;
+/// How many arguments a function's edges may have: so many for each instruction, and the second in any case.
+const MOST_ARGUMENTS: usize = 16;
+const LEAST_ARGUMENTS: usize = 10_000;
 
 type Blocks = SmallVec<[Block; 4]>;
 
@@ -49,7 +52,7 @@ pub(super) fn meeting_points(
         usage.writers.iter().for_each(|&block| writes[block] = Some(cell));
         stack.extend_from_slice(&usage.readers);
         steps = steps.max(LEAST_STEPS);
-        while let Some(block) = stack.pop_if(|_| steps > 0) {
+        while let Some(block) = stack.pop_if(|&mut block| steps > cfg.incoming(block).len()) {
             if live[block].replace(cell) != Some(cell) {
                 let incoming = cfg.incoming(block);
                 stack.extend(incoming.iter().map(|edge| edge.from).filter(|&from| writes[from] != Some(cell)));
@@ -72,6 +75,30 @@ pub(super) fn meeting_points(
         }
     }
     Some(points)
+}
+
+/// Leaves the dearest slots in memory, if their parameters would take too many arguments. Each parameter takes one on
+/// every edge into its block, so many variables around one large `switch` would make the function quadratically larger.
+pub(super) fn limit_arguments(body: &Body, cfg: &Cfg, slots: &mut Slots, points: &mut Arena<Block, Vec<CellId>>) {
+    let mut costs = slots.cells.table(0);
+    for (block, cells) in points.iter() {
+        cells.iter().for_each(|&cell| costs[cell] += cfg.incoming(block).len());
+    }
+    let present: usize = body.blocks.values().flat_map(|data| &data.exit.edges).map(|edge| edge.args.len()).sum();
+    let mut room = (LEAST_ARGUMENTS + MOST_ARGUMENTS * body.size()).saturating_sub(present);
+    if costs.values().sum::<usize>() <= room {
+        return;
+    }
+    let cost_of = |(id, slot): (_, &super::Slot)| (slot.cells.iter().map(|&cell| costs[cell]).sum::<usize>(), id);
+    let (mut by_cost, mut stays) = (Vec::from_iter(slots.slots.iter().map(cost_of)), slots.cells.table(false));
+    by_cost.sort_unstable();
+    for (cost, id) in by_cost {
+        match room.checked_sub(cost) {
+            Some(left) => room = left,
+            None => slots.slots[id].cells.drain(..).for_each(|cell| stays[cell] = true),
+        }
+    }
+    points.values_mut().for_each(|cells| cells.retain(|&cell| !stays[cell]));
 }
 
 fn usages(module: &Module, body: &Body, cfg: &Cfg, slots: &Slots) -> Arena<CellId, Usage> {

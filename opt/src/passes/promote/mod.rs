@@ -66,7 +66,7 @@ fn promote_slots(module: &Module, body: &mut Body, may_split: bool) -> bool {
     for _ in 0..MOST_ROUNDS {
         let mut found = Slots::find(module, body, &cfg);
         let progress = if found.assign_cells(module, body) {
-            ssa::rename(module, body, &cfg, &found)
+            ssa::rename(module, body, &cfg, &mut found)
         } else {
             may_split && split::split(module, body, &cfg, &found)
         };

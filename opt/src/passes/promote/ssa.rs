@@ -1,6 +1,6 @@
 //! Gives cells block parameters where their values meet, and replaces their loads by what was last stored.
 
-use super::meetings::meeting_points;
+use super::meetings::{limit_arguments, meeting_points};
 use super::{CellId, MOST_SCALARS, Slots};
 use crate::edit::Emitter;
 use irc_ir::{Arena, Block, Body, Cfg, Dominators, Inst, Loc, Math, Module, Name, Op, Replacements, Type, Value};
@@ -43,9 +43,14 @@ struct Renamer<'a> {
 }
 
 /// Returns whether it could.
-pub(super) fn rename(module: &Module, body: &mut Body, cfg: &Cfg, slots: &Slots) -> bool {
+pub(super) fn rename(module: &Module, body: &mut Body, cfg: &Cfg, slots: &mut Slots) -> bool {
     let dominators = Dominators::new(body, cfg);
-    let Some(points) = meeting_points(module, body, cfg, &dominators, slots) else { return false };
+    let Some(mut points) = meeting_points(module, body, cfg, &dominators, slots) else { return false };
+    limit_arguments(body, cfg, slots, &mut points);
+    if slots.slots.values().all(|slot| slot.cells.is_empty()) {
+        return false;
+    }
+    let slots = &*slots;
     let (current, replacements) = (slots.cells.table(None), Replacements::default());
     let mut renamer = Renamer {
         module,

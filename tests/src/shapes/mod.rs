@@ -2,6 +2,8 @@
 //!
 //! Each has a `@main` that prints what it computes from the exported `@input`.
 
+mod device;
+
 use std::fmt::Write;
 
 /// A family of programs.
@@ -25,6 +27,20 @@ pub const SHAPES: &[Shape] = &[
     Shape { name: "methods", write: methods },
     Shape { name: "exhausting", write: exhausting },
     Shape { name: "arrays", write: arrays },
+    Shape { name: "constant_chain", write: constant_chain },
+    Shape { name: "variables", write: variables },
+    Shape { name: "array_updates", write: array_updates },
+    Shape { name: "halves", write: halves },
+    Shape { name: "bounds_checks", write: bounds_checks },
+    Shape { name: "launches", write: device::launches },
+    Shape { name: "buffers", write: device::buffers },
+    Shape { name: "copies", write: device::copies },
+    Shape { name: "launchers", write: device::launchers },
+    Shape { name: "uniform", write: device::uniform },
+    Shape { name: "barriers", write: device::barriers },
+    Shape { name: "device_variables", write: device::device_variables },
+    Shape { name: "tables", write: device::tables },
+    Shape { name: "shared_library", write: device::shared_library },
 ];
 
 fn each(count: usize, mut write: impl FnMut(usize, usize) -> String) -> String {
@@ -238,4 +254,58 @@ fn @pick(%a: [i64; {length}], %i: i64) -> i64 {{\nentry:\n  %v: i64 = get %a, %i
     };
     let end = format!("  %last: i64 = call @pick(%all, %y)\n  %r: i64 = add %x{count}, %last\n  ret %r");
     program(&items, &format!("  %all: [i64; {length}] = load @whole\n{}{end}", each(count, read)))
+}
+
+/// Each link calls the next with a constant, so each of the calls is evaluated.
+fn constant_chain(size: usize) -> String {
+    let link = |i, j| {
+        format!(
+            "fn @g{i}(%x: i64, %y: i64) -> i64 {{\nentry:\n  %r: i64 = call @g{j}({i}, {j})\n  %s: i64 = add %r, %x\n  ret %s\n}}"
+        )
+    };
+    calling(size / 3, link, "  ret %y")
+}
+
+/// Each variable changes in one case of a `switch` in a loop, so all are live on every edge.
+fn variables(size: usize) -> String {
+    let count = size / 6;
+    let slots = each(count, |i, _| format!("  %p{i}: ptr = alloca i64\n  store %p{i}, %x0"));
+    let cases: Vec<String> = (0..count).map(|i| format!("{i}: case{i}")).collect();
+    let arms = each(count, |i, j| {
+        format!(
+            "case{i}:\n  %v{i}: i64 = load %p{i}\n  %w{i}: i64 = add %v{i}, %next\n  store %p{}, %w{i}\n  jump loop(%next)",
+            j % count
+        )
+    });
+    let head = format!("loop(%i: i64):\n  %next: i64 = add %i, 1\n  switch %i, done, [{}]", cases.join(", "));
+    program("", &format!("{slots}  jump loop(%y)\n{head}\n{arms}done:\n  %r: i64 = load %p0\n  ret %r"))
+}
+
+/// Each element of one array value is read and replaced.
+fn array_updates(size: usize) -> String {
+    let (count, ty) = (size / 3, format!("[i64; {}]", size / 3));
+    let step = |i, j| {
+        format!("  %v{i}: i64 = get %a{i}, {i}\n  %w{i}: i64 = add %v{i}, %y\n  %a{j}: {ty} = with %a{i}, {i}, %w{i}")
+    };
+    let body = format!("  %a0: {ty} = load @array\n{}  store @array, %a{count}\n  ret %w0", each(count, step));
+    program(&format!("export global @array: {ty}"), &body)
+}
+
+fn halves(size: usize) -> String {
+    let step = |i, j| format!("  %m{i}: f16 = fmul %h{i}, %scale\n  %h{j}: f16 = fadd %m{i}, {}.5", i % 50);
+    let start = "  %h0: f16 = sitofp %y\n  %scale: f16 = fdiv 1.0, %h0";
+    program("", &format!("{start}\n{}  %r: i64 = fptosi %h{}\n  ret %r", each(size / 2, step), size / 2))
+}
+
+/// Each read is behind a check that may throw, at an index that depends on the read before it.
+fn bounds_checks(size: usize) -> String {
+    let at = "fn @at(%i: i64, %n: i64) -> i64 {\nentry:\n  %ok: bool = ult %i, %n\n  br %ok, read, fail
+read:\n  %p: ptr = offset @memory, i64, %i\n  %v: i64 = load %p\n  ret %v\nfail:\n  throw \"BoundsError\"\n}";
+    let step = |i, j| {
+        format!(
+            "  %i{i}: i64 = add %s{i}, {}\n  %v{i}: i64 = call @at(%i{i}, %x0)\n  %s{j}: i64 = add %s{i}, %v{i}",
+            i % 1000
+        )
+    };
+    program(at, &format!("  %s0: i64 = const %y\n{}  ret %s{}", each(size / 8, step), size / 8))
 }
