@@ -3,7 +3,7 @@
 use crate::Errors;
 use irc_analysis::{Ending, Limits, ResolveOptions, RunReport, StopKind, lint_overlays, resolve};
 use irc_ir::{Diagnostic, EffectSet, Function, Global, Module, Severity};
-use irc_lower::{LowerOptions, validate};
+use irc_lower::{Library, Llvm, LowerOptions, validate};
 use irc_opt::{AsWritten, Level, OptOptions, Optimized};
 
 /// How a module is compiled.
@@ -13,6 +13,10 @@ pub struct Options {
     pub tables: ResolveOptions,
     /// The GPU whose limits [`check`] holds kernels to, if not the default one.
     pub arch: Option<String>,
+    /// The libraries in which [`check`] looks for the `extern`s of a GPU's code.
+    pub libraries: Vec<Library>,
+    /// Tells [`check`] that a GPU's code is linked with other modules later, which may define its `extern`s.
+    pub rdc: bool,
     /// Compile as if no function promised any effect, and no overlay were `consistent_overlay`.
     pub ignore_promises: bool,
     /// The optimizer's settings.
@@ -78,8 +82,12 @@ fn refuse_low_level_forms(module: &Module) -> Result<(), Errors> {
 /// Finds all that would make compiling a module fail. If nothing would, gives the warnings.
 pub fn check(source: &Module, options: &Options) -> Result<Vec<Diagnostic>, Errors> {
     let optimized = optimize(source, options)?;
-    let lowering =
-        LowerOptions { device: options.tables.device, arch: options.arch.clone(), ..LowerOptions::default() };
+    let Options { arch, libraries, rdc, .. } = options.clone();
+    let lowering = LowerOptions { device: options.tables.device, arch, libraries, rdc, ..LowerOptions::default() };
+    // Checking needs no LLVM, but one that is there must know a GPU that was asked for by name.
+    if let (Ok(target), Some(Ok(llvm))) = (lowering.device_target(), lowering.arch.is_some().then(Llvm::load)) {
+        llvm.supports(target).map_err(|error| Diagnostic::error(None, error.to_string()))?;
+    }
     let (errors, warnings): (Vec<_>, Vec<_>) =
         validate(&optimized.module, &lowering).into_iter().partition(|found| found.severity == Severity::Error);
     if errors.is_empty() {

@@ -18,6 +18,7 @@ mod processor;
 mod program;
 mod reach;
 mod runtime;
+mod stack;
 mod stages;
 mod symbols;
 mod syntax;
@@ -30,6 +31,9 @@ pub use link::{LinkError, link_executable};
 pub use llvm::{Emit, Jit, Llvm, LlvmError};
 pub use options::{LowerOptions, OnThrow};
 pub use stages::{Legalized, legalize, lower};
-#[doc(hidden)]
-pub use stages::{Lowered, lower_in_full};
 pub use target::{Arch, Target};
+#[doc(hidden)]
+pub use {
+    llvm::Guard,
+    stages::{Lowered, lower_in_full},
+};

@@ -31,6 +31,9 @@ pub struct LowerOptions {
     pub line_tables: bool,
     /// Lets other modules define the host's exports and its strings too. Linking keeps one of each.
     pub common_data: bool,
+    /// Makes recursive functions that call out of the module probe the stack 32 KiB ahead. It then overflows in the module's
+    /// own code, and not in the C library, which may hold a lock. That matters where the process is to live on.
+    pub probe_ahead: bool,
     /// Verifies the module after each pass of legalization.
     pub verify_each: bool,
 }

@@ -11,6 +11,11 @@ pub fn lower(module: &Module, options: &LowerOptions) -> Result<String, Errors> 
     program::write(&legalize::run(&Split::new(module, options)?, options.side, &mut |_, _| {})?)
 }
 
+/// The LLVM text of an item of the runtime, for this machine.
+pub(crate) fn lower_runtime_item(name: &str) -> Result<String, Errors> {
+    program::write(&legalize::runtime_item(&Split::new(&Module::default(), &LowerOptions::default())?, name))
+}
+
 /// One side of a module, in only those instructions that a back end translates one at a time.
 #[derive(Debug)]
 pub struct Legalized {
@@ -49,6 +54,8 @@ pub struct Lowered {
     pub warnings: Vec<Diagnostic>,
     /// Those of [`legalize`].
     pub remarks: Vec<Remark>,
+    /// Whether the host's code recurses or has large frames, and so should be called under [`Jit::guard`](crate::Jit::guard).
+    pub may_overflow: bool,
 }
 
 /// Does the work that [`lower`], [`manifest`](crate::manifest) and [`validate`](crate::validate) share just once.
@@ -56,11 +63,11 @@ pub fn lower_in_full(module: &Module, options: &LowerOptions) -> Result<Lowered,
     let split = Split::new(module, options)?;
     let write = |side| {
         let unit = legalize::run(&split, side, &mut |_, _| {})?;
-        Ok::<_, Errors>((program::write(&unit)?, unit.remarks))
+        Ok::<_, Errors>((program::write(&unit)?, unit.host_may_overflow(), unit.remarks))
     };
     let has_other_half =
         options.side == Side::Host && !split.target.is_host() && split.device.symbols().next().is_some();
-    let device_text = has_other_half.then(|| write(Side::Device)).transpose()?.map(|(text, _)| text);
-    let (text, remarks) = write(options.side)?;
-    Ok(Lowered { text, device_text, remarks, warnings: split.warnings(), manifest: split.manifest })
+    let device_text = has_other_half.then(|| write(Side::Device)).transpose()?.map(|(text, ..)| text);
+    let (text, may_overflow, remarks) = write(options.side)?;
+    Ok(Lowered { text, device_text, remarks, may_overflow, warnings: split.warnings(), manifest: split.manifest })
 }

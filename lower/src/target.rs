@@ -110,6 +110,15 @@ impl Target {
         ptx.map_or(String::new(), |(_, version)| format!("+ptx{version}"))
     }
 
+    /// The first major version of LLVM that irc can use for it.
+    pub fn oldest_llvm(self) -> u32 {
+        match self.processor() {
+            "sm_103" => 21,
+            "sm_100" | "sm_120" | "gfx950" => 20,
+            _ => 19,
+        }
+    }
+
     pub(crate) fn is_host(self) -> bool {
         matches!(self, Target::Host(_))
     }
@@ -133,6 +142,16 @@ impl Target {
         match self {
             Target::Nvptx64(_) => Some(48 << 10),
             Target::Amdgcn(_) => Some(64 << 10),
+            _ => None,
+        }
+    }
+
+    /// The most bytes that one thread's stack can have.
+    pub(crate) fn stack_limit(self) -> Option<u64> {
+        match self {
+            Target::Nvptx64(_) => Some(512 << 10),
+            // The scratch memory of a wavefront of 64 threads is at most 8,191 KiB.
+            Target::Amdgcn(_) => Some(131_056),
             _ => None,
         }
     }

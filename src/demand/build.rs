@@ -121,6 +121,7 @@ impl Job<'_> {
             llvm: lowered.text,
             device_llvm: lowered.device_text,
             manifest: lowered.manifest,
+            may_overflow: lowered.may_overflow,
             warnings,
             records,
         })

@@ -96,6 +96,7 @@ pub struct Part {
     pub(super) llvm: String,
     pub(super) device_llvm: Option<String>,
     pub(super) manifest: Manifest,
+    pub(crate) may_overflow: bool,
     pub(super) warnings: Vec<Diagnostic>,
     pub(super) records: Vec<Record>,
 }

@@ -2,6 +2,7 @@
 
 use super::{Arguments, Engine, Native};
 use irc_ir::Layout;
+use irc_lower::Guard;
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::fmt;
 use std::marker::PhantomData;
@@ -9,6 +10,8 @@ use std::marker::PhantomData;
 unsafe extern "C" {
     fn fflush(stream: *mut c_void) -> c_int;
 }
+
+const OVERFLOW: &str = "stack overflow: the calls nest too deeply, or their stack slots are too large";
 
 /// A throw that ended a call.
 #[derive(Clone, PartialEq, Eq, Debug)]
@@ -40,9 +43,33 @@ pub(super) struct Code {
     pub take_thrown: Option<Query>,
     pub device_detail: Option<Query>,
     pub prints: bool,
+    /// Only code whose stack may overflow has one.
+    pub guard: Option<Guard>,
 }
 
 impl Code {
+    /// Gives `None` if the stack overflowed.
+    ///
+    /// # Safety
+    /// The code is a C function that takes `A` and gives `R`, and is safe to call with these arguments.
+    unsafe fn run<A: Arguments, R>(&self, args: A) -> Option<R> {
+        struct Job<A, R>(*const c_void, Option<A>, Option<R>);
+        unsafe extern "C" fn run_job<A: Arguments, R>(job: *mut c_void) {
+            // SAFETY: it is the `Job` below, for whose call the caller vouches.
+            unsafe {
+                let Job::<A, R>(code, args, result) = &mut *job.cast();
+                *result = args.take().map(|args| args.pass_to(*code));
+            }
+        }
+        // SAFETY: the caller vouches for the call. The frames that an overflow abandons here have nothing to drop.
+        unsafe {
+            let Some(guard) = self.guard else { return Some(args.pass_to(self.start as *const c_void)) };
+            let mut job = Job(self.start as *const c_void, Some(args), None);
+            guard(run_job::<A, R>, (&raw mut job).cast());
+            job.2
+        }
+    }
+
     /// # Safety
     /// `thrown` is null or a C string.
     unsafe fn conclude(&self, thrown: *const c_char) -> Result<(), Thrown> {
@@ -60,7 +87,8 @@ impl Code {
             buffer.into_iter().for_each(|buffer| *buffer = 0);
             // A launch whose failure the program took as `false` leaves its detail behind.
             let name = text(thrown);
-            let is_of_device = ["KernelException", "LaunchError", "OutOfMemory", "DeviceError"].contains(&&*name);
+            let is_of_device =
+                ["KernelException", "LaunchError", "OutOfMemory", "DeviceError", "StackOverflow"].contains(&&*name);
             Err(Thrown { name, detail: detail.filter(|_| is_of_device) })
         }
     }
@@ -74,7 +102,7 @@ pub struct Function<A, R> {
 }
 
 impl<A: Arguments, R: Native> Function<A, R> {
-    /// Runs it on this thread.
+    /// Runs it on this thread. If that thread's stack overflows, the error is named `StackOverflow`.
     ///
     /// # Safety
     /// The code runs unchecked, so with these arguments it must have no undefined behaviour. A Rust struct among the
@@ -83,8 +111,9 @@ impl<A: Arguments, R: Native> Function<A, R> {
         // SAFETY: the engine has checked the signature, and the caller vouches for the rest. After a throw the result
         // is zeros, which `Native` allows.
         unsafe {
-            let result = args.pass_to(self.code.start as *const c_void);
-            self.code.conclude(self.code.take_thrown.map_or(std::ptr::null(), |take| take())).map(|()| result)
+            let result = self.code.run(args);
+            self.code.conclude(self.code.take_thrown.map_or(std::ptr::null(), |take| take()))?;
+            result.ok_or_else(|| Thrown { name: "StackOverflow".into(), detail: Some(OVERFLOW.into()) })
         }
     }
 

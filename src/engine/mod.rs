@@ -124,12 +124,14 @@ impl Engine {
             .parts()
             .flat_map(|part| part.module().functions.values())
             .any(|function| function.body.insts().any(|inst| function.body[inst].op == Op::Print));
+        let guard =
+            compiled.parts().any(|part| part.may_overflow).then(|| state.jit.guard()).transpose().map_err(failure)?;
         // SAFETY: these are the addresses of code. The runtime's two, which only some modules have, are `Query`s.
         unsafe {
             let query = |name| state.jit.address(name).ok().map(|code| std::mem::transmute::<*mut c_void, Query>(code));
             let (take_thrown, device_detail) = (query("irc_take_thrown"), query("irc_device_detail"));
             let start = std::mem::transmute::<*mut c_void, unsafe extern "C" fn()>(start);
-            Ok(Code { _engine: self.clone(), start, take_thrown, device_detail, prints })
+            Ok(Code { _engine: self.clone(), start, take_thrown, device_detail, prints, guard })
         }
     }
 }

@@ -91,6 +91,10 @@ impl Suite {
         self.add("every operation", &every_operation(), flags);
     }
 
+    pub fn add_random_kernels(&mut self, seeds: std::ops::Range<u64>, flags: &[&str]) {
+        seeds.for_each(|seed| self.add(&format!("random kernel {seed}"), &crate::random_kernels::program(seed), flags));
+    }
+
     /// Adds a C program that runs PTX from clang, compares the results with the host's own, and checks the driver's
     /// answers to mistakes. It has nothing of irc in it, so it tests that the stand-in behaves as NVIDIA's driver does.
     pub fn add_clang_programs(&mut self, stand_in: &Path) {

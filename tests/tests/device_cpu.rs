@@ -3,6 +3,7 @@
 mod device_support;
 
 use device_support::{assert_has, filter, irc_on, kernel_programs, output};
+use irc_tests::native::{emulate_aarch64, interpret};
 use std::process::Command;
 
 #[test]
@@ -61,18 +62,30 @@ fn an_embedder_launches_an_exported_kernel() {
     assert_has(&filter(&mut Command::new(folder.path().join("main")), ""), &["^1 3 KernelException .* DivideError"]);
 }
 
-/// The program brings its own few C functions, so that no cross toolchain has to be installed.
 #[test]
-#[ignore = "needs clang-22, ld.lld-22 and qemu-aarch64"]
-fn threads_wait_for_each_other_on_aarch64() {
-    let library = include_str!("../device/aarch64_libc.c");
-    let program = include_str!("../device/many_blocks.ir");
-    let folder = tempfile::tempdir().unwrap();
-    output(program, &format!("lower --target aarch64 --emit obj -o {}/program.o", folder.path().display()));
-    let flags = ["--target=aarch64-linux-gnu", "-w", "-ffreestanding", "-nostdlib", "-static", "--ld-path=ld.lld-22"];
-    filter(
-        Command::new("clang-22").args(flags).args(["program.o", "-xc", "-", "-o", "main"]).current_dir(&folder),
-        library,
+#[ignore = "needs clang-22, ld.lld-22, qemu-aarch64 and a C library for AArch64"]
+fn kernels_agree_with_the_interpreter_on_aarch64() {
+    for (name, text) in kernel_programs(&["kernels/runs", "device"]).iter().filter(|it| it.1.contains("fn @main")) {
+        let source = irc::parse(&[irc::Source::new("0.ir", text.as_str())]).unwrap();
+        let module = irc::optimize(&source, &irc::Options::default()).unwrap().module;
+        interpret(&module).unwrap().compare(name, emulate_aarch64(&module)).unwrap();
+    }
+}
+
+#[test]
+fn a_remark_says_how_each_kernel_runs() {
+    let text = "
+        export kernel fn @gather(%to: ptr, %from: ptr, %indices: ptr) { entry:
+          %t: i64 = thread_id x  %at: ptr = offset %indices, i64, %t  %i: i64 = load %at
+          %p: ptr = offset %from, f32, %i
+          %x: f32 = load %p
+          %q: ptr = offset %to, f32, %t  store %q, %x  ret }
+        export kernel fn @spin(%flag: ptr) { entry: jump look
+          look: %seen: i32 = atomic_load %flag  %is_set: bool = ne %seen, 0  br %is_set, done, look
+          done: ret }";
+    let said = String::from_utf8(irc_on(text, "lower --cpu x86-64-v3 --target x86_64 --remarks").stderr).unwrap();
+    assert_has(
+        &said,
+        &["@gather runs 16 threads at a time", r"this load is a gather.*:5:", "@spin runs as fibers", "may spin"],
     );
-    assert_eq!(filter(Command::new("qemu-aarch64").arg(folder.path().join("main")), ""), output(program, "run"));
 }

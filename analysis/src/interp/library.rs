@@ -59,6 +59,8 @@ impl State {
             ("mprotect", [T::PTR, T::I64, T::I32], T::I32, false) | ("fflush", [T::PTR], T::I32, false) => {
                 self.set(A, 0)
             }
+            // EAGAIN. Without a key the runtime installs no guard, and the interpreter has its own limit on calls.
+            ("pthread_key_create", [T::PTR, T::PTR], T::I32, false) => self.set(A, 11),
             ("sched_getaffinity", [T::I32, T::I64, T::PTR], T::I32, false) => {
                 let mut cores = vec![0; self.get(A + 1).clamp(1, PAGE.into()) as usize];
                 cores[0] = 1;

@@ -29,6 +29,8 @@ pub struct Group<'a> {
     pub given: &'a dyn Fn(Value) -> Option<Variation>,
     /// The ranges of the function's values, which show that narrow indices do not wrap around.
     pub facts: Option<&'a Facts<'a>>,
+    /// Whether a call gives all threads the same result if they give it the same arguments. `given` can name exceptions.
+    pub trusts_calls: bool,
 }
 
 /// What is known of one function for one kind of group.
@@ -139,7 +141,7 @@ impl<'a> Uniformity<'a> {
         for step in self.schedule.steps.keys() {
             let Step::Block(block) = self.schedule.steps[step] else { continue };
             for (position, &param) in body[block].params.iter().enumerate().filter(|_| block != Block::ENTRY) {
-                let found = self.of_param(cfg, block, position);
+                let found = (self.group.given)(param).or_else(|| self.of_param(cfg, block, position));
                 changed |= self.worsen(param, found);
             }
             for &value in &body[block].insts {
@@ -189,7 +191,8 @@ impl<'a> Uniformity<'a> {
                     inst.op == Op::Shuffle(irc_ir::ShuffleKind::Index) && self.at(inst.args[1], block).is_uniform();
                 Variation::uniform_if(self.group.lanes.is_some() && is_broadcast)
             }
-            Leaf | Atomic | Synchronizes | Prints | Calls | Opaque => Variation::Varying,
+            Calls => Variation::uniform_if(is_uniform && self.group.trusts_calls),
+            Leaf | Atomic | Synchronizes | Prints | Opaque => Variation::Varying,
         }
     }
 }

@@ -1,154 +1,125 @@
 //! The warning for a barrier that some threads of a block may reach and others not.
 
 use super::{Split, chain};
-use irc_ir::{Arena, Block, Body, Cfg, Diagnostic, ExitKind, FuncId, Op, Severity, Symbol, ThreadQuery, Value};
+use irc_analysis::{Group, Loops, Uniformity, Variation};
+use irc_ir::{
+    Arena, Behaviour, Cfg, Diagnostic, Dominators, ExitKind, FuncId, Module, Op, Severity, Symbol, ThreadQuery, Value,
+};
 use rustc_hash::FxHashSet;
 
 pub(super) fn warnings(split: &Split) -> Vec<Diagnostic> {
-    let module = split.module;
-    let with_barriers = functions_with_barriers(split);
-    if with_barriers.is_empty() {
+    let (module, has_barrier) = (split.module, functions_with_barriers(split));
+    if !has_barrier.values().any(|&has| has) {
         return Vec::new();
     }
-    let (varying, mut warnings) = (Varying::new(split), Vec::new());
-    for &id in split.device.functions.iter().filter(|id| with_barriers.contains(id)) {
-        let (body, cfg) = (&module.functions[id].body, Cfg::new(&module.functions[id].body));
-        let diverges = |block: Block| body[block].exit.operand.is_some_and(|value| varying.has(id, value));
-        for &block in &cfg.order {
-            let deed = |&value: &Value| match body[value].op {
-                Op::Barrier => Some((body[value].loc, "has a barrier".into())),
-                Op::Call(callee) if with_barriers.contains(&callee) => {
-                    Some((body[value].loc, format!("calls {}, which has a barrier,", module.describe(callee))))
-                }
-                _ => None::<(_, String)>,
-            };
-            let Some((loc, deed)) = body[block].insts.iter().find_map(deed) else { continue };
-            if let Some(branch) = find_controlling(body, &cfg, block, diverges) {
-                let deed = format!("{deed} under a branch that depends on the thread");
-                let warning =
-                    chain::report(module, &split.device, Severity::Warning, (Symbol::Function(id), loc), &deed)
-                        .note_at(module.place_in(body, body[branch].exit.loc), "threads may part here")
-                        .note("the threads of a block that have not returned must all wait at the same barrier");
-                warnings.push(warning);
-            }
+    let is_on_device =
+        |id: &FuncId| split.device.functions.binary_search(id).is_ok() && !module.functions[*id].is_extern();
+    let callees_first: Vec<FuncId> = split.graph.components.iter().flatten().copied().filter(is_on_device).collect();
+    // A result is judged before any caller's arguments are, so that one call does not taint another.
+    let mut varying = Varying::default();
+    for &id in callees_first.iter().filter(|&&id| !module.functions[id].kernel) {
+        let body = &module.functions[id].body;
+        let returns = body.blocks.iter().filter(|(_, data)| data.exit.kind == ExitKind::Return);
+        let mut results = returns.filter_map(|(block, data)| Some((data.exit.operand?, block)));
+        if varying.analyse(module, id, |found| results.any(|(value, block)| !found.at(value, block).is_uniform())) {
+            varying.results.insert(id);
         }
+    }
+    let mut warnings = Vec::new();
+    for &id in callees_first.iter().rev().filter(|&&id| has_barrier[id]) {
+        let params: Vec<_> = varying.analyse(module, id, |found| {
+            warn(split, id, found, &has_barrier, &mut warnings);
+            varying_arguments(module, id, found)
+        });
+        varying.params.extend(params);
     }
     warnings.dedup();
     warnings
 }
 
-fn functions_with_barriers(split: &Split) -> FxHashSet<FuncId> {
-    let mut found = FxHashSet::default();
-    let convergent = || split.device.functions.iter().filter(|&&id| split.proved[id].convergent);
-    loop {
-        let before = found.len();
-        for &id in convergent().rev() {
-            let body = &split.module.functions[id].body;
-            let waits = |op| op == Op::Barrier || matches!(op, Op::Call(callee) if found.contains(&callee));
-            if body.insts().any(|inst| waits(body[inst].op)) {
-                found.insert(id);
-            }
-        }
-        if found.len() == before {
-            return found;
-        }
-    }
-}
-
-/// A branch that is `wanted` and decides, directly or not, whether `block` runs. A path that throws does not count as
-/// avoiding it.
-fn find_controlling(body: &Body, cfg: &Cfg, block: Block, wanted: impl Fn(Block) -> bool) -> Option<Block> {
-    let (mut pending, mut seen) = (vec![block], FxHashSet::default());
-    while let Some(goal) = pending.pop() {
-        let returns = cfg.order.iter().copied().filter(|&block| body[block].exit.kind == ExitKind::Return);
-        let (avoids, reaches) = (leading_to(body, cfg, returns, Some(goal)), leading_to(body, cfg, [goal], None));
-        for &branch in &cfg.order {
-            let targets = || body[branch].exit.successors();
-            if targets().any(|to| avoids[to]) && targets().any(|to| reaches[to] && !avoids[to]) {
-                if wanted(branch) {
-                    return Some(branch);
-                }
-                pending.extend(seen.insert(branch).then_some(branch));
-            }
-        }
-    }
-    None
-}
-
-/// The blocks from which one of the goals can be reached without passing `barred`.
-fn leading_to(
-    body: &Body,
-    cfg: &Cfg,
-    goals: impl IntoIterator<Item = Block>,
-    barred: Option<Block>,
-) -> Arena<Block, bool> {
-    let (mut found, mut pending) = (body.blocks.table(false), Vec::from_iter(goals));
-    while let Some(block) = pending.pop() {
-        if Some(block) != barred && !std::mem::replace(&mut found[block], true) {
-            pending.extend(cfg.incoming(block).iter().map(|edge| edge.from));
+fn functions_with_barriers(split: &Split) -> Arena<FuncId, bool> {
+    let (module, mut found) = (split.module, split.module.functions.table(false));
+    let waits = |&id: &FuncId| module.functions[id].body.values.values().any(|inst| inst.op == Op::Barrier);
+    let mut pending: Vec<FuncId> = split.device.functions.iter().copied().filter(waits).collect();
+    while let Some(id) = pending.pop() {
+        if !std::mem::replace(&mut found[id], true) && !module.functions[id].kernel {
+            pending.extend(&split.graph.callers[id]);
         }
     }
     found
 }
 
-/// The values that are computed from a thread's id or an atomic's result.
+fn warn(
+    split: &Split,
+    id: FuncId,
+    found: &Uniformity,
+    has_barrier: &Arena<FuncId, bool>,
+    warnings: &mut Vec<Diagnostic>,
+) {
+    let (module, body) = (split.module, &split.module.functions[id].body);
+    let deed = |&value: &Value| match body[value].op {
+        Op::Barrier => Some((body[value].loc, "has a barrier".into())),
+        Op::Call(callee) if has_barrier[callee] => {
+            Some((body[value].loc, format!("calls {}, which has a barrier,", module.describe(callee))))
+        }
+        _ => None::<(_, String)>,
+    };
+    for (_, block) in found.schedule.blocks() {
+        if let Some((loc, deed)) = body[block].insts.iter().find_map(deed)
+            && let Some(branch) = found.parting_before(block)
+        {
+            let deed = format!("{deed} under a branch that depends on the thread");
+            let warning = chain::report(module, &split.device, Severity::Warning, (Symbol::Function(id), loc), &deed)
+                .note_at(module.place_in(body, body[branch].exit.loc), "threads may part here")
+                .note("the threads of a block that have not returned must all wait at the same barrier");
+            warnings.push(warning);
+        }
+    }
+}
+
+/// The parameters of callees to which a function passes varying values.
+fn varying_arguments(module: &Module, id: FuncId, found: &Uniformity) -> Vec<(FuncId, Value)> {
+    let (body, mut params) = (&module.functions[id].body, Vec::new());
+    for (block, value) in
+        found.schedule.blocks().flat_map(|(_, block)| body[block].insts.iter().map(move |&it| (block, it)))
+    {
+        if let Op::Call(callee) = body[value].op
+            && !module.functions[callee].is_extern()
+        {
+            let pairs = body[value].args.iter().zip(module.functions[callee].body.params());
+            params.extend(
+                pairs.filter(|(arg, _)| !found.at(**arg, block).is_uniform()).map(|(_, &param)| (callee, param)),
+            );
+        }
+    }
+    params
+}
+
+/// What is known to differ among a block's threads at the edges of functions.
 #[derive(Default)]
 struct Varying {
-    values: FxHashSet<(FuncId, Value)>,
+    params: FxHashSet<(FuncId, Value)>,
     /// The functions whose results vary even if their arguments do not.
     results: FxHashSet<FuncId>,
 }
 
 impl Varying {
-    fn new(split: &Split) -> Self {
-        let mut varying = Self::default();
-        // A result is judged before any caller's arguments are, so that one call does not taint another.
-        for enters_callees in [false, true] {
-            loop {
-                let before = varying.values.len() + varying.results.len();
-                split.device.functions.iter().for_each(|&id| varying.sweep(split, id, enters_callees));
-                if varying.values.len() + varying.results.len() == before {
-                    break;
-                }
-            }
-        }
-        varying
-    }
-
-    fn has(&self, id: FuncId, value: Value) -> bool {
-        self.values.contains(&(id, value))
-    }
-
-    fn sweep(&mut self, split: &Split, id: FuncId, enters_callees: bool) {
-        let body = &split.module.functions[id].body;
-        for block in body.blocks.values() {
-            for &value in &block.insts {
-                let inst = &body[value];
-                let is_source = match inst.op {
-                    Op::Thread(ThreadQuery::ThreadId, _) | Op::Atomic(_) => true,
-                    Op::Call(callee) => self.results.contains(&callee),
-                    _ => false,
-                };
-                if is_source || inst.args.iter().any(|&arg| self.has(id, arg)) {
-                    self.values.insert((id, value));
-                }
-                if let (Op::Call(callee), true) = (inst.op, enters_callees) {
-                    self.pass((id, &inst.args), (callee, split.module.functions[callee].body.params()));
-                }
-            }
-            block.exit.edges.iter().for_each(|edge| self.pass((id, &edge.args), (id, &body[edge.target].params)));
-            let returned = block.exit.operand.filter(|_| block.exit.kind == ExitKind::Return);
-            if !enters_callees && returned.is_some_and(|value| self.has(id, value)) {
-                self.results.insert(id);
-            }
-        }
-    }
-
-    fn pass(&mut self, (from, args): (FuncId, &[Value]), (to, params): (FuncId, &[Value])) {
-        for (&arg, &param) in args.iter().zip(params) {
-            if self.has(from, arg) {
-                self.values.insert((to, param));
-            }
-        }
+    /// To avoid false alarms, only thread ids and atomics are taken to make values differ. Gives the default if the function's
+    /// control flow is irreducible.
+    fn analyse<T: Default>(&self, module: &Module, id: FuncId, ask: impl FnOnce(&Uniformity) -> T) -> T {
+        let body = &module.functions[id].body;
+        let given = |value: Value| match body[value].op {
+            Op::Thread(ThreadQuery::ThreadId, _) | Op::Atomic(_) => Some(Variation::Varying),
+            Op::Call(callee) if self.results.contains(&callee) => Some(Variation::Varying),
+            Op::Param => self.params.contains(&(id, value)).then_some(Variation::Varying),
+            op => (op.row().behaviour == Behaviour::Allocates).then_some(Variation::UNIFORM),
+        };
+        let cfg = Cfg::new(body);
+        let dominators = Dominators::new(body, &cfg);
+        let (loops, group) = (
+            Loops::new(body, &cfg, &dominators),
+            Group { lanes: None, given: &given, facts: None, trusts_calls: true },
+        );
+        Uniformity::new(module, body, (&cfg, &dominators, &loops), group).map(|found| ask(&found)).unwrap_or_default()
     }
 }

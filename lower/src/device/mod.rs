@@ -2,6 +2,8 @@
 
 mod chain;
 mod divergence;
+mod externs;
+mod frames;
 mod manifest;
 mod names;
 mod needs;
@@ -18,7 +20,7 @@ pub(crate) use writes::may_write;
 use crate::processor::Processor;
 use crate::reach::Reach;
 use crate::{LowerOptions, Target};
-use irc_analysis::{LaunchSizes, Promises, Summaries, local_objects};
+use irc_analysis::{CallGraph, LaunchSizes, Promises, Summaries, local_objects};
 use irc_ir::{
     Arena, Diagnostic, Errors, FuncId, Geometry, GlobalId, Layout, Module, Op, OrderedMap, OrderedSet, Side, Storage,
     Symbol, Value,
@@ -29,9 +31,15 @@ use rustc_hash::{FxHashMap, FxHashSet};
 /// LLVM.
 pub fn validate(module: &Module, options: &LowerOptions) -> Vec<Diagnostic> {
     match Split::unchecked(module, options) {
-        Ok(split) => [validate::errors(&split), split.warnings()].concat(),
+        Ok(split) => [validate::errors(&split), externs::undefined(&split), split.warnings()].concat(),
         Err(error) => vec![error],
     }
+}
+
+/// Refuses a module whose code for a GPU uses an `extern` that none of the libraries defines.
+pub(crate) fn require_definitions(module: &Module, options: &LowerOptions) -> Result<(), Errors> {
+    let errors = externs::undefined(&Split::new(module, options)?);
+    if errors.is_empty() { Ok(()) } else { Err(errors.into()) }
 }
 
 /// Describes the kernels and device variables of an optimized module, as [`lower`](crate::lower) writes them.
@@ -46,6 +54,7 @@ pub(crate) struct Split<'m> {
     /// The machine that runs the kernels.
     pub target: Target,
     pub processor: Processor,
+    pub graph: CallGraph,
     pub host: Reach,
     pub device: Reach,
     /// What each kernel alone reaches.
@@ -77,6 +86,7 @@ impl<'m> Split<'m> {
         let target = options.device_target()?;
         let (host, device) = Reach::of_sides(module)?;
         let kernels = device.functions.iter().filter(|&&id| module.functions[id].kernel);
+        let graph = CallGraph::new(module);
         let mut split = Self {
             module,
             options,
@@ -91,7 +101,8 @@ impl<'m> Split<'m> {
             throws: OrderedSet::default(),
             shared_offsets: OrderedMap::default(),
             shared_layout: Layout { size: 0, align: 16 },
-            proved: Summaries::infer(module, Promises::Ignore),
+            proved: Summaries::infer_with(module, &graph, Promises::Ignore),
+            graph,
             local_objects: module.functions.table(FxHashSet::default()),
             manifest: Manifest::default(),
         };
@@ -176,16 +187,4 @@ impl<'m> Split<'m> {
 pub(crate) fn global_layout(module: &Module, id: GlobalId) -> Layout {
     let (global, layout) = (&module.globals[id], module.types.layout(module.globals[id].ty));
     Layout { align: layout.align.max(global.align), ..layout }
-}
-
-/// The bytes of a function's stack slots, and of the large values that it may need slots for.
-pub(crate) fn slot_bytes(module: &Module, id: FuncId) -> u64 {
-    let bytes = |inst: &irc_ir::Inst| match inst.op {
-        Op::Alloca(ty, align) => module.types.size(ty) + u64::from(align),
-        Op::Call(_) | Op::CallIndirect(_) if crate::convention::is_large(&module.types, inst.ty) => {
-            module.types.size(inst.ty)
-        }
-        _ => 0,
-    };
-    module.functions[id].body.values.values().map(bytes).sum()
 }

@@ -2,7 +2,7 @@
 
 use super::polls::{find_polls, observes};
 use super::{Split, ThrowSite};
-use irc_analysis::{CallGraph, Facts};
+use irc_analysis::Facts;
 use irc_ir::{Behaviour, Cfg, Dominators, ExitKind, Flags, FuncId, Inst, Op, Symbol};
 
 bitflags::bitflags! {
@@ -33,10 +33,12 @@ bitflags::bitflags! {
 
 pub(super) fn infer(split: &mut Split) {
     let module = split.module;
-    let Some(graph) = (!split.device.functions.is_empty()).then(|| CallGraph::new(module)) else { return };
+    if split.device.functions.is_empty() {
+        return;
+    }
     for id in split.device.functions.clone() {
         split.needs[id] = own_needs(split, id);
-        if graph.is_recursive(id) {
+        if split.graph.is_recursive(id) {
             split.needs[id] |= Needs::RECURSES | Needs::UNBOUNDED;
         }
     }

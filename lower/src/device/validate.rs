@@ -2,7 +2,7 @@
 
 use super::manifest::state_uses;
 use super::names::is_identifier;
-use super::{Needs, Split, chain};
+use super::{Needs, Split, chain, externs, frames, global_layout};
 use crate::Target;
 use crate::reach::{for_each_mention, owner};
 use irc_ir::{
@@ -12,6 +12,8 @@ use irc_ir::{
 
 /// The most operands that CUDA's `printf` takes.
 const MAX_CUDA_PRINT: usize = 32;
+/// Code reaches a global by a signed offset of 32 bits, and needs room of its own within that.
+const MAX_HOST_DATA: u64 = 2_000_000_000;
 
 pub(super) fn errors(split: &Split) -> Vec<Diagnostic> {
     let mut checker = Checker { split, errors: Vec::new() };
@@ -20,8 +22,26 @@ pub(super) fn errors(split: &Split) -> Vec<Diagnostic> {
         split.reach(side).functions.iter().for_each(|&id| checker.instructions(side, id));
     }
     split.device.functions.iter().for_each(|&id| checker.device_function(id));
+    checker.errors.extend([frames::too_large(split), externs::unsupported_intrinsics(split)].concat());
+    checker.errors.extend(too_much_data(split));
     checker.errors.dedup();
     checker.errors
+}
+
+fn too_much_data(split: &Split) -> Option<Diagnostic> {
+    let (module, mut total) = (split.module, 0);
+    let on_cpu =
+        split.device.globals.iter().filter(|&id| split.target.is_host() && !split.shared_offsets.contains_key(id));
+    let defined = split.host.globals.iter().chain(on_cpu).filter(|&&id| module.globals[id].linkage != Linkage::Extern);
+    let last = defined.copied().find(|&id| {
+        let layout = global_layout(module, id);
+        total += layout.size + u64::from(layout.align);
+        total > MAX_HOST_DATA
+    })?;
+    let name = module.describe_symbol(Symbol::Global(last));
+    let message =
+        format!("with {name}, the globals have {total} bytes, but the limit in native code is {MAX_HOST_DATA}");
+    Some(module.error(module.globals[last].loc, message).note("allocate so much memory at run time"))
 }
 
 struct Checker<'s> {
@@ -101,7 +121,8 @@ impl Checker<'_> {
     fn host_problem(&self, body: &Body, inst: &Inst) -> Option<(String, &'static str)> {
         let accessed = match inst.op {
             _ if self.split.host.foreign.is_empty() => return None,
-            Op::Load | Op::Store | Op::Memset | Op::Atomic(_) | Op::ToHost => &inst.args[..1],
+            Op::Load | Op::Store | Op::MaskedLoad | Op::MaskedStore | Op::Memset | Op::ToHost => &inst.args[..1],
+            Op::Atomic(_) | Op::AtomicLoad(..) | Op::AtomicStore(..) => &inst.args[..1],
             Op::Memcpy | Op::Memmove => &inst.args[..2],
             Op::ToDevice => &inst.args[1..2],
             _ => return None,

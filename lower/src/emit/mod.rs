@@ -22,6 +22,7 @@ mod math;
 mod memory;
 mod print;
 mod shuffle;
+mod stack;
 mod support;
 mod vector;
 
@@ -123,6 +124,7 @@ impl<'m> Writer<'m> {
         self.label = Label::of(block);
         if block == Block::ENTRY {
             self.located(self.program.module.functions[self.id].loc, Self::receive_arguments);
+            self.probe_ahead();
         }
         for &value in &data.insts {
             self.located(self.body[value].loc, |writer| {

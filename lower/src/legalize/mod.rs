@@ -4,6 +4,8 @@ mod aggregates;
 mod build;
 mod checks;
 mod cpu;
+mod endless;
+mod guard;
 mod halves;
 mod hidden;
 mod launches;
@@ -47,6 +49,7 @@ passes! {
     Objects "objects" objects::allocate, "Gives each new object a stack slot, or memory from the allocator.";
     Aggregates "aggregates" aggregates::move_to_memory, "Puts large aggregates, and arrays with a variable index, in memory.";
     Noalias "noalias" noalias::drop_where_shared, "Drops noalias from the functions that synchronize with other threads.";
+    EndlessLoops "endless-loops" endless::keep, "Keeps NVIDIA's assembler from deleting a loop that may never end.";
     InlineKernels "inline-kernels" cpu::inline_callees, "Inlines what the cpu device's kernels call.";
     HiddenParameters "hidden-parameters" hidden::add_parameters, "Passes the state and the thread's record to the device code that needs them.";
     Vectorize "vectorize" cpu::vectorize, "Runs the threads of the cpu device's kernels as the lanes of vectors.";
@@ -55,13 +58,14 @@ passes! {
     Prints "prints" prints::widen_operands, "Gives print only the operands that printf takes.";
     ThrowEdges "throw-edges" throws::add_edges, "Ends the block at each call that may throw, with an edge to a handler.";
     Throws "throws" throws::propagate, "Turns throws and handlers into stores, tests and returns.";
+    StackGuard "stack-guard" guard::guard_main, "Has a program whose stack overflows end with a message.";
 }
 
 impl LegalizePass {
     /// Whether the interpreter can run a module for the `cpu` device after this pass. The others leave kernels between
     /// two calling conventions.
     pub fn leaves_a_program(self) -> bool {
-        self < LegalizePass::HiddenParameters || self == LegalizePass::Throws
+        self < LegalizePass::HiddenParameters || self == LegalizePass::StackGuard
     }
 }
 
@@ -83,6 +87,13 @@ pub(crate) fn run<'s>(
         watch(pass, &unit);
     }
     Ok(unit)
+}
+
+/// A unit that has nothing but an item of the runtime, and what that needs.
+pub(crate) fn runtime_item<'s>(split: &'s Split<'s>, name: &str) -> Unit<'s> {
+    let mut unit = Unit::new(split, Side::Host);
+    unit.link(name);
+    unit
 }
 
 fn blame(pass: LegalizePass, errors: Errors) -> Errors {

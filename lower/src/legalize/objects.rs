@@ -1,4 +1,5 @@
-//! Gives each new object its memory: a stack slot if it does not escape, and else what `irc_alloc` returns.
+//! Gives each new object its memory: a stack slot if it does not escape, and else what `irc_alloc` returns. One
+//! that is too large for the stack gets memory from the C library, until its function returns.
 //!
 //! ```text
 //! %o = new %x    =>    %p = call @irc_alloc(size, align)
@@ -7,43 +8,72 @@
 //! ```
 
 use super::Unit;
-use super::build::Outcome;
+use super::build::{Builder, Outcome};
 use irc_analysis::local_objects;
-use irc_ir::{Inst, Layout, Op, Type, Value};
+use irc_ir::{Block, ExitKind, FuncId, Inst, Layout, Name, Op, Type, Types, Value};
 use rustc_hash::FxHashSet;
+
+/// The most stack that a function's objects take on the host, and that of a recursive function.
+const MOST_BYTES: u64 = 16 << 10;
+const MOST_BYTES_IN_RECURSION: u64 = 1 << 10;
 
 pub(super) fn allocate(unit: &mut Unit) {
     for id in unit.functions_with(|_, inst| inst.op == Op::New) {
         let local: FxHashSet<Value> =
             local_objects(&unit.module.functions[id].body, &unit.split.proved).into_iter().collect();
         unit.edit(id, |unit, builder| {
+            let (mut room, mut owners) = (room_on_stack(unit, id), Vec::new());
+            builder.split_entry();
             builder.rewrite(|builder, value| {
                 let Inst { op: Op::New, ty, args, .. } = builder.body[value].clone() else { return Outcome::Keep };
                 let Layout { size, align } = unit.module.types.contents(ty);
-                let memory = if local.contains(&value) {
+                // Two empty objects are still two.
+                let layout = [builder.int(size.max(align.into())), builder.int(align.into())];
+                let memory = if !local.contains(&value) {
+                    unit.call(builder, "irc_alloc", &layout)
+                } else if let Some(left) = room.checked_sub(size) {
+                    room = left;
                     builder.aligned_slot(unit.bytes(size), align)
                 } else {
-                    // Two empty objects are still two.
-                    let args = [builder.int(size.max(align.into())), builder.int(align.into())];
-                    unit.call(builder, "irc_alloc", &args)
+                    owners.push(builder.variable(Block::ENTRY, Type::PTR, Name::NONE));
+                    unit.call(builder, "irc.alloc_once", &[owners[owners.len() - 1], layout[0], layout[1]])
                 };
-                let types = &unit.module.types;
-                if types
-                    .fields(ty)
-                    .iter()
-                    .filter(|it| !types.has_padding(it.ty))
-                    .map(|it| types.size(it.ty))
-                    .sum::<u64>()
-                    < size
-                {
-                    builder.clear(memory, size);
-                }
-                let object = builder.as_reference(memory, ty);
-                (0..)
-                    .zip(args)
-                    .for_each(|(field, arg)| _ = builder.inst(Op::SetField(field), Type::VOID, &[object, arg]));
-                Outcome::Replace(object)
+                Outcome::Replace(initialize(builder, &unit.module.types, memory, ty, &args))
             });
+            free_at_exits(unit, builder, &owners);
         });
+    }
+}
+
+fn room_on_stack(unit: &Unit, id: FuncId) -> u64 {
+    match unit.target.is_host() {
+        true if unit.split.graph.is_recursive(id) => MOST_BYTES_IN_RECURSION,
+        true => MOST_BYTES,
+        false => u64::MAX,
+    }
+}
+
+fn initialize(builder: &mut Builder, types: &Types, memory: Value, ty: Type, fields: &[Value]) -> Value {
+    let covered = types.fields(ty).iter().filter(|field| !types.has_padding(field.ty));
+    if covered.map(|field| types.size(field.ty)).sum::<u64>() < types.contents(ty).size {
+        builder.clear(memory, types.contents(ty).size);
+    }
+    let object = builder.as_reference(memory, ty);
+    for (field, &value) in (0..).zip(fields) {
+        builder.inst(Op::SetField(field), Type::VOID, &[object, value]);
+    }
+    object
+}
+
+/// `owners` are the variables that hold the memory, or null.
+fn free_at_exits(unit: &mut Unit, builder: &mut Builder, owners: &[Value]) {
+    for block in builder.body.blocks.keys() {
+        if matches!(builder.body[block].exit.kind, ExitKind::Return | ExitKind::Throw(_)) {
+            (builder.block, builder.loc) = (block, builder.body[block].exit.loc);
+            for &owner in owners {
+                let memory = builder.load(Type::PTR, owner);
+                unit.call(builder, "free", &[memory]);
+            }
+        }
     }
 }

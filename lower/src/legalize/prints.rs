@@ -1,11 +1,11 @@
 //! Gives `print` only the operands that `printf` takes: `i64`s, `f64`s and text. On AMD's GPUs it becomes calls of ROCm's
-//! library.
+//! library, and on NVIDIA's it counts what it puts into the driver's buffer.
 
 use super::Unit;
 use super::build::{Builder, Outcome};
 use crate::Target;
 use crate::syntax::print_format;
-use irc_ir::{Math, Op, Type, Value};
+use irc_ir::{Body, Math, Op, Symbol, Type, Value};
 
 pub(super) fn widen_operands(unit: &mut Unit) {
     for id in unit.functions_with(|_, inst| inst.op == Op::Print) {
@@ -19,11 +19,25 @@ pub(super) fn widen_operands(unit: &mut Unit) {
                 if let Target::Amdgcn(_) = unit.target {
                     return Outcome::Replace(send_in_pieces(unit, builder, &args));
                 }
+                if let Target::Nvptx64(_) = unit.target {
+                    let bytes = builder.int(bytes_in_buffer(unit, &builder.body, &args));
+                    unit.call(builder, "irc.count_printed", &[bytes]);
+                }
                 builder.body[value].args = args.into();
                 Outcome::Keep
             });
         });
     }
+}
+
+/// A bound on what a line takes of the buffer of NVIDIA's driver, which gives each 256 bytes or more.
+fn bytes_in_buffer(unit: &Unit, body: &Body, args: &[Value]) -> u64 {
+    let text = |&arg: &Value| match body[arg].op {
+        Op::Address(Symbol::Str(id)) => unit.module.string(id).len() as u64,
+        _ if body.ty(arg) == Type::PTR => 256,
+        _ => 0,
+    };
+    512 + args.iter().map(|arg| 16 + 2 * text(arg)).sum::<u64>()
 }
 
 fn widened(unit: &mut Unit, builder: &mut Builder, value: Value) -> Value {

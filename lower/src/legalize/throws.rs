@@ -16,7 +16,7 @@ use super::build::{Builder, Outcome};
 use super::checks::site_key;
 use crate::OnThrow;
 use crate::device::Needs;
-use irc_analysis::{CallGraph, Promises, Summaries};
+use irc_analysis::{Promises, Summaries};
 use irc_ir::{Block, Effect, Exit, ExitKind, FuncId, Loc, Math, Op, Side, Type, Types, Value};
 use rustc_hash::FxHashSet;
 
@@ -31,14 +31,15 @@ fn throwing_functions(unit: &Unit) -> FxHashSet<FuncId> {
     if unit.side == Side::Device || !throws_return(unit, Side::Host) {
         return found;
     }
-    let (module, host) = (unit.split.module, &unit.split.host.functions);
-    let graph = CallGraph::new(module);
-    let summaries = Summaries::infer_with(module, &graph, Promises::Trust);
+    let (module, graph, host) = (unit.split.module, &unit.split.graph, &unit.split.host.functions);
+    let summaries = Summaries::infer_with(module, graph, Promises::Trust);
     found.extend(host.iter().filter(|&&id| !summaries[id].has(Effect::Nothrow)));
     // Effects do not count a failure of the device itself, which any use of it may meet.
     let uses_device = |&id: &FuncId| {
         let body = &module.functions[id].body;
-        !unit.split.target.is_host() && body.insts().any(|value| body[value].op.side() == Some(Side::Host))
+        let may_fail =
+            |op: Op| matches!(op, Op::Launch(..)) || (!unit.split.target.is_host() && op.side() == Some(Side::Host));
+        body.insts().any(|value| may_fail(body[value].op))
     };
     let (mut pending, mut seen): (Vec<FuncId>, _) =
         (host.iter().copied().filter(uses_device).collect(), FxHashSet::default());

@@ -180,6 +180,30 @@ impl<'s> Unit<'s> {
         self.linked.values().any(|&copy| copy == symbol).then_some(symbol)
     }
 
+    /// Whether none of the module's exports has a name that this item of the runtime needs for something else.
+    pub(super) fn can_link(&self, name: &str) -> bool {
+        let runtime = Runtime::of(self.target, self.split.target);
+        let (mut needed, mut next) = (OrderedSet::from_iter([runtime.find(name)]), 0);
+        while let Some(&symbol) = needed.get_index(next) {
+            needed.extend(runtime.needs(symbol));
+            next += 1;
+        }
+        let own = |&symbol: &Symbol| self.items.get(&self.module.names.find(runtime.name(symbol))?);
+        let mut unlinked = needed.iter().filter(|symbol| !self.linked.contains_key(symbol)).filter_map(own);
+        unlinked.all(|&own| header(&self.module, own).0 != Linkage::Export)
+    }
+
+    /// Whether the host's own code, apart from its kernels, needs a guard against the overflow of its stack.
+    pub fn host_may_overflow(&self) -> bool {
+        let functions = self.split.host.functions.iter().copied();
+        self.side == Side::Host && crate::stack::may_overflow(&self.module, &self.split.graph, functions)
+    }
+
+    /// Whether a function was written for the device.
+    pub fn is_device_code(&self, id: FuncId) -> bool {
+        self.functions.get(&id) == Some(&Side::Device)
+    }
+
     /// Links in an item of the runtime, with all that it needs.
     pub(super) fn link(&mut self, name: &str) -> Symbol {
         let runtime = Runtime::of(self.target, self.split.target);

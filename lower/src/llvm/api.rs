@@ -30,17 +30,19 @@ macro_rules! api {
         #[allow(non_snake_case)]
         pub(super) struct Api {
             $(pub $name: unsafe extern "C" fn($($param),*) $(-> $result)?,)*
+            pub major_version: c_uint,
             pub sharing: ContextSharing,
             /// The back ends that this LLVM has, by LLVM's names for them.
             pub back_ends: Vec<&'static str>,
         }
 
         impl Api {
-            fn bind(library: &Library) -> Result<Self, String> {
+            fn bind(library: &Library, major_version: c_uint) -> Result<Self, String> {
                 // SAFETY: each type is that of the function's declaration in the `llvm-c` headers.
                 unsafe {
                     Ok(Self {
                         $($name: function(library, stringify!($name))?,)*
+                        major_version,
                         sharing: ContextSharing::bind(library)?,
                         back_ends: start_back_ends(library),
                     })
@@ -52,6 +54,7 @@ macro_rules! api {
 
 api! {
     LLVMDisposeMessage(Message);
+    LLVMInstallFatalErrorHandler(unsafe extern "C" fn(Text));
     LLVMGetErrorMessage(ErrorRef) -> Message;
     LLVMDisposeErrorMessage(Message);
     LLVMContextCreate() -> Ref;
@@ -77,6 +80,20 @@ api! {
     LLVMGetNamedFunction(Ref, Text) -> Ref;
     LLVMGetNamedGlobal(Ref, Text) -> Ref;
     LLVMAddGlobal(Ref, Ref, Text) -> Ref;
+    LLVMAddGlobalInAddressSpace(Ref, Ref, Text, c_uint) -> Ref;
+    LLVMGetPointerAddressSpace(Ref) -> c_uint;
+    LLVMTypeOf(Ref) -> Ref;
+    LLVMConstInt(Ref, u64, c_int) -> Ref;
+    LLVMGetAsString(Ref, *mut usize) -> Text;
+    LLVMGetFirstUse(Ref) -> Ref;
+    LLVMGetNextUse(Ref) -> Ref;
+    LLVMGetUser(Ref) -> Ref;
+    LLVMGetNumOperands(Ref) -> c_int;
+    LLVMGetOperand(Ref, c_uint) -> Ref;
+    LLVMIsAUser(Ref) -> Ref;
+    LLVMIsAFunction(Ref) -> Ref;
+    LLVMIsAGlobalVariable(Ref) -> Ref;
+    LLVMIsAConstantDataArray(Ref) -> Ref;
     LLVMGetAlignment(Ref) -> c_uint;
     LLVMSetAlignment(Ref, c_uint);
     LLVMIsThreadLocal(Ref) -> c_int;
@@ -196,7 +213,7 @@ impl Api {
         if major < OLDEST_VERSION {
             return Err(format!("it is not LLVM {OLDEST_VERSION} or later"));
         }
-        Self::bind(&library)
+        Self::bind(&library, major)
     }
 
     /// # Safety

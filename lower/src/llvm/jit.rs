@@ -2,19 +2,28 @@
 
 mod loader;
 
-use super::LlvmError;
 use super::api::{Api, ContextSharing, Owned, Ref, SymbolDefinition};
 use super::unit::{Reports, Unit};
+use super::{Emit, Llvm, LlvmError};
 use crate::Library;
+use crate::stages::lower_runtime_item;
 use irc_ir::Host;
 use loader::Loader;
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::mem::ManuallyDrop;
 use std::ptr::null_mut;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 /// What the process may not have loaded: maths, and the thread-local storage that the JIT emulates.
 const LIBRARIES: [&CStr; 2] = [c"libm.so.6", c"libgcc_s.so.1"];
 const EXPORTED: u8 = 1;
+const GUARD: &str = "irc_guard";
+/// The intrinsics that only some processors have.
+const TARGETS_INTRINSICS: [&str; 6] =
+    ["@llvm.x86.", "@llvm.aarch64.", "@llvm.arm.", "@llvm.nvvm.", "@llvm.amdgcn.", "@llvm.ve."];
+
+/// Calls a function with an argument, and gives false if the stack overflowed. The frames in between are then abandoned.
+pub type Guard = unsafe extern "C" fn(unsafe extern "C" fn(*mut c_void), *mut c_void) -> bool;
 
 unsafe extern "C" {
     fn fflush(stream: *mut c_void) -> c_int;
@@ -91,6 +100,37 @@ impl Jit {
 
     /// Optimizes LLVM text with what it needs of the libraries, and adds it. It sees the exports of the other modules.
     pub fn add_module(&self, text: &str, libraries: &[Library]) -> Result<(), LlvmError> {
+        if text.contains("@irc_guard(") {
+            // It fails if that has been done already.
+            _ = self.define(GUARD, self.guard()? as *const c_void);
+        }
+        // The JIT generates code on the embedder's thread, where nothing could keep LLVM from ending the process.
+        if TARGETS_INTRINSICS.iter().any(|prefix| text.contains(prefix)) {
+            Llvm { api: self.reports.api.clone(), libraries: libraries.to_vec() }.compile(
+                text,
+                Host::default(),
+                Emit::Object,
+            )?;
+        }
+        self.add_checked_module(text, libraries)
+    }
+
+    /// The function that calls another and survives the overflow of the stack. Its handler of `SIGSEGV` belongs to the
+    /// process, so there is one for all JITs, and it is never freed.
+    #[doc(hidden)]
+    pub fn guard(&self) -> Result<Guard, LlvmError> {
+        static LOADED: OnceLock<Result<Guard, LlvmError>> = OnceLock::new();
+        let load = || {
+            let text = lower_runtime_item(GUARD).map_err(|errors| LlvmError::Failed(errors.to_string()))?;
+            let jit = ManuallyDrop::new(Self::new(&self.reports.api)?);
+            jit.add_checked_module(&text, &[])?;
+            // SAFETY: the runtime defines it with this signature.
+            jit.address(GUARD).map(|code| unsafe { std::mem::transmute::<*mut c_void, Guard>(code) })
+        };
+        LOADED.get_or_init(load).clone()
+    }
+
+    fn add_checked_module(&self, text: &str, libraries: &[Library]) -> Result<(), LlvmError> {
         let api = &*self.reports.api;
         // SAFETY: the shared context owns the plain one, and lives on for as long as the JIT holds the module.
         unsafe {

@@ -1,14 +1,17 @@
 //! LLVM, loaded at run time.
 
 mod api;
+mod fatal;
 mod jit;
 mod library;
 mod locate;
+mod nvptx;
 mod ptx;
 mod unit;
 
-pub use jit::Jit;
+pub use jit::{Guard, Jit};
 
+use crate::device::require_definitions;
 use crate::{Library, LowerOptions, Target, lower};
 use api::{Api, OLDEST_VERSION, Owned};
 use irc_ir::{Device, Diagnostic, Errors, Module, Side};
@@ -37,6 +40,8 @@ pub enum LlvmError {
     },
     /// The LLVM that was loaded cannot generate code for this machine.
     NoBackEnd(Target),
+    /// The LLVM that was loaded, which has this major version, is older than this GPU.
+    TooOld(Target, u32),
     /// LLVM does not accept the text.
     Invalid(String),
     /// Compiling or linking failed.
@@ -55,6 +60,10 @@ impl fmt::Display for LlvmError {
             }
             LlvmError::NoBackEnd(target) => {
                 write!(f, "this LLVM has no back end for {target}; set IRC_LLVM to one that has")
+            }
+            LlvmError::TooOld(target, version) => {
+                let (name, needed) = (target.processor(), target.oldest_llvm());
+                write!(f, "LLVM {version} does not know {name}; set IRC_LLVM to LLVM {needed} or later")
             }
             LlvmError::Invalid(message) => write!(f, "LLVM does not accept the module: {message}"),
             LlvmError::Failed(message) => write!(f, "LLVM failed: {message}"),
@@ -95,7 +104,12 @@ impl Llvm {
 
     /// Like [`lower`], but the host's half for `nvptx64` holds the compiled kernels, and so needs nothing else to run.
     pub fn lower_with_kernels(&self, module: &Module, options: &LowerOptions) -> Result<String, Errors> {
-        if (options.device, options.side) != (Device::Nvptx64, Side::Host) {
+        let embeds = (options.device, options.side) == (Device::Nvptx64, Side::Host);
+        // Without libraries, a device's half is meant to be linked later.
+        if embeds || (options.side == Side::Device && !options.libraries.is_empty()) {
+            require_definitions(module, options)?;
+        }
+        if !embeds {
             return lower(module, options);
         }
         let device = LowerOptions { side: Side::Device, ..options.clone() };
@@ -105,17 +119,27 @@ impl Llvm {
         lower(module, &LowerOptions { device_image: Some(image), ..options.clone() })
     }
 
-    /// Optimizes LLVM text as `-O2` does, and generates code for it.
+    /// Says why this LLVM cannot generate code for a machine, if it cannot.
+    pub fn supports(&self, target: Target) -> Result<(), LlvmError> {
+        unit::require_support(&self.api, target)
+    }
+
+    /// Optimizes LLVM text as `-O2` does, and generates code for it. What LLVM takes for a fatal error comes back as any other.
     pub fn compile(&self, text: &str, target: impl Into<Target>, emit: Emit) -> Result<Vec<u8>, LlvmError> {
-        let target = target.into();
+        let (llvm, text, target) = (self.clone(), text.to_owned(), target.into());
+        fatal::contain(&self.api, move || llvm.generate(&text, target, emit))
+    }
+
+    fn generate(&self, text: &str, target: Target, emit: Emit) -> Result<Vec<u8>, LlvmError> {
         let emit = if let Target::Nvptx64(_) = target { Emit::Assembly } else { emit };
         let (api, reports) = (&self.api, Reports::new(&self.api));
         // SAFETY: the context is new. It is declared after the reports and before the unit, so each outlives its users.
         unsafe {
             let context = Owned::new((api.LLVMContextCreate)(), api.LLVMContextDispose);
             let unit = Unit::optimized(&reports, context.raw, text, target, &self.libraries)?;
-            unit.emit(emit)
-                .map(|code| if let Target::Nvptx64(_) = target { ptx::wrap_negative_offsets(code) } else { code })
+            let Target::Nvptx64(_) = target else { return unit.emit(emit) };
+            nvptx::break_cycles(api, unit.module.raw);
+            unit.emit(emit).map(|code| ptx::correct(&String::from_utf8_lossy(&code)).into_bytes())
         }
     }
 

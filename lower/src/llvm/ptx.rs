@@ -1,12 +1,34 @@
 //! Corrections to the PTX that LLVM writes.
 
+use rustc_hash::FxHashMap;
+
+/// Ends the name of a declaration that stands for a variable of the same module.
+pub(super) const DECLARED_AHEAD: &str = "$irc_declared_ahead";
+
+pub(super) fn correct(ptx: &str) -> String {
+    wrap_negative_offsets(&declare_ahead(ptx))
+}
+
+/// A forward declaration must repeat the type and the name of its definition.
+fn declare_ahead(ptx: &str) -> String {
+    fn name(header: &str) -> &str {
+        header.rsplit(' ').next().and_then(|last| last.split(['[', ';']).next()).unwrap_or_default()
+    }
+    let definitions = ptx.lines().filter_map(|line| line.strip_prefix(".visible ")?.split_once(" = "));
+    let headers: FxHashMap<&str, &str> = definitions.map(|(header, _)| (name(header), header)).collect();
+    let corrected = |line: &str| {
+        let declared = line.strip_prefix(".extern ").and_then(|header| name(header).strip_suffix(DECLARED_AHEAD));
+        match declared.and_then(|name| headers.get(name)) {
+            Some(header) => format!(".extern {header};\n"),
+            None => line.replace(DECLARED_AHEAD, ""),
+        }
+    };
+    ptx.split_inclusive('\n').map(corrected).collect()
+}
+
 /// An initial value in PTX can only add to an address, but LLVM writes `generic(table)-8`. Adding the offset's two's
 /// complement gives the same address.
-pub(super) fn wrap_negative_offsets(ptx: Vec<u8>) -> Vec<u8> {
-    let text = match String::from_utf8(ptx) {
-        Ok(text) => text,
-        Err(error) => return error.into_bytes(),
-    };
+fn wrap_negative_offsets(text: &str) -> String {
     let mut fixed = String::with_capacity(text.len());
     for line in text.split_inclusive('\n') {
         let is_variable = line.starts_with('.') && line.contains(" = ");
@@ -25,5 +47,5 @@ pub(super) fn wrap_negative_offsets(ptx: Vec<u8>) -> Vec<u8> {
             }
         }
     }
-    fixed.into_bytes()
+    fixed
 }

@@ -1,7 +1,7 @@
 //! One LLVM module on its way from text to machine code.
 
 use super::api::{Api, ErrorRef, Owned, Ref};
-use super::{Emit, LlvmError, library};
+use super::{Emit, LlvmError, library, nvptx};
 use crate::{Library, Target};
 use irc_ir::Host;
 use std::ffi::{CStr, CString, c_int, c_void};
@@ -102,6 +102,9 @@ impl<'r> Unit<'r> {
             let layout = Owned::new((api.LLVMCreateTargetDataLayout)(machine.raw), api.LLVMDisposeTargetData);
             (api.LLVMSetModuleDataLayout)(module.raw, layout.raw);
             reports.conclude(library::link(api, context, &module, libraries.iter().filter(|it| it.is_for(target))))?;
+            if let Target::Nvptx64(_) = target {
+                nvptx::ask_for_precision(api, module.raw);
+            }
             let options = Owned::new((api.LLVMCreatePassBuilderOptions)(), api.LLVMDisposePassBuilderOptions);
             (api.LLVMPassBuilderOptionsSetSLPVectorization)(options.raw, 1);
             let error = (api.LLVMRunPasses)(module.raw, c"default<O2>".as_ptr(), machine.raw, options.raw);
@@ -126,7 +129,7 @@ impl<'r> Unit<'r> {
     }
 }
 
-fn target_machine(api: &Api, target: Target, triple: &CStr) -> Result<Owned, LlvmError> {
+pub(super) fn require_support(api: &Api, target: Target) -> Result<(), LlvmError> {
     let back_end = match target {
         Target::Host(Host::X86_64) => "X86",
         Target::Host(Host::Aarch64) => "AArch64",
@@ -134,10 +137,15 @@ fn target_machine(api: &Api, target: Target, triple: &CStr) -> Result<Owned, Llv
         Target::Amdgcn(_) => "AMDGPU",
         Target::Ve => "VE",
     };
-    let [cpu, features] = [target.processor(), &target.features()].map(|text| CString::new(text).unwrap_or_default());
     if !api.back_ends.contains(&back_end) {
         return Err(LlvmError::NoBackEnd(target));
     }
+    if api.major_version < target.oldest_llvm() { Err(LlvmError::TooOld(target, api.major_version)) } else { Ok(()) }
+}
+
+fn target_machine(api: &Api, target: Target, triple: &CStr) -> Result<Owned, LlvmError> {
+    require_support(api, target)?;
+    let [cpu, features] = [target.processor(), &target.features()].map(|text| CString::new(text).unwrap_or_default());
     let (mut target, mut message) = (null_mut(), null_mut());
     // SAFETY: the strings outlive the calls, and the target is used only if it was found.
     unsafe {

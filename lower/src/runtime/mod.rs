@@ -2,7 +2,7 @@
 //! what a module uses is linked into it.
 
 use crate::Target;
-use irc_ir::{FuncId, Late, Loc, Module, Op, Source, Symbol};
+use irc_ir::{FuncId, Host, Late, Loc, Module, Op, Source, Symbol};
 use rustc_hash::FxHashMap;
 use std::sync::LazyLock;
 
@@ -23,6 +23,15 @@ macro_rules! runtime {
     }};
 }
 
+macro_rules! hosted {
+    ($host:ident, $($file:literal)*) => {
+        match $host {
+            Host::X86_64 => runtime!("x86_64.ir" "half.ir" "c.ir" "guard.ir" "launch.ir" $($file)*),
+            Host::Aarch64 => runtime!("aarch64.ir" "half.ir" "c.ir" "guard.ir" "launch.ir" $($file)*),
+        }
+    };
+}
+
 impl Runtime {
     /// The runtime for code on `target`, in a module whose kernels run on `device`.
     pub fn of(target: Target, device: Target) -> &'static Runtime {
@@ -30,9 +39,9 @@ impl Runtime {
             (Target::Nvptx64(_), _) => runtime!("half.ir" "gpu.ir" "nvptx64.ir"),
             (Target::Amdgcn(_), _) => runtime!("half.ir" "gpu.ir" "amdgcn.ir"),
             (Target::Ve, _) => runtime!("half.ir" "c.ir" "ve.ir"),
-            (_, Target::Host(_)) => runtime!("half.ir" "c.ir" "launch.ir" "cpu.ir" "workers.ir" "fibers.ir"),
-            (_, Target::Nvptx64(_)) => runtime!("half.ir" "c.ir" "launch.ir" "remote.ir" "cuda.ir"),
-            _ => runtime!("half.ir" "c.ir" "launch.ir" "remote.ir" "embedder.ir"),
+            (Target::Host(host), Target::Host(_)) => hosted!(host, "cpu.ir" "workers.ir" "fibers.ir"),
+            (Target::Host(host), Target::Nvptx64(_)) => hosted!(host, "remote.ir" "cuda.ir"),
+            (Target::Host(host), _) => hosted!(host, "remote.ir" "embedder.ir"),
         }
     }
 

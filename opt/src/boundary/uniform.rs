@@ -5,17 +5,19 @@ use crate::context::Context;
 use crate::edit::{always_continues, is_speculatable};
 use crate::passes::cost::body_costs_at_most;
 use crate::passes::splice;
-use irc_analysis::{LoopId, Loops};
+use irc_analysis::{Group, LoopId, Loops, Uniformity, Variation};
 use irc_ir::{
     Arena, Attributes, Behaviour, Block, Body, Cfg, Dominators, Edge, Effect, Exit, ExitKind, Flags, FuncId, Function,
     Inst, Name, Op, OrderedSet, Replacements, Side, Signature, Value,
 };
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// What a loop is taken to cost, where an addition costs 2.
 const LOOP_COST: u32 = 1000;
 /// The most instructions that the host runs for a value which no thread may need. A launch itself takes about as long.
 const MOST_SPECULATED: u64 = 20_000;
+/// How often the uniformity analysis runs before all loops are given up.
+const MOST_ROUNDS: u32 = 3;
 
 pub(super) struct Uniform<'a> {
     context: &'a Context,
@@ -53,25 +55,52 @@ pub(super) fn cost(context: &Context, inst: &Inst) -> u32 {
 
 impl<'a> Uniform<'a> {
     pub fn new(context: &'a Context, id: FuncId) -> Self {
-        let (kernel, types) = (&context.module.functions[id], &context.module.types);
+        let kernel = &context.module.functions[id];
         let (body, cfg) = (&kernel.body, Cfg::new(&kernel.body));
         let dominators = Dominators::new(body, &cfg);
         let loops = Loops::new(body, &cfg, &dominators);
-        let mut holds: Arena<Value, bool> = body.values.values().map(|inst| matches!(inst.op, Op::Const(_))).collect();
-        body.params().iter().for_each(|&param| holds[param] = !types.is_reference(body.ty(param)));
+        let holds = body.values.table(false);
         let mut found = Self { context, kernel, cfg, dominators, loops, homes: body.homes(), holds };
-        for block in found.cfg.order.clone().into_iter().filter(|_| !found.loops.irreducible).collect::<Vec<_>>() {
-            if let Some(id) = found.loops.innermost(block).filter(|&id| found.loops[id].header == block)
-                && found.is_closed(id)
-            {
-                let values = found.loops.blocks(id).iter().flat_map(|&b| body[b].params.iter().chain(&body[b].insts));
-                values.for_each(|&value| found.holds[value] = true);
+        let mut whole: FxHashSet<LoopId> = found.loops.loops.keys().filter(|&id| found.is_closed(id)).collect();
+        // A loop moves only as a whole. Giving one up can spoil the next, so the last round has none left to give up.
+        for round in 1.. {
+            let (before, holds) = (whole.len(), found.find_uniform_values(&whole));
+            whole.retain(|&id| found.values_of(id).all(|value| holds[value]));
+            if whole.len() == before {
+                found.holds = holds;
+                break;
             }
-            for &value in body[block].insts.iter() {
-                found.holds[value] |= found.can_move(value) && body[value].args.iter().all(|&arg| found.holds[arg]);
-            }
+            whole.retain(|_| round < MOST_ROUNDS);
         }
         found
+    }
+
+    /// Runs the uniformity analysis for the whole launch. What the host could not compute in its place counts as varying.
+    fn find_uniform_values(&self, whole: &FxHashSet<LoopId>) -> Arena<Value, bool> {
+        let (module, body) = (&self.context.module, &self.kernel.body);
+        let given = |value: Value| {
+            let home = self.loops.innermost(self.homes[value]);
+            let outermost = std::iter::successors(home, |&id| self.loops[id].parent).last();
+            let is_movable = match body[value].op {
+                Op::Const(_) => true,
+                Op::Param if self.homes[value] == Block::ENTRY => !module.types.is_reference(body.ty(value)),
+                Op::Param => outermost.is_some_and(|id| whole.contains(&id)),
+                op => !op.is_constant() && self.can_move(value),
+            };
+            (!is_movable).then_some(Variation::Varying)
+        };
+        let group = Group { lanes: None, given: &given, facts: None, trusts_calls: true };
+        let found = Uniformity::new(module, body, (&self.cfg, &self.dominators, &self.loops), group);
+        let is_given = |value: Value| matches!(body[value].op, Op::Const(_) | Op::Param) && given(value).is_none();
+        let holds = |value| found.as_ref().map_or_else(|| is_given(value), |found| found.of(value).is_uniform());
+        body.values.keys().map(holds).collect()
+    }
+
+    /// What a loop defines, and what decides how it goes on.
+    fn values_of(&self, id: LoopId) -> impl Iterator<Item = Value> {
+        let body = &self.kernel.body;
+        let defined = |&block: &Block| body[block].params.iter().chain(&body[block].insts).copied();
+        self.loops.blocks(id).iter().flat_map(move |block| defined(block).chain(self.inner_uses(id, *block)))
     }
 
     fn can_move(&self, value: Value) -> bool {
@@ -92,19 +121,14 @@ impl<'a> Uniform<'a> {
             }
     }
 
-    /// Whether it is an outermost loop with one way in and one way out that only computes, from uniform values.
+    /// Whether it is an outermost loop with one way in and one way out.
     fn is_closed(&self, id: LoopId) -> bool {
         let (body, loops) = (&self.kernel.body, &self.loops);
-        let is_ready = |value: Value| self.holds[value] || loops.contains(id, self.homes[value]);
-        let [entry] = loops.entries(&self.cfg, id).collect::<Vec<_>>()[..] else { return false };
-        let computes = |&value: &Value| self.can_move(value) && body[value].args.iter().all(|&arg| is_ready(arg));
-        loops[id].parent.is_none()
+        !loops.irreducible
+            && loops[id].parent.is_none()
             && !body[loops[id].header].params.is_empty()
+            && loops.entries(&self.cfg, id).count() == 1
             && loops.exits(body, id).len() == 1
-            && body.edge(entry).args.iter().all(|&arg| self.holds[arg])
-            && loops.blocks(id).iter().all(|&block| {
-                body[block].insts.iter().all(computes) && self.inner_uses(id, block).into_iter().all(is_ready)
-            })
     }
 
     /// What the exit of a block uses, but for what it passes out of the loop.

@@ -57,7 +57,8 @@ impl Native {
         let usage = |error: Diagnostic| Failure::Usage(error.to_string().replacen("error: ", "", 1));
         options.processor().map_err(usage)?;
         let (machines, module) = ([host.into(), options.device_target().map_err(usage)?], opt.apply(input)?);
-        options.libraries = devices.link.iter().map(|path| read_library(path, machines)).collect::<Result<_, _>>()?;
+        options.libraries =
+            devices.link.iter().map(|path| read_library_for(path, machines)).collect::<Result<_, _>>()?;
         if module.functions.values().any(|function| function.kernel || function.device) {
             report(lower::validate(module, &options).iter().filter(|found| found.severity == Severity::Warning));
             if let Some(question) = opt.remarks() {
@@ -121,11 +122,15 @@ impl Native {
     }
 }
 
-fn read_library(path: &Path, machines: [Target; 2]) -> Result<Library, Failure> {
+pub fn read_library(path: &Path) -> Result<Library, Failure> {
     let name = path.display().to_string();
     let bytes = files::read_file(path).map_err(|error| Failure::message(format!("cannot read {name}: {error}")))?;
     let llvm = Llvm::load().map_err(Failure::message)?;
-    let library = llvm.read_library(&name, &bytes).map_err(|error| Failure::message(format!("{name}: {error}")))?;
+    llvm.read_library(&name, &bytes).map_err(|error| Failure::message(format!("{name}: {error}")))
+}
+
+fn read_library_for(path: &Path, machines: [Target; 2]) -> Result<Library, Failure> {
+    let (library, name) = (read_library(path)?, path.display());
     if !machines.iter().any(|&machine| library.is_for(machine)) {
         let [host, device] = machines;
         return Err(Failure::message(format!("{name} is for neither the host ({host}) nor the device ({device})")));

@@ -13,6 +13,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 const PRIMARY_CONTEXT: Handle = 0xc << 32;
+// Values of `CUjit_option` and `CUfunction_attribute`.
+const ERROR_LOG: c_int = 5;
+const ERROR_LOG_BYTES: c_int = 6;
+const MOST_DYNAMIC_SHARED: c_int = 8;
 
 static INITIALIZED: AtomicBool = AtomicBool::new(false);
 static CONTEXT: Mutex<Option<Context>> = Mutex::new(None);
@@ -104,6 +108,35 @@ entry_points! {
         // SAFETY: an image of PTX ends in a zero.
         let image = unsafe { text(image) }?;
         put(module, in_context(|context| context.load(image))?)
+    }
+
+    fn cuModuleLoadDataEx(
+        module: Option<&mut Handle>, image: *const c_char, count: c_uint, options: *const c_int, values: *const usize,
+    ) {
+        // SAFETY: an image of PTX ends in a zero.
+        let image = unsafe { text(image) }?;
+        // SAFETY: both lists have `count` entries.
+        let value = |option| (0..count as usize).find(|&at| unsafe { *options.add(at) } == option).map(|at| unsafe { *values.add(at) });
+        let loaded = in_context(|context| context.load(image));
+        if let (Err(error), Some(log), Some(room @ 1..)) = (&loaded, value(ERROR_LOG), value(ERROR_LOG_BYTES)) {
+            let text = [&error.why.as_bytes()[..error.why.len().min(room - 1)], &[0]].concat();
+            // SAFETY: the log has `room` bytes.
+            unsafe { (log as *mut u8).copy_from(text.as_ptr(), text.len()) };
+        }
+        put(module, loaded?)
+    }
+
+    fn cuCtxGetLimit(value: Option<&mut usize>, limit: c_int) {
+        put(value, in_context(|context| context.limit(limit).map(|value| *value))?)
+    }
+
+    fn cuCtxSetLimit(limit: c_int, value: usize) {
+        in_context(|context| context.set_limit(limit, value))
+    }
+
+    fn cuFuncSetAttribute(kernel: Handle, attribute: c_int, value: c_int) {
+        Code::InvalidValue.unless(attribute == MOST_DYNAMIC_SHARED, "the stand-in does not know this attribute")?;
+        in_context(|context| context.allow_shared(kernel, value as u32))
     }
 
     fn cuModuleGetFunction(kernel: Option<&mut Handle>, module: Handle, name: *const c_char) {

@@ -3,13 +3,16 @@
 use crate::error::{Code, Error, Result};
 use crate::memory::{JUNK, Memory, Region};
 use crate::ptx::{self, Module};
-use crate::run::Launch;
+use crate::run::{Launch, MOST_STACK_BYTES, PrintBuffer};
 use std::collections::HashMap;
 
 const MEMORY_BYTES: usize = 2 << 30;
 const MAX_GRID: [u32; 3] = [(1 << 31) - 1, 65535, 65535];
 const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
-const MAX_SHARED: u32 = 48 << 10;
+/// The shared memory of a block unless its kernel asks for more, and what `sm_70` then allows.
+const DEFAULT_SHARED: u32 = 48 << 10;
+const MAX_SHARED: u32 = 96 << 10;
+const REGISTERS_PER_BLOCK: u32 = 64 << 10;
 
 /// Handles are numbers that differ by kind, so that one cannot be taken for another.
 pub type Handle = usize;
@@ -22,13 +25,26 @@ pub struct Context {
     /// The size of each block from `cuMemAlloc`.
     blocks: HashMap<u64, usize>,
     modules: Vec<Module>,
-    /// The module and the function behind each handle.
-    kernels: Vec<(usize, usize)>,
+    /// The module and the function behind each handle, and the dynamic shared memory that it has been allowed.
+    kernels: indexmap::IndexMap<(usize, usize), Option<u32>>,
+    limits: Limits,
     /// A launch is asynchronous, so what it prints and how it fails show only when the host waits for it.
-    output: Vec<u8>,
+    output: PrintBuffer,
     pending: Option<Error>,
     /// After a kernel's fault, every call fails.
     ruined: Option<Error>,
+}
+
+/// What `cuCtxSetLimit` sets.
+struct Limits {
+    stack: usize,
+    print: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { stack: 1 << 10, print: 1 << 20 }
+    }
 }
 
 pub struct Sizes {
@@ -43,12 +59,35 @@ impl Context {
     }
 
     pub fn synchronize(&mut self) -> Result {
-        for byte in self.output.drain(..) {
+        for byte in self.output.take() {
             // SAFETY: it takes no pointer. The text goes through the host's own buffer, as the real driver's does.
             unsafe { libc::putchar(byte.into()) };
         }
         self.ruined = self.pending.take();
         self.check_usable()
+    }
+
+    pub fn limit(&mut self, limit: i32) -> Result<&mut usize> {
+        match limit {
+            0 => Ok(&mut self.limits.stack),
+            1 => Ok(&mut self.limits.print),
+            _ => Err(Code::UnsupportedLimit.because("the stand-in does not know this limit")),
+        }
+    }
+
+    pub fn set_limit(&mut self, limit: i32, value: usize) -> Result {
+        Code::InvalidValue.unless(limit != 0 || value <= MOST_STACK_BYTES, "no thread can have so much stack")?;
+        Code::InvalidValue.unless(limit != 1 || !self.output.is_in_use, "a kernel has printed already")?;
+        self.limit(limit).map(|limit| *limit = value)
+    }
+
+    pub fn allow_shared(&mut self, kernel: Handle, bytes: u32) -> Result {
+        let found = self.kernels.get_index_mut(kernel.wrapping_sub(FIRST_KERNEL));
+        let (&(module, kernel), allowed) = found.ok_or_else(|| Code::InvalidHandle.because("that is no kernel"))?;
+        let total = bytes.saturating_add(self.modules[module].static_shared_bytes(kernel));
+        Code::InvalidValue
+            .unless(total <= MAX_SHARED, "no block can have so much shared memory")
+            .map(|()| *allowed = Some(bytes))
     }
 
     pub fn allocate(&mut self, size: usize) -> Result<u64> {
@@ -87,9 +126,11 @@ impl Context {
     pub fn kernel(&mut self, module: Handle, name: &str) -> Result<Handle> {
         let found =
             self.module(module)?.functions.iter().position(|function| function.is_kernel && function.name == name);
-        self.kernels
-            .push((module - FIRST_MODULE, found.ok_or_else(|| Code::NotFound.because(format!("no kernel `{name}`")))?));
-        Ok(FIRST_KERNEL + self.kernels.len() - 1)
+        let found = found.ok_or_else(|| Code::NotFound.because(format!("no kernel `{name}`")))?;
+        let entry = self.kernels.entry((module - FIRST_MODULE, found));
+        let handle = FIRST_KERNEL + entry.index();
+        entry.or_default();
+        Ok(handle)
     }
 
     pub fn variable(&self, module: Handle, name: &str) -> Result<(u64, usize)> {
@@ -104,21 +145,29 @@ impl Context {
         sizes: Sizes,
         argument: impl Fn(usize, usize) -> Result<Vec<u8>>,
     ) -> Result {
-        let found = self.kernels.get(kernel.wrapping_sub(FIRST_KERNEL));
-        let &(module, kernel) = found.ok_or_else(|| Code::InvalidHandle.because("that is no kernel"))?;
+        let found = self.kernels.get_index(kernel.wrapping_sub(FIRST_KERNEL));
+        let (&(module, kernel), allowed) = found.ok_or_else(|| Code::InvalidHandle.because("that is no kernel"))?;
         let (module, Sizes { grid, block, shared }) = (&self.modules[module], sizes);
         let within =
             |sizes: [u32; 3], limits: [u32; 3]| sizes.iter().zip(limits).all(|(size, most)| (1..=most).contains(size));
         let fits = within(grid, MAX_GRID) && within(block, MAX_BLOCK) && block.iter().product::<u32>() <= MAX_BLOCK[0];
-        Code::InvalidValue.unless(fits && shared <= MAX_SHARED, "a size is zero, or past its limit")?;
+        Code::InvalidValue.unless(fits, "a size is zero, or past its limit")?;
+        let most_shared = allowed.unwrap_or(DEFAULT_SHARED.saturating_sub(module.static_shared_bytes(kernel)));
+        Code::InvalidValue.unless(shared <= most_shared, "the kernel has not been allowed so much shared memory")?;
         let (kernel, mut params) = (&module.functions[kernel], Region::starting_at(0));
         let is_bounded = kernel.most_threads.is_none_or(|most| u64::from(block.iter().product::<u32>()) <= most);
         Code::InvalidValue.unless(is_bounded, "the block is larger than the kernel's `.maxntid`")?;
+        // The assembler keeps to a bound. Without one, it is free to give each value a register of its own.
+        let registers = block.iter().product::<u32>().next_multiple_of(32) * kernel.most_registers();
+        let has_registers = kernel.most_threads.is_some() || registers <= REGISTERS_PER_BLOCK;
+        Code::LaunchOutOfResources.unless(has_registers, "the block may need more registers than there are")?;
         for (position, param) in kernel.params.iter().enumerate() {
             params.place(param.address, argument(position, param.size)?);
         }
         let (memory, output) = (&mut self.memory, &mut self.output);
-        let mut launch = Launch { module, kernel, grid, block, dynamic_shared: shared, params, memory, output };
+        output.capacity = self.limits.print;
+        let (dynamic_shared, stack_limit) = (shared, self.limits.stack);
+        let mut launch = Launch { module, kernel, grid, block, dynamic_shared, stack_limit, params, memory, output };
         self.pending = self.pending.take().or_else(|| launch.run().err());
         Ok(())
     }

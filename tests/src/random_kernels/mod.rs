@@ -17,6 +17,7 @@
 mod branches;
 mod builder;
 mod calls;
+mod check;
 mod expressions;
 mod guards;
 mod host;
@@ -29,6 +30,8 @@ mod shuffles;
 mod throws;
 mod tile;
 mod types;
+
+pub use check::{check, check_for_gpus, check_under_qemu};
 
 /// The text of the program that a seed stands for.
 pub fn program(seed: u64) -> String {

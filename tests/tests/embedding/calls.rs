@@ -122,3 +122,14 @@ fn code_is_not_loaded_as_what_it_is_not() {
         assert!(errors.as_ref().is_some_and(|errors| said(errors).contains(expected)), "{expected}: {errors:?}");
     }
 }
+
+#[test]
+fn the_processor_is_part_of_a_results_digest() {
+    let mut compiler = compiler("fn @f(%a: f64) -> f64 { entry: %r: f64 = fma %a, %a, 1.0  ret %r }");
+    let mut compiled =
+        |cpu| compiler.compile(&Request::new("f").arg(Type::F64).host(irc::Host::X86_64).cpu(cpu)).unwrap();
+    let [baseline, wider] = ["x86-64", "x86-64-v3"].map(&mut compiled);
+    assert_ne!(baseline.digest(), wider.digest());
+    // The text says it too, so that an object made from it is the same program as an engine's.
+    assert!(wider.entry().llvm().contains(r#""target-cpu"="x86-64-v3""#));
+}

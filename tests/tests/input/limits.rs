@@ -238,3 +238,10 @@ fn depth_memory_and_fuel_at_compile_time() {
         assert!(answer.status == 0 && answer.stderr.contains(cause), "{cause}: {answer:?}");
     }
 }
+
+#[test]
+fn the_globals_of_native_code() {
+    let text = |count: u32| String::from_iter((0..count).map(|n| format!("export global @g{n}: [i8; 900000000]\n")));
+    assert!(check(&text(2)).is_ok());
+    assert_refused(check(&text(3)), "the limit in native code is 2000000000");
+}

@@ -5,6 +5,7 @@ use super::super::build::Builder;
 use super::super::launches::word;
 use super::{Mapping, Variant};
 use crate::device::{Kernel, Needs, Role};
+use crate::stack;
 use irc_ir::{
     Axis, Constant, Exit, FuncId, Function, Inlining, Math, Op, Param, Side, Signature, Symbol, ThreadQuery, Type,
     Value,
@@ -18,7 +19,12 @@ const WORTH_SPREADING: u64 = 1 << 19;
 pub(in super::super) fn describe(unit: &mut Unit, kernel: &Kernel) -> Vec<Constant> {
     let (id, needs) = (kernel.function, unit.needs(kernel.function));
     let variants = unit.plans[&id].variants.clone();
-    let block = if variants.is_empty() { run_fibers(unit, kernel) } else { choose_variant(unit, kernel, &variants) };
+    let is_guarded = may_overflow(unit, id, &variants);
+    let block = match variants.is_empty() {
+        true => run_fibers(unit, kernel, is_guarded),
+        false if is_guarded => guarded(unit, kernel, &variants),
+        false => choose_variant(unit, kernel, &variants),
+    };
     let range = add(
         unit,
         kernel,
@@ -48,6 +54,22 @@ pub(in super::super) fn describe(unit: &mut Unit, kernel: &Kernel) -> Vec<Consta
     let numbers =
         [spread_from, shared_bytes, align.into(), per_thread, frames().map(|frame| frame.size).max().unwrap_or(0)];
     [word(Symbol::Function(range))].into_iter().chain(numbers.map(Constant::Bits)).collect()
+}
+
+fn may_overflow(unit: &Unit, id: FuncId, variants: &[Variant]) -> bool {
+    let own: u64 = variants.iter().map(|variant| stack::frame_bytes(&unit.module, variant.function)).sum();
+    let reached = unit.split.kernels[&id].functions.iter().copied();
+    own > stack::UNGUARDED_BYTES || stack::may_overflow(&unit.module, &unit.split.graph, reached)
+}
+
+fn guarded(unit: &mut Unit, kernel: &Kernel, variants: &[Variant]) -> FuncId {
+    let block = choose_variant(unit, kernel, variants);
+    // Its frame must not become part of one that lies outside the guard.
+    unit.module.functions[block].attributes.inlining = Some(Inlining::Never);
+    add(unit, kernel, "guarded", &[Type::PTR; 3], |unit, b, params| {
+        let functions = [unit.link("irc_guard"), Symbol::Function(block)].map(|symbol| b.address(symbol));
+        unit.call(b, "irc.run_guarded", &[&functions, params].concat());
+    })
 }
 
 /// Adds a function that returns nothing. The first parameter is the launch's arguments, which nothing writes.
@@ -117,16 +139,17 @@ fn mark_distinct(unit: &mut Unit, id: FuncId) {
     }
 }
 
-fn run_fibers(unit: &mut Unit, kernel: &Kernel) -> FuncId {
+fn run_fibers(unit: &mut Unit, kernel: &Kernel, is_guarded: bool) -> FuncId {
     let thread = add(unit, kernel, "fiber", &[Type::PTR; 2], |unit, b, params| {
         let args = unpack(unit, b, kernel, params[0], params[1]);
         b.inst(Op::Call(kernel.function), Type::VOID, &args);
     });
     unit.module.functions[thread].attributes.inlining = Some(Inlining::Never);
-    let slots = unit.functions_on(Side::Device).into_iter().map(|id| crate::device::slot_bytes(&unit.module, id));
+    let slots = unit.functions_on(Side::Device).into_iter().map(|id| stack::frame_bytes(&unit.module, id));
     let stack_bytes = (SPARE_STACK_BYTES + 2 * slots.sum::<u64>()).next_multiple_of(64 << 10);
     add(unit, kernel, "block", &[Type::PTR; 3], |unit, b, params| {
-        let args = [b.address(Symbol::Function(thread)), params[0], params[1], b.int(stack_bytes)];
+        let guard = b.address(unit.link(if is_guarded { "irc_guard" } else { "irc.no_guard" }));
+        let args = [guard, b.address(Symbol::Function(thread)), params[0], params[1], b.int(stack_bytes)];
         unit.call(b, "irc.run_fibers", &args);
     })
 }

@@ -1,6 +1,7 @@
 //! `irc check`.
 
 use crate::flags::{Input, Optimizing};
+use crate::native::read_library;
 use crate::report::{Outcome, Status, report};
 use irc::Severity;
 
@@ -15,6 +16,12 @@ pub struct Check {
     /// The GPU [default: sm_70 or gfx90a]
     #[arg(long, value_name = "GPU")]
     arch: Option<String>,
+    /// A library of LLVM bitcode or text, such as libdevice, that defines externs of the GPU's code
+    #[arg(long, value_name = "LIBRARY")]
+    link: Vec<std::path::PathBuf>,
+    /// Allow externs in the GPU's code that other modules will define
+    #[arg(long)]
+    rdc: bool,
     /// Also run each consistent_overlay against the method it shadows
     #[arg(long)]
     overlays: bool,
@@ -25,7 +32,8 @@ pub struct Check {
 impl Check {
     pub fn run(self) -> Outcome {
         let source = self.input.module()?;
-        let options = irc::Options { arch: self.arch, ..self.opt.options(&self.input)? };
+        let libraries = self.link.iter().map(|path| read_library(path)).collect::<Result<_, _>>()?;
+        let options = irc::Options { arch: self.arch, libraries, rdc: self.rdc, ..self.opt.options(&self.input)? };
         let mut diagnostics = crate::guard::guarded(&source, &options, irc::check)?;
         diagnostics.extend(self.overlays.then(|| irc::check_overlays(&source)).into_iter().flatten());
         report(&diagnostics);

@@ -16,6 +16,8 @@ pub(super) struct Loader<'t> {
     pub module: Module,
     /// The module's names first, and those of the innermost block last.
     pub scopes: Vec<Scope>,
+    /// The variables that have been declared, and are yet to be defined.
+    awaited: HashMap<&'t str, (Type, Variable)>,
 }
 
 pub(super) struct Declaration<'t> {
@@ -27,7 +29,8 @@ pub(super) struct Declaration<'t> {
 
 pub fn load(text: &str, memory: &mut Memory) -> Result<Module> {
     let module = Module { functions: Vec::new(), visible: HashMap::new(), shared: Region::starting_at(1 << 24) };
-    let mut loader = Loader { tokens: Tokens::new(text), memory, module, scopes: vec![Scope::new()] };
+    let mut loader =
+        Loader { tokens: Tokens::new(text), memory, module, scopes: vec![Scope::new()], awaited: HashMap::new() };
     for directive in [".version", ".target", ".address_size"] {
         loader.tokens.expect(directive)?;
         loader.tokens.take()?;
@@ -35,8 +38,10 @@ pub fn load(text: &str, memory: &mut Memory) -> Result<Module> {
     while !loader.tokens.peek().is_empty() {
         loader.item()?;
     }
-    match loader.module.functions.iter().find(|function| !function.is_defined && function.name != "vprintf") {
-        Some(function) => Err(loader.tokens.error(format!("`{}` is not defined", function.name))),
+    let undefined =
+        loader.module.functions.iter().filter(|function| !function.is_defined && function.name != "vprintf");
+    match undefined.map(|function| function.name.as_str()).chain(loader.awaited.keys().copied()).next() {
+        Some(name) => Err(loader.tokens.error(format!("`{name}` is not defined"))),
         None => Ok(loader.module),
     }
 }
@@ -55,6 +60,7 @@ impl<'t> Loader<'t> {
                 )?;
                 self.tokens.expect(";")
             }
+            (".global", Some(".extern")) => self.forward_declaration(),
             (_, Some(".extern")) => Err(self.tokens.error("nothing defines this `.extern` variable")),
             (".shared", _) => self.shared_variable(),
             (".global", _) => self.variable(Space::Global, linkage.is_some()),
@@ -108,6 +114,15 @@ impl<'t> Loader<'t> {
         self.tokens.expect(";")
     }
 
+    fn forward_declaration(&mut self) -> Result {
+        let Declaration { name, ty, align, size } = self.declaration()?;
+        let variable =
+            Variable { space: Space::Global, address: self.memory.global.allocate(vec![JUNK; size], align), size };
+        self.awaited.insert(name, (ty, variable));
+        self.define(name, Operand::Variable(variable))?;
+        self.tokens.expect(";")
+    }
+
     fn variable(&mut self, space: Space, is_visible: bool) -> Result {
         let (Declaration { name, ty, align, size }, mut bytes) = (self.declaration()?, Vec::new());
         if self.tokens.eat("=") {
@@ -122,9 +137,18 @@ impl<'t> Loader<'t> {
         }
         bytes.resize(size, 0);
         let region = if space == Space::Const { &mut self.memory.constant } else { &mut self.memory.global };
-        let variable = Variable { space, address: region.allocate(bytes, align), size };
+        let variable = match self.awaited.remove(name) {
+            Some((declared, at)) if is_visible && (declared, at.size, at.space) == (ty, size, space) => {
+                region.place(at.address, bytes);
+                at
+            }
+            Some(_) => return Err(self.tokens.error(format!("`{name}` differs from its declaration"))),
+            None => {
+                let variable = Variable { space, address: region.allocate(bytes, align), size };
+                self.define(name, Operand::Variable(variable)).map(|()| variable)?
+            }
+        };
         self.module.visible.extend(is_visible.then(|| (name.into(), variable)));
-        self.define(name, Operand::Variable(variable))?;
         self.tokens.expect(";")
     }
 

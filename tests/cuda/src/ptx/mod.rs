@@ -6,7 +6,7 @@ mod opcodes;
 mod tokens;
 
 use crate::memory::{Region, Space};
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 pub use items::load;
 pub use opcodes::Opcode;
@@ -145,4 +145,29 @@ pub struct Module {
     pub visible: HashMap<String, Variable>,
     /// What each block's shared memory starts as.
     pub shared: Region,
+}
+
+impl Function {
+    /// How many registers of 32 bits the assembler may give each thread.
+    pub fn most_registers(&self) -> u32 {
+        self.register_masks.iter().map(|mask| mask.count_ones().div_ceil(32)).sum::<u32>().min(255)
+    }
+}
+
+impl Module {
+    /// The bytes of the shared variables that a function names, itself or through those that it names.
+    pub fn static_shared_bytes(&self, function: usize) -> u32 {
+        let operands = |function: usize| self.functions[function].instructions.iter().flat_map(|inst| &inst.operands);
+        let (mut seen, mut sizes, mut pending) =
+            (HashSet::from([function]), HashMap::new(), Vec::from_iter(operands(function)));
+        while let Some(operand) = pending.pop() {
+            match operand {
+                Operand::Variable(at) if at.space == Space::Shared => _ = sizes.insert(at.address, at.size as u32),
+                Operand::Function(callee) if seen.insert(*callee) => pending.extend(operands(*callee)),
+                Operand::Address(base, _) => pending.push(base),
+                _ => {}
+            }
+        }
+        sizes.values().sum()
+    }
 }

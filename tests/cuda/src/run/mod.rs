@@ -10,6 +10,10 @@ use crate::error::{Code, Error, Result};
 use crate::memory::{JUNK, Memory, Region};
 use crate::ptx::{DYNAMIC_SHARED, Function, Instruction, Module, Operand};
 
+pub use printf::PrintBuffer;
+
+/// The most local memory that a thread may have.
+pub const MOST_STACK_BYTES: usize = 512 << 10;
 const WARP_SIZE: usize = 32;
 const STEPS_IN_A_TURN: u64 = 200;
 /// A launch that takes more is taken to hang.
@@ -21,10 +25,12 @@ pub struct Launch<'l> {
     pub grid: [u32; 3],
     pub block: [u32; 3],
     pub dynamic_shared: u32,
+    /// The stack that a thread has for calls whose depth the driver cannot work out.
+    pub stack_limit: usize,
     pub params: Region,
     pub memory: &'l mut Memory,
     /// What `vprintf` has written.
-    pub output: &'l mut Vec<u8>,
+    pub output: &'l mut PrintBuffer,
 }
 
 struct Frame<'l> {
@@ -33,6 +39,8 @@ struct Frame<'l> {
     registers: Vec<u64>,
     /// Where its variables start in the thread's local memory.
     base: usize,
+    /// The stack that this call and those before it take, beyond the first call of each function.
+    recursion_bytes: usize,
     /// The caller's variables that get its results.
     results: &'l [Operand],
 }
@@ -63,7 +71,7 @@ impl<'l> Frame<'l> {
         let base = (local.len() + 1).next_multiple_of(256);
         local.resize(base + function.frame_size as usize, JUNK);
         let registers = function.register_masks.iter().map(|mask| u64::from_le_bytes([JUNK; 8]) & mask).collect();
-        Self { function, next: 0, registers, base, results }
+        Self { function, next: 0, registers, base, recursion_bytes: 0, results }
     }
 }
 

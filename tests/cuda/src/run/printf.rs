@@ -4,9 +4,38 @@ use super::access::{Intent, word};
 use super::{Launch, Thread, malformed};
 use crate::error::{Code, Result};
 use crate::memory::{Region, Space};
+use std::collections::VecDeque;
 use std::ffi::CString;
 
 const MOST_ARGUMENTS: usize = 32;
+
+/// What a call takes of the buffer at least.
+const RECORD_BYTES: usize = 256;
+
+/// The circular buffer of what kernels have printed. When it is full, the oldest text is lost in silence.
+#[derive(Default)]
+pub struct PrintBuffer {
+    pub capacity: usize,
+    pub is_in_use: bool,
+    used: usize,
+    records: VecDeque<Vec<u8>>,
+}
+
+impl PrintBuffer {
+    fn add(&mut self, text: Vec<u8>) {
+        let size = |text: &[u8]| text.len().max(1).next_multiple_of(RECORD_BYTES);
+        (self.is_in_use, self.used) = (true, self.used + size(&text));
+        self.records.push_back(text);
+        while let Some(lost) = self.records.pop_front_if(|_| self.used > self.capacity) {
+            self.used -= size(&lost);
+        }
+    }
+
+    pub fn take(&mut self) -> impl Iterator<Item = u8> {
+        self.used = 0;
+        self.records.drain(..).flatten()
+    }
+}
 
 struct Reader<'r, 'l> {
     launch: &'r mut Launch<'l>,
@@ -74,7 +103,7 @@ impl Launch<'_> {
             output.extend(if conversion == b"%%" { vec![b'%'] } else { reader.convert(conversion, &mut next)? });
         }
         Code::LaunchFailed.unless(count <= MOST_ARGUMENTS, "`vprintf` takes at most 32 arguments")?;
-        self.output.extend(output.iter().chain(rest));
+        self.output.add([&output, rest].concat());
         Ok(())
     }
 }

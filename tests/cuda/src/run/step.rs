@@ -1,13 +1,13 @@
 //! Runs one instruction of one thread.
 
 use super::access::{Intent, word};
-use super::{Frame, Launch, Status, Thread, arithmetic, malformed};
+use super::{Frame, Launch, MOST_STACK_BYTES, Status, Thread, arithmetic, malformed};
 use crate::error::{Code, Result};
 use crate::memory::{Region, Space};
 use crate::ptx::{FIRST_FUNCTION, Instruction, Label, Opcode, Operand, Variable};
 
-/// The most local memory that a thread may have.
-const STACK_BYTES: usize = 512 << 10;
+/// What a call saves at least: where to return to, and a register.
+const CALL_BYTES: usize = 16;
 
 impl<'l> Launch<'l> {
     pub(super) fn step(&mut self, thread: &mut Thread<'l>, shared: &mut Region) -> Result {
@@ -95,8 +95,13 @@ impl<'l> Launch<'l> {
         let callee = self.module.functions.get(address.wrapping_sub(FIRST_FUNCTION) as usize).filter(|f| !f.is_kernel);
         let callee = callee.ok_or_else(|| Code::IllegalAddress.because("it calls an address that is no function's"))?;
         let args = if let Some(Operand::List(args)) = rest.get(1) { args.as_slice() } else { &[] };
-        let (sources, frame) = (thread.places(args, &callee.params)?, Frame::new(callee, results, &mut thread.local));
-        Code::IllegalAddress.unless(thread.local.len() <= STACK_BYTES, "the stack overflows")?;
+        let (sources, mut frame) =
+            (thread.places(args, &callee.params)?, Frame::new(callee, results, &mut thread.local));
+        let recurses = thread.callers.iter().chain([&thread.frame]).any(|caller| std::ptr::eq(caller.function, callee));
+        frame.recursion_bytes =
+            thread.frame.recursion_bytes + usize::from(recurses) * (CALL_BYTES + callee.frame_size as usize);
+        let fits = thread.local.len() <= MOST_STACK_BYTES && frame.recursion_bytes <= self.stack_limit;
+        Code::IllegalAddress.unless(fits, "the stack overflows")?;
         for (source, param) in sources.into_iter().zip(&callee.params) {
             thread.local.copy_within(source..source + param.size, frame.base + param.address as usize);
         }

@@ -88,7 +88,7 @@ pub(super) fn vectorize(
         }
         _ => strides.get(&value).map(|&stride| Variation::Strided { stride: stride as i64, zeros: 0 }),
     };
-    let group = Group { lanes: Some(width), given: &given, facts: Some(&facts) };
+    let group = Group { lanes: Some(width), given: &given, facts: Some(&facts), trusts_calls: false };
     let Some(uniformity) = Uniformity::new(&unit.module, source, (&cfg, &dominators, &loops), group) else {
         return Err(Obstacle::new("has a loop with more than one way in", Loc::NONE));
     };

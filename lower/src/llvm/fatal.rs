@@ -1,0 +1,57 @@
+//! Keeps LLVM's fatal errors from ending the process.
+//!
+//! LLVM calls a handler and then aborts, and it is not built to be unwound. So its work runs on a thread of its own, and
+//! the handler reports the error and never returns. That thread and its memory are lost, but the embedder goes on.
+
+use super::LlvmError;
+use super::api::Api;
+use std::cell::Cell;
+use std::ffi::{CStr, c_char};
+use std::io::Write;
+use std::sync::{Mutex, PoisonError, mpsc};
+
+/// LLVM recurses on the depth of expressions. Only the pages that are touched cost memory.
+const STACK_BYTES: usize = 64 << 20;
+
+type Outcome = Result<Vec<u8>, LlvmError>;
+
+thread_local! {
+    static WAITING: Cell<Option<mpsc::Sender<Outcome>>> = const { Cell::new(None) };
+}
+
+pub(super) fn contain(api: &Api, work: impl FnOnce() -> Outcome + Send + 'static) -> Outcome {
+    install_handler(api);
+    let (sender, receiver) = mpsc::channel();
+    let thread = std::thread::Builder::new().name("irc-llvm".into()).stack_size(STACK_BYTES).spawn(move || {
+        WAITING.set(Some(sender.clone()));
+        _ = sender.send(work());
+    });
+    thread.map_err(|error| LlvmError::Failed(format!("there is no thread for it to run on: {error}")))?;
+    receiver.recv().unwrap_or_else(|_| Err(LlvmError::Failed("its thread ended early".into())))
+}
+
+fn install_handler(api: &Api) {
+    /// The LLVMs that have the handler. Each takes one only once.
+    static SERVED: Mutex<Vec<usize>> = Mutex::new(Vec::new());
+    let (mut served, install) =
+        (SERVED.lock().unwrap_or_else(PoisonError::into_inner), api.LLVMInstallFatalErrorHandler);
+    if !served.contains(&(install as usize)) {
+        served.push(install as usize);
+        // SAFETY: the handler has the type that LLVM asks for, and lives as long as the process.
+        unsafe { install(on_fatal_error) };
+    }
+}
+
+unsafe extern "C" fn on_fatal_error(reason: *const c_char) {
+    // SAFETY: LLVM gives a C string.
+    let reason = unsafe { CStr::from_ptr(reason) }.to_string_lossy().trim_end().to_owned();
+    let Some(waiting) = WAITING.take() else {
+        // Another user of this LLVM is about to abort, and would have had this line without the handler.
+        _ = writeln!(std::io::stderr(), "LLVM ERROR: {reason}");
+        return;
+    };
+    _ = waiting.send(Err(LlvmError::Failed(reason)));
+    loop {
+        std::thread::park();
+    }
+}

@@ -1,0 +1,48 @@
+//! Runs a kernel's program in every way that there is, and compares each with the interpreter.
+
+use crate::native::{Behaviour, emulate_aarch64, interpret, processors, run_natively};
+use irc::lower::{Emit, Llvm, LowerOptions, legalize, lower};
+use irc::{Device, Host, Module, Options, Source};
+
+fn optimized(text: &str, device: Device) -> Result<(Module, Behaviour), String> {
+    let (source, mut options) =
+        (irc::parse(&[Source::new("random.ir", text)]).map_err(|it| it.to_string())?, Options::default());
+    options.tables.device = device;
+    let expected = interpret(&irc_analysis::resolve(&source, &options.tables).map_err(|it| it.to_string())?)?;
+    Ok((irc::optimize(&source, &options).map_err(|it| it.to_string())?.module, expected))
+}
+
+fn check_legalized(module: &Module, options: &LowerOptions, expected: &Behaviour) -> Result<(), String> {
+    let legalized = legalize(module, options, &[], |_, _| {}).map_err(|it| it.to_string())?;
+    expected.compare("after legalization", interpret(&legalized.module))
+}
+
+/// The legalized IR in the interpreter, and native code, at each vector width that this machine has.
+pub fn check(text: &str) -> Result<(), String> {
+    let (module, expected) = optimized(text, Device::Cpu)?;
+    processors().into_iter().try_for_each(|cpu| {
+        let options = LowerOptions { cpu: Some(cpu.into()), ..LowerOptions::default() };
+        check_legalized(&module, &options, &expected)
+            .and_then(|()| expected.compare("natively", run_natively(&module, &options)))
+            .map_err(|failure| format!("for {cpu}, {failure}"))
+    })
+}
+
+/// The same for AArch64, whose code runs under `qemu-user`.
+pub fn check_under_qemu(text: &str) -> Result<(), String> {
+    let ((module, expected), options) =
+        (optimized(text, Device::Cpu)?, LowerOptions { host: Host::Aarch64, ..Default::default() });
+    check_legalized(&module, &options, &expected)?;
+    expected.compare("under qemu", emulate_aarch64(&module))
+}
+
+/// LLVM must generate code for both kinds of GPU.
+pub fn check_for_gpus(text: &str) -> Result<(), String> {
+    let llvm = Llvm::load().map_err(|it| it.to_string())?;
+    [Device::Nvptx64, Device::Amdgcn].into_iter().try_for_each(|device| {
+        let options = LowerOptions { device, side: irc::ir::Side::Device, ..LowerOptions::default() };
+        let lowered = lower(&optimized(text, device)?.0, &options).map_err(|it| it.to_string())?;
+        let target = options.target().map_err(|it| it.to_string())?;
+        llvm.compile(&lowered, target, Emit::Object).map(drop).map_err(|error| format!("for {device}: {error}"))
+    })
+}
