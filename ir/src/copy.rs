@@ -39,8 +39,18 @@ impl<'m> Copier<'m> {
         }
     }
 
+    /// Exchanges the record of which structs have been copied. A later copier that is given it makes no second copies.
+    pub fn swap_structs(&mut self, structs: &mut FxHashMap<StructId, StructId>) {
+        std::mem::swap(&mut self.structs, structs);
+    }
+
     /// Lays out the types that were copied.
     pub fn finish(mut self) {
+        self.complete();
+    }
+
+    /// Like [`Copier::finish`], but the copier can still be asked what it has done.
+    pub fn complete(&mut self) {
         while let Some(id) = self.unfilled.pop() {
             let def = &self.from.types.structs[id];
             let fields = def.fields.iter().map(|&(name, ty)| (self.name(name), self.ty(ty))).collect();

@@ -24,10 +24,15 @@ pub(crate) fn slot_size(module: &Module, inst: &Inst) -> u64 {
 
 /// An estimate of a function's frame.
 pub(crate) fn frame_bytes(module: &Module, id: FuncId) -> u64 {
-    let padding = |inst: &Inst| if let Op::Alloca(_, align) = inst.op { align.into() } else { 0 };
+    let more = |inst: &Inst| match inst.op {
+        Op::Alloca(_, align) => align.into(),
+        // A large value that is loaded may have to be copied.
+        Op::Load if is_large(&module.types, inst.ty) => module.types.size(inst.ty),
+        _ => 0,
+    };
     let body = &module.functions[id].body;
     body.insts()
-        .map(|value| slot_size(module, &body[value]) + padding(&body[value]))
+        .map(|value| slot_size(module, &body[value]) + more(&body[value]))
         .fold(FRAME_BYTES, u64::saturating_add)
 }
 

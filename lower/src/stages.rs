@@ -60,6 +60,7 @@ pub struct Lowered {
 
 /// Does the work that [`lower`], [`manifest`](crate::manifest) and [`validate`](crate::validate) share just once.
 pub fn lower_in_full(module: &Module, options: &LowerOptions) -> Result<Lowered, Errors> {
+    crate::globals::require_room(module, options)?;
     let split = Split::new(module, options)?;
     let write = |side| {
         let unit = legalize::run(&split, side, &mut |_, _| {})?;

@@ -106,6 +106,10 @@ impl Target {
 
     /// The features beyond the processor's own, as LLVM names them.
     pub fn features(self) -> String {
+        if self == Target::Ve {
+            // The back end's code for the vector unit is incomplete, and aborts on masked accesses.
+            return "-vpu".into();
+        }
         let ptx = NVIDIA.iter().find(|row| row.0 == self.processor());
         ptx.map_or(String::new(), |(_, version)| format!("+ptx{version}"))
     }

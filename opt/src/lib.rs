@@ -23,7 +23,7 @@ mod work;
 #[doc(hidden)]
 pub mod editing {
     pub use crate::module::collect_garbage;
-    pub use crate::passes::{promote_whole_slots, splice};
+    pub use crate::passes::{promote_slots_of, splice};
 }
 
 pub use options::{Costs, EvalMode, Extraction, Level, OptOptions, Progress};

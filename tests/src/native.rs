@@ -1,14 +1,17 @@
 //! Running a module's `@main`, in the interpreter or as machine code, to compare what it does.
 
-use irc::lower::{Emit, Llvm, LowerOptions, lower};
+use irc::lower::{Emit, Jit, Llvm, LowerOptions, lower};
 use irc::{Ending, Host, Limits, Module, StopKind};
+use std::io::{Read, Seek};
+use std::os::fd::AsRawFd;
+use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
-use std::process::{Command, Output};
+use std::process::{Command, ExitStatus, Output};
 use std::sync::LazyLock;
 
 const THREW: i32 = 3;
 /// A program that hangs must fail its test, and not the whole run.
-const MOST_SECONDS: &str = "60";
+const MOST_SECONDS: u32 = 60;
 
 static LLVM: LazyLock<Llvm> = LazyLock::new(|| Llvm::load().unwrap_or_else(|error| panic!("{error}")));
 
@@ -51,17 +54,60 @@ pub fn interpret(module: &Module) -> Result<Behaviour, String> {
     Ok(Behaviour { status, output: String::from_utf8_lossy(&output).into() })
 }
 
-/// Builds an optimized module as `irc build` does, and runs it.
-pub fn run_natively(module: &Module, options: &LowerOptions) -> Result<Behaviour, String> {
-    let folder = tempfile::tempdir().map_err(|error| error.to_string())?;
-    let program = folder.path().join("program");
-    irc::lower::link_executable(&object(module, options)?, &program).map_err(|error| error.to_string())?;
-    finish(Command::new("timeout").arg(MOST_SECONDS).arg(program).output())
+/// An optimized module as machine code in this process.
+pub struct Loaded(Jit);
+
+impl Loaded {
+    pub fn new(module: &Module, options: &LowerOptions) -> Result<Self, String> {
+        Self::of_text(&lower(module, options).map_err(|errors| errors.to_string())?)
+    }
+
+    /// The same without LLVM's optimizer, which takes most of the time.
+    pub fn unoptimized(module: &Module, options: &LowerOptions) -> Result<Self, String> {
+        let text = lower(module, options).map_err(|errors| errors.to_string())?;
+        Self::of_text(
+            &text.replace(" alwaysinline", "").replace("attributes #0 = {", "attributes #0 = { noinline optnone"),
+        )
+    }
+
+    fn of_text(text: &str) -> Result<Self, String> {
+        LLVM.jit(text).and_then(|jit| jit.address("main").map(|_| Self(jit))).map_err(|error| error.to_string())
+    }
+
+    /// Gives an exported `i64` the value that it has in later runs.
+    pub fn set(&self, global: &str, value: u64) -> Result<(), String> {
+        // SAFETY: the caller names a variable of this type, and no code is running.
+        self.0.address(global).map(|address| unsafe { address.cast::<u64>().write(value) }).map_err(|it| it.to_string())
+    }
+
+    /// Runs `@main` in a child process, so that each run starts afresh, and a throw or a crash ends only that.
+    pub fn run(&self) -> Result<Behaviour, String> {
+        let main = self.0.address("main").map_err(|error| error.to_string())?;
+        let mut streams = [(); 2].map(|()| tempfile::tempfile().expect("there is a temporary file"));
+        let mut status = 0;
+        // SAFETY: the child runs only the program, which has no undefined behaviour, and C's library, which `fork` leaves usable.
+        unsafe {
+            let child = libc::fork();
+            if child == 0 {
+                libc::alarm(MOST_SECONDS);
+                (1..).zip(&streams).for_each(|(number, file)| _ = libc::dup2(file.as_raw_fd(), number));
+                libc::exit(std::mem::transmute::<*mut libc::c_void, extern "C" fn() -> i32>(main)());
+            }
+            assert!(child > 0 && libc::waitpid(child, &mut status, 0) == child, "{}", std::io::Error::last_os_error());
+        }
+        let [stdout, stderr] = streams.each_mut().map(|file| {
+            let mut bytes = Vec::new();
+            file.rewind().and_then(|()| file.read_to_end(&mut bytes)).map(|_| bytes).expect("the file can be read")
+        });
+        finish(Ok(Output { status: ExitStatus::from_raw(status), stdout, stderr }))
+    }
 }
 
 pub fn emulate_aarch64(module: &Module) -> Result<Behaviour, String> {
     let folder = tempfile::tempdir().map_err(|error| error.to_string())?;
-    let object = object(module, &LowerOptions { host: Host::Aarch64, ..LowerOptions::default() })?;
+    let text =
+        lower(module, &LowerOptions { host: Host::Aarch64, ..LowerOptions::default() }).map_err(|it| it.to_string())?;
+    let object = LLVM.compile(&text, Host::Aarch64, Emit::Object).map_err(|error| error.to_string())?;
     std::fs::write(folder.path().join("program.o"), object).map_err(|error| error.to_string())?;
     finish(link_for_aarch64(folder.path())?.output())
 }
@@ -71,13 +117,8 @@ fn link_for_aarch64(folder: &Path) -> Result<Command, String> {
     let flags = ["--target=aarch64-linux-gnu", "-static", "--ld-path=ld.lld-22", "program.o", "-lm", "-o", "program"];
     crate::c::run(Command::new("clang-22").args(flags).current_dir(folder))?;
     let mut command = Command::new("timeout");
-    command.args([MOST_SECONDS, "qemu-aarch64"]).arg(folder.join("program"));
+    command.args([&MOST_SECONDS.to_string(), "qemu-aarch64"]).arg(folder.join("program"));
     Ok(command)
-}
-
-fn object(module: &Module, options: &LowerOptions) -> Result<Vec<u8>, String> {
-    let text = lower(module, options).map_err(|errors| errors.to_string())?;
-    LLVM.compile(&text, options.host, Emit::Object).map_err(|error| error.to_string())
 }
 
 fn finish(ran: std::io::Result<Output>) -> Result<Behaviour, String> {

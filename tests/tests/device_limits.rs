@@ -48,7 +48,7 @@ fn a_fatal_error_of_llvm_does_not_end_the_process() {
     let target = LowerOptions { device: irc::Device::Nvptx64, ..LowerOptions::default() }.device_target().unwrap();
     let llvm = Llvm::load().unwrap();
     for _ in 0..2 {
-        assert_has(&llvm.compile(text, target, Emit::Assembly).unwrap_err().to_string(), &["exp"]);
+        assert_has(&llvm.compile(text, target, Emit::Assembly).unwrap_err().to_string(), &["^LLVM failed"]);
     }
     assert!(llvm.compile(&text.replace("exp", "sqrt"), target, Emit::Assembly).is_ok());
     let foreign = "extern fn @llvm.nvvm.read.ptx.sreg.tid.x() -> i32

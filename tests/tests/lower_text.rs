@@ -39,7 +39,11 @@ fn attributes_describe_the_lowered_code() {
     assert!(header(&text, "reads").contains("memory(argmem: read)"));
     assert!(header(&text, "reads_inside").contains("memory(read)"));
     assert!(header(&text, "returns_large").contains("memory(argmem: write)"));
-    for name in ["divides", "allocates", "calls_allocator", "trusts", "promised", "fails"] {
+    // A throw that returns writes `irc_thrown`.
+    for name in ["divides", "fails"] {
+        assert!(header(&text, name).contains("write") && !header(&text, name).contains("noreturn"), "{name}");
+    }
+    for name in ["allocates", "calls_allocator", "trusts", "promised"] {
         assert!(["memory", "willreturn", "noreturn"].iter().all(|word| !header(&text, name).contains(word)), "{name}");
     }
     assert!(!header(&text, "spins").contains("willreturn") && !text.contains("mustprogress"));

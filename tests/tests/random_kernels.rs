@@ -9,7 +9,6 @@ fn passes(check: fn(&str) -> Result<(), String>, seeds: impl IntoIterator<Item =
 }
 
 #[test]
-#[ignore = "needs LLVM and a C linker"]
 fn the_interpreter_the_legalized_module_and_native_code_agree() {
     passes(check, 0..40);
 }

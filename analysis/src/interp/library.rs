@@ -59,6 +59,11 @@ impl State {
             ("mprotect", [T::PTR, T::I64, T::I32], T::I32, false) | ("fflush", [T::PTR], T::I32, false) => {
                 self.set(A, 0)
             }
+            // Frames are not kept on the stacks that the runtime maps, so those can be as small as it allows.
+            ("getrlimit", [T::I32, T::PTR], T::I32, false) => {
+                self.write_bytes(module, self.pointer(A + 1), &[0; 16])?;
+                self.set(A, 0);
+            }
             // EAGAIN. Without a key the runtime installs no guard, and the interpreter has its own limit on calls.
             ("pthread_key_create", [T::PTR, T::PTR], T::I32, false) => self.set(A, 11),
             ("sched_getaffinity", [T::I32, T::I64, T::PTR], T::I32, false) => {

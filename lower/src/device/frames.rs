@@ -4,6 +4,8 @@ use super::{Split, chain};
 use crate::stack::slot_size;
 use irc_ir::{Diagnostic, FuncId, Op, Severity, Symbol, Value};
 
+const MOST_ERRORS: usize = 50;
+
 /// An error for each root whose slots, with those of the calls below it, exceed the limit. A recursion counts once.
 pub(super) fn too_large(split: &Split) -> Vec<Diagnostic> {
     let (module, Some(limit)) = (split.module, split.target.stack_limit()) else { return Vec::new() };
@@ -22,9 +24,9 @@ pub(super) fn too_large(split: &Split) -> Vec<Diagnostic> {
     let refuse = |&root: &FuncId| {
         let (total, (bytes, id, slot)) = (deepest[root].0, deepest[root].1.filter(|_| deepest[root].0 > limit)?);
         let deed = format!("needs {total} bytes of stack in each thread, but the limit on {} is {limit}", split.target);
-        let (reach, loc) = (split.kernels.get(&root).unwrap_or(&split.device), module.functions[id].body[slot].loc);
-        let error = chain::report(module, reach, Severity::Error, (Symbol::Function(id), loc), &deed);
+        let (reach, loc) = (split.reach_of(root), module.functions[id].body[slot].loc);
+        let error = chain::report(module, &reach, Severity::Error, (Symbol::Function(id), loc), &deed);
         Some(error.note(format!("its largest slot has {bytes} bytes; keep so much in memory from `device_alloc`")))
     };
-    roots.filter_map(refuse).collect()
+    roots.filter_map(refuse).take(MOST_ERRORS).collect()
 }

@@ -2,7 +2,7 @@
 
 use super::names::Namer;
 use super::{Needs, Split, global_layout, may_write};
-use irc_ir::{Device, FuncId, GlobalId, Layout, Linkage, Loc, Module, Op, Storage, Symbol, Type};
+use irc_ir::{Device, FuncId, GlobalId, Layout, Linkage, Loc, Module, Storage, Symbol};
 use serde_json::{Value as Json, json};
 
 const POINTER: Layout = Layout { size: 8, align: 8 };
@@ -166,10 +166,10 @@ impl Kernel {
             }
         }
         if split.needs[id].contains(Needs::STATE) {
-            let uses = state_uses(split, id);
-            let is_written = uses.iter().any(|&(user, state, _)| may_be_written(module, user, state));
-            let object = uses.first().map_or(Layout { size: 0, align: 1 }, |&(.., ty)| module.types.contents(ty));
-            kernel.push(Role::State, POINTER, Some(object), is_written);
+            let uses = &split.kernels[&id];
+            let object =
+                uses.states.first().map_or(Layout { size: 0, align: 1 }, |&(ty, ..)| module.types.contents(ty));
+            kernel.push(Role::State, POINTER, Some(object), uses.writes_state);
         }
         // The `cpu` device's own launcher hands the thread over apart from the parameters.
         if split.needs[id].contains(Needs::CONTEXT) && !split.target.is_host() {
@@ -218,32 +218,8 @@ impl KernelParam {
     }
 }
 
-/// Each `kernel_state` that a kernel may run, with its function and its type.
-pub(super) fn state_uses(split: &Split, kernel: FuncId) -> Vec<(FuncId, irc_ir::Value, Type)> {
-    let has_indirect_call = |id: &FuncId| {
-        let body = &split.module.functions[*id].body;
-        body.insts().any(|inst| matches!(body[inst].op, Op::CallIndirect(_)))
-    };
-    let mut functions = split.kernels[&kernel].functions.clone();
-    if split.indirect_needs.contains(Needs::STATE) && functions.iter().any(has_indirect_call) {
-        // Another kernel may have left an address for this one.
-        let roots = split.device.address_taken.iter().map(|&id| Symbol::Function(id));
-        functions.extend(crate::reach::Reach::new(split.module, irc_ir::Side::Device, roots).functions);
-    }
-    let uses_in = |id: FuncId| {
-        let body = &split.module.functions[id].body;
-        body.insts().filter(|&inst| body[inst].op == Op::KernelState).map(move |inst| (id, inst, body.ty(inst)))
-    };
-    functions.into_iter().flat_map(uses_in).collect()
-}
-
-/// A function that returns the state leaves its callers free to write it.
-fn may_be_written(module: &Module, user: FuncId, state: irc_ir::Value) -> bool {
-    module.types.holds_address(module.functions[user].result()) || may_write(module, user, state, None)
-}
-
 fn shared_bytes(split: &Split, kernel: FuncId) -> u64 {
-    let used = split.kernels[&kernel].globals.iter().filter(|id| split.shared_offsets.contains_key(*id));
+    let used = split.kernels[&kernel].shared_globals.iter();
     let add = |total: u64, Layout { size, align }| total.next_multiple_of(align.into()) + size.max(1);
     if split.target.is_gpu() {
         used.map(|&id| global_layout(split.module, id)).fold(0, add)

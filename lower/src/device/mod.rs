@@ -8,6 +8,7 @@ mod manifest;
 mod names;
 mod needs;
 mod polls;
+mod uses;
 mod validate;
 mod writes;
 
@@ -57,8 +58,9 @@ pub(crate) struct Split<'m> {
     pub graph: CallGraph,
     pub host: Reach,
     pub device: Reach,
-    /// What each kernel alone reaches.
-    pub kernels: OrderedMap<FuncId, Reach>,
+    pub kernels: OrderedMap<FuncId, uses::Uses>,
+    /// The greatest of their `stack_bytes`.
+    pub most_kernel_stack: u64,
     pub needs: Arena<FuncId, Needs>,
     /// What a call through an address needs on the device.
     pub indirect_needs: Needs,
@@ -85,16 +87,16 @@ impl<'m> Split<'m> {
     fn unchecked(module: &'m Module, options: &'m LowerOptions) -> Result<Self, Diagnostic> {
         let target = options.device_target()?;
         let (host, device) = Reach::of_sides(module)?;
-        let kernels = device.functions.iter().filter(|&&id| module.functions[id].kernel);
         let graph = CallGraph::new(module);
         let mut split = Self {
             module,
             options,
             target,
             processor: Processor::find(options.host, options.cpu.as_deref())?,
-            kernels: kernels.map(|&id| (id, Reach::new(module, Side::Device, [Symbol::Function(id)]))).collect(),
+            kernels: OrderedMap::default(),
             host,
             device,
+            most_kernel_stack: 0,
             needs: module.functions.table(Needs::empty()),
             indirect_needs: Needs::empty(),
             launches: FxHashMap::default(),
@@ -109,6 +111,8 @@ impl<'m> Split<'m> {
         split.find_local_objects();
         split.place_shared_globals();
         needs::infer(&mut split);
+        split.kernels = uses::of_kernels(&split);
+        split.most_kernel_stack = split.kernels.values().map(|uses| uses.stack_bytes).max().unwrap_or(0);
         split.manifest = Manifest::new(&split);
         split.find_launches();
         Ok(split)
@@ -167,6 +171,11 @@ impl<'m> Split<'m> {
 
     pub fn reach(&self, side: Side) -> &Reach {
         if side == Side::Host { &self.host } else { &self.device }
+    }
+
+    /// What one root of the device alone reaches. Finding that is slow, so it is only for a message.
+    fn reach_of(&self, root: FuncId) -> Reach {
+        Reach::new(self.module, Side::Device, [Symbol::Function(root)])
     }
 
     /// The position of a kernel in the manifest.

@@ -2,8 +2,9 @@
 
 use super::polls::{find_polls, observes};
 use super::{Split, ThrowSite};
+use crate::reach::Reach;
 use irc_analysis::Facts;
-use irc_ir::{Behaviour, Cfg, Dominators, ExitKind, Flags, FuncId, Inst, Op, Symbol};
+use irc_ir::{Behaviour, Cfg, Dominators, ExitKind, Flags, FuncId, Inst, Op, Side, Symbol};
 
 bitflags::bitflags! {
     /// What a function does, itself or through its callees.
@@ -53,10 +54,10 @@ pub(super) fn infer(split: &mut Split) {
     polling.into_iter().for_each(|id| split.needs[id] |= Needs::POLLS | yields);
     if split.target.is_gpu() {
         // Nothing waits for a thread that threw, so each thread that has waited must look at the record.
-        let throwing = split.kernels.iter().filter(|&(&kernel, _)| split.needs[kernel].contains(Needs::THROWS));
-        let waits = |&&id: &&FuncId| split.needs[id].intersects(Needs::WAITS | Needs::POLLS);
-        let watching: Vec<FuncId> =
-            throwing.flat_map(|(_, reach)| reach.functions.iter().filter(waits)).copied().collect();
+        let throws = |&id: &FuncId| module.functions[id].kernel && split.needs[id].contains(Needs::THROWS);
+        let throwing = split.device.functions.iter().copied().filter(throws).map(Symbol::Function);
+        let mut watching = Reach::new(module, Side::Device, throwing).functions;
+        watching.retain(|&id| split.needs[id].intersects(Needs::WAITS | Needs::POLLS));
         watching.into_iter().for_each(|id| split.needs[id] |= Needs::CONTEXT);
     }
     spread(split);

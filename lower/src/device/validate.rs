@@ -1,8 +1,7 @@
 //! What one side or one target cannot do.
 
-use super::manifest::state_uses;
 use super::names::is_identifier;
-use super::{Needs, Split, chain, externs, frames, global_layout};
+use super::{Needs, Split, chain, externs, frames};
 use crate::Target;
 use crate::reach::{for_each_mention, owner};
 use irc_ir::{
@@ -12,8 +11,6 @@ use irc_ir::{
 
 /// The most operands that CUDA's `printf` takes.
 const MAX_CUDA_PRINT: usize = 32;
-/// Code reaches a global by a signed offset of 32 bits, and needs room of its own within that.
-const MAX_HOST_DATA: u64 = 2_000_000_000;
 
 pub(super) fn errors(split: &Split) -> Vec<Diagnostic> {
     let mut checker = Checker { split, errors: Vec::new() };
@@ -23,25 +20,8 @@ pub(super) fn errors(split: &Split) -> Vec<Diagnostic> {
     }
     split.device.functions.iter().for_each(|&id| checker.device_function(id));
     checker.errors.extend([frames::too_large(split), externs::unsupported_intrinsics(split)].concat());
-    checker.errors.extend(too_much_data(split));
     checker.errors.dedup();
     checker.errors
-}
-
-fn too_much_data(split: &Split) -> Option<Diagnostic> {
-    let (module, mut total) = (split.module, 0);
-    let on_cpu =
-        split.device.globals.iter().filter(|&id| split.target.is_host() && !split.shared_offsets.contains_key(id));
-    let defined = split.host.globals.iter().chain(on_cpu).filter(|&&id| module.globals[id].linkage != Linkage::Extern);
-    let last = defined.copied().find(|&id| {
-        let layout = global_layout(module, id);
-        total += layout.size + u64::from(layout.align);
-        total > MAX_HOST_DATA
-    })?;
-    let name = module.describe_symbol(Symbol::Global(last));
-    let message =
-        format!("with {name}, the globals have {total} bytes, but the limit in native code is {MAX_HOST_DATA}");
-    Some(module.error(module.globals[last].loc, message).note("allocate so much memory at run time"))
 }
 
 struct Checker<'s> {
@@ -171,11 +151,11 @@ impl Checker<'_> {
             let message = format!("the launch's state, of type {}, has a reference inside", module.type_text(state));
             self.errors.push(Diagnostic::error(place.clone(), message).note(REFERENCE_ADVICE));
         }
-        let mut uses = state_uses(self.split, kernel).into_iter();
-        let Some((user, state, wanted)) = uses.find(|&(.., wanted)| Some(wanted) != given) else { return };
+        let mut states = self.split.kernels.get(&kernel).into_iter().flat_map(|uses| &uses.states);
+        let Some(&(wanted, user, state)) = states.find(|&&(wanted, ..)| Some(wanted) != given) else { return };
         let deed = format!("needs a `kernel_state` of type {}", module.type_text(wanted));
         let culprit = (Symbol::Function(user), module.functions[user].body[state].loc);
-        let error = chain::report(module, &self.split.kernels[&kernel], Severity::Error, culprit, &deed);
+        let error = chain::report(module, &self.split.reach_of(kernel), Severity::Error, culprit, &deed);
         let given = given.map_or("no `state`".into(), |ty| format!("a `state` of type {}", module.type_text(ty)));
         self.errors.push(error.note_at(place, format!("but this launch gives it {given}")));
     }
@@ -228,7 +208,7 @@ impl Checker<'_> {
         if let Some(limit) = target.shared_limit().filter(|&limit| kernel.shared_bytes > limit) {
             let bytes = kernel.shared_bytes;
             let mut error = error(format!("uses {bytes} bytes of shared memory, but the limit on {target} is {limit}"));
-            for &id in self.split.kernels[&id].globals.iter().filter(|id| self.split.shared_offsets.contains_key(*id)) {
+            for &id in &self.split.kernels[&id].shared_globals {
                 let (global, name) = (&module.globals[id], module.describe_symbol(Symbol::Global(id)));
                 let note = format!("{name} has {} bytes", module.types.size(global.ty));
                 error = error.note_at(module.sources.place(global.loc), note);

@@ -1,6 +1,7 @@
 //! Legalization: the passes from IR to IR that leave only instructions which a back end can translate one at a time.
 
 mod aggregates;
+mod atomics;
 mod build;
 mod checks;
 mod cpu;
@@ -49,6 +50,7 @@ passes! {
     Objects "objects" objects::allocate, "Gives each new object a stack slot, or memory from the allocator.";
     Aggregates "aggregates" aggregates::move_to_memory, "Puts large aggregates, and arrays with a variable index, in memory.";
     Noalias "noalias" noalias::drop_where_shared, "Drops noalias from the functions that synchronize with other threads.";
+    StackAtomics "stack-atomics" atomics::keep_off_the_stack, "Turns atomics on a thread's own stack into loads and stores, on NVIDIA's GPUs.";
     EndlessLoops "endless-loops" endless::keep, "Keeps NVIDIA's assembler from deleting a loop that may never end.";
     InlineKernels "inline-kernels" cpu::inline_callees, "Inlines what the cpu device's kernels call.";
     HiddenParameters "hidden-parameters" hidden::add_parameters, "Passes the state and the thread's record to the device code that needs them.";

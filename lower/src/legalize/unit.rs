@@ -7,7 +7,7 @@ use crate::runtime::Runtime;
 use crate::{OnThrow, Target};
 use irc_ir::{
     Body, Copier, Diagnostic, EffectSet, FuncId, Function, Global, GlobalId, Image, Inst, Linkage, Loc, Module, Name,
-    Op, OrderedMap, OrderedSet, Side, StrId, Symbol, Type, Value,
+    Op, OrderedMap, OrderedSet, Side, StrId, StructId, Symbol, Type, Value,
 };
 use irc_opt::Remark;
 use rustc_hash::FxHashMap;
@@ -34,6 +34,7 @@ pub(crate) struct Unit<'s> {
     pub remarks: Vec<Remark>,
     pub(super) errors: Vec<Diagnostic>,
     linked: FxHashMap<Symbol, Symbol>,
+    linked_structs: FxHashMap<StructId, StructId>,
     items: FxHashMap<Name, Symbol>,
 }
 
@@ -59,6 +60,7 @@ impl<'s> Unit<'s> {
             remarks: Vec::new(),
             errors: Vec::new(),
             linked: FxHashMap::default(),
+            linked_structs: FxHashMap::default(),
             items: FxHashMap::default(),
         };
         unit.keep_own_items();
@@ -221,6 +223,7 @@ impl<'s> Unit<'s> {
             }
         }
         let mut copier = Copier::new(&runtime.module, &mut self.module);
+        copier.swap_structs(&mut self.linked_structs);
         self.linked.iter().for_each(|(&original, &copy)| copier.identify(original, copy));
         let copy = |&symbol: &Symbol| match symbol {
             Symbol::Function(id) => Symbol::Function(copier.function(id)),
@@ -228,7 +231,8 @@ impl<'s> Unit<'s> {
             Symbol::Str(_) => symbol,
         };
         let copies: Vec<Symbol> = new.keys().map(copy).collect();
-        copier.finish();
+        copier.complete();
+        copier.swap_structs(&mut self.linked_structs);
         for ((original, name), copy) in new.into_iter().zip(copies) {
             self.rename(copy, name);
             self.linked.insert(original, copy);

@@ -104,6 +104,7 @@ impl Llvm {
 
     /// Like [`lower`], but the host's half for `nvptx64` holds the compiled kernels, and so needs nothing else to run.
     pub fn lower_with_kernels(&self, module: &Module, options: &LowerOptions) -> Result<String, Errors> {
+        crate::globals::require_room(module, options)?;
         let embeds = (options.device, options.side) == (Device::Nvptx64, Side::Host);
         // Without libraries, a device's half is meant to be linked later.
         if embeds || (options.side == Side::Device && !options.libraries.is_empty()) {

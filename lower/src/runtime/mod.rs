@@ -1,5 +1,5 @@
 //! What legalized code calls beyond the module itself. It is written in irc's IR, in the files beside this one, and only
-//! what a module uses is linked into it.
+//! what a module uses is linked into it. No pass legalizes it, so it has no value of more than 16 scalars, and no throw.
 
 use crate::Target;
 use irc_ir::{FuncId, Host, Late, Loc, Module, Op, Source, Symbol};

@@ -21,7 +21,7 @@ mod widen;
 
 pub use inline::splice;
 pub(crate) use inline::{Extent, Measure, obstacle_to_inlining};
-pub use promote::promote_whole_slots;
+pub use promote::{promote_slots_of, promote_whole_slots};
 pub(crate) use versions::updates_large_values;
 
 use crate::context::Context;

@@ -29,7 +29,7 @@ impl Writer<'_> {
             let is_scalar = matches!(ty, Ty::Scalar(_) | Ty::Generic);
             args.push(match self.random.u8(..8) {
                 // Calls that share a constant share a specialised copy, and this one is known only in a later round.
-                0 if ty == Ty::I64 => self.temporary(ty, "load @never_written"),
+                0 if ty == Ty::I64 && self.own.conduct.shares => self.temporary(ty, "load @never_written"),
                 1 if ty == Ty::I64 => "1".into(),
                 _ if is_scalar && is_constant => self.constant(ty),
                 _ => self.any(ty),
@@ -60,7 +60,15 @@ impl Writer<'_> {
         self.when(&goes_on, |writer| {
             let mut args = vec![writer.temporary("i64", format!("sub {depth}, 1"))];
             for (position, &ty) in writer.own.params.iter().enumerate().skip(1) {
-                args.push(if writer.random.bool() { format!("%p{position}") } else { writer.any(ty) });
+                // Parameters of one type change places.
+                let alike =
+                    (1..writer.own.params.len()).filter(|&other| writer.own.params[other] == ty).collect::<Vec<_>>();
+                let other = writer.pick(&alike);
+                args.push(if writer.random.bool() {
+                    format!("%p{}", writer.pick(&[position, other]))
+                } else {
+                    writer.any(ty)
+                });
             }
             let result =
                 writer.named_if_any(writer.own.result, format!("call @{}({})", writer.own.name, args.join(", ")));

@@ -1,8 +1,10 @@
 //! Runs a program before and after optimizing it, in each mode and on several inputs.
 
-use super::{INPUT, SCENARIOS};
+use super::{SCENARIOS, externs};
+use crate::native::{self, Loaded};
 use fastrand::Rng;
 use irc::ir::{Effect, Image};
+use irc::lower::LowerOptions;
 use irc::{Ending, EvalMode, Extraction, Level, Limits, Module, OptOptions, Options, Pass, Source, StopKind};
 use std::sync::LazyLock;
 
@@ -61,13 +63,18 @@ fn parsed(text: &str) -> Result<Module, String> {
     irc::parse(&[Source::new("random.ir", text)]).map_err(messages)
 }
 
+/// The interpreter has no C library, so it gets definitions that do the same.
+fn with_externs(text: &str) -> Result<Module, String> {
+    irc::parse(&[Source::new("random.ir", text), Source::new("library.ir", externs::DEFINITIONS)]).map_err(messages)
+}
+
 /// The module that `options` make of a source, as it reads back from its text.
 fn compiled(source: &Module, options: &Options) -> Result<Module, String> {
     let optimized = irc::optimize(source, options).map_err(messages)?;
     if !optimized.warnings.is_empty() {
         return Err(messages(optimized.warnings.into()));
     }
-    parsed(&irc::print(&optimized.module))
+    with_externs(&irc::print(&optimized.module))
 }
 
 /// The interpreter checks every promise but `terminates`, for which there is the fuel.
@@ -104,7 +111,7 @@ fn behaviours(source: &Module, table: Option<&str>, fuel: u64) -> Result<Vec<Beh
 pub fn check(text: &str, fuel: u64, tally: &mut Tally) -> Result<(), String> {
     let as_written = |error| format!("as written: {error}");
     let source = parsed(text).map_err(as_written)?;
-    let expected = behaviours(&source, Some("inner"), fuel).map_err(as_written)?;
+    let expected = with_externs(text).and_then(|whole| behaviours(&whole, Some("inner"), fuel)).map_err(as_written)?;
     for behaviour in &expected {
         match behaviour {
             Behaviour::Ends { thrown: None, .. } => tally.returned += 1,
@@ -131,23 +138,20 @@ pub fn check(text: &str, fuel: u64, tally: &mut Tally) -> Result<(), String> {
     Ok(())
 }
 
-/// Compares native code with the interpreter, on every third input of a program that ends.
+/// Compares native code at each level with the interpreter, on every input of a program that ends.
 pub fn check_natively(text: &str) -> Result<(), String> {
-    let expected = behaviours(&parsed(text)?, Some("inner"), Limits::RUN.fuel)?;
-    let folder = tempfile::tempdir().map_err(|error| error.to_string())?;
-    let path = folder.path().join("random.ir");
-    for (input, expected) in inputs().into_iter().zip(expected).step_by(3) {
-        std::fs::write(&path, text.replace(INPUT, &format!("@input: i64 = {input}"))).map_err(|e| e.to_string())?;
-        let run = crate::irc().args(["run", "--native", "--table", "inner"]).arg(&path).output();
-        let run = run.map_err(|error| error.to_string())?;
-        let (stdout, stderr) = (String::from_utf8_lossy(&run.stdout), String::from_utf8_lossy(&run.stderr));
-        let agrees = matches!(&expected, Behaviour::Ends { output, thrown, .. }
-            if *output == stdout && thrown.as_ref().map_or(run.status.success(), |name| stderr.contains(name)));
-        if !agrees {
-            return Err(format!(
-                "natively, on input {input}: {}\n{stdout}{stderr}in place of\n{expected:?}",
-                run.status
-            ));
+    let source = parsed(text)?;
+    let expected = behaviours(&with_externs(text)?, Some("inner"), Limits::RUN.fuel)?;
+    for (flag, level) in [("-O0", Level::Resolve), ("-O2", Level::default()), ("-O3", Level::Saturate)] {
+        let module = irc::optimize(&source, &under_overlays(OptOptions { level, ..OptOptions::default() }))
+            .map_err(messages)?
+            .module;
+        let loaded = Loaded::new(&module, &LowerOptions { cpu: Some("native".into()), ..LowerOptions::default() })?;
+        for (input, expected) in inputs().into_iter().zip(&expected) {
+            let Behaviour::Ends { output, thrown, .. } = expected else { return Err("it does not end".into()) };
+            let expected = native::Behaviour { status: if thrown.is_some() { 3 } else { 0 }, output: output.clone() };
+            loaded.set("input", input)?;
+            expected.compare(&format!("natively at {flag}, on input {input}"), loaded.run())?;
         }
     }
     Ok(())

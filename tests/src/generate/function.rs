@@ -14,6 +14,12 @@ pub enum Ty {
     Bytes,
     Mixed,
     Padded,
+    /// Storing it leaves three bytes as they were.
+    Gapped,
+    /// Four `f32`s.
+    Quad,
+    /// An `f16`, a `bf16` and an `i32`.
+    Halves,
     Words,
     /// Its `data` is `Bytes`, and its `len` at most 4.
     Span,
@@ -35,7 +41,7 @@ impl Display for Ty {
             Ty::Generic => f.write_str("T"),
             Ty::Bytes => f.write_str("ptr"),
             Ty::Words => f.write_str("[i32; 4]"),
-            Ty::Mixed | Ty::Padded | Ty::Span | Ty::Node => write!(f, "{self:?}"),
+            _ => write!(f, "{self:?}"),
         }
     }
 }
@@ -181,6 +187,11 @@ impl<'a> Writer<'a> {
             Ty::BOOL,
             Ty::Scalar(Type::F32),
             Ty::Scalar(Type::F64),
+            Ty::Scalar(Type::F16),
+            Ty::Scalar(Type::BF16),
+            Ty::Gapped,
+            Ty::Quad,
+            Ty::Halves,
             Ty::Bytes,
             Ty::Mixed,
             Ty::Padded,
@@ -201,6 +212,7 @@ impl<'a> Writer<'a> {
                 0..4 => _ = self.scalar(),
                 4..7 => self.assign(),
                 7..11 => self.memory_statement(),
+                11..13 if self.own.conduct.shares && self.one_in(5) => self.call_extern(),
                 11..13 => self.call(),
                 13 => self.show(),
                 14 => self.aggregate_statement(),
@@ -322,7 +334,7 @@ impl<'a> Writer<'a> {
     }
 
     /// A throw ends the program, so the input picks one of several scenarios as well as the values in it.
-    pub fn main(mut self) -> String {
+    pub fn main(mut self, kernels: usize) -> String {
         let input = self.temporary("i64", "load @input");
         let scenario = self.temporary("i64", format!("urem {input}, {SCENARIOS}"));
         let rest = self.define(Ty::I64, format!("udiv {input}, {SCENARIOS}"));
@@ -339,6 +351,9 @@ impl<'a> Writer<'a> {
                 self.statements(2);
                 self.call();
                 self.show();
+            }
+            if kernels > 0 && self.one_in(3) {
+                self.launch(kernels);
             }
             self.show_memory();
             self.line("call @show_long()");

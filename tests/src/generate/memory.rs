@@ -7,6 +7,11 @@ const MIXED_FIELDS: [(&str, Ty); 5] =
     [("wide", Ty::I64), ("word", Ty::I32), ("half", Ty::Scalar(Type::I16)), ("low", Ty::I8), ("high", Ty::I8)];
 const PADDED_FIELDS: [(&str, Ty); 4] =
     [("flag", Ty::BOOL), ("real", Ty::Scalar(Type::F64)), ("inner", Ty::Mixed), ("small", Ty::I8)];
+const GAPPED_FIELDS: [(&str, Ty); 2] = [("low", Ty::I8), ("word", Ty::I32)];
+const QUAD_FIELDS: [(&str, Ty); 4] = [("x", F32), ("y", F32), ("z", F32), ("w", F32)];
+const HALVES_FIELDS: [(&str, Ty); 3] =
+    [("half", Ty::Scalar(Type::F16)), ("brain", Ty::Scalar(Type::BF16)), ("count", Ty::I32)];
+const F32: Ty = Ty::Scalar(Type::F32);
 const NODE_FIELDS: [(&str, Ty); 3] = [("wide", Ty::I64), ("word", Ty::I32), ("flag", Ty::BOOL)];
 
 /// How many of a type fit in the memory of a [`Ty::Bytes`].
@@ -29,6 +34,9 @@ impl Writer<'_> {
         let instruction = match ty {
             Ty::Mixed => format!("make {}", self.values(&MIXED_FIELDS.map(|field| field.1))),
             Ty::Padded => format!("make {}", self.values(&PADDED_FIELDS.map(|field| field.1))),
+            Ty::Gapped => format!("make {}", self.values(&GAPPED_FIELDS.map(|field| field.1))),
+            Ty::Quad => format!("make {}", self.values(&[F32; 4])),
+            Ty::Halves => format!("make {}", self.values(&HALVES_FIELDS.map(|field| field.1))),
             Ty::Words => format!("make {}", self.values(&[Ty::I32; 4])),
             Ty::Span => format!("make {}, {}", self.any(Ty::Bytes), self.pick(&[1, 3, 4, 4, 4])),
             Ty::Node => {
@@ -127,7 +135,7 @@ impl Writer<'_> {
 
     fn plain_type(&mut self) -> Ty {
         let ty = self.any_type();
-        if matches!(ty, Ty::Bytes | Ty::Padded | Ty::Span | Ty::Node) { Ty::I64 } else { ty }
+        if matches!(ty, Ty::Bytes | Ty::Padded | Ty::Quad | Ty::Halves | Ty::Span | Ty::Node) { Ty::I64 } else { ty }
     }
 
     pub fn memory_statement(&mut self) {
@@ -224,9 +232,16 @@ impl Writer<'_> {
 
     pub fn aggregate_statement(&mut self) {
         let (ty, member, member_type) = match self.pick(&MIXED_FIELDS) {
-            _ if self.one_in(4) => {
-                let (name, member_type) = self.pick(&PADDED_FIELDS);
-                (Ty::Padded, name.into(), member_type)
+            _ if self.random.bool() => {
+                let structs = [
+                    (Ty::Padded, &PADDED_FIELDS[..]),
+                    (Ty::Gapped, &GAPPED_FIELDS),
+                    (Ty::Quad, &QUAD_FIELDS),
+                    (Ty::Halves, &HALVES_FIELDS),
+                ];
+                let (ty, fields) = self.pick(&structs);
+                let (name, member_type) = self.pick(fields);
+                (ty, name.into(), member_type)
             }
             (name, member_type) if self.random.bool() => (Ty::Mixed, name.into(), member_type),
             _ if self.own.conduct.throws && self.one_in(8) => (Ty::Words, self.any(Ty::I64), Ty::I32),

@@ -7,7 +7,9 @@ mod calls;
 mod check;
 mod control;
 mod crowded;
+mod externs;
 mod function;
+mod launches;
 mod memory;
 mod orders;
 mod scalars;
@@ -19,14 +21,15 @@ use fastrand::Rng;
 use function::{Conduct, Signature, Ty, Writer};
 use irc_ir::Type;
 
-/// Native code gets each input by a change to this text.
-const INPUT: &str = "@input: i64 = 424242";
 const TABLES: [&str; 2] = ["outer", "inner"];
 const SCENARIOS: u64 = 6;
 
 const PRELUDE: &str = r#"
 struct Mixed { wide: i64, word: i32, half: i16, low: i8, high: i8 }
 struct Padded { flag: bool, real: f64, inner: Mixed, small: i8 }
+struct Gapped { low: i8, word: i32 }
+struct Quad { x: f32, y: f32, z: f32, w: f32 }
+struct Halves { half: f16, brain: bf16, count: i32 }
 struct Span { data: ptr, len: i64 }
 mutable struct Node { bytes: [i64; 4], wide: i64, word: i32, flag: bool, next: Node }
 
@@ -76,7 +79,7 @@ pub const COMPARING: Kind = Kind { name: "comparing", write: orders::comparing_p
 pub const SPINNING: Kind = Kind { name: "spinning", write: spin::spinning_program, fuel: 20_000 };
 
 fn preamble() -> String {
-    format!("table @outer\ntable @inner : @outer\nexport global {INPUT}\n")
+    format!("table @outer\ntable @inner : @outer\nexport global @input: i64 = 424242\n{}", externs::DECLARATIONS)
 }
 
 fn program(seed: u64) -> String {
@@ -104,8 +107,10 @@ fn program(seed: u64) -> String {
         }
         callees.push(signature);
     }
+    let kernels = random.usize(..5).saturating_sub(2);
+    (0..kernels).for_each(|number| text += &launches::kernel(&mut random, &callees, number));
     let main = Signature { name: "main".into(), conduct: Conduct::ANY, ..Signature::default() };
-    text + &Writer::new(&mut random, &callees, &main).main()
+    text + &Writer::new(&mut random, &callees, &main).main(kernels)
 }
 
 fn signature(random: &mut Rng, number: usize) -> Signature {
@@ -115,8 +120,8 @@ fn signature(random: &mut Rng, number: usize) -> Signature {
         0..3 if conduct.shares => Ty::Bytes,
         3 if conduct.shares => Ty::Node,
         4 if conduct.shares && is_param => Ty::Span,
-        5 => [Ty::Mixed, Ty::Words, Ty::Padded][random.usize(..3)],
-        6 => Ty::Scalar([Type::BOOL, Type::F32, Type::F64][random.usize(..3)]),
+        5 | 7 => [Ty::Mixed, Ty::Words, Ty::Padded, Ty::Gapped, Ty::Quad, Ty::Halves][random.usize(..6)],
+        6 => Ty::Scalar([Type::BOOL, Type::F16, Type::BF16, Type::F32, Type::F64][random.usize(..5)]),
         _ => Ty::Scalar([Type::I8, Type::I32, Type::I64][random.usize(..3)]),
     };
     let (mut params, result): (Vec<_>, _) = ((0..4).map(|_| ty(true)).collect(), ty(false));

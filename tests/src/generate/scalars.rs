@@ -7,7 +7,8 @@ use irc_ir::{Math, Type};
 
 pub const COMPARISONS: [Math; 10] =
     [Math::Eq, Math::Ne, Math::Slt, Math::Sle, Math::Sgt, Math::Sge, Math::Ult, Math::Ule, Math::Ugt, Math::Uge];
-const NUMBERS: [Type; 7] = [Type::BOOL, Type::I8, Type::I16, Type::I32, Type::I64, Type::F32, Type::F64];
+const NUMBERS: [Type; 9] =
+    [Type::BOOL, Type::I8, Type::I16, Type::I32, Type::I64, Type::F16, Type::BF16, Type::F32, Type::F64];
 
 /// An integer that may stand anywhere.
 pub fn suffixed(ty: Type, bits: u64) -> String {
@@ -61,7 +62,9 @@ impl Writer<'_> {
             }
             (Ty::BOOL, _) => self.condition(),
             (Ty::Scalar(to), 1 | 2) => self.cast(to),
-            (Ty::Scalar(_) | Ty::Generic | Ty::Mixed | Ty::Words, 3) => self.load(ty),
+            (Ty::Scalar(_) | Ty::Generic | Ty::Mixed | Ty::Words | Ty::Gapped | Ty::Quad | Ty::Halves, 3) => {
+                self.load(ty)
+            }
             (Ty::Scalar(float), _) if float.is_float() => {
                 let math = self.pick(&[
                     Math::Fadd,
@@ -93,7 +96,7 @@ impl Writer<'_> {
     pub fn condition(&mut self) -> String {
         let (math, ty) = match self.random.u8(..14) {
             0..3 => (self.pick(&[Math::And, Math::Or, Math::Xor, Math::Eq]), Ty::BOOL),
-            3 => (self.pick(&[Math::Feq, Math::Fne, Math::Flt, Math::Fge]), Ty::Scalar(Type::F64)),
+            3 => (self.pick(&[Math::Feq, Math::Fne, Math::Flt, Math::Fge]), Ty::Scalar(self.pick(&NUMBERS[5..]))),
             4 => (self.pick(&[Math::Eq, Math::Ne]), self.pick(&[Ty::Bytes, Ty::Node])),
             _ => (self.pick(&COMPARISONS), self.int_type()),
         };

@@ -1,6 +1,6 @@
 //! Runs a kernel's program in every way that there is, and compares each with the interpreter.
 
-use crate::native::{Behaviour, emulate_aarch64, interpret, processors, run_natively};
+use crate::native::{Behaviour, Loaded, emulate_aarch64, interpret, processors};
 use irc::lower::{Emit, Llvm, LowerOptions, legalize, lower};
 use irc::{Device, Host, Module, Options, Source};
 
@@ -19,11 +19,20 @@ fn check_legalized(module: &Module, options: &LowerOptions, expected: &Behaviour
 
 /// The legalized IR in the interpreter, and native code, at each vector width that this machine has.
 pub fn check(text: &str) -> Result<(), String> {
+    check_each_width(text, Loaded::new)
+}
+
+/// The same without LLVM's optimizer.
+pub fn check_quickly(text: &str) -> Result<(), String> {
+    check_each_width(text, Loaded::unoptimized)
+}
+
+fn check_each_width(text: &str, load: fn(&Module, &LowerOptions) -> Result<Loaded, String>) -> Result<(), String> {
     let (module, expected) = optimized(text, Device::Cpu)?;
     processors().into_iter().try_for_each(|cpu| {
         let options = LowerOptions { cpu: Some(cpu.into()), ..LowerOptions::default() };
         check_legalized(&module, &options, &expected)
-            .and_then(|()| expected.compare("natively", run_natively(&module, &options)))
+            .and_then(|()| expected.compare("natively", load(&module, &options).and_then(|loaded| loaded.run())))
             .map_err(|failure| format!("for {cpu}, {failure}"))
     })
 }

@@ -31,7 +31,7 @@ mod throws;
 mod tile;
 mod types;
 
-pub use check::{check, check_for_gpus, check_under_qemu};
+pub use check::{check, check_for_gpus, check_quickly, check_under_qemu};
 
 /// The text of the program that a seed stands for.
 pub fn program(seed: u64) -> String {
@@ -39,4 +39,12 @@ pub fn program(seed: u64) -> String {
     generator.kernel();
     generator.main();
     format!("// Random kernel {seed}, with {:?}.\n{}", generator.plan.features, generator.items)
+}
+
+/// One program that does what those of several seeds do, in turn. They then share the time that the runtime takes to compile.
+pub fn programs(seeds: std::ops::Range<u64>) -> String {
+    let items = regex::Regex::new(r"(@\w+|\bRecord\b|\bState\b)").expect("the pattern is valid");
+    let renamed = seeds.clone().map(|seed| items.replace_all(&program(seed), format!("${{1}}_{seed}")).into_owned());
+    let calls = String::from_iter(seeds.map(|seed| format!("  call @main_{seed}()\n")));
+    format!("{}\nfn @main() {{\nentry:\n{calls}  ret\n}}\n", Vec::from_iter(renamed).join("\n"))
 }

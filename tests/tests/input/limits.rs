@@ -240,8 +240,15 @@ fn depth_memory_and_fuel_at_compile_time() {
 }
 
 #[test]
-fn the_globals_of_native_code() {
-    let text = |count: u32| String::from_iter((0..count).map(|n| format!("export global @g{n}: [i8; 900000000]\n")));
-    assert!(check(&text(2)).is_ok());
-    assert_refused(check(&text(3)), "the limit in native code is 2000000000");
+fn the_globals_of_machine_code() {
+    let run = |count: u32| {
+        let globals = String::from_iter((0..count).map(|n| format!("export global @g{n}: [i8; 900000000]\n")));
+        irc(&["run", "--native", "-"], &(globals + "fn @main() { e: store.volatile @g1, 1i8  print 1  ret }"))
+    };
+    assert_eq!(run(2).stdout, "1\n");
+    let refused = run(3);
+    assert!(
+        refused.status == 1 && refused.stderr.contains(":3:15") && refused.stderr.contains("2000000000"),
+        "{refused:?}"
+    );
 }

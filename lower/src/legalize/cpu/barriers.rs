@@ -15,13 +15,14 @@
 //! can be computed again from it and from the ids is not saved.
 
 use super::super::Unit;
+use super::super::atomics::plain_form;
 use super::super::build::{Builder, Outcome};
 use super::super::hidden::use_record;
 use super::prepare::promoted;
 use super::{Mapping, Variant};
 use irc_ir::{
-    Arena, AtomicKind, Axis, Block, Body, Cfg, Edge, Exit, ExitKind, Flags, Inst, Layout, Loc, Math, Name, Op,
-    OrderedMap, Param, Scope, ThreadQuery, Type, Types, Value,
+    Arena, Axis, Block, Body, Cfg, Edge, Exit, ExitKind, Flags, Inst, Layout, Loc, Math, Name, Op, OrderedMap, Param,
+    Scope, ThreadQuery, Type, Types, Value,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -74,25 +75,9 @@ fn run_block(unit: &mut Unit, variant: &mut Variant) {
 
 /// No other core sees the block's own memory, and the block's threads take turns, so its atomics need no lock.
 fn make_plain(builder: &mut Builder, value: Value) -> Outcome {
-    let Inst { op, ty, args, .. } = builder.body[value].clone();
-    match op {
-        _ if op.ordering().is_none_or(|(_, scope)| scope != Scope::Block) => Outcome::Keep,
-        Op::Atomic(atomic) => {
-            let old = builder.load(ty, args[0]);
-            let new = match atomic.kind.combiner(ty) {
-                Some(math) => builder.math(math, &[old, args[1]]),
-                None if atomic.kind == AtomicKind::Exchange => args[1],
-                None => {
-                    let matches = builder.math(Math::Eq, &[old, args[1]]);
-                    builder.select(matches, args[2], old)
-                }
-            };
-            builder.store(args[0], new);
-            Outcome::Replace(old)
-        }
-        Op::AtomicLoad(..) => Outcome::Replace(builder.load(ty, args[0])),
-        Op::AtomicStore(..) => Outcome::Replace(builder.inst(Op::Store, ty, &args)),
-        _ => Outcome::Remove,
+    match builder.body[value].op.ordering() {
+        Some((_, Scope::Block)) => plain_form(builder, value).map_or(Outcome::Remove, Outcome::Replace),
+        _ => Outcome::Keep,
     }
 }
 

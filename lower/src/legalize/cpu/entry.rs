@@ -7,12 +7,9 @@ use super::{Mapping, Variant};
 use crate::device::{Kernel, Needs, Role};
 use crate::stack;
 use irc_ir::{
-    Axis, Constant, Exit, FuncId, Function, Inlining, Math, Op, Param, Side, Signature, Symbol, ThreadQuery, Type,
-    Value,
+    Axis, Constant, Exit, FuncId, Function, Inlining, Math, Op, Param, Signature, Symbol, ThreadQuery, Type, Value,
 };
 
-/// What a fiber's stack has beyond the slots of all device functions. Only the pages that are touched cost memory.
-const SPARE_STACK_BYTES: u64 = 8 << 20;
 /// How many instructions a launch must run, counted for single threads, to be worth waking other cores for.
 const WORTH_SPREADING: u64 = 1 << 19;
 
@@ -40,10 +37,8 @@ pub(in super::super) fn describe(unit: &mut Unit, kernel: &Kernel) -> Vec<Consta
         _ if needs.contains(Needs::PRINTS) => u64::MAX,
         _ if needs.contains(Needs::UNBOUNDED) => 0,
         _ => {
-            let reached =
-                unit.split.kernels[&id].functions.iter().map(|&it| unit.split.module.functions[it].body.size() as u64);
             let width = variants.first().map_or(1, |variant| variant.width.into());
-            WORTH_SPREADING * width / (8 * reached.sum::<u64>())
+            WORTH_SPREADING * width / 8 / unit.split.kernels[&id].instructions.max(1)
         }
     };
     let (shared, frames) = (unit.split.shared_layout, || variants.iter().map(|variant| variant.frame));
@@ -58,8 +53,7 @@ pub(in super::super) fn describe(unit: &mut Unit, kernel: &Kernel) -> Vec<Consta
 
 fn may_overflow(unit: &Unit, id: FuncId, variants: &[Variant]) -> bool {
     let own: u64 = variants.iter().map(|variant| stack::frame_bytes(&unit.module, variant.function)).sum();
-    let reached = unit.split.kernels[&id].functions.iter().copied();
-    own > stack::UNGUARDED_BYTES || stack::may_overflow(&unit.module, &unit.split.graph, reached)
+    unit.needs(id).contains(Needs::RECURSES) || own.max(unit.split.kernels[&id].stack_bytes) > stack::UNGUARDED_BYTES
 }
 
 fn guarded(unit: &mut Unit, kernel: &Kernel, variants: &[Variant]) -> FuncId {
@@ -145,11 +139,10 @@ fn run_fibers(unit: &mut Unit, kernel: &Kernel, is_guarded: bool) -> FuncId {
         b.inst(Op::Call(kernel.function), Type::VOID, &args);
     });
     unit.module.functions[thread].attributes.inlining = Some(Inlining::Never);
-    let slots = unit.functions_on(Side::Device).into_iter().map(|id| stack::frame_bytes(&unit.module, id));
-    let stack_bytes = (SPARE_STACK_BYTES + 2 * slots.sum::<u64>()).next_multiple_of(64 << 10);
+    let slot_bytes = (2 * unit.split.most_kernel_stack.min(1 << 40)).next_multiple_of(64 << 10);
     add(unit, kernel, "block", &[Type::PTR; 3], |unit, b, params| {
         let guard = b.address(unit.link(if is_guarded { "irc_guard" } else { "irc.no_guard" }));
-        let args = [guard, b.address(Symbol::Function(thread)), params[0], params[1], b.int(stack_bytes)];
+        let args = [guard, b.address(Symbol::Function(thread)), params[0], params[1], b.int(slot_bytes)];
         unit.call(b, "irc.run_fibers", &args);
     })
 }

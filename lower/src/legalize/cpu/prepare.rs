@@ -3,6 +3,7 @@
 use super::super::Unit;
 use super::super::build::{Builder, Outcome};
 use super::{Obstacle, scalarize::scalarize};
+use crate::convention::is_large;
 use irc_analysis::Loops;
 use irc_ir::{
     Arena, Behaviour, Block, Body, Cfg, Dominators, Edge, Exit, Flags, FuncId, Loc, Module, Op, OrderedMap, Type, Value,
@@ -26,10 +27,10 @@ pub(super) fn prepare(unit: &Unit, id: FuncId) -> Result<Body, Obstacle> {
     Ok(promoted(module, builder))
 }
 
-/// Finishes a body, with its variables turned into values.
+/// Finishes a body, with its variables turned into values. Large values stay in the memory that they have been put in.
 pub(super) fn promoted(module: &Module, builder: Builder) -> Body {
     let mut body = builder.finish();
-    irc_opt::editing::promote_whole_slots(module, &mut body);
+    irc_opt::editing::promote_slots_of(module, &mut body, &|ty| !is_large(&module.types, ty));
     body.compact();
     body
 }

@@ -48,15 +48,20 @@ struct Slots {
 }
 
 pub(super) fn promote(work: &mut Work, body: &mut Body) -> bool {
-    atomics::expand_private_atomics(work, body) | promote_slots(&work.module, body, true)
+    atomics::expand_private_atomics(work, body) | promote_slots(&work.module, body, true, &|_| true)
 }
 
 /// Promotes without taking copies apart, which would read padding and members that were never written.
 pub fn promote_whole_slots(module: &Module, body: &mut Body) -> bool {
-    promote_slots(module, body, false)
+    promote_slots(module, body, false, &|_| true)
 }
 
-fn promote_slots(module: &Module, body: &mut Body, may_split: bool) -> bool {
+/// The same, but only for the slots that are accessed as types which are `wanted`.
+pub fn promote_slots_of(module: &Module, body: &mut Body, wanted: &dyn Fn(Type) -> bool) -> bool {
+    promote_slots(module, body, false, wanted)
+}
+
+fn promote_slots(module: &Module, body: &mut Body, may_split: bool, wanted: &dyn Fn(Type) -> bool) -> bool {
     const MOST_ROUNDS: usize = 8;
     if !body.insts().any(|value| matches!(body[value].op, Op::Alloca(..) | Op::New)) {
         return false;
@@ -65,6 +70,7 @@ fn promote_slots(module: &Module, body: &mut Body, may_split: bool) -> bool {
     // A slot whose address was kept in another is free once that has been promoted.
     for _ in 0..MOST_ROUNDS {
         let mut found = Slots::find(module, body, &cfg);
+        found.slots.values_mut().for_each(|slot| slot.escapes |= !slot.accesses.iter().all(|access| wanted(access.1)));
         let progress = if found.assign_cells(module, body) {
             ssa::rename(module, body, &cfg, &mut found)
         } else {
