@@ -39,6 +39,10 @@ impl<T: Copy + Default, const N: usize> Rounds<T, N> {
         figures.sort_by(|left, right| left.partial_cmp(right).unwrap_or(Ordering::Equal));
         figures[figures.len() / 2]
     }
+
+    pub fn least<F: Ord>(&self, figure: impl Fn(&[T; N]) -> F) -> Option<F> {
+        self.0.iter().map(figure).min()
+    }
 }
 
 /// The processor time of the processes that `work` starts and waits for.

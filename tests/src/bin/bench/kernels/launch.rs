@@ -2,7 +2,7 @@
 
 use super::native::{function, load_library};
 use super::worker::{Job, Subject, Worker};
-use super::{Comparison, compile, fixture, in_turns, microseconds};
+use super::{Comparison, ROUNDS, compile, fixture, in_turns, microseconds};
 use irc_tests::c::Outcome;
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -27,7 +27,7 @@ pub fn print_cost() -> Outcome<()> {
             worker if worker.results == expected => Ok(worker),
             _ => Err(format!("the map in {} gives wrong results on {name}", library.display())),
         };
-        let Comparison { times, ratio } = in_turns(&mut start(&as_kernel)?, &mut start(&as_loop)?)?;
+        let Comparison { times, ratio, .. } = in_turns(&mut start(&as_kernel)?, &mut start(&as_loop)?, ROUNDS)?;
         println!("| {name} | {} | {ratio:.2}× |", times.map(microseconds).join(" | "));
     }
     Ok(())

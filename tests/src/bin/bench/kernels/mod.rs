@@ -21,7 +21,8 @@ use std::time::Duration;
 use worker::{Job, Worker};
 
 const PEERS_VARIABLE: &str = "IRC_BENCH_OPENCL";
-const ROUNDS: u32 = 41;
+const ROUNDS: u32 = 21;
+const ROUNDS_ON_TWO_CORES: u32 = 201;
 
 /// A file or directory under `tests/kernels`.
 fn fixture(name: &str) -> PathBuf {
@@ -90,29 +91,32 @@ fn compare(source: &Path, peers: &[PathBuf]) -> Outcome<(Duration, Vec<f64>)> {
         kernel
             .check_agreement(&own.results, &rival.results)
             .map_err(|error| format!("{error} in {}", peer.display()))?;
-        ratios.push(in_turns(&mut rival, &mut own)?.ratio);
+        ratios.push(in_turns(&mut rival, &mut own, ROUNDS)?.ratio);
     }
     let mut on_two = Worker::start(Job::Native, 2, &[&library, source])?;
     if on_two.results != own.results {
         return Err("irc's results on one core and on two differ".into());
     }
-    let Comparison { times: [on_one, _], ratio } = in_turns(&mut own, &mut on_two)?;
-    ratios.push(ratio);
+    // Other tenants slow the two cores of a shared machine at different times, so only the least times compare.
+    let [on_one, on_two] = in_turns(&mut own, &mut on_two, ROUNDS_ON_TWO_CORES)?.least;
+    ratios.push(on_one.div_duration_f64(on_two));
     Ok((on_one, ratios))
 }
 
-/// Medians over the rounds.
 struct Comparison {
+    /// The medians over the rounds.
     times: [Duration; 2],
-    /// The first time over the second.
+    least: [Duration; 2],
+    /// The median of the first time over the second.
     ratio: f64,
 }
 
-fn in_turns(first: &mut Worker, second: &mut Worker) -> Outcome<Comparison> {
+fn in_turns(first: &mut Worker, second: &mut Worker, rounds: u32) -> Outcome<Comparison> {
     let rivals = [first, second];
-    let rounds = Rounds::<_, 2>::measure(ROUNDS, |rival| rivals[rival].time())?;
+    let rounds = Rounds::<_, 2>::measure(rounds, |rival| rivals[rival].time())?;
     Ok(Comparison {
         times: [0, 1].map(|rival| rounds.median(|times| times[rival])),
+        least: [0, 1].map(|rival| rounds.least(|times| times[rival]).unwrap_or_default()),
         ratio: rounds.median(|&[first, second]| first.div_duration_f64(second)),
     })
 }

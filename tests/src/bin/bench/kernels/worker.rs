@@ -17,7 +17,7 @@ use std::time::Duration;
 /// The first argument of the benchmark when it is to be a worker.
 pub const WORKER_FLAG: &str = "--kernel-worker";
 /// A time is the least of this many runs. The first refills the caches after another rival's turn.
-const RUNS: usize = 4;
+const RUNS: usize = 8;
 /// A runtime's threads spin for a while after their last work, which must not slow the next rival.
 const SETTLING: Duration = Duration::from_millis(3);
 
