@@ -30,10 +30,14 @@ pub(crate) fn common(program: &Program) -> String {
     }
 }
 
+pub(crate) fn returns_twice(name: &str) -> bool {
+    RETURN_TWICE.contains(&name)
+}
+
 pub(crate) fn for_declaration(name: &str) -> &'static str {
     match name {
         _ if ALLOCATORS.contains(&name) || name == "free" || name == "snprintf" => " nounwind nobuiltin",
-        _ if RETURN_TWICE.contains(&name) => " nounwind returns_twice",
+        _ if returns_twice(name) => " nounwind returns_twice",
         _ => " nounwind",
     }
 }
@@ -41,10 +45,13 @@ pub(crate) fn for_declaration(name: &str) -> &'static str {
 pub(crate) fn write_for_definition(mut out: &mut String, program: &Program, id: FuncId, convention: &Convention) {
     let (function, summary) = (&program.module.functions[id], &program.proved[id]);
     let is_known = !summary.needs_device_or_library && !function.attributes.weak;
-    let never_inlined = function.attributes.opaque || function.attributes.inlining == Some(Inlining::Never);
+    let is_too_hard = crate::effort::is_too_hard(program, id);
+    let never_inlined =
+        is_too_hard || function.attributes.opaque || function.attributes.inlining == Some(Inlining::Never);
     let words = [
         // Whatever its name, it is not the C library's function.
         (true, " nobuiltin"),
+        (is_too_hard, " optnone"),
         (never_inlined, " noinline"),
         (!never_inlined && function.attributes.inlining == Some(Inlining::Always), " alwaysinline"),
         (summary.convergent, " convergent"),

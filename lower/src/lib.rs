@@ -6,6 +6,7 @@
 mod attributes;
 mod convention;
 mod device;
+mod effort;
 mod emit;
 mod globals;
 mod legalize;

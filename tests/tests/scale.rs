@@ -2,6 +2,7 @@
 
 use irc::{Limits, Module, OptOptions, Options, Source, Topic, Watch};
 use irc_tests::generate::GENERAL;
+use irc_tests::native::interpret;
 use irc_tests::shapes::SHAPES;
 use std::num::NonZeroUsize;
 
@@ -41,6 +42,19 @@ fn every_shape_keeps_its_meaning_on_a_small_stack() {
             .join()
             .unwrap();
     }
+}
+
+/// The long functions among these are cut into parts for LLVM.
+#[test]
+fn every_shape_keeps_its_meaning_when_it_is_legalized() {
+    let mut cut = 0;
+    for shape in SHAPES {
+        let module = irc::optimize(&parsed(&(shape.write)(5000)), &options(1)).unwrap().module;
+        let legalized = irc::lower::legalize(&module, &Default::default(), &[], |_, _| {}).unwrap().module;
+        assert_eq!(interpret(&legalized), Ok(interpret(&module).unwrap()), "{}", shape.name);
+        cut += usize::from(irc::print(&legalized).contains(".part"));
+    }
+    assert!(cut >= 8, "{cut}");
 }
 
 #[test]

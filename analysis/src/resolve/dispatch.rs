@@ -62,7 +62,7 @@ impl MethodSets {
     }
 
     /// The tables that a look-up of a name tries, in order. It may leave out those with no method of that name.
-    fn layers_for(&self, source: &Module, top: Layer, name: Name) -> SmallVec<[Layer; 4]> {
+    pub fn layers_for(&self, source: &Module, top: Layer, name: Name) -> SmallVec<[Layer; 4]> {
         let (ancestry, homes) = (self.ancestry(source), self.homes.get(&name).map_or(&[][..], |homes| homes));
         if homes.len() > ancestry.depth(top) as usize {
             return layers(source, top).collect();

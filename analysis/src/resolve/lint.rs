@@ -1,6 +1,6 @@
 //! Warnings about overlays that probably do not do what their author meant.
 
-use super::dispatch::{Methods, below, is_more_specific, layers, may_overlap};
+use super::dispatch::{Methods, below, is_more_specific, may_overlap};
 use irc_ir::{Diagnostic, Module, Severity};
 
 /// Warns of each overlay that shadows nothing, or that hides a more specific method. Takes an unresolved module.
@@ -15,7 +15,8 @@ pub fn lint_overlays(module: &Module) -> Vec<Diagnostic> {
             let message = format!("{} {what}", methods.signature_text(id));
             Diagnostic::new(Severity::Warning, module.sources.place(overlay.loc), message)
         };
-        let below: Vec<_> = layers(module, below(module, overlay)).flat_map(|l| methods.all(overlay.name, l)).collect();
+        let tables = methods.sets.layers_for(module, below(module, overlay), overlay.name);
+        let below: Vec<_> = tables.into_iter().flat_map(|l| methods.all(overlay.name, l)).collect();
         if !below.iter().any(|&method| may_overlap(types, overlay, &module.functions[method])) {
             let names = module.functions.values().map(|method| module.names.item(method.name));
             let warning =

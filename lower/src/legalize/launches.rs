@@ -33,9 +33,10 @@ pub(super) fn call_runtime(unit: &mut Unit) {
     if unit.side == Side::Device {
         return;
     }
-    let mut launcher = Launcher { unit, kernels: FxHashMap::default(), sites: None };
+    let mut launcher = Launcher { unit, kernels: FxHashMap::default(), sites: None, slots: FxHashMap::default() };
     for id in launcher.unit.functions_with(|_, inst| inst.op.side() == Some(Side::Host)) {
         let mut builder = Builder::new(std::mem::take(&mut launcher.unit.module.functions[id].body));
+        launcher.slots.clear();
         builder.rewrite(|builder, value| launcher.inst(builder, value));
         launcher.unit.module.functions[id].body = builder.finish();
     }
@@ -52,9 +53,15 @@ struct Launcher<'l, 's> {
     /// The `irc.Kernel` of each kernel.
     kernels: FxHashMap<FuncId, Symbol>,
     sites: Option<Symbol>,
+    /// The function's slots, by their purpose, size and alignment. Each call of the runtime is done with them when it returns.
+    slots: FxHashMap<(&'static str, u64, u32), Value>,
 }
 
 impl Launcher<'_, '_> {
+    fn slot(&mut self, builder: &mut Builder, purpose: &'static str, size: u64, align: u32) -> Value {
+        *self.slots.entry((purpose, size, align)).or_insert_with(|| builder.aligned_slot(self.unit.bytes(size), align))
+    }
+
     fn inst(&mut self, builder: &mut Builder, value: Value) -> Outcome {
         let inst = builder.body[value].clone();
         if inst.op.side() != Some(Side::Host) {
@@ -68,7 +75,7 @@ impl Launcher<'_, '_> {
         let args: Vec<Value> = inst.args.iter().map(generic).collect();
         let failure = match (inst.op, self.unit.split.target.is_host()) {
             (Op::DeviceAlloc, _) => {
-                let result = builder.slot(Type::PTR);
+                let result = self.slot(builder, "result", 8, 8);
                 let failure = self.unit.call(builder, "irc.allocate", &[result, args[0]]);
                 self.throw_failure(builder, failure);
                 return Outcome::Replace(builder.load(Type::PTR, result));
@@ -92,8 +99,8 @@ impl Launcher<'_, '_> {
     fn launch(&mut self, builder: &mut Builder, inst: &Inst, id: FuncId, has_state: bool) -> Outcome {
         let Some(kernel) = self.unit.split.kernel(id) else { return Outcome::Keep };
         let layout = kernel.parameter_layout();
-        let sizes = builder.aligned_slot(self.unit.bytes(8 * Op::LAUNCH_SIZES as u64), 8);
-        let params = builder.aligned_slot(self.unit.bytes(layout.size), layout.align);
+        let sizes = self.slot(builder, "sizes", 8 * Op::LAUNCH_SIZES as u64, 8);
+        let params = self.slot(builder, "params", layout.size, layout.align);
         let sized = (0..).zip(&inst.args[..Op::LAUNCH_SIZES]).map(|(position, &size)| (sizes, 8 * position, size));
         let operand = |param: &KernelParam| match param.role {
             Role::Argument(position) => Some(inst.args[Op::LAUNCH_SIZES + usize::from(has_state) + position]),

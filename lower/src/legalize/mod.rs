@@ -12,6 +12,7 @@ mod hidden;
 mod launches;
 mod noalias;
 mod objects;
+mod outline;
 mod prints;
 mod record;
 mod storage;
@@ -60,6 +61,7 @@ passes! {
     Prints "prints" prints::widen_operands, "Gives print only the operands that printf takes.";
     ThrowEdges "throw-edges" throws::add_edges, "Ends the block at each call that may throw, with an edge to a handler.";
     Throws "throws" throws::propagate, "Turns throws and handlers into stores, tests and returns.";
+    Outline "outline" outline::cut_long_functions, "Cuts the host's very long functions into parts, on which LLVM takes linear time.";
     StackGuard "stack-guard" guard::guard_main, "Has a program whose stack overflows end with a message.";
 }
 

@@ -12,6 +12,7 @@ use irc_ir::{
 
 /// How many instructions a launch must run, counted for single threads, to be worth waking other cores for.
 const WORTH_SPREADING: u64 = 1 << 19;
+const MOST_INLINED_BUFFERS: usize = 16;
 
 pub(in super::super) fn describe(unit: &mut Unit, kernel: &Kernel) -> Vec<Constant> {
     let (id, needs) = (kernel.function, unit.needs(kernel.function));
@@ -128,6 +129,10 @@ fn mark_distinct(unit: &mut Unit, id: FuncId) {
         op => matches!(op, Op::CallIndirect(_)),
     });
     let function = &mut unit.module.functions[id];
+    // Where LLVM inlines the function, it gives each access a list of all the other `noalias` parameters.
+    if function.signature.params.iter().filter(|param| param.noalias).count() > MOST_INLINED_BUFFERS {
+        function.attributes.inlining = Some(Inlining::Never);
+    }
     if let [.., shared, frames] = &mut function.signature.params[..] {
         (*shared, *frames) = (Param { noalias: !shares, ..*shared }, Param { noalias: true, ..*frames });
     }

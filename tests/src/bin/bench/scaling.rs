@@ -6,7 +6,7 @@ use crate::usage::{Usage, in_turns, megabytes};
 use irc_tests::c::{Build, Outcome, kept_directory};
 use irc_tests::shapes::{SHAPES, Shape};
 
-const TRIES: u32 = 5;
+const TRIES: u32 = 3;
 
 struct Task {
     /// The name that selects it.
@@ -19,7 +19,7 @@ struct Task {
 /// LLVM takes minutes on a million instructions, so objects start smaller.
 const TASKS: [Task; 3] = [
     Task { name: "scaling-opt", args: &["opt", "-o", "/dev/null"], smallest: 10_000 },
-    Task { name: "scaling-check", args: &["check"], smallest: 10_000 },
+    Task { name: "scaling-check", args: &["check"], smallest: 1000 },
     Task { name: "scaling-object", args: &["lower", "--emit", "obj", "-o", "/dev/null"], smallest: 1000 },
 ];
 
