@@ -26,7 +26,7 @@ pub(crate) fn common(program: &Program) -> String {
             format!(r#"nounwind "target-cpu"="{}" "target-features"="{}""#, target.processor(), target.features())
         }
         Target::Amdgcn(_) => format!(r#"nounwind "target-cpu"="{}""#, target.processor()),
-        Target::Ve => format!(r#"nounwind "target-features"="{}""#, target.features()),
+        Target::Ve => "nounwind".into(),
     }
 }
 

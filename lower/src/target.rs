@@ -107,7 +107,7 @@ impl Target {
     /// The features beyond the processor's own, as LLVM names them.
     pub fn features(self) -> String {
         if self == Target::Ve {
-            // The back end's code for the vector unit is incomplete, and aborts on masked accesses.
+            // The back end's code for the vector unit is incomplete, and may never end on short vectors.
             return "-vpu".into();
         }
         let ptx = NVIDIA.iter().find(|row| row.0 == self.processor());

@@ -28,7 +28,7 @@ fn ptxas_accepts_every_kernel() {
 #[ignore = "needs llc-22"]
 fn llc_compiles_every_kernel_as_irc_wrote_it() {
     for (name, text) in kernels() {
-        for (device, processor) in [("amdgcn", "-mcpu=gfx90a"), ("ve", "-mcpu=generic")] {
+        for (device, processor) in [("amdgcn", "-mcpu=gfx90a"), ("ve", "-mattr=-vpu")] {
             let llvm = output(&text, &format!("lower --device {device} --side device"));
             let compiled = feed(Command::new("llc-22").args([processor, "-filetype=obj"]), llvm.as_bytes());
             assert!(compiled.status.success(), "{name} {device}: {}", String::from_utf8_lossy(&compiled.stderr));

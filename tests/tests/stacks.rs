@@ -84,8 +84,9 @@ fn each_thread_of_a_kernel_has_a_stack_like_the_programs() {
 
 #[test]
 fn a_large_frame_does_not_step_into_another_threads_stack() {
-    let text = r#"device global @flag: i64 = 1  export global @depth: i64 = 100000
-        fn @deep(%n: i64) noinline { entry: %slot: ptr = alloca.uninit [i64; 25000]  store.volatile %slot, 7
+    let text = r#"device global @flag: i64 = 1  export global @depth: i64 = 20000
+        fn @deep(%n: i64) noinline { entry: %slot: ptr = alloca.uninit [i64; 25000]  %own: ptr = offset %slot, i64, %n
+            store.volatile %own, 7
             %is_last: bool = eq %n, 0  br %is_last, done, more
           more: %m: i64 = sub %n, 1  call @deep(%m)  %kept: i64 = load.volatile %slot  jump done
           done: ret }

@@ -75,8 +75,7 @@ pub struct Program {
 impl Default for Program {
     fn default() -> Self {
         let (methods, outlines, globals, tables, structs, changes) = Default::default();
-        let mut module = Module::default();
-        module.types = Types::distinct();
+        let module = Module { types: Types::distinct(), ..Module::default() };
         Self { module, methods, outlines, globals, tables, structs, changes }
     }
 }

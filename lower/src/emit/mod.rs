@@ -127,9 +127,7 @@ impl<'m> Writer<'m> {
             self.probe_ahead();
         }
         for &value in &data.insts {
-            self.located(self.body[value].loc, |writer| {
-                writer.operands[value] = writer.write_inst(value).unwrap_or(Operand::ZERO)
-            });
+            self.located(self.body[value].loc, |writer| writer.write_inst(value));
         }
         self.located(data.exit.loc, |writer| writer.write_exit(&data.exit));
         self.text.len()
@@ -144,10 +142,9 @@ impl<'m> Writer<'m> {
         }
     }
 
-    fn write_inst(&mut self, value: Value) -> Option<Operand<'m>> {
+    fn write_inst(&mut self, value: Value) {
         let inst = &self.body[value];
-        let statement = |()| None;
-        Some(match inst.op {
+        self.operands[value] = match inst.op {
             Op::Copy => self.operands[inst.args[0]],
             Op::Sizeof(ty) => Operand::Int(self.types.size(ty) as i64),
             Op::Math(math) | Op::Lanes(math) => self.math(inst, math),
@@ -163,25 +160,25 @@ impl<'m> Writer<'m> {
             }
             Op::SetField(index) => {
                 let field = self.object_field(inst.args[0], index);
-                return statement(self.write(field, inst.args[1], Access::Plain));
+                return self.write(field, inst.args[1], Access::Plain);
             }
             Op::Alloca(ty, align) => self.alloca(ty, align, inst.flags),
             Op::Spill => self.in_memory(inst.args[0]).address,
             Op::Load => self.load(inst),
-            Op::Store => return statement(self.store(inst)),
+            Op::Store => return self.store(inst),
             Op::MaskedLoad | Op::Gather => self.masked_load(inst),
-            Op::MaskedStore | Op::Scatter => return statement(self.masked_store(inst)),
+            Op::MaskedStore | Op::Scatter => return self.masked_store(inst),
             Op::Offset(ty) | Op::LaneOffset(ty) => self.offset(inst, ty),
             Op::Field(ty, index) => self.field(inst, ty, index),
-            Op::Memcpy | Op::Memmove | Op::Memset => return statement(self.bulk_memory(inst)),
+            Op::Memcpy | Op::Memmove | Op::Memset => return self.bulk_memory(inst),
             Op::Atomic(_) | Op::AtomicLoad(..) | Op::AtomicStore(..) => self.atomic(inst),
-            Op::Fence(ordering, scope) => return statement(self.fence(ordering, scope)),
+            Op::Fence(ordering, scope) => return self.fence(ordering, scope),
             Op::Call(callee) => self.call(inst, callee),
             Op::CallIndirect(abi) => self.call_indirect(inst, abi),
-            Op::VaStart => return statement(self.statement("va_start.p0", &[self.typed(inst.args[0])])),
-            Op::Print => return statement(self.print(inst)),
+            Op::VaStart => return self.statement("va_start.p0", &[self.typed(inst.args[0])]),
+            Op::Print => return self.print(inst),
             Op::Thread(query, axis) => self.thread_query(query, axis),
-            Op::Barrier => return statement(self.barrier()),
+            Op::Barrier => return self.barrier(),
             Op::Shuffle(kind) => self.shuffle(inst, kind),
             Op::DynamicShared => self.dynamic_shared(),
             Op::Param | Op::Const(_) | Op::Address(_) | Op::Late(_) => unreachable!("no resolved block has one"),
@@ -195,7 +192,7 @@ impl<'m> Writer<'m> {
             | Op::ToHost => {
                 unreachable!("legalization leaves no `{}`", inst.op.word())
             }
-        })
+        };
     }
 
     fn write_header(&self, mut out: &mut String) {

@@ -315,7 +315,7 @@ impl Mover<'_, '_> {
         let (inst, types) = (b.body[value].clone(), self.types());
         let (whole, known) = (inst.args[0], self.places.get(&inst.args[0]).copied());
         let is_in_place = has_large || has_variable_index(types, &b.body, &inst);
-        if !is_in_place && !(known.is_some() && types.is_aggregate(inst.ty)) {
+        if !(is_in_place || (known.is_some() && types.is_aggregate(inst.ty))) {
             return Outcome::Keep;
         }
         if known.is_none() && self.stays_in_registers(b.ty(whole)) {

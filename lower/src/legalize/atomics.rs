@@ -1,19 +1,74 @@
-//! Atomics on memory that no other core can see need no lock. On NVIDIA's GPUs they must not have one, since PTX has no
-//! atomics for a thread's own stack.
+//! Replaces the atomics that NVIDIA's GPUs lack, or compute otherwise. PTX has none for a thread's own stack, which needs no
+//! lock anyway, and its `f32` addition flushes subnormal numbers to zero.
 //!
 //! ```text
-//! %old = atomic_add %p, %x    =>    if %p is on the stack:  %old = load %p    store %p, %old + %x
-//!                                   else:                   %old = atomic_add %p, %x
+//! %old = atomic_add %p, %x    =>    if %p is on the stack:      %old = load %p    store %p, %old + %x
+//!                                   else if %x is a tiny f32:   a loop of atomic_cas
+//!                                   else:                       %old = atomic_add %p, %x
 //! ```
 
 use super::Unit;
 use super::build::{Builder, Outcome};
 use crate::Target;
 use irc_analysis::base_of;
-use irc_ir::{AtomicKind, Behaviour, Inst, Math, Op, Type, Value};
+use irc_ir::{Atomic, AtomicKind, Behaviour, Edge, Inst, Math, Op, Ordering, Type, Value};
 
-pub(super) fn keep_off_the_stack(unit: &mut Unit) {
-    let Target::Nvptx64(_) = unit.target else { return };
+/// The bits of 2⁻¹⁰⁰. To so large an addend a subnormal number makes no difference, and no sum with it is subnormal.
+const LEAST_SAFE_ADDEND: u64 = 27 << 23;
+
+pub(super) fn adapt_to_ptx(unit: &mut Unit) {
+    if let Target::Nvptx64(_) = unit.target {
+        keep_off_the_stack(unit);
+        keep_subnormals(unit);
+    }
+}
+
+fn keep_subnormals(unit: &mut Unit) {
+    let adds_floats =
+        |inst: &Inst| matches!(inst.op, Op::Atomic(it) if it.kind == AtomicKind::Add && inst.ty == Type::F32);
+    for id in unit.functions_with(|_, inst| adds_floats(inst)) {
+        unit.edit(id, |_, b| {
+            b.rewrite(|b, value| {
+                let inst = b.body[value].clone();
+                let (Op::Atomic(atomic), true) = (inst.op, adds_floats(&inst)) else { return Outcome::Keep };
+                let (size, (join, result)) = (b.math(Math::Fabs, &inst.args[1..]), b.block_with([Type::F32]));
+                let is_tiny = b.math_with(Math::Flt, size, LEAST_SAFE_ADDEND);
+                b.divert_if(is_tiny, |b| {
+                    let old = update_in_a_loop(b, atomic, inst.args[0], [Type::F32, Type::I32], |b, old| {
+                        b.math(Math::Fadd, &[old, inst.args[1]])
+                    });
+                    b.jump(join, &[old]);
+                });
+                let old = b.inst(inst.op, inst.ty, &inst.args);
+                b.enter(join, &[old]);
+                Outcome::Replace(result[0])
+            });
+        });
+    }
+}
+
+/// Replaces a float by what `update` makes of it, with `atomic_cas` on its bits. Gives the old value.
+pub(super) fn update_in_a_loop(
+    b: &mut Builder,
+    atomic: Atomic,
+    address: Value,
+    [float, bits]: [Type; 2],
+    update: impl FnOnce(&mut Builder, Value) -> Value,
+) -> Value {
+    let first = b.inst(Op::AtomicLoad(Ordering::Relaxed, atomic.scope), bits, &[address]);
+    let (retry, expected) = b.block_with([bits]);
+    b.enter(retry, &[first]);
+    let old = b.cast(Math::Bitcast, expected[0], float);
+    let new = update(b, old);
+    let new = b.cast(Math::Bitcast, new, bits);
+    let found =
+        b.inst(Op::Atomic(Atomic { kind: AtomicKind::CompareExchange, ..atomic }), bits, &[address, expected[0], new]);
+    let has_changed = b.math(Math::Ne, &[found, expected[0]]);
+    b.leave_if(has_changed, Edge::new(retry, &[found]));
+    old
+}
+
+fn keep_off_the_stack(unit: &mut Unit) {
     if unit.functions_with(|_, inst| matches!(inst.op, Op::Alloca(..))).is_empty() {
         return;
     }

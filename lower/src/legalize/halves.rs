@@ -9,9 +9,10 @@
 //! ```
 
 use super::Unit;
+use super::atomics::update_in_a_loop;
 use super::build::{Builder, Outcome};
 use crate::Target;
-use irc_ir::{Atomic, AtomicKind, Body, Edge, Flags, Inst, Math, Op, Ordering, Shape, Type, Value};
+use irc_ir::{Atomic, AtomicKind, Body, Inst, Math, Op, Shape, Type, Value};
 
 fn needs_widening(target: Target, body: &Body, inst: &Inst) -> bool {
     let first = || body.ty(inst.args[0]).lane();
@@ -143,21 +144,8 @@ impl Widener<'_, '_> {
     }
 
     fn add_atomically(&mut self, atomic: Atomic, ty: Type, address: Value, addend: Value) -> Value {
-        let first = self.builder.flagged(
-            Op::AtomicLoad(Ordering::Relaxed, atomic.scope),
-            Flags::empty(),
-            Type::I16,
-            &[address],
-        );
-        let (retry, expected) = self.builder.block_with([Type::I16]);
-        self.builder.enter(retry, &[first]);
-        let old = self.builder.cast(Math::Bitcast, expected[0], ty);
-        let sum = self.math(Math::Fadd, ty, &[old, addend]);
-        let new = self.builder.cast(Math::Bitcast, sum, Type::I16);
-        let exchange = Op::Atomic(Atomic { kind: AtomicKind::CompareExchange, ..atomic });
-        let found = self.builder.inst(exchange, Type::I16, &[address, expected[0], new]);
-        let has_changed = self.builder.math(Math::Ne, &[found, expected[0]]);
-        self.builder.leave_if(has_changed, Edge::new(retry, &[found]));
-        old
+        let add =
+            |builder: &mut Builder, old| Widener { unit: self.unit, builder }.math(Math::Fadd, ty, &[old, addend]);
+        update_in_a_loop(self.builder, atomic, address, [ty, Type::I16], add)
     }
 }

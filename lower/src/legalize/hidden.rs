@@ -133,7 +133,7 @@ impl<'f, 's> Function<'f, 's> {
     fn shared_memory(&mut self, builder: &mut Builder, offset: u64) -> Value {
         let (given, record, distance) = (self.shared, self.record, builder.int(offset));
         let read = |builder: &mut Builder| {
-            given.or(record.map(|record| builder.read_shared_memory(record))).unwrap_or(distance)
+            given.or_else(|| record.map(|record| builder.read_shared_memory(record))).unwrap_or(distance)
         };
         let base = self.once(builder, (Op::DynamicShared, Type::PTR), read);
         self.once(builder, (builder.body[distance].op, Type::PTR), |builder| builder.offset(base, Type::I8, distance))

@@ -10,6 +10,7 @@ mod guard;
 mod halves;
 mod hidden;
 mod launches;
+mod masks;
 mod noalias;
 mod objects;
 mod outline;
@@ -51,7 +52,8 @@ passes! {
     Objects "objects" objects::allocate, "Gives each new object a stack slot, or memory from the allocator.";
     Aggregates "aggregates" aggregates::move_to_memory, "Puts large aggregates, and arrays with a variable index, in memory.";
     Noalias "noalias" noalias::drop_where_shared, "Drops noalias from the functions that synchronize with other threads.";
-    StackAtomics "stack-atomics" atomics::keep_off_the_stack, "Turns atomics on a thread's own stack into loads and stores, on NVIDIA's GPUs.";
+    Masks "masks" masks::expand, "Turns masked accesses into a branch for each lane, on ve.";
+    Atomics "atomics" atomics::adapt_to_ptx, "Replaces the atomics that NVIDIA's GPUs lack, or compute otherwise.";
     EndlessLoops "endless-loops" endless::keep, "Keeps NVIDIA's assembler from deleting a loop that may never end.";
     InlineKernels "inline-kernels" cpu::inline_callees, "Inlines what the cpu device's kernels call.";
     HiddenParameters "hidden-parameters" hidden::add_parameters, "Passes the state and the thread's record to the device code that needs them.";

@@ -65,7 +65,8 @@ fn parsed(text: &str) -> Result<Module, String> {
 
 /// The interpreter has no C library, so it gets definitions that do the same.
 fn with_externs(text: &str) -> Result<Module, String> {
-    irc::parse(&[Source::new("random.ir", text), Source::new("library.ir", externs::DEFINITIONS)]).map_err(messages)
+    irc::parse(&[Source::new("random.ir", text), Source::new("library.ir", externs::definitions_for(text))])
+        .map_err(messages)
 }
 
 /// The module that `options` make of a source, as it reads back from its text.

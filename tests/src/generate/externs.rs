@@ -12,8 +12,14 @@ extern fn @strnlen(ptr, i64) -> i64 effect_free nothrow terminates
 extern fn @memfrob(ptr, i64) -> ptr nothrow terminates
 ";
 
-/// What those do.
-pub const DEFINITIONS: &str = "
+/// Definitions of the externs that a module declares, which do what the C library's do.
+pub fn definitions_for(text: &str) -> String {
+    let is_declared =
+        |definition: &&str| definition.split('(').next().is_some_and(|name| text.contains(&format!("extern {name}(")));
+    DEFINITIONS.split("export ").filter(is_declared).map(|definition| format!("export {definition}")).collect()
+}
+
+const DEFINITIONS: &str = "
 export fn @div(%a: i32, %b: i32) -> Division { entry:
   %q: i32 = sdiv.unchecked %a, %b  %r: i32 = srem.unchecked %a, %b  %both: Division = make %q, %r  ret %both }
 export fn @ffsll(%x: i64) -> i32 { entry:

@@ -32,8 +32,8 @@ pub(crate) fn parse_fragment(source: &Source, program: &Program) -> Result<Modul
 }
 
 fn parse_with(sources: &[Source], program: Option<&Program>) -> Result<Module, Errors> {
-    let mut parser = Parser::default();
-    parser.has_struct_vec = sources.iter().any(|source| types::declares_struct_vec(&source.text));
+    let has_struct_vec = sources.iter().any(|source| types::declares_struct_vec(&source.text));
+    let mut parser = Parser { has_struct_vec, ..Parser::default() };
     for source in sources {
         let base = parser.module.sources.add(source.clone());
         let base = base.ok_or_else(|| vec![Diagnostic::error(None, "the input is too large: the limit is 1 GiB")])?;

@@ -161,6 +161,11 @@ pub fn update(inst: &Instruction, old: u64, operand: u64, replacement: u64) -> O
                     old
                 }
             }
+            ("add", Type::Float(ty @ irc_ir::Type::F32)) => {
+                let flushed =
+                    |bits: u64| if f32::from_bits(bits as u32).is_subnormal() { bits & ty.sign_bit() } else { bits };
+                flushed(ty.float_bits(ty.float(flushed(old)) + ty.float(flushed(operand))))
+            }
             ("add", Type::Float(ty)) => ty.float_bits(ty.float(old) + ty.float(operand)),
             ("add", _) => old.wrapping_add(operand),
             ("min", _) => a.min(b) as u64,
