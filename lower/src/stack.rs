@@ -13,27 +13,17 @@ pub(crate) const HEADROOM_BYTES: u64 = 32 << 10;
 /// What a frame is taken to need beside its slots.
 const FRAME_BYTES: u64 = 64;
 
-/// The bytes of the stack slot that an instruction has, or may get for a large value.
-pub(crate) fn slot_size(module: &Module, inst: &Inst) -> u64 {
-    match inst.op {
-        Op::Alloca(ty, _) => module.types.size(ty),
-        Op::Call(_) | Op::CallIndirect(_) | Op::Make if is_large(&module.types, inst.ty) => module.types.size(inst.ty),
-        _ => 0,
-    }
-}
-
-/// An estimate of a function's frame.
+/// An estimate of a function's frame. Any large value but a parameter may get a slot, and so may any object.
 pub(crate) fn frame_bytes(module: &Module, id: FuncId) -> u64 {
-    let more = |inst: &Inst| match inst.op {
-        Op::Alloca(_, align) => align.into(),
-        // A large value that is loaded may have to be copied.
-        Op::Load if is_large(&module.types, inst.ty) => module.types.size(inst.ty),
+    let (body, types) = (&module.functions[id].body, &module.types);
+    let bytes = |inst: &Inst| match inst.op {
+        Op::Alloca(ty, align) => types.size(ty) + u64::from(align),
+        Op::New => types.contents(inst.ty).size,
+        _ if is_large(types, inst.ty) => types.size(inst.ty),
         _ => 0,
     };
-    let body = &module.functions[id].body;
-    body.insts()
-        .map(|value| slot_size(module, &body[value]) + more(&body[value]))
-        .fold(FRAME_BYTES, u64::saturating_add)
+    let values = body.values.iter().filter(|(value, inst)| inst.op != Op::Param || !body.params().contains(value));
+    values.map(|(_, inst)| bytes(inst)).fold(FRAME_BYTES, u64::saturating_add)
 }
 
 /// Whether these functions may call each other to any depth, or have large frames. An address may lead to recursion,

@@ -73,6 +73,13 @@ fn a_gpu_that_is_newer_than_llvm_is_refused() {
 }
 
 #[test]
+fn a_narrow_atomic_that_changes_nothing_compiles_for_amdgcn() {
+    let text =
+        "export kernel fn @k(%p: ptr) { entry: %a: i16 = atomic_add.seq_cst %p, 0  %b: i8 = atomic_or %p, 0  ret }";
+    assert_has(&output(text, "lower --device amdgcn --side device --emit asm"), &["atomic"]);
+}
+
+#[test]
 fn the_slots_along_a_chain_of_calls_must_fit_a_threads_stack() {
     let slot = "%s: ptr = alloca [i8; 300000]  %p: ptr = offset %s, i8, %i  store.volatile %p, 1i8";
     let text = |call: &str| {

@@ -132,3 +132,32 @@ fn an_engine_gives_an_error_and_goes_on() {
         assert_eq!(std::thread::scope(|scope| scope.spawn(calls).join().unwrap())[2..], [overflow(), Ok(60)], "{name}");
     }
 }
+
+#[test]
+#[ignore = "needs cc"]
+fn large_values_of_a_callee_count_towards_a_kernels_stack() {
+    let text = "mutable struct Big { cells: [i64; 4000000] }  const @zeros: [i64; 4000000] = zero
+        fn @f(%big: Big, %i: i64) -> i64 noinline opaque { entry:
+          %a: [i64; 4000000] = get %big, cells  %b: [i64; 4000000] = with %a, %i, 1
+          %j: i64 = mul %i, 3  %x: i64 = get %b, %j  %y: i64 = get %a, %j  %sum: i64 = add %x, %y  ret %sum }
+        kernel fn @k(%big: Big) { entry: %t: i64 = thread_id x  %r: i64 = call @f(%big, %t)  print %r  ret }
+        export global @kept: Big
+        fn @main() { entry: %z: [i64; 4000000] = load @zeros  %big: Big = new %z  store @kept, %big
+          launch @k(%big) grid 1 block 1  ret }";
+    assert_has(&String::from_utf8_lossy(&built(text, "ulimit -s 8192").stderr), &["stack overflow in a kernel"]);
+}
+
+/// Each call would leave a megabyte behind.
+#[test]
+#[ignore = "needs cc"]
+fn a_large_object_is_freed_when_a_callee_throws() {
+    let text = r#"mutable struct Big { cells: [i64; 125000] }  const @zeros: [i64; 125000] = zero
+        fn @check(%x: i64) noinline opaque { entry: %q: i64 = udiv 1, %x  print %q  ret }
+        fn @f(%i: i64) noinline opaque { entry: %z: [i64; 125000] = load @zeros  %big: Big = new %z
+          %cells: ptr = field %big, Big, cells  %p: ptr = offset %cells, i64, %i  %x: i64 = load %p  call @check(%x)  ret }
+        kernel fn @k(%i: i64) { entry: call @f(%i)  ret }
+        fn @main() { entry: jump loop(0)
+          loop(%i: i64): %ok: bool = launch @k(%i) grid 1 block 1  %j: i64 = add %i, 1  %more: bool = ult %j, 1000  br %more, loop(%j), done
+          done: print %ok  ret }"#;
+    assert_eq!(built(text, "ulimit -v 300000").stdout, b"false\n");
+}

@@ -1,7 +1,7 @@
 //! The limit on the stack of a GPU's thread.
 
 use super::{Split, chain};
-use crate::stack::slot_size;
+use crate::convention::is_large;
 use irc_ir::{Diagnostic, FuncId, Op, Severity, Symbol, Value};
 
 const MOST_ERRORS: usize = 50;
@@ -9,9 +9,15 @@ const MOST_ERRORS: usize = 50;
 /// An error for each root whose slots, with those of the calls below it, exceed the limit. A recursion counts once.
 pub(super) fn too_large(split: &Split) -> Vec<Diagnostic> {
     let (module, Some(limit)) = (split.module, split.target.stack_limit()) else { return Vec::new() };
-    let size = |id: FuncId, value: Value| match &module.functions[id].body[value] {
-        inst if inst.op == Op::New => module.types.contents(inst.ty).size,
-        inst => slot_size(module, inst),
+    // Only what certainly takes stack counts, so that nothing is refused which might fit.
+    let size = |id: FuncId, value: Value| {
+        let (inst, types) = (&module.functions[id].body[value], &module.types);
+        match inst.op {
+            Op::Alloca(ty, _) => types.size(ty),
+            Op::New => types.contents(inst.ty).size,
+            Op::Call(_) | Op::CallIndirect(_) | Op::Make if is_large(types, inst.ty) => types.size(inst.ty),
+            _ => 0,
+        }
     };
     // The bytes of the deepest chain of calls from each function, and the largest slot on it.
     let mut deepest = module.functions.table((0u64, None::<(u64, FuncId, Value)>));

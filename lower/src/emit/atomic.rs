@@ -39,7 +39,13 @@ impl<'m> Writer<'m> {
     }
 
     fn read_modify_write(&mut self, inst: &Inst, atomic: Atomic) -> Operand<'m> {
-        let (address, operand) = (self.used_address(inst.args[0]), self.typed(inst.args[1]));
+        let (address, mut operand) = (self.used_address(inst.args[0]), self.typed(inst.args[1]));
+        if matches!(self.program.target, Target::Amdgcn(_)) && inst.ty.is_int() && inst.ty.bits() < 32 {
+            // This back end aborts on a narrow atomic that it can see to change nothing.
+            let wide = compute!(self, "zext {operand} to i32");
+            let hidden = compute!(self, r#"call i32 asm "", "=v,0"(i32 {wide})"#);
+            operand.value = compute!(self, "trunc i32 {hidden} to {}", operand.ty);
+        }
         let (align, scope) = (self.types.size(inst.ty), self.llvm_scope(atomic.scope));
         let (ordering, on_failure) = llvm_orderings(atomic.ordering);
         let operation = match atomic.kind {

@@ -1,6 +1,7 @@
 //! The instructions that only vectors have.
 
 use super::Writer;
+use super::memory::Access;
 use crate::syntax::{LlvmType, Operand, Typed, commas};
 use irc_ir::{Flags, Inst, Op, Reduction, Type, Value};
 
@@ -41,11 +42,29 @@ impl<'m> Writer<'m> {
         }
         let (index_type, indices, lane_type) =
             (LlvmType::plain(indices.ty.lane()), self.typed(inst.args[1]), LlvmType::plain(inst.ty.lane()));
+        if self.types.size(inst.ty.lane()) < 4 && self.program.target.is_host() {
+            return self.permute_in_memory(inst, index_type, indices, last);
+        }
         (0..inst.ty.lanes()).fold(Operand::ZERO, |vector, lane| {
             let index = compute!(self, "extractelement {indices}, i64 {lane}");
             let index = compute!(self, "and {index_type} {index}, {last}");
             let taken = compute!(self, "extractelement {source}, {index_type} {index}");
             compute!(self, "insertelement {ty} {vector}, {lane_type} {taken}, i64 {lane}")
+        })
+    }
+
+    /// LLVM's x86 back end aborts on some permutations of narrow lanes that it recognizes, so it must not recognize them.
+    fn permute_in_memory(&mut self, inst: &Inst, index_type: LlvmType, indices: Typed<'m>, last: u64) -> Operand<'m> {
+        let (slot, ty, lane_type) =
+            (self.slot_for(self.body.ty(inst.args[0])), LlvmType::plain(inst.ty), inst.ty.lane());
+        self.write(slot, inst.args[0], Access::Volatile);
+        (0..inst.ty.lanes()).fold(Operand::ZERO, |vector, lane| {
+            let index = compute!(self, "extractelement {indices}, i64 {lane}");
+            let index = compute!(self, "and {index_type} {index}, {last}");
+            let element = LlvmType::scalar_in_memory(lane_type);
+            let address = compute!(self, "getelementptr {element}, ptr {}, {index_type} {index}", slot.address);
+            let taken = Typed::plain(lane_type, self.read(self.aligned(address, lane_type), lane_type, Access::Plain));
+            compute!(self, "insertelement {ty} {vector}, {taken}, i64 {lane}")
         })
     }
 

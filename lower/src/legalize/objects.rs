@@ -9,20 +9,22 @@
 
 use super::Unit;
 use super::build::{Builder, Outcome};
+use crate::device::Needs;
 use irc_analysis::local_objects;
-use irc_ir::{Block, ExitKind, FuncId, Inst, Layout, Name, Op, Type, Types, Value};
+use irc_ir::{Block, Body, ExitKind, FuncId, Inst, Layout, Name, Op, Symbol, Type, Types, Value};
 use rustc_hash::FxHashSet;
 
 /// The most stack that a function's objects take on the host, and that of a recursive function.
 const MOST_BYTES: u64 = 16 << 10;
 const MOST_BYTES_IN_RECURSION: u64 = 1 << 10;
+const ALLOCATE: &str = "irc.alloc_once";
 
 pub(super) fn allocate(unit: &mut Unit) {
     for id in unit.functions_with(|_, inst| inst.op == Op::New) {
         let local: FxHashSet<Value> =
             local_objects(&unit.module.functions[id].body, &unit.split.proved).into_iter().collect();
         unit.edit(id, |unit, builder| {
-            let (mut room, mut owners) = (room_on_stack(unit, id), Vec::new());
+            let mut room = room_on_stack(unit, id);
             builder.split_entry();
             builder.rewrite(|builder, value| {
                 let Inst { op: Op::New, ty, args, .. } = builder.body[value].clone() else { return Outcome::Keep };
@@ -35,18 +37,20 @@ pub(super) fn allocate(unit: &mut Unit) {
                     room = left;
                     builder.aligned_slot(unit.bytes(size), align)
                 } else {
-                    owners.push(builder.variable(Block::ENTRY, Type::PTR, Name::NONE));
-                    unit.call(builder, "irc.alloc_once", &[owners[owners.len() - 1], layout[0], layout[1]])
+                    let owner = builder.variable(Block::ENTRY, Type::PTR, Name::NONE);
+                    unit.call(builder, ALLOCATE, &[owner, layout[0], layout[1]])
                 };
                 Outcome::Replace(initialize(builder, &unit.module.types, memory, ty, &args))
             });
-            free_at_exits(unit, builder, &owners);
+            free_at_exits(unit, builder, |exit| matches!(exit, ExitKind::Return | ExitKind::Throw(_)));
         });
     }
 }
 
 fn room_on_stack(unit: &Unit, id: FuncId) -> u64 {
-    match unit.target.is_host() {
+    // A throw abandons the threads that wait, or that run beside it in a vector, so they could not free anything.
+    let may_be_abandoned = unit.module.functions[id].kernel || unit.needs(id).contains(Needs::WAITS);
+    match unit.target.is_host() && !may_be_abandoned {
         true if unit.split.graph.is_recursive(id) => MOST_BYTES_IN_RECURSION,
         true => MOST_BYTES,
         false => u64::MAX,
@@ -65,12 +69,18 @@ fn initialize(builder: &mut Builder, types: &Types, memory: Value, ty: Type, fie
     object
 }
 
-/// `owners` are the variables that hold the memory, or null.
-fn free_at_exits(unit: &mut Unit, builder: &mut Builder, owners: &[Value]) {
-    for block in builder.body.blocks.keys() {
-        if matches!(builder.body[block].exit.kind, ExitKind::Return | ExitKind::Throw(_)) {
+/// The slots in which a function holds memory that it must free, or null. They are cleared when it is called.
+pub(super) fn owners(unit: &Unit, body: &Body) -> Vec<Value> {
+    let Some(Symbol::Function(allocate)) = unit.linked(ALLOCATE) else { return Vec::new() };
+    body.insts().filter(|&value| body[value].op == Op::Call(allocate)).map(|call| body[call].args[0]).collect()
+}
+
+pub(super) fn free_at_exits(unit: &mut Unit, builder: &mut Builder, wanted: impl Fn(&ExitKind) -> bool) {
+    let owners = owners(unit, &builder.body);
+    for block in builder.body.blocks.keys().filter(|_| !owners.is_empty()) {
+        if wanted(&builder.body[block].exit.kind) {
             (builder.block, builder.loc) = (block, builder.body[block].exit.loc);
-            for &owner in owners {
+            for &owner in &owners {
                 let memory = builder.load(Type::PTR, owner);
                 unit.call(builder, "free", &[memory]);
             }

@@ -83,6 +83,7 @@ pub(super) fn add_edges(unit: &mut Unit) {
                 let name = builder.inst(Op::Caught, Type::PTR, &[]);
                 builder.end(Exit::rethrow(name, builder.loc));
             }
+            super::objects::free_at_exits(unit, builder, |exit| *exit == ExitKind::Rethrow);
             // An earlier throw that the embedder never took must not pass for a new one.
             if side == Side::Host && unit.split.module.is_root(id) {
                 builder.split_entry();

@@ -13,18 +13,21 @@ use std::sync::{Mutex, PoisonError, mpsc};
 /// LLVM recurses on the depth of expressions. Only the pages that are touched cost memory.
 const STACK_BYTES: usize = 64 << 20;
 
-type Outcome = Result<Vec<u8>, LlvmError>;
+type Report = Box<dyn FnOnce(String)>;
 
 thread_local! {
-    static WAITING: Cell<Option<mpsc::Sender<Outcome>>> = const { Cell::new(None) };
+    /// Tells the thread that waits for this one of a fatal error.
+    static WAITING: Cell<Option<Report>> = const { Cell::new(None) };
 }
 
-pub(super) fn contain(api: &Api, work: impl FnOnce() -> Outcome + Send + 'static) -> Outcome {
+/// Gives what `work` does, unless it meets a fatal error.
+pub(super) fn contain<T: Send + 'static>(api: &Api, work: impl FnOnce() -> T + Send + 'static) -> Result<T, LlvmError> {
     install_handler(api);
     let (sender, receiver) = mpsc::channel();
     let thread = std::thread::Builder::new().name("irc-llvm".into()).stack_size(STACK_BYTES).spawn(move || {
-        WAITING.set(Some(sender.clone()));
-        _ = sender.send(work());
+        let on_error = sender.clone();
+        WAITING.set(Some(Box::new(move |reason| _ = on_error.send(Err(LlvmError::Failed(reason))))));
+        _ = sender.send(Ok(work()));
     });
     thread.map_err(|error| LlvmError::Failed(format!("there is no thread for it to run on: {error}")))?;
     receiver.recv().unwrap_or_else(|_| Err(LlvmError::Failed("its thread ended early".into())))
@@ -45,12 +48,12 @@ fn install_handler(api: &Api) {
 unsafe extern "C" fn on_fatal_error(reason: *const c_char) {
     // SAFETY: LLVM gives a C string.
     let reason = unsafe { CStr::from_ptr(reason) }.to_string_lossy().trim_end().to_owned();
-    let Some(waiting) = WAITING.take() else {
+    let Some(report) = WAITING.take() else {
         // Another user of this LLVM is about to abort, and would have had this line without the handler.
         _ = writeln!(std::io::stderr(), "LLVM ERROR: {reason}");
         return;
     };
-    _ = waiting.send(Err(LlvmError::Failed(reason)));
+    report(reason);
     loop {
         std::thread::park();
     }

@@ -4,7 +4,7 @@ mod loader;
 
 use super::api::{Api, ContextSharing, Owned, Ref, SymbolDefinition};
 use super::unit::{Reports, Unit};
-use super::{Emit, Llvm, LlvmError};
+use super::{Emit, Llvm, LlvmError, fatal};
 use crate::Library;
 use crate::stages::lower_runtime_item;
 use irc_ir::Host;
@@ -35,6 +35,8 @@ pub struct Jit {
     raw: Ref,
     reports: Arc<Reports>,
     loader: Mutex<Loader>,
+    /// After one, LLVM has work half done that it would wait for. The code that it has made stays good, but it makes no more.
+    fatal_error: OnceLock<LlvmError>,
 }
 
 // SAFETY: LLVM's JIT is made to be used from any thread, and each of its modules has a context of its own. The
@@ -49,7 +51,7 @@ impl Jit {
             reports.conclude(api.check((api.LLVMOrcCreateLLJIT)(&mut raw, null_mut())))?;
             let session = (api.LLVMOrcLLJITGetExecutionSession)(raw);
             (api.LLVMOrcExecutionSessionSetErrorReporter)(session, Reports::on_jit_error, reports.as_callback_state());
-            Self { raw, reports, loader: Mutex::default() }
+            Self { raw, reports, loader: Mutex::default(), fatal_error: OnceLock::new() }
         };
         jit.search_libraries()?;
         Ok(jit)
@@ -104,7 +106,7 @@ impl Jit {
             // It fails if that has been done already.
             _ = self.define(GUARD, self.guard()? as *const c_void);
         }
-        // The JIT generates code on the embedder's thread, where nothing could keep LLVM from ending the process.
+        // A fatal error would spoil this JIT, so what is likely to cause one is tried apart from it first.
         if TARGETS_INTRINSICS.iter().any(|prefix| text.contains(prefix)) {
             Llvm { api: self.reports.api.clone(), libraries: libraries.to_vec() }.compile(
                 text,
@@ -159,11 +161,18 @@ impl Jit {
         self.loader().finish(self).map(|()| address)
     }
 
+    /// A look-up generates the code of the modules that it needs.
     fn look_up(&self, name: &str) -> Result<*mut c_void, LlvmError> {
-        let (api, name, mut address) = (&*self.reports.api, c_name(name)?, 0);
-        // SAFETY: the JIT is live, and the name outlives the call.
-        self.reports.conclude(unsafe { api.check((api.LLVMOrcLLJITLookup)(self.raw, &mut address, name.as_ptr())) })?;
-        Ok(address as *mut c_void)
+        self.fatal_error.get().cloned().map_or(Ok(()), Err)?;
+        let (api, name, jit) = (self.reports.api.clone(), c_name(name)?, self.raw.expose_provenance());
+        let look_up = move || {
+            let (jit, mut address) = (std::ptr::with_exposed_provenance_mut(jit), 0);
+            // SAFETY: the JIT is live while its owner waits, and for good after a fatal error. The name outlives the call.
+            (unsafe { api.check((api.LLVMOrcLLJITLookup)(jit, &mut address, name.as_ptr())) }, address)
+        };
+        let contained = fatal::contain(&self.reports.api, look_up);
+        let (result, address) = contained.map_err(|error| self.fatal_error.get_or_init(|| error).clone())?;
+        self.reports.conclude(result).map(|()| address as *mut c_void)
     }
 
     /// Runs `@main`, flushes C's streams, and returns the exit status. Under [`OnThrow::Exit`](crate::OnThrow::Exit),
@@ -191,6 +200,7 @@ impl Jit {
 
 impl Drop for Jit {
     fn drop(&mut self) {
+        self.loader().is_resident |= self.fatal_error.get().is_some();
         if self.loader().is_resident {
             return std::mem::forget(self.reports.clone());
         }

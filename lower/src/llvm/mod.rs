@@ -128,7 +128,7 @@ impl Llvm {
     /// Optimizes LLVM text as `-O2` does, and generates code for it. What LLVM takes for a fatal error comes back as any other.
     pub fn compile(&self, text: &str, target: impl Into<Target>, emit: Emit) -> Result<Vec<u8>, LlvmError> {
         let (llvm, text, target) = (self.clone(), text.to_owned(), target.into());
-        fatal::contain(&self.api, move || llvm.generate(&text, target, emit))
+        fatal::contain(&self.api, move || llvm.generate(&text, target, emit))?
     }
 
     fn generate(&self, text: &str, target: Target, emit: Emit) -> Result<Vec<u8>, LlvmError> {

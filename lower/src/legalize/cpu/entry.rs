@@ -144,7 +144,7 @@ fn run_fibers(unit: &mut Unit, kernel: &Kernel, is_guarded: bool) -> FuncId {
         b.inst(Op::Call(kernel.function), Type::VOID, &args);
     });
     unit.module.functions[thread].attributes.inlining = Some(Inlining::Never);
-    let slot_bytes = (2 * unit.split.most_kernel_stack.min(1 << 40)).next_multiple_of(64 << 10);
+    let slot_bytes = (2 * unit.split.most_kernel_stack.min(1 << 28)).next_multiple_of(64 << 10);
     add(unit, kernel, "block", &[Type::PTR; 3], |unit, b, params| {
         let guard = b.address(unit.link(if is_guarded { "irc_guard" } else { "irc.no_guard" }));
         let args = [guard, b.address(Symbol::Function(thread)), params[0], params[1], b.int(slot_bytes)];

@@ -50,6 +50,7 @@ fn is_wanted(unit: &Unit, graph: &CallGraph, id: FuncId) -> bool {
     // A large value is held by its address, which only a call keeps apart from the memory that it came from.
     let mut types = callee.signature.param_types().chain([callee.result()]);
     let spills = types.any(|ty| crate::convention::is_large(&unit.module.types, ty));
+    let owns_memory = || !super::super::objects::owners(unit, &callee.body).is_empty();
     let is_possible = !callee.is_extern() && !callee.signature.variadic && !graph.is_recursive(id) && !spills;
-    is_possible && (!is_forbidden || unit.needs(id).contains(Needs::WAITS))
+    is_possible && !owns_memory() && (!is_forbidden || unit.needs(id).contains(Needs::WAITS))
 }

@@ -5,8 +5,8 @@ use super::super::super::build::{Builder, Outcome};
 use super::super::Mapping;
 use super::Vectorizer;
 use irc_ir::{
-    Axis, Behaviour, Block, Body, EdgeRef, Exit, ExitKind, FuncId, Inst, Math, Op, OrderedSet, Reduction, Scope,
-    ThreadQuery, Type, Value,
+    Axis, Block, Body, EdgeRef, Exit, ExitKind, FuncId, Inst, Math, Op, OrderedSet, Reduction, Scope, ThreadQuery,
+    Type, Value,
 };
 use rustc_hash::FxHashMap;
 
@@ -21,7 +21,9 @@ pub(in super::super) fn one_lane(unit: &Unit, id: FuncId) -> Body {
     };
     builder.rewrite(|builder, value| {
         builder.body[value].op = narrowest_scope(&builder.body, &builder.body[value]);
-        if builder.body[value].op.row().behaviour == Behaviour::Calls && builder.body[value].args.contains(&record) {
+        if matches!(builder.body[value].op, Op::Call(_) | Op::CallIndirect(_))
+            && builder.body[value].args.contains(&record)
+        {
             write_ids(builder);
         }
         Outcome::Keep
