@@ -48,12 +48,14 @@ pub(crate) fn write_for_definition(mut out: &mut String, program: &Program, id: 
     let is_too_hard = crate::effort::is_too_hard(program, id);
     let never_inlined =
         is_too_hard || function.attributes.opaque || function.attributes.inlining == Some(Inlining::Never);
+    let is_inline = !never_inlined && function.attributes.inlining == Some(Inlining::Always);
     let words = [
         // Whatever its name, it is not the C library's function.
         (true, " nobuiltin"),
         (is_too_hard, " optnone"),
         (never_inlined, " noinline"),
-        (!never_inlined && function.attributes.inlining == Some(Inlining::Always), " alwaysinline"),
+        // A call of the module's own `inline` function is left only where inlining would take too much code or stack.
+        (is_inline, if program.split.module.functions.get(id).is_some() { " inlinehint" } else { " alwaysinline" }),
         (summary.convergent, " convergent"),
         (function.result() == Type::NEVER, " noreturn"),
         (is_known && summary.effects.has(Effect::Terminates), " willreturn"),

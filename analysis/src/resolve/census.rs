@@ -6,7 +6,8 @@
 use super::dispatch::{Layer, Site};
 use super::{InstanceKey, MAX_INSTANCES, Resolver};
 use irc_ir::{Callee, FuncId, Handle, Side, Type};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+use std::hash::BuildHasher;
 
 /// The number of instances at which the rest are counted.
 pub(super) const COUNT_FROM: usize = 1 << 15;
@@ -17,11 +18,12 @@ type Call = (Callee, Layer, Side, Vec<Type>);
 impl Resolver<'_> {
     /// The method in which the calls of the pending instances pass the limit, if they do.
     pub(super) fn find_excess(&self) -> Option<FuncId> {
-        let (source, mut types, mut instances) = (self.source, self.module.types.clone(), self.instances.clone());
-        let mut pending = Vec::from_iter(self.pending.iter().map(|id| id.index()));
+        // Only a hash of each instance is kept. Two that have the same count as one, which merely delays the error.
+        let (source, mut types) = (self.source, self.module.types.clone());
+        let mut instances: FxHashSet<u64> = self.instances.iter().map(|key| FxBuildHasher.hash_one(key)).collect();
+        let mut pending = Vec::from_iter(self.pending.iter().map(|id| self.instances[id.index()].clone()));
         let mut calls = FxHashMap::<(FuncId, Side), Vec<Call>>::default();
-        while let Some(index) = pending.pop() {
-            let InstanceKey { method, type_args, side } = instances[index].clone();
+        while let Some(InstanceKey { method, type_args, side }) = pending.pop() {
             for (callee, top, side, args) in calls.entry((method, side)).or_insert_with(|| self.calls_in(method, side))
             {
                 let (mut callee, mut args) = (callee.clone(), args.clone());
@@ -36,9 +38,9 @@ impl Resolver<'_> {
                 }
                 let Ok(choice) = self.methods.sets.look_up(source, &types, *top, &callee, &args) else { continue };
                 let key = InstanceKey::new(source, choice, *side);
-                let has_body_here = !self.elsewhere.contains(&key);
-                let (index, is_new) = instances.insert_full(key);
-                pending.extend((is_new && has_body_here).then_some(index));
+                if instances.insert(FxBuildHasher.hash_one(&key)) && !self.elsewhere.contains(&key) {
+                    pending.push(key);
+                }
             }
             if instances.len() > MAX_INSTANCES {
                 return Some(method);
