@@ -143,7 +143,7 @@ fn large_values_of_a_callee_count_towards_a_kernels_stack() {
         kernel fn @k(%big: Big) { entry: %t: i64 = thread_id x  %r: i64 = call @f(%big, %t)  print %r  ret }
         export global @kept: Big
         fn @main() { entry: %z: [i64; 4000000] = load @zeros  %big: Big = new %z  store @kept, %big
-          launch @k(%big) grid 1 block 1  ret }";
+          launch @k(%big) grid 1 block 2  ret }";
     assert_has(&String::from_utf8_lossy(&built(text, "ulimit -s 8192").stderr), &["stack overflow in a kernel"]);
 }
 
