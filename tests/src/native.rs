@@ -90,6 +90,7 @@ impl Loaded {
             let child = libc::fork();
             if child == 0 {
                 libc::alarm(MOST_SECONDS);
+                on_exit(skip_inherited_exit_handlers, std::ptr::null_mut());
                 (1..).zip(&streams).for_each(|(number, file)| _ = libc::dup2(file.as_raw_fd(), number));
                 libc::exit(std::mem::transmute::<*mut libc::c_void, extern "C" fn() -> i32>(main)());
             }
@@ -100,6 +101,19 @@ impl Loaded {
             file.rewind().and_then(|()| file.read_to_end(&mut bytes)).map(|_| bytes).expect("the file can be read")
         });
         finish(Ok(Output { status: ExitStatus::from_raw(status), stdout, stderr }))
+    }
+}
+
+unsafe extern "C" {
+    fn on_exit(handler: extern "C" fn(i32, *mut libc::c_void), argument: *mut libc::c_void) -> i32;
+}
+
+/// A forked child inherits LLVM's static destructors, which take far longer than the program under test.
+extern "C" fn skip_inherited_exit_handlers(status: i32, _: *mut libc::c_void) {
+    // SAFETY: a null stream means all streams, and the process was about to end.
+    unsafe {
+        libc::fflush(std::ptr::null_mut());
+        libc::_exit(status);
     }
 }
 
