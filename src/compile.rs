@@ -40,7 +40,7 @@ pub(crate) fn prepared(source: &Module, options: &Options) -> Result<AsWritten, 
 fn untouched(module: Module, options: &OptOptions) -> Result<AsWritten, Errors> {
     let mut prepared = irc_opt::prepare(module.clone(), options)?;
     prepared.records.clear();
-    for (function, original) in prepared.module.functions.values_mut().zip(module.functions.into_values()) {
+    for (function, original) in prepared.module.functions.values_mut().zip(Vec::from(module.functions)) {
         function.body = original.body;
     }
     Ok(prepared)

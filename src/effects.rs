@@ -3,19 +3,32 @@
 use crate::compile::prepared;
 use crate::{Errors, Options};
 use irc_analysis::{Promises, Summaries, reachable};
-use irc_ir::{Effect, FuncId, Module, Place, Side, Symbol, keywords};
+use irc_ir::{Effect, FuncId, Keyword, Module, Place, Side, Symbol};
 use irc_opt::AsWritten;
 
-keywords! {
-    /// Whether an instance has an effect, and on what grounds.
-    EffectStatus {
-        /// It follows from the code alone.
-        Proved = "proved",
-        /// It rests on a promise, of the instance or of something that it calls.
-        Promised = "promised",
-        /// It is not known to hold.
-        Missing = "missing",
-    }
+/// Whether an instance has an effect, and on what grounds.
+#[derive(
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Debug,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+    strum::VariantArray,
+)]
+#[strum(serialize_all = "snake_case")]
+pub enum EffectStatus {
+    /// It follows from the code alone.
+    Proved,
+    /// It rests on a promise, of the instance or of something that it calls.
+    Promised,
+    /// It is not known to hold.
+    Missing,
 }
 
 /// One function on the way from an instance to the instruction that costs it an effect.

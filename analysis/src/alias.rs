@@ -1,7 +1,7 @@
 //! Whether two accesses, or an access and an instruction, may touch the same bytes.
 
 use crate::{Escapes, Memory, Summaries};
-use irc_ir::{Behaviour, Body, Inst, Math, Module, Op, Ordering, Symbol, Type, Use, Value};
+use irc_ir::{Behaviour, Body, Displacement, Inst, Math, Module, Op, Ordering, Symbol, Type, Use, Value};
 use smallvec::SmallVec;
 
 /// Some bytes at `base + offset + Σ scale × index`. The arithmetic wraps, as that of addresses does.
@@ -74,17 +74,13 @@ impl<'a> Aliasing<'a> {
 
     /// Takes an address apart into a base, indices and an offset.
     pub fn locate(&self, body: &Body, address: Value, size: Option<u64>) -> Location {
-        const MOST_STEPS: usize = 16;
-        let types = &self.module.types;
         let mut location = Location { base: address, indices: SmallVec::new(), offset: 0, size };
-        for _ in 0..MOST_STEPS {
-            let inst = &body[location.base];
-            match inst.op {
-                Op::Field(ty, index) => location.shift(types.member(ty, index.into()).1 as i64),
-                Op::Offset(ty) => location.add_index(body, inst.args[1], types.size(ty) as i64),
-                _ => break,
+        for step in body.nearby_address_steps(address) {
+            match body.displacement(&self.module.types, step) {
+                Displacement::Bytes(bytes) => location.shift(bytes as i64),
+                Displacement::Scaled(index, size) => location.add_index(body, index, size as i64),
             }
-            location.base = inst.args[0];
+            location.base = step.args[0];
         }
         location.indices.sort_unstable();
         location
@@ -140,7 +136,7 @@ impl<'a> Aliasing<'a> {
     }
 
     fn may_share_allocation(&self, body: &Body, a: Value, b: Value) -> bool {
-        let (a, b) = (origin(body, a), origin(body, b));
+        let (a, b) = (body.nearby_base_of(a), body.nearby_base_of(b));
         let is_local = |value: Value| matches!(body[value].op, Op::Alloca(..) | Op::New);
         let is_distinct = |value: Value| is_local(value) || matches!(body[value].op, Op::Address(_));
         // What the caller passed was made before anything that this call makes, and is apart from a `noalias`.
@@ -175,7 +171,7 @@ impl<'a> Aliasing<'a> {
     }
 
     fn call_touches(&self, body: &Body, args: &[Value], memory: Memory, location: &Location) -> bool {
-        let base = origin(body, location.base);
+        let base = body.nearby_base_of(location.base);
         let shared = match body[base].op {
             Op::Alloca(..) | Op::New => Memory::OTHER,
             Op::Address(Symbol::Global(id)) => Memory::OTHER | Memory::global(id),
@@ -208,7 +204,7 @@ impl<'a> Aliasing<'a> {
         let inst = &body[value];
         match inst.op {
             _ if !may_write_memory(inst) || self.is_read_only(body, location) => false,
-            Op::New => origin(body, location.base) == value,
+            Op::New => body.nearby_base_of(location.base) == value,
             Op::ToDevice | Op::DeviceAlloc | Op::DeviceFree => false,
             Op::Launch(..) => self.lends(body, inst, location),
             Op::Memcpy | Op::Memmove | Op::Memset | Op::ToHost => {
@@ -263,12 +259,6 @@ fn may_write_memory(inst: &Inst) -> bool {
     }
 }
 
-/// The pointer that an address is computed from, as far back as is quick to find.
-fn origin(body: &Body, address: Value) -> Value {
-    let step = |&value: &Value| matches!(body[value].op, Op::Offset(_) | Op::Field(..)).then(|| body[value].args[0]);
-    std::iter::successors(Some(address), step).take(32).last().unwrap_or(address)
-}
-
 impl Location {
     fn shift(&mut self, bytes: i64) {
         self.offset = self.offset.wrapping_add(bytes);
@@ -276,24 +266,15 @@ impl Location {
 
     fn add_index(&mut self, body: &Body, index: Value, scale: i64) {
         let (variable, constant) = match body.as_math(index) {
-            _ if let Some(bits) = body.as_bits(index) => (None, bits),
-            Some((Math::Add, &[variable, by])) if let Some(bits) = body.as_bits(by) => (Some(variable), bits),
-            _ => (Some(index), 0),
+            Some((Math::Add, &[variable, by])) if let Some(bits) = body.as_bits(by) => (variable, bits),
+            _ => (index, 0),
         };
         self.shift((constant as i64).wrapping_mul(scale));
-        self.indices.extend(variable.map(|variable| (variable, scale)));
+        self.indices.push((variable, scale));
     }
 
     /// The values that the address is computed from.
     pub fn inputs(&self) -> impl Iterator<Item = Value> {
         [self.base].into_iter().chain(self.indices.iter().map(|index| index.0))
     }
-}
-
-/// The address that another is computed from by offsets alone.
-pub fn base_of(body: &Body, mut address: Value) -> Value {
-    while body[address].op == Op::Copy || body[address].op.row().operands.first() == Some(&irc_ir::Use::Base) {
-        address = body[address].args[0];
-    }
-    address
 }

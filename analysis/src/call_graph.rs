@@ -1,6 +1,6 @@
 //! Who calls whom, and what the roots reach.
 
-use irc_ir::{Arena, FuncId, Handle, Linkage, Module, Op, OrderedSet, Symbol};
+use irc_ir::{Arena, EntityRef, FuncId, Linkage, Module, Op, OrderedSet, SideTables, Symbol};
 use petgraph::graph::{DiGraph, NodeIndex};
 
 /// The direct calls and launches of a resolved module.

@@ -1,7 +1,7 @@
 //! Which of a function's slots and objects nothing else can reach.
 
 use crate::Summaries;
-use irc_ir::{Arena, Behaviour, Body, Cfg, Op, Use, Value};
+use irc_ir::{Arena, Behaviour, Body, Cfg, Op, SideTables, Use, Value};
 
 /// For each slot and object of a body, whether other code may come by its address.
 pub struct Escapes {

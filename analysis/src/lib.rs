@@ -13,7 +13,7 @@ mod resolve;
 mod termination;
 mod uniformity;
 
-pub use alias::{Access, Aliasing, Location, Overlap, base_of};
+pub use alias::{Access, Aliasing, Location, Overlap};
 pub use call_graph::{CallGraph, reachable};
 pub use effects::{
     Cause, Memory, Promises, Reason, Step, Summaries, Summary, Weakened, broken_promises, weaken_promises,

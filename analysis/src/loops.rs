@@ -1,6 +1,6 @@
 //! The natural loops of a body, and how they nest.
 
-use irc_ir::{Arena, Block, Body, Cfg, Dominators, EdgeRef, Value, handle};
+use irc_ir::{Arena, Block, Body, Cfg, Dominators, EdgeRef, SideTables, Value, handle};
 
 handle! {
     /// Inner loops have lower handles than the loops around them.

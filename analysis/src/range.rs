@@ -374,6 +374,7 @@ impl Range {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use irc_ir::Keyword;
     use irc_ir::Shape;
 
     fn sample(random: &mut fastrand::Rng, ty: Type) -> u64 {

@@ -1,6 +1,6 @@
 //! The control-flow graph and its dominator tree. They live here because the verifier needs them.
 
-use crate::{Arena, Block, Body, Edge, Handle};
+use crate::{Arena, Block, Body, Edge, EntityRef, SideTables};
 
 /// One edge of a block's exit.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
@@ -77,12 +77,14 @@ impl Successors {
 }
 
 /// The reachable blocks of a body, with the edges into each.
+#[derive(PartialEq)]
 pub struct Cfg {
-    /// Reverse postorder: but for loops, a block comes after all that lead to it.
+    /// Reverse postorder: a block comes after its predecessors, except those that reach it by a back edge.
     pub order: Vec<Block>,
     rank: Arena<Block, u32>,
     starts: Vec<u32>,
     incoming: Vec<EdgeRef>,
+    has_cycle: bool,
 }
 
 impl Cfg {
@@ -92,9 +94,13 @@ impl Cfg {
         let order = successors.reverse_postorder();
         let mut rank = body.blocks.table(UNREACHABLE);
         let mut starts = vec![0u32; body.blocks.len() + 2];
+        let mut has_cycle = false;
         for (position, &block) in order.iter().enumerate() {
             rank[block] = position as u32;
-            successors.of(block).iter().for_each(|target| starts[target.index() + 2] += 1);
+            for &target in successors.of(block) {
+                starts[target.index() + 2] += 1;
+                has_cycle |= rank[target] != UNREACHABLE;
+            }
         }
         (2..starts.len()).for_each(|at| starts[at] += starts[at - 1]);
         let mut incoming = vec![EdgeRef { from: Block::ENTRY, position: 0 }; starts[starts.len() - 1] as usize];
@@ -105,7 +111,7 @@ impl Cfg {
                 *next += 1;
             }
         }
-        Self { order, rank, starts, incoming }
+        Self { order, rank, starts, incoming, has_cycle }
     }
 
     /// Just [`Cfg::order`], for a caller that needs no incoming edges.
@@ -126,6 +132,11 @@ impl Cfg {
     /// The block's position in [`Cfg::order`].
     pub fn rank(&self, block: Block) -> u32 {
         self.rank[block]
+    }
+
+    /// Whether the graph has a cycle, with one way in or with several.
+    pub fn has_cycle(&self) -> bool {
+        self.has_cycle
     }
 
     /// Whether an edge between these blocks closes a cycle.

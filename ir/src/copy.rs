@@ -2,7 +2,7 @@
 
 use crate::{
     Arena, BlockData, Body, Callee, ExitKind, FuncId, Function, Global, GlobalId, Image, Inst, Late, Loc, Module, Name,
-    Op, OrderedMap, StrId, StructDef, StructId, Symbol, Table, TableId, Type, TypeKind, TypeParam, Value,
+    Op, OrderedMap, SideTables, StrId, StructDef, StructId, Symbol, Table, TableId, Type, TypeKind, TypeParam, Value,
 };
 use rustc_hash::FxHashMap;
 

@@ -1,20 +1,36 @@
 //! Errors, warnings and remarks, as data.
 
-use crate::{Place, keywords};
+use crate::Place;
+use std::any::Any;
 use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
-keywords! {
-    /// How much a [`Diagnostic`] matters.
-    Severity {
-        /// The input is refused.
-        Error = "error",
-        /// A fault in irc itself, or in a rule or a cost that it was given.
-        Internal = "internal error",
-        /// The input is accepted, but probably not what was meant.
-        Warning = "warning",
-        /// An account of a decision.
-        Remark = "remark",
-    }
+/// How much a [`Diagnostic`] matters.
+#[derive(
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Debug,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+    strum::VariantArray,
+)]
+#[strum(serialize_all = "snake_case")]
+pub enum Severity {
+    /// The input is refused.
+    Error,
+    /// A fault in irc itself, or in a rule or a cost that it was given.
+    #[strum(serialize = "internal error")]
+    Internal,
+    /// The input is accepted, but probably not what was meant.
+    Warning,
+    /// An account of a decision.
+    Remark,
 }
 
 /// Something to tell the user, with its place and cause.
@@ -50,6 +66,14 @@ impl Diagnostic {
         Self::new(Severity::Error, place, message)
     }
 
+    /// The internal error for a caught panic. A panic that already carries a `Diagnostic` gives that one.
+    pub fn from_panic(panic: Box<dyn Any + Send>, place: Option<Place>, message: impl Into<String>) -> Self {
+        panic.downcast::<Self>().map(|known| *known).unwrap_or_else(|panic| {
+            let cause = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+            Self::new(Severity::Internal, place, message).note(cause.unwrap_or("it panicked"))
+        })
+    }
+
     /// Adds a note that points nowhere.
     pub fn note(self, message: impl Into<String>) -> Self {
         self.note_at(None, message)
@@ -68,6 +92,14 @@ impl Diagnostic {
             None => self,
         }
     }
+}
+
+/// Runs one step of compilation, and turns a panic in it into an internal error, because the process is an embedder's.
+///
+/// `step` completes the message "irc failed while …".
+pub fn catch_panic<T, E: From<Diagnostic>>(step: &str, work: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
+    catch_unwind(AssertUnwindSafe(work))
+        .unwrap_or_else(|panic| Err(Diagnostic::from_panic(panic, None, format!("irc failed while {step}")).into()))
 }
 
 /// The candidate that `word` is most likely a misspelling of.

@@ -1,23 +1,36 @@
 //! The named effects. Each is a guarantee, so the empty set is the safe assumption.
 
-use crate::keywords;
+use crate::Keyword;
 use std::fmt;
 use std::ops::{BitAnd, BitOr, Sub};
 
-keywords! {
-    /// One guarantee about a call.
-    Effect {
-        /// Equal arguments give the same ending and an identical result. Says nothing of what is written.
-        Consistent = "consistent",
-        /// Nothing that outlives the call is changed. Says nothing of what is read.
-        EffectFree = "effect_free",
-        /// The same, on every path that returns.
-        EffectFreeOnReturn = "effect_free_on_return",
-        /// It never throws. It may still run forever.
-        Nothrow = "nothrow",
-        /// It returns or throws.
-        Terminates = "terminates",
-    }
+/// One guarantee about a call.
+#[derive(
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Debug,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+    strum::VariantArray,
+)]
+#[strum(serialize_all = "snake_case")]
+pub enum Effect {
+    /// Equal arguments give the same ending and an identical result. Says nothing of what is written.
+    Consistent,
+    /// Nothing that outlives the call is changed. Says nothing of what is read.
+    EffectFree,
+    /// The same, on every path that returns.
+    EffectFreeOnReturn,
+    /// It never throws. It may still run forever.
+    Nothrow,
+    /// It returns or throws.
+    Terminates,
 }
 
 /// A set of [`Effect`]s.

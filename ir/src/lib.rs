@@ -14,27 +14,33 @@ mod digest;
 mod effects;
 mod elaborate;
 mod half;
+mod keyword;
 mod math;
 mod module;
 mod name;
 mod op;
 mod source;
+pub mod ssa;
 mod target;
 mod text;
 mod types;
 mod typing;
 mod verify;
 
-pub use arena::{Arena, Handle};
-pub use body::{Block, BlockData, Body, Edge, Exit, ExitKind, InlineSite, Inst, Operands, Replacements, Value};
+pub use arena::{Arena, SideTables};
+pub use body::{
+    Block, BlockData, Body, Displacement, Edge, Exit, ExitKind, InlineSite, Inst, Operands, Replacements, Value,
+};
 pub use cfg::{Cfg, Dominators, EdgeRef};
 #[doc(hidden)]
 pub use copy::Copier;
+pub use cranelift_entity::{EntityRef, entity_impl};
 pub use data::{Address, Constant, Image, Symbol};
-pub use diagnostic::{Diagnostic, Errors, Note, Severity, suggestion};
+pub use diagnostic::{Diagnostic, Errors, Note, Severity, catch_panic, suggestion};
 pub use digest::Digest;
 pub use effects::{Effect, EffectSet};
 pub use elaborate::instantiate;
+pub use keyword::Keyword;
 pub use math::{Math, Shape};
 pub use module::{
     Abi, Attributes, FuncId, Function, Global, GlobalId, Inlining, Instance, Linkage, Module, Param, Side, Signature,

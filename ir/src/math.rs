@@ -1,6 +1,6 @@
 //! The scalar instructions: one row for each, and one function for their values.
 
-use crate::{Flags, Type, half, keywords};
+use crate::{Flags, Type, half};
 
 /// How an instruction's operand and result types relate.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -25,10 +25,10 @@ pub enum Shape {
 
 macro_rules! table {
     ($($variant:ident $word:literal $shape:expr, [$($flag:ident)*] $(swaps to $swapped:ident)?;)*) => {
-        keywords! {
-            /// An instruction whose value depends only on its scalar operands.
-            Math { $($variant = $word,)* }
-        }
+        /// An instruction whose value depends only on its scalar operands.
+        #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
+        #[derive(strum::Display, strum::EnumString, strum::IntoStaticStr, strum::VariantArray)]
+        pub enum Math { $(#[doc = concat!("`", $word, "`")] #[strum(serialize = $word)] $variant,)* }
 
         impl Math {
             /// How its operand and result types relate.

@@ -1,8 +1,8 @@
 //! Modules and their items.
 
 use crate::{
-    Arena, Body, Device, Diagnostic, EffectSet, Errors, Handle, Image, Layout, Loc, Name, Names, OrderedSet, Place,
-    SourceMap, Symbol, Type, TypeParam, Types, handle, keywords,
+    Arena, Body, Device, Diagnostic, EffectSet, EntityRef, Errors, Image, Layout, Loc, Name, Names, OrderedSet, Place,
+    SourceMap, Symbol, Type, TypeParam, Types, handle,
 };
 use std::borrow::Cow;
 
@@ -155,21 +155,54 @@ impl Signature {
     }
 }
 
-keywords! {
-    /// How aggregates are passed.
-    Abi {
-        Direct = "direct",
-        Byval = "byval",
-        C = "c",
-    }
+/// How aggregates are passed.
+#[derive(
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Debug,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+    strum::VariantArray,
+)]
+#[strum(serialize_all = "snake_case")]
+pub enum Abi {
+    /// `direct`
+    Direct,
+    /// `byval`
+    Byval,
+    /// `c`
+    C,
 }
 
-keywords! {
-    /// What a function asks of the inliner.
-    Inlining {
-        Always = "inline",
-        Never = "noinline",
-    }
+/// What a function asks of the inliner.
+#[derive(
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Debug,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+    strum::VariantArray,
+)]
+#[strum(serialize_all = "snake_case")]
+pub enum Inlining {
+    /// `inline`
+    #[strum(serialize = "inline")]
+    Always,
+    /// `noinline`
+    #[strum(serialize = "noinline")]
+    Never,
 }
 
 /// What is written after a function's signature.
@@ -191,14 +224,29 @@ pub struct Attributes {
     pub abi: Option<Abi>,
 }
 
-keywords! {
-    /// One of the two machines that a module's code runs on.
-    #[derive(Default)]
-    Side {
-        #[default]
-        Host = "host",
-        Device = "device",
-    }
+/// One of the two machines that a module's code runs on.
+#[derive(
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Debug,
+    Default,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+    strum::VariantArray,
+)]
+#[strum(serialize_all = "snake_case")]
+pub enum Side {
+    /// `host`
+    #[default]
+    Host,
+    /// `device`
+    Device,
 }
 
 /// What a function of a resolved module was made from.

@@ -1,13 +1,28 @@
 //! The machines that code is compiled for.
 
-use crate::keywords;
-
-keywords! {
-    /// The machine that runs host code.
-    Host {
-        X86_64 = "x86_64",
-        Aarch64 = "aarch64",
-    }
+/// The machine that runs host code.
+#[derive(
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Debug,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+    strum::VariantArray,
+)]
+#[strum(serialize_all = "snake_case")]
+pub enum Host {
+    /// `x86_64`
+    #[strum(serialize = "x86_64")]
+    X86_64,
+    /// `aarch64`
+    #[strum(serialize = "aarch64")]
+    Aarch64,
 }
 
 impl Default for Host {
@@ -17,16 +32,34 @@ impl Default for Host {
     }
 }
 
-keywords! {
-    /// The machine that runs kernels.
-    #[derive(Default)]
-    Device {
-        #[default]
-        Cpu = "cpu",
-        Nvptx64 = "nvptx64",
-        Amdgcn = "amdgcn",
-        Ve = "ve",
-    }
+/// The machine that runs kernels.
+#[derive(
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Debug,
+    Default,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+    strum::VariantArray,
+)]
+#[strum(serialize_all = "snake_case")]
+pub enum Device {
+    /// `cpu`
+    #[default]
+    Cpu,
+    /// `nvptx64`
+    #[strum(serialize = "nvptx64")]
+    Nvptx64,
+    /// `amdgcn`
+    Amdgcn,
+    /// `ve`
+    Ve,
 }
 
 /// The sizes of a launch that is within the limits, which are CUDA's on every device.

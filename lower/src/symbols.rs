@@ -6,7 +6,9 @@ use crate::globals::global_space;
 use crate::legalize::Unit;
 use crate::reach::Reach;
 use crate::syntax::{Operand, escaped};
-use irc_ir::{Arena, Diagnostic, Digest, Errors, FuncId, GlobalId, Linkage, Loc, Module, Side, StrId, Symbol};
+use irc_ir::{
+    Arena, Diagnostic, Digest, Errors, FuncId, GlobalId, Linkage, Loc, Module, Side, SideTables, StrId, Symbol,
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// What irc's runtime, or code that LLVM generates, may call without the module asking. A local symbol of the same

@@ -1,6 +1,6 @@
 //! The pieces of LLVM's text form. Each is small and `Copy`, and is written straight into the output.
 
-use irc_ir::{Handle, StrId, Type, Types};
+use irc_ir::{EntityRef, StrId, Type, Types};
 use std::fmt::{self, Display, Formatter, Write};
 
 /// Like `write!` to a `String`, which cannot fail.

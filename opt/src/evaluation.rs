@@ -1,12 +1,14 @@
-//! Which calls are run at compile time, within what budget, and what came of each.
+//! Running calls at compile time: which ones may run, their budget, and a memo of the results.
+//!
+//! The interpreter runs each function as it was written, not as the passes have left it. So what folds does not depend
+//! on what was inlined first.
 
-use crate::context::Context;
 use crate::edit::is_number;
-use crate::{EvalMode, OptOptions};
+use crate::options::{EvalMode, OptOptions};
 use irc_analysis::{CallGraph, Evaluator, Limits, Stop, StopKind, Summaries, Weakened};
 use irc_ir::{
-    Address, Arena, Block, Constant, Effect, EffectSet, ExitKind, FuncId, Function, Inlining, Module, Op, OrderedSet,
-    StrId, Value,
+    Arena, Block, Constant, Effect, EffectSet, ExitKind, FuncId, Function, Inlining, Module, Op, OrderedSet,
+    SideTables, StrId, Value,
 };
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
@@ -15,13 +17,14 @@ use std::sync::Arc;
 const MODULE_BUDGET: u64 = 10;
 /// How many bytes the results of all calls may take together.
 const MODULE_BYTES: u64 = 256 << 20;
-/// What a call is given however much has been spent, so that cheap calls always fold.
+/// The fuel that a call gets even when the module's budget is spent, so that cheap calls always fold.
 const LEAST_FUEL: u64 = 10_000;
-/// A function with a longer chain of calls below it is not run as it was written, if its optimized body gives the result
-/// at once. Each link of such a chain may be evaluated, and running all that lies below each would take quadratic time.
+/// If a function has a longer chain of calls below it than this, and has been optimized to a little arithmetic, that
+/// arithmetic is evaluated instead. Each link of such a chain may be evaluated, and running the whole chain below each
+/// would take quadratic time.
 const DEEPEST_RUN_AGAIN: u32 = 32;
 
-/// How a run that ended got there.
+/// What a remark says about a run that ended.
 pub(crate) struct Run {
     pub steps: u64,
     pub stood_in_for: Vec<FuncId>,
@@ -30,9 +33,9 @@ pub(crate) struct Run {
 pub(crate) enum Verdict {
     Returns(Constant, Run),
     Throws(StrId, Run),
-    /// The run gave up, with so much fuel.
+    /// The run gave up. It had been given this much fuel.
     Stopped(Stop, u64),
-    /// `proven` did not let it start.
+    /// Under `--eval proven`, the callee's effects did not allow the run.
     Unproven,
 }
 
@@ -138,7 +141,7 @@ impl Evaluations {
             StopKind::Writes(_) => &[Effect::EffectFree, Effect::EffectFreeOnReturn],
             _ => &[],
         };
-        // An effect on a path that may yet throw says nothing against `effect_free_on_return` alone.
+        // A write does not contradict `effect_free_on_return` alone, because the path might still have thrown.
         for entry in stop
             .stack
             .iter()
@@ -147,96 +150,60 @@ impl Evaluations {
             self.contradicted.extend(broken.iter().map(|&effect| (entry.function, effect)));
         }
     }
-}
 
-impl Context {
-    pub fn may_evaluate(&self) -> bool {
-        self.options.eval != EvalMode::Off && !self.has_changed_signatures
-    }
-
-    /// The verdict on a call, if it can be had without running anything; or else the key that it would be kept under.
-    pub fn recall(&self, callee: FuncId, args: Vec<Constant>) -> Result<Arc<Verdict>, (FuncId, Vec<Constant>)> {
-        let Original { id, plain_overlay, .. } = self.evaluations.originals[callee];
-        if self.options.eval == EvalMode::Proven && (plain_overlay.is_some() || !self.summaries[id].is_foldable()) {
+    /// The verdict on a call, if it is known without running anything. Otherwise, the key under which it would be
+    /// memoized.
+    pub fn recall(
+        &self,
+        options: &OptOptions,
+        summaries: &Summaries,
+        callee: FuncId,
+        args: Vec<Constant>,
+    ) -> Result<Arc<Verdict>, (FuncId, Vec<Constant>)> {
+        let Original { id, plain_overlay, .. } = self.originals[callee];
+        if options.eval == EvalMode::Proven && (plain_overlay.is_some() || !summaries[id].is_foldable()) {
             return Ok(Arc::new(Verdict::Unproven));
         }
         let key = (id, args);
-        self.evaluations.memo.get(&key).cloned().ok_or(key)
+        self.memo.get(&key).cloned().ok_or(key)
     }
 
-    /// Evaluates the calls in a function that have only literals for arguments, so that work on it need not give up there.
-    pub fn evaluate_ahead(&mut self, id: FuncId) {
-        let body = &self.module.functions[id].body;
-        let literal = |&arg: &Value| match body[arg].op {
-            Op::Const(bits) => Some(Constant::Bits(bits.get())),
-            Op::Address(symbol) => Some(Constant::Address(Address { symbol, offset: 0 })),
-            _ => None,
-        };
-        let call = |value: Value| match body[value].op {
-            Op::Call(callee) => Some((callee, body[value].args.iter().map(literal).collect::<Option<Vec<_>>>()?)),
-            _ => None,
-        };
-        if self.may_evaluate() && self.options.passes.is_none() {
-            let calls: Vec<_> = body.insts().filter_map(call).collect();
-            calls.into_iter().for_each(|(callee, args)| _ = self.evaluate(callee, args));
-        }
-    }
-
-    /// The result of a function that has been optimized down to a little arithmetic, which inlining would fold anyway.
-    fn apply_formula(&self, callee: FuncId, args: &[Constant]) -> Option<Constant> {
-        const LARGEST: usize = 8;
-        let Function { body, attributes, .. } = &self.module.functions[callee];
-        if body.blocks.len() != 1
-            || body.size() > LARGEST
-            || attributes.opaque
-            || attributes.inlining == Some(Inlining::Never)
-        {
-            return None;
-        }
-        let bits = |(&param, arg): (&Value, &Constant)| {
-            if let Constant::Bits(bits) = *arg { Some((param, bits)) } else { None }
-        };
-        let mut known: FxHashMap<Value, u64> = body.params().iter().zip(args).filter_map(bits).collect();
-        for value in body.insts() {
-            let ((math, args), mut operands) = (body.as_math(value)?, [0; 3]);
-            for (operand, &arg) in operands.iter_mut().zip(args) {
-                *operand = body.as_bits(arg).or_else(|| known.get(&arg).copied())?;
-            }
-            known.insert(value, math.apply(body.ty(args[0]), body.ty(value), operands)?);
-        }
-        let exit = &body[Block::ENTRY].exit;
-        let result = exit.operand.filter(|&result| exit.kind == ExitKind::Return && is_number(body.ty(result)))?;
-        body.as_bits(result).or_else(|| known.get(&result).copied()).map(Constant::Bits)
-    }
-
-    pub fn evaluate(&mut self, callee: FuncId, args: Vec<Constant>) -> Arc<Verdict> {
-        let key = match self.recall(callee, args) {
+    /// Runs a call, unless its verdict is known. `summaries` are the current ones.
+    pub fn evaluate(
+        &mut self,
+        module: &mut Module,
+        options: &OptOptions,
+        summaries: &Summaries,
+        callee: FuncId,
+        args: Vec<Constant>,
+    ) -> Arc<Verdict> {
+        let key = match self.recall(options, summaries, callee, args) {
             Ok(known) => return known,
             Err(key) => key,
         };
-        if self.evaluations.originals[key.0].height > DEEPEST_RUN_AGAIN
-            && let Some(result) = self.apply_formula(callee, &key.1)
+        if self.originals[key.0].height > DEEPEST_RUN_AGAIN
+            && let Some(result) = apply_formula(&module.functions[callee], &key.1)
         {
-            let run = Run { steps: self.module.functions[callee].body.size() as u64, stood_in_for: Vec::new() };
-            return self.evaluations.memo.entry(key).or_insert(Arc::new(Verdict::Returns(result, run))).clone();
+            let run = Run { steps: module.functions[callee].body.size() as u64, stood_in_for: Vec::new() };
+            return self.memo.entry(key).or_insert(Arc::new(Verdict::Returns(result, run))).clone();
         }
-        let (state, options, id) = (&mut self.evaluations, &self.options, key.0);
+        let id = key.0;
         // A function whose calls keep running out gets less each time, so that it does not starve the others.
-        let exhaustions = state.exhaustions.get(&id).copied().unwrap_or(0);
+        let exhaustions = self.exhaustions.get(&id).copied().unwrap_or(0);
         let share = options
             .fuel
             .checked_shr(exhaustions)
             .unwrap_or(0)
             .max(options.fuel.min(1 << 21) >> (exhaustions / 8).min(63));
-        let fuel = share.min(state.budget).max(LEAST_FUEL).min(options.fuel);
-        let evaluation = state.evaluator.evaluate(&self.module, id, &key.1, fuel);
-        state.budget = state.budget.saturating_sub(evaluation.steps);
+        let fuel = share.min(self.budget).max(LEAST_FUEL).min(options.fuel);
+        let evaluation = self.evaluator.evaluate(module, id, &key.1, fuel);
+        self.budget = self.budget.saturating_sub(evaluation.steps);
         let run = Run { steps: evaluation.steps, stood_in_for: evaluation.stood_in_for };
         if let Ok(Constant::Aggregate(image)) = &evaluation.outcome {
-            state.result_bytes += image.bytes().len() as u64;
+            self.result_bytes += image.bytes().len() as u64;
         }
         let verdict = Arc::new(match evaluation.outcome {
-            Ok(Constant::Aggregate(image)) if state.result_bytes > MODULE_BYTES && image.bytes().len() > 1024 => {
+            Ok(Constant::Aggregate(image)) if self.result_bytes > MODULE_BYTES && image.bytes().len() > 1024 => {
                 Verdict::Stopped(
                     Stop::from(StopKind::Limit(format!("{MODULE_BYTES} bytes for the results of all calls"))),
                     fuel,
@@ -244,23 +211,49 @@ impl Context {
             }
             Ok(constant) => Verdict::Returns(constant, run),
             Err(stop) => {
-                state.note_contradictions(&stop);
+                self.note_contradictions(&stop);
                 if matches!(stop.kind, StopKind::OutOfFuel | StopKind::Limit(_)) {
-                    state.exhaustions.insert(id, exhaustions + 1);
+                    self.exhaustions.insert(id, exhaustions + 1);
                 }
                 match &stop.kind {
-                    // A kernel's throw tells the host where it was, so there it stays where it is.
+                    // A throw on a device reports its position to the host, so it must stay where it is.
                     StopKind::Threw(name)
-                        if self.module.functions[id].instance.side == irc_ir::Side::Host
-                            && !name.contains('\u{fffd}') =>
+                        if module.functions[id].instance.side == irc_ir::Side::Host && !name.contains('\u{fffd}') =>
                     {
-                        Verdict::Throws(self.module.intern_string(name.as_bytes()), run)
+                        Verdict::Throws(module.intern_string(name.as_bytes()), run)
                     }
                     _ => Verdict::Stopped(stop, fuel),
                 }
             }
         });
-        state.memo.insert(key, verdict.clone());
+        self.memo.insert(key, verdict.clone());
         verdict
     }
+}
+
+/// The result of a function that has been optimized down to a little arithmetic, which inlining would fold anyway.
+fn apply_formula(callee: &Function, args: &[Constant]) -> Option<Constant> {
+    const LARGEST: usize = 8;
+    let Function { body, attributes, .. } = callee;
+    if body.blocks.len() != 1
+        || body.size() > LARGEST
+        || attributes.opaque
+        || attributes.inlining == Some(Inlining::Never)
+    {
+        return None;
+    }
+    let bits = |(&param, arg): (&Value, &Constant)| {
+        if let Constant::Bits(bits) = *arg { Some((param, bits)) } else { None }
+    };
+    let mut known: FxHashMap<Value, u64> = body.params().iter().zip(args).filter_map(bits).collect();
+    for value in body.insts() {
+        let ((math, args), mut operands) = (body.as_math(value)?, [0; 3]);
+        for (operand, &arg) in operands.iter_mut().zip(args) {
+            *operand = body.as_bits(arg).or_else(|| known.get(&arg).copied())?;
+        }
+        known.insert(value, math.apply(body.ty(args[0]), body.ty(value), operands)?);
+    }
+    let exit = &body[Block::ENTRY].exit;
+    let result = exit.operand.filter(|&result| exit.kind == ExitKind::Return && is_number(body.ty(result)))?;
+    body.as_bits(result).or_else(|| known.get(&result).copied()).map(Constant::Bits)
 }

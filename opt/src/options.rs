@@ -1,24 +1,39 @@
 //! What the optimizer may be asked to do.
 
-use crate::{Pass, RuleSet, Watch};
+use crate::pass::Pass;
+use crate::records::Watch;
+use crate::rules::RuleSet;
 use irc_analysis::{ExternMeaning, Limits};
-use irc_ir::{Digest, Math, Op, Type, keywords};
+use irc_ir::{Digest, Keyword, Math, Op, Type};
 use std::collections::{BTreeSet, HashMap};
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
-keywords! {
-    /// Which calls with constant arguments are run at compile time.
-    #[derive(Default)]
-    EvalMode {
-        /// None.
-        Off = "off",
-        /// Those whose effects, and those of the overlays they reach, show beforehand that it is safe.
-        Proven = "proven",
-        /// Those that return without an effect on the path they take.
-        #[default]
-        Traced = "traced",
-    }
+/// Which calls with constant arguments are run at compile time.
+#[derive(
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Debug,
+    Default,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+    strum::VariantArray,
+)]
+#[strum(serialize_all = "snake_case")]
+pub enum EvalMode {
+    /// None.
+    Off,
+    /// Those whose effects, and those of the overlays they reach, show beforehand that it is safe.
+    Proven,
+    /// Those that return without an effect on the path they take.
+    #[default]
+    Traced,
 }
 
 /// How hard to try.
@@ -39,7 +54,7 @@ pub enum Extraction {
     /// The cheapest.
     #[default]
     Best,
-    /// The dearest, which tests that every form is right.
+    /// The most expensive, which tests that every form is correct.
     Worst,
 }
 
@@ -104,7 +119,7 @@ pub struct OptOptions {
     pub extraction: Extraction,
     /// The compile-time meanings of externs, by name without the `@`.
     pub externs: HashMap<String, ExternMeaning>,
-    /// Whether to optimize across the line between host and device.
+    /// Whether to run the host-device passes, such as kernel fusion.
     pub boundary: bool,
     /// What to [record](crate::Record).
     pub watch: Watch,
@@ -114,7 +129,7 @@ pub struct OptOptions {
     /// Stops after so many steps, to find the one that does harm. A step is a run of a pass, a rule that fires, or an
     /// evaluation. [`Record::LastStep`](crate::Record::LastStep) says which came last.
     pub step_limit: Option<u64>,
-    /// Is told of progress, on the calling thread.
+    /// A callback for progress, which is called on the calling thread.
     pub progress: Option<Arc<dyn Fn(Progress) + Send + Sync>>,
     /// Whether to verify each function after each pass.
     pub verify_each: bool,
@@ -129,7 +144,7 @@ impl OptOptions {
             [Type::BOOL, Type::F16, Type::BF16, Type::F32, Type::F64, Type::PTR].into_iter().chain(Type::INTS);
         let costs = Vec::from_iter(scalars.flat_map(|ty| Math::ALL.iter().map(move |&math| costs.of(math, ty))));
         let rules = Vec::from_iter(rules.rules().map(|rule| (rule.text(), rule.explores)));
-        let passes = passes.as_ref().map(|passes| Vec::from_iter(passes.iter().map(|pass| pass.word())));
+        let passes = passes.as_ref().map(|passes| Vec::from_iter(passes.iter().map(|pass| pass.name())));
         let externs = BTreeSet::from_iter(externs.keys());
         Digest::of((*level as u8, eval, fuel, passes, rules, costs, *extraction as u8, externs, boundary, step_limit))
     }

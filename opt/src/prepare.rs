@@ -1,33 +1,32 @@
-//! Settles the effects of a freshly resolved module, before anything runs it or optimizes it.
+//! Infers the effects of a freshly resolved module, before anything runs it or optimizes it.
 
-use crate::driver::{Before, contain};
-use crate::passes::promote_whole_slots;
-use crate::records::Stage;
-use crate::schedule::solve_wave;
-use crate::threads::Threads;
-use crate::{OptOptions, Pass, Record};
+use crate::driver::{Before, Threads, solve_wave};
+use crate::edit::promote_whole_slots;
+use crate::options::OptOptions;
+use crate::records::{Record, Stage};
 use irc_analysis::{CallGraph, Promises, Summaries, Weakened, broken_promises, weaken_promises};
 use irc_ir::{Body, Cfg, Errors, FuncId, Module};
 use std::sync::Arc;
 
-/// A resolved module as its author wrote it, but for stack slots turned into values, with its effects.
+/// A resolved module and its effects. The code is as its author wrote it, except that stack slots have been promoted.
 #[derive(Clone)]
 pub struct AsWritten {
     /// It has only the promises that hold under its tables.
     pub module: Module,
     /// The effects of each function.
     pub summaries: Summaries,
-    /// The promises that overlays have cost it.
+    /// The promises that were dropped because they do not hold under its overlays.
     pub weakened: Vec<Weakened>,
-    /// What turning slots into values did, if that is watched.
+    /// The records of promoting stack slots, if that is watched.
     pub records: Vec<Record>,
 }
 
 /// Infers effects, weakens promises, and refuses those that every path breaks.
 ///
-/// Front ends keep their variables in slots, which would hide every loop counter and pointer from inference.
+/// Stack slots are promoted first. Front ends keep their variables in them, which would hide every loop counter and
+/// pointer from inference.
 pub fn prepare(mut module: Module, options: &OptOptions) -> Result<AsWritten, Errors> {
-    contain(move || {
+    irc_ir::catch_panic("inferring effects", move || {
         let (threads, mut records) = (Threads::new(options), Vec::new());
         // A dump shows the kernels that its function launches, so those must be there.
         let take = |body: &mut Body| if options.watch.needs_labels() { body.clone() } else { std::mem::take(body) };
@@ -58,7 +57,9 @@ fn promote(module: &Module, id: FuncId, mut body: Body, options: &OptOptions) ->
     if !body.blocks.is_empty() && promote_whole_slots(module, &mut body) {
         body.replace_trivial_params(&Cfg::new(&body));
         body.compact();
-        before.into_iter().for_each(|before| _ = before.record(module, id, &mut body, Pass::Promote, &mut records));
+        before
+            .into_iter()
+            .for_each(|before| _ = before.record(module, id, &mut body, crate::passes::MEM2REG.id, &mut records));
     }
     (body, records)
 }

@@ -1,38 +1,38 @@
-//! Accounts of the calls that are still there when all passes have run.
+//! Explains why each call that is left was not evaluated, inlined or removed.
 
-use crate::context::Context;
-use crate::passes::{Extent, obstacle_to_inlining};
-use crate::remarks::note;
-use crate::work::Work;
-use crate::{EvalMode, Remark, RemarkKind, Topic};
+use crate::edit::live_functions;
+use crate::options::EvalMode;
+use crate::passes::{CallerSize, obstacle_to_inlining};
+use crate::protocol::{FunctionContext, FunctionUnit, ModuleUnit, note};
+use crate::records::{Remark, RemarkKind, Topic};
 use irc_ir::{Body, Diagnostic, Effect, EffectSet, Flags, FuncId, Note, Op, Value};
 
-impl Context {
-    /// Reports the calls that are left and that nothing was said of. Returns an error for each that had to fold.
-    pub fn report_remaining(&mut self, functions: &[FuncId]) -> Vec<Diagnostic> {
-        self.log.remarks.withdraw_stale(functions.iter().map(|&id| &self.module.functions[id].body));
-        let (last_word, mut errors) = (self.log.remarks.kept(), Vec::new());
-        for &id in functions {
-            self.with_body(id, |work, body| {
-                let measures = work.watches(Topic::WhyNot).then(|| (Extent::of(&work.module, body), body.use_counts()));
-                for call in body.insts() {
-                    let must_fold = body[call].flags.contains(Flags::MUST_FOLD);
-                    let (Op::Call(callee), true) = (body[call].op, must_fold || work.watches(Topic::Remarks)) else {
-                        continue;
-                    };
-                    let key = (body.origin(body[call].loc), work.evaluations.originals[callee].id);
-                    let said = last_word.get(&key).cloned();
-                    let (args, mut remark) = said.unwrap_or_else(|| (Vec::new(), work.unevaluated(body, call, callee)));
-                    errors.extend(must_fold.then(|| did_not_fold(&remark)));
-                    if let Some((size, uses)) = &measures {
-                        remark.diagnostic.notes.extend(work.other_ways_out(body, call, callee, *size, uses[call] > 0));
-                    }
-                    work.record(body, call, callee, args, Remark { remains: true, ..remark });
+/// Makes a remark on each call that is left. Returns an error for each of those that is marked `must_fold`.
+pub(crate) fn report_remaining_calls(unit: &mut ModuleUnit) -> Vec<Diagnostic> {
+    let (functions, mut remarks) = (live_functions(&unit.module), std::mem::take(&mut unit.log.remarks));
+    remarks.withdraw_stale(functions.iter().map(|&id| &unit.module.functions[id].body));
+    let (last_remarks, mut errors) = (remarks.kept(), Vec::new());
+    unit.log.remarks = remarks;
+    for id in functions {
+        unit.with_function(id, |FunctionUnit { cx, body, .. }| {
+            let measures = cx.watches(Topic::WhyNot).then(|| (CallerSize::of(&cx.module, body), body.use_counts()));
+            for call in body.insts() {
+                let must_fold = body[call].flags.contains(Flags::MUST_FOLD);
+                let (Op::Call(callee), true) = (body[call].op, must_fold || cx.watches(Topic::Remarks)) else {
+                    continue;
+                };
+                let key = (body.origin(body[call].loc), cx.evaluations.originals[callee].id);
+                let said = last_remarks.get(&key).cloned();
+                let (args, mut remark) = said.unwrap_or_else(|| (Vec::new(), cx.unevaluated(body, call, callee)));
+                errors.extend(must_fold.then(|| did_not_fold(&remark)));
+                if let Some((size, uses)) = &measures {
+                    remark.diagnostic.notes.extend(cx.other_obstacles(body, call, callee, *size, uses[call] > 0));
                 }
-            });
-        }
-        errors
+                cx.record(body, call, callee, args, Remark { remains: true, ..remark });
+            }
+        });
     }
+    errors
 }
 
 fn did_not_fold(remark: &Remark) -> Diagnostic {
@@ -41,7 +41,7 @@ fn did_not_fold(remark: &Remark) -> Diagnostic {
     Diagnostic { notes: [note(message)].into_iter().chain(notes).collect(), ..Diagnostic::error(place, error) }
 }
 
-impl Work<'_> {
+impl FunctionContext<'_> {
     fn unevaluated(&self, body: &Body, call: Value, callee: FuncId) -> Remark {
         let reason = match body[call].args.iter().position(|&arg| !body[arg].op.is_constant()) {
             _ if self.options.eval == EvalMode::Off => "evaluation is switched off".into(),
@@ -54,7 +54,7 @@ impl Work<'_> {
     }
 
     /// Why a call was not inlined, and what it lacks to be removed or to share a result.
-    fn other_ways_out(&self, body: &Body, call: Value, callee: FuncId, size: Extent, is_used: bool) -> Vec<Note> {
+    fn other_obstacles(&self, body: &Body, call: Value, callee: FuncId, size: CallerSize, is_used: bool) -> Vec<Note> {
         let obstacle = obstacle_to_inlining(self, body, call, callee, size);
         let reason =
             obstacle.map_or("that came within reach only after inlining had ended".into(), |why| why.to_string());

@@ -3,9 +3,11 @@
 use super::history::{histories, is_change};
 use super::style::{Style, Text, item};
 use super::{Format, json, rewrites, stages};
-use crate::records::{Dump, Ground, LastStep, Rewrite};
-use crate::{Diagnostic, Ending, Errors, Limits, Module, Optimized, Options, Record, RuleSet, Severity, StopKind};
-use crate::{RunReport, Topic, Watch, interpret, optimize};
+use crate::records::{Dump, Justification, LastStep, Rewrite};
+use crate::{
+    Diagnostic, Ending, Errors, Limits, Module, Optimized, Options, Record, RuleSet, RunReport, Severity, StopKind,
+    Topic, Watch, interpret, optimize,
+};
 use irc_opt::rules::Rule;
 use std::io::{self, Write};
 use std::sync::Arc;
@@ -159,7 +161,7 @@ impl Search<'_> {
         let watch = Watch::new([Topic::Stages, Topic::Rewrites]).only_in(&step.function);
         let (right, wrong) = (self.stopped_at(number - 1, watch.clone())?, self.stopped_at(number, watch)?);
         let (rewrites, changes) = consequences(&right.records, &wrong.records);
-        let own = if let Some(Ground::Rule(name)) = &step.ground { Some(name) } else { None };
+        let own = if let Some(Justification::Rule(name)) = &step.ground { Some(name) } else { None };
         let own = self.options.opt.rules.rules().find(|rule| Some(&rule.name) == own);
         let rule = self.added_culprit(own, &counted.records).or(own);
         let subject = match (rule, &step.ground) {

@@ -3,7 +3,7 @@
 use super::rewrites::ground_name;
 use super::style::item;
 use crate::Record;
-use crate::records::{EClass, EGraph, ENode, Ground};
+use crate::records::{EClass, EGraph, ENode, Justification};
 use crate::render::harmless;
 use irc_ir::OrderedSet;
 use std::fmt::Write;
@@ -56,7 +56,7 @@ fn write_graph(out: &mut String, number: usize, EGraph { function, pass, classes
     // What a rule computes from its constants shows in its result.
     let is_scratch = |id: usize| {
         let (class, is_used) = (&classes[id], operands.contains(&id));
-        !is_used && class.value.is_none() && matches!(class.becomes, Some((_, Some(Ground::Folded))))
+        !is_used && class.value.is_none() && matches!(class.becomes, Some((_, Some(Justification::Folded))))
     };
     let shown = (0..classes.len()).filter(|&id| !is_scratch(id));
     let targets: OrderedSet<usize> = shown.filter_map(|id| Some(classes[id].becomes.as_ref()?.0)).collect();

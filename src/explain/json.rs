@@ -1,9 +1,9 @@
 //! Records as JSON. `docs/command-line.md` describes the keys.
 
 use super::RemarkSort;
-use crate::records::{Derivation, Form, Ground, PassTime, Rewrite, RuleCount, Stage};
+use crate::records::{Derivation, Form, Justification, PassTime, Rewrite, RuleCount, Stage};
 use crate::{Diagnostic, Remark};
-use irc_ir::{Note, Place};
+use irc_ir::{Keyword, Note, Place};
 use irc_opt::rules::Rule;
 use serde_json::{Value, json};
 
@@ -46,7 +46,7 @@ pub fn stage(stage: &Stage) -> Value {
     json!({
         "record": "stage",
         "function": stage.function,
-        "pass": stage.pass.word(),
+        "pass": stage.pass.name(),
         "changed": stage.has_changed(),
         "before": stage.before.as_ref().map(ToString::to_string),
         "after": stage.after.to_string(),
@@ -59,7 +59,7 @@ fn form(form: &Form) -> Value {
 
 fn step(step: &Derivation) -> Value {
     let (ground, rule) = match &step.ground {
-        Ground::Rule(name) => ("rule", Some(name)),
+        Justification::Rule(name) => ("rule", Some(name)),
         other => (super::rewrites::ground_name(other), None),
     };
     json!({ "ground": ground, "rule": rule, "from": form(&step.from), "to": form(&step.to) })
@@ -69,7 +69,7 @@ pub fn rewrite(rewrite: &Rewrite) -> Value {
     json!({
         "record": "rewrite",
         "function": rewrite.function,
-        "pass": rewrite.pass.word(),
+        "pass": rewrite.pass.name(),
         "value": rewrite.value,
         "place": place(rewrite.place.as_ref()),
         "before": form(&rewrite.before),
@@ -80,7 +80,7 @@ pub fn rewrite(rewrite: &Rewrite) -> Value {
 }
 
 pub fn pass_time(time: &PassTime) -> Value {
-    json!({ "record": "time", "pass": time.pass.word(), "runs": time.runs, "seconds": time.time.as_secs_f64() })
+    json!({ "record": "time", "pass": time.pass.name(), "runs": time.runs, "seconds": time.time.as_secs_f64() })
 }
 
 pub fn rule_count(count: &RuleCount) -> Value {

@@ -1,7 +1,7 @@
 //! Runs a program before and after each pass of legalization.
 
 use crate::{Diagnostic, Ending, Errors, Limits, Module, Severity, StopKind};
-use irc_ir::Device;
+use irc_ir::{Device, Keyword};
 use irc_lower::{LegalizePass, LowerOptions, OnThrow, legalize};
 
 /// The status with which native code ends after an uncaught throw.

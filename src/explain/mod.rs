@@ -32,7 +32,6 @@ pub use stages::StageChoice;
 pub use tables::{list_passes, list_rules};
 
 use crate::{Colour, Diagnostic, Record, Remark, Topic, render};
-use irc_ir::keywords;
 use style::Text;
 
 /// How an answer is written.
@@ -62,14 +61,27 @@ impl Format {
     }
 }
 
-keywords! {
-    /// The two sorts of remark.
-    RemarkSort {
-        /// Something was done.
-        Applied = "applied",
-        /// Something was not done.
-        Missed = "missed",
-    }
+/// The two sorts of remark.
+#[derive(
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Debug,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+    strum::VariantArray,
+)]
+#[strum(serialize_all = "snake_case")]
+pub enum RemarkSort {
+    /// Something was done.
+    Applied,
+    /// Something was not done.
+    Missed,
 }
 
 impl RemarkSort {

@@ -3,7 +3,7 @@
 use super::history::{Run, histories, is_change};
 use super::style::{Cell, Style, Text, item};
 use super::{Format, json, remarks};
-use crate::records::{Form, Ground, Rewrite};
+use crate::records::{Form, Justification, Rewrite};
 use crate::{Pass, Record, Remark, RemarkKind};
 use irc_ir::OrderedSet;
 
@@ -46,17 +46,17 @@ pub fn drop_repeats(runs: &mut [Run]) {
 }
 
 pub fn heading(text: &mut Text, pass: Pass) {
-    text.put(Style::Plain, "  pass ").put(Style::Heading, pass.word()).end_line();
+    text.put(Style::Plain, "  pass ").put(Style::Heading, pass.name()).end_line();
 }
 
-pub fn ground_name(ground: &Ground) -> &str {
+pub fn ground_name(ground: &Justification) -> &str {
     match ground {
-        Ground::Rule(name) => name,
-        Ground::Folded => "folded",
-        Ground::KnownBits => "known bits",
-        Ground::KnownResult => "known result",
-        Ground::Evaluated => "evaluated",
-        Ground::Repeated => "computed before",
+        Justification::Rule(name) => name,
+        Justification::Folded => "folded",
+        Justification::KnownBits => "known bits",
+        Justification::KnownResult => "known result",
+        Justification::Evaluated => "evaluated",
+        Justification::Repeated => "computed before",
     }
 }
 
@@ -105,8 +105,8 @@ pub fn write(text: &mut Text, rewrite: &Rewrite, remarks: &[&Remark]) {
 /// Why a call could be evaluated, or could take the result of another.
 fn reasons<'r>(rewrite: &Rewrite, remarks: &[&'r Remark]) -> impl Iterator<Item = &'r irc_ir::Note> {
     let kind = rewrite.steps.iter().find_map(|step| match step.ground {
-        Ground::Evaluated => Some((RemarkKind::Evaluated, &step.to.text)),
-        Ground::Repeated if step.from.text.starts_with("(call ") => Some((RemarkKind::Reused, &step.to.text)),
+        Justification::Evaluated => Some((RemarkKind::Evaluated, &step.to.text)),
+        Justification::Repeated if step.from.text.starts_with("(call ") => Some((RemarkKind::Reused, &step.to.text)),
         _ => None,
     });
     let remark = kind.and_then(|(kind, result)| {

@@ -5,7 +5,7 @@ use super::style::{Style, Text, item};
 use super::{Format, json};
 use crate::records::{Dump, Stage};
 use crate::{Pass, Record};
-use irc_ir::OrderedSet;
+use irc_ir::{Keyword, OrderedSet};
 use similar::{Algorithm, ChangeTag, DiffOp, DiffTag};
 
 /// Which runs of passes to show. A pass runs many times, so only the runs that change a function are shown; where a

@@ -10,9 +10,9 @@ use std::time::Duration;
 /// Each pass, with what it does.
 pub fn list_passes(format: Format) -> String {
     let Format::Text(colour) = format else {
-        return json::lines(Pass::ALL.iter().map(|pass| json!({ "pass": pass.word(), "summary": pass.summary() })));
+        return json::lines(Pass::ALL.iter().map(|pass| json!({ "pass": pass.name(), "summary": pass.summary() })));
     };
-    let row = |pass: &Pass| vec![(Style::Name, pass.word().into()), (Style::Plain, pass.summary().into())];
+    let row = |pass: &Pass| vec![(Style::Name, pass.name().into()), (Style::Plain, pass.summary().into())];
     let mut text = Text::new(colour);
     text.table(0, &Pass::ALL.iter().map(row).collect::<Vec<_>>());
     text.finish()
@@ -47,7 +47,7 @@ pub fn pass_times(records: &[Record], format: Format) -> String {
         format!("{:>10.3} {share:>5.1}% {runs:>7}  {name}", time.as_secs_f64() * 1000.0)
     };
     text.put(Style::Heading, format!("{:>10} {:>6} {:>7}  pass", "ms", "share", "runs")).end_line();
-    times.iter().for_each(|time| text.line(row(time.time, time.runs, time.pass.word())));
+    times.iter().for_each(|time| text.line(row(time.time, time.runs, time.pass.name())));
     let runs = times.iter().map(|time| time.runs).sum();
     text.put(Style::Heading, row(total, runs, "in all, summed over threads")).end_line();
     text.finish()

@@ -169,5 +169,5 @@ fn moved<'r>(run: &Run<'r>, label: &str) -> Option<(&'r str, &'r str)> {
     let home = |dump| block_at(dump, definitions(dump).get(label)?.0);
     let has = |dump: &Dump, block| dump.text.lines().any(|line| block_label(line) == block);
     let (from, to) = (home(before)?, home(after)?);
-    (from != to && has(after, from) && (has(before, to) || run.stage.pass == crate::Pass::Hoist)).then_some((from, to))
+    (from != to && has(after, from) && (has(before, to) || run.stage.pass.name() == "licm")).then_some((from, to))
 }

@@ -4,7 +4,7 @@ use super::Sites;
 use super::flow::{drop_unreachable, return_zero};
 use irc_ir::{
     Block, Body, Cfg, Dominators, Exit, Flags, Function, Global, Inst, Late, Literal, Loc, Module, Name, Op,
-    Replacements, Signature, Symbol, Type, Types, Value,
+    Replacements, SideTables, Signature, Symbol, Type, Types, Value,
 };
 
 /// A value with this number in each scalar. An aggregate is made at the start of the function, unless it is large.

@@ -1,7 +1,7 @@
 //! Reads the programs in `kernels/`, and runs them in the interpreter.
 
 use irc_analysis::{Ending, Limits, ResolveOptions, resolve};
-use irc_ir::{Math, Module, Shape, Source, Type};
+use irc_ir::{Keyword, Math, Module, Shape, Source, Type};
 use std::path::Path;
 
 /// The name and text of each program in a folder of `tests`. A file holds several, with a line of `// ---` between them.

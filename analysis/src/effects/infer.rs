@@ -65,13 +65,7 @@ pub(super) fn summarize(
 
 /// The symbol that an address is plainly computed from.
 pub(super) fn symbol_behind(body: &Body, address: Value) -> Option<Symbol> {
-    let base = |&value: &Value| {
-        matches!(body[value].op, Op::Offset(_) | Op::Field(..) | Op::Copy).then(|| body[value].args[0])
-    };
-    std::iter::successors(Some(address), base).take(16).find_map(|value| match body[value].op {
-        Op::Address(symbol) => Some(symbol),
-        _ => None,
-    })
+    body.as_symbol(body.nearby_base_of(address))
 }
 
 struct Walk<'a> {

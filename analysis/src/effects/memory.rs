@@ -1,7 +1,7 @@
 //! Kinds of memory, and which of them each pointer of a body may lead to.
 
 use super::Summaries;
-use irc_ir::{Arena, Block, Body, Cfg, GlobalId, Handle, Math, Module, Op, Symbol, Value};
+use irc_ir::{Arena, Block, Body, Cfg, EntityRef, GlobalId, Math, Module, Op, Symbol, Value};
 use std::ops::{BitOr, BitOrAssign, Sub};
 
 /// A set of kinds of memory, as a function sees them.

@@ -11,7 +11,7 @@ pub use memory::Memory;
 pub use promises::{Weakened, broken_promises, weaken_promises};
 
 use crate::CallGraph;
-use irc_ir::{Arena, Effect, EffectSet, FuncId, Function, Loc, Module, Symbol, Type};
+use irc_ir::{Arena, Effect, EffectSet, FuncId, Function, Keyword, Loc, Module, SideTables, Symbol, Type};
 use std::collections::VecDeque;
 
 /// Whether inference builds on the effects that functions are declared with.

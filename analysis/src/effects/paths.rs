@@ -2,7 +2,7 @@
 
 use super::Summary;
 use crate::{Facts, Loops, terminates};
-use irc_ir::{Arena, Block, Body, Cfg, Dominators, EdgeRef, Effect, ExitKind, Flags, Module, Value};
+use irc_ir::{Arena, Block, Body, Cfg, Dominators, EdgeRef, Effect, ExitKind, Flags, Module, SideTables, Value};
 
 /// What may happen from some point of a body onwards.
 #[derive(Clone, Copy, PartialEq, Eq, Default)]

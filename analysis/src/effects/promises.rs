@@ -6,7 +6,8 @@ use super::paths::Paths;
 use super::{Cause, Memory, Promises, Reason, Step, Summaries};
 use crate::CallGraph;
 use irc_ir::{
-    Arena, Block, Cfg, Diagnostic, Effect, EffectSet, ExitKind, FuncId, Linkage, Loc, Module, Op, Symbol, Value,
+    Arena, Block, Cfg, Diagnostic, Effect, EffectSet, ExitKind, FuncId, Keyword, Linkage, Loc, Module, Op, SideTables,
+    Symbol, Value,
 };
 use rustc_hash::FxHashSet;
 

@@ -2,7 +2,7 @@
 
 use super::{Condition, conditions_on};
 use crate::Range;
-use irc_ir::{Arena, Block, Body, Cfg, Dominators, Value, handle};
+use irc_ir::{Arena, Block, Body, Cfg, Dominators, SideTables, Value, handle};
 use smallvec::SmallVec;
 
 handle!(pub(super) GuardId);

@@ -13,7 +13,9 @@ pub use threads::LaunchSizes;
 
 use crate::Range;
 use guards::{Guard, Guards};
-use irc_ir::{Arena, Block, Body, Cfg, Dominators, EdgeRef, ExitKind, Flags, Math, Module, Op, Type, Value};
+use irc_ir::{
+    Arena, Block, Body, Cfg, Dominators, EdgeRef, ExitKind, Flags, Math, Module, Op, SideTables, Type, Value,
+};
 use smallvec::SmallVec;
 
 /// A block, or one of the edges that leave it.

@@ -9,7 +9,7 @@ use super::memory::{Kind, Memory, Pointer};
 use super::stop::{StackEntry, Stop, StopKind};
 use super::values::width;
 use super::watch::Watches;
-use irc_ir::{Arena, Body, FuncId, Module};
+use irc_ir::{Arena, Body, FuncId, Module, SideTables};
 use rustc_hash::FxHashSet;
 
 /// How much one run may use.

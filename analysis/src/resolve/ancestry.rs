@@ -1,7 +1,7 @@
 //! Constant-time answers about the tree of tables, so that a long chain of them does not slow each look-up.
 
 use super::dispatch::Layer;
-use irc_ir::{Arena, Module, TableId};
+use irc_ir::{Arena, Module, SideTables, TableId};
 use std::ops::Range;
 
 pub(super) struct Ancestry {

@@ -5,7 +5,7 @@
 
 use super::dispatch::{Layer, Site};
 use super::{InstanceKey, MAX_INSTANCES, Resolver};
-use irc_ir::{Callee, FuncId, Handle, Side, Type};
+use irc_ir::{Callee, EntityRef, FuncId, Side, Type};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use std::hash::BuildHasher;
 

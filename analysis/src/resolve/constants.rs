@@ -1,7 +1,7 @@
 //! A `const` that leads to functions has a copy for each side that uses it, which holds that side's instances.
 
 use super::Resolver;
-use irc_ir::{Arena, Global, GlobalId, Image, Linkage, Module, Side, Storage, Symbol};
+use irc_ir::{Arena, Global, GlobalId, Image, Linkage, Module, Side, SideTables, Storage, Symbol};
 
 /// Whether each global is a plain `const` that holds the address of a function, or of another such `const`.
 pub(super) fn depend_on_side(source: &Module) -> Arena<GlobalId, bool> {

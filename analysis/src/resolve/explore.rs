@@ -7,7 +7,8 @@ use super::dispatch::{Choice, Layer, MethodSets, Methods, Site};
 use super::{InstanceKey, MAX_INSTANCES, Tables};
 use irc_ir::builder::Program;
 use irc_ir::{
-    Arena, Callee, Diagnostic, FuncId, GlobalId, Handle, Loc, Name, OrderedSet, Side, Storage, Symbol, Type, handle,
+    Arena, Callee, Diagnostic, EntityRef, FuncId, GlobalId, Loc, Name, OrderedSet, Side, SideTables, Storage, Symbol,
+    Type, handle,
 };
 use petgraph::graph::{DiGraph, NodeIndex};
 use rustc_hash::FxHashMap;
@@ -111,7 +112,7 @@ pub fn explore(program: &mut Program, tables: Tables, call: Call) -> Result<Expl
     let globals = &explorer.program.module().globals;
     let global = |item: &Item| if let Item::Global(id, _) = *item { Some(globals[id].name) } else { None };
     let names = explorer.named.into_keys().chain(explorer.items.iter().filter_map(global)).collect();
-    Ok(Exploration { items: explorer.items.into_iter().zip(reached.into_values()).collect(), names })
+    Ok(Exploration { items: explorer.items.into_iter().zip(Vec::from(reached)).collect(), names })
 }
 
 struct Explorer<'p> {

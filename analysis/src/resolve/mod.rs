@@ -16,8 +16,8 @@ pub use lint::lint_overlays;
 
 use dispatch::{Choice, Layer, Methods, Site};
 use irc_ir::{
-    Arena, Body, Bound, Callee, Device, Diagnostic, Errors, FuncId, Function, GlobalId, Handle, Instance, Linkage, Loc,
-    Module, Op, OrderedMap, OrderedSet, Side, Symbol, TableId, TableScope, Type, TypeKind, Value,
+    Arena, Body, Bound, Callee, Device, Diagnostic, EntityRef, Errors, FuncId, Function, GlobalId, Instance, Linkage,
+    Loc, Module, Op, OrderedMap, OrderedSet, Side, SideTables, Symbol, TableId, TableScope, Type, TypeKind, Value,
 };
 use rustc_hash::FxHashSet;
 

@@ -26,7 +26,7 @@ pub(super) fn name_instances(module: &mut Module, main: Option<FuncId>) {
         let mut name =
             format!("{}{}", &module.names[function.name], &suffix[..suffix.floor_char_boundary(LONGEST_SUFFIX)]);
         while !taken.insert(module.names.intern(&name)) {
-            name = format!("{name}.{}", irc_ir::Handle::index(id));
+            name = format!("{name}.{}", irc_ir::EntityRef::index(id));
         }
         module.functions[id].name = module.names.intern(&name);
     }

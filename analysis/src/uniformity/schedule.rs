@@ -6,7 +6,7 @@
 //! order of Moll and Hack's partial linearization (PLDI 2018).
 
 use crate::{LoopId, Loops};
-use irc_ir::{Arena, Block, Body, Cfg, Dominators, EdgeRef, ExitKind, handle};
+use irc_ir::{Arena, Block, Body, Cfg, Dominators, EdgeRef, ExitKind, SideTables, handle};
 use smallvec::SmallVec;
 
 /// A path to a throw counts as one only up to so many instructions, since it may be copied for each way into it.
@@ -107,7 +107,7 @@ impl Schedule {
 
     /// The last step.
     pub fn exit(&self) -> StepId {
-        irc_ir::Handle::new(self.steps.len() - 1)
+        irc_ir::EntityRef::new(self.steps.len() - 1)
     }
 
     /// The step at the start of a block. There is none for a block from which every path soon throws: a thread that goes

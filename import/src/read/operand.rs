@@ -4,7 +4,7 @@ use super::attributes::is_fast_math_flag;
 use super::cursor::unescape;
 use super::{Attributes, Kind, Reader, Ty};
 use crate::refusal::{Imported, malformed, unsupported};
-use irc_ir::{Flags, Math, Type};
+use irc_ir::{Flags, Keyword, Math, Type};
 use smallvec::{SmallVec, smallvec};
 
 pub struct Operand<'s> {

@@ -3,7 +3,7 @@
 use super::{Translator, Typed};
 use crate::read::{Kind, Ty};
 use crate::refusal::{Imported, unsupported};
-use irc_ir::{Atomic, AtomicKind, Flags, Math, Op, Ordering, Scope, Type, Value};
+use irc_ir::{Atomic, AtomicKind, Flags, Keyword, Math, Op, Ordering, Scope, Type, Value};
 
 /// An ordering that gives what both do.
 fn stronger(a: Ordering, b: Ordering) -> Ordering {

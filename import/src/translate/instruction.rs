@@ -4,7 +4,7 @@ use super::vector::Width;
 use super::{Translator, Typed};
 use crate::read::{Kind, Ty};
 use crate::refusal::{Imported, malformed, unsupported};
-use irc_ir::{Exit, Flags, Loc, Math, Shape, Type, Value};
+use irc_ir::{Exit, Flags, Keyword, Loc, Math, Shape, Type, Value};
 
 impl Translator<'_, '_> {
     /// Translates the instruction at the cursor, and returns its result.

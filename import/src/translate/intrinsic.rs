@@ -5,7 +5,7 @@ use super::vector::Width;
 use super::{Translator, Typed};
 use crate::read::Ty;
 use crate::refusal::{Imported, malformed, unsupported};
-use irc_ir::{Flags, Math, Op, Type, Value};
+use irc_ir::{Flags, Keyword, Math, Op, Type, Value};
 
 /// The size of a `va_list` on x86-64.
 const VA_LIST_SIZE: u64 = 24;

@@ -15,7 +15,7 @@ mod wide;
 
 use crate::read::{Definition, Kind, Passing, Reader, Token, Ty};
 use crate::refusal::{Imported, Refusal, malformed};
-use irc_ir::{Block, Body, Flags, Handle, Inst, Math, Name, Op, Replacements, Type, Value};
+use irc_ir::{Block, Body, EntityRef, Flags, Inst, Math, Name, Op, Replacements, Type, Value};
 use rustc_hash::FxHashMap;
 
 /// A value with its LLVM type.

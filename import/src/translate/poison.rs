@@ -5,7 +5,7 @@
 //! flag is undefined at once. A flag therefore stays only where the poison would be certain to matter: it would be branched
 //! on, be part of an address, or leave as a stored value, an argument or a result, before the block ends or calls anything.
 
-use irc_ir::{Arena, Behaviour, Body, Flags, Math, Op, Value};
+use irc_ir::{Arena, Behaviour, Body, Flags, Math, Op, SideTables, Value};
 
 /// `frozen` has the operands of `freeze`, whose users do not see their poison.
 pub(super) fn drop_speculated_flags(body: &mut Body, frozen: &[Value]) {

@@ -6,7 +6,7 @@
 use super::{Translator, Typed};
 use crate::read::{Form, Operand, Ty};
 use crate::refusal::{Imported, malformed, unsupported};
-use irc_ir::{Math, Op, Reduction, Type, Value};
+use irc_ir::{Keyword, Math, Op, Reduction, Type, Value};
 
 /// Whether the translation of an operation on scalars serves for irc's vectors too.
 #[derive(Clone, Copy, PartialEq, Eq)]

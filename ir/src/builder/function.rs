@@ -172,7 +172,7 @@ impl FunctionBuilder<'_> {
     pub fn finish(mut self) -> Result<FuncId, Errors> {
         self.close();
         if self.mistake.is_none() {
-            self.connect_variables();
+            self.construct_ssa();
             self.drop_unreachable_blocks();
         }
         self.define()

@@ -2,7 +2,7 @@
 
 use super::{Errors, Program, put, refusal};
 use crate::{
-    Copier, Diagnostic, Digest, FuncId, GlobalId, Handle, Linkage, Loc, Module, Source, StructId, Symbol, Table,
+    Copier, Diagnostic, Digest, EntityRef, FuncId, GlobalId, Linkage, Loc, Module, Source, StructId, Symbol, Table,
 };
 use rustc_hash::FxHashMap;
 

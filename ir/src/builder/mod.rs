@@ -37,8 +37,8 @@ pub use variables::Variable;
 
 use crate::verify::{Callees, verify_items};
 use crate::{
-    Arena, Diagnostic, Errors, FuncId, Function, GlobalId, Loc, Module, Name, StructId, Table, TableId, TableScope,
-    Type, TypeKind, Types,
+    Arena, Diagnostic, Errors, FuncId, Function, GlobalId, Loc, Module, Name, SideTables, StructId, Table, TableId,
+    TableScope, Type, TypeKind, Types,
 };
 use rustc_hash::FxHashMap;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -220,7 +220,7 @@ fn is_same_pattern(ours: &Module, a: Type, theirs: &Module, b: Type) -> bool {
 }
 
 /// Replaces an item, or adds it.
-fn put<K: crate::Handle, V>(items: &mut Arena<K, V>, old: Option<K>, item: V) -> K {
+fn put<K: crate::EntityRef, V>(items: &mut Arena<K, V>, old: Option<K>, item: V) -> K {
     let Some(id) = old else { return items.push(item) };
     items[id] = item;
     id

@@ -2,7 +2,8 @@
 
 use super::{Errors, Program};
 use crate::{
-    Bound, Diagnostic, Handle, Module, Name, Place, StructDef, StructId, Type, TypeKind, TypeParam, Types, text,
+    Bound, Diagnostic, EntityRef, Module, Name, Place, SideTables, StructDef, StructId, Type, TypeKind, TypeParam,
+    Types, text,
 };
 
 /// Makes types out of others. One that makes no sense is refused where it is used.

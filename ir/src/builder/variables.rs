@@ -1,11 +1,14 @@
-//! Variables, and their way into SSA form.
+//! Variables that a front end may assign many times.
 //!
-//! A read of a variable that its block has not set becomes a parameter of the block. Once all edges are known, each
-//! gives an argument for it, which may in turn need a parameter. Those that only ever get one value are then dropped.
+//! A read of a variable that its block has not yet assigned gives a placeholder. When the function is finished and all edges
+//! are known, [SSA construction](crate::ssa) replaces each placeholder by the value that reaches it.
 
 use super::function::Operand;
 use super::{FunctionBuilder, Stamp, Value};
-use crate::{Arena, Block, Cfg, Loc, Name, Type, handle};
+use crate::ssa::{self, Definitions, Liveness, Usage};
+use crate::{
+    Arena, Block, Body, Cfg, Dominators, Inst, Loc, Name, Op, OrderedSet, Replacements, SideTables, Type, handle,
+};
 use rustc_hash::FxHashMap;
 
 handle!(VariableId);
@@ -19,8 +22,10 @@ pub(super) struct Variables {
     declared: Arena<VariableId, (Box<str>, Type)>,
     /// What a variable holds at the end of what has been built of a block.
     latest: FxHashMap<(Block, VariableId), crate::Value>,
-    /// The parameters in the order in which they were added, each with the read that needs it.
-    wanted: Vec<(Block, VariableId, Loc)>,
+    /// Which blocks assign which variables.
+    assigned: OrderedSet<(Block, VariableId)>,
+    /// The values that stand for what a variable holds on entry to a block.
+    placeholders: Vec<(Block, VariableId, crate::Value)>,
 }
 
 /// Variables.
@@ -52,6 +57,7 @@ impl FunctionBuilder<'_> {
             self.body().set_name(value, name);
         }
         self.variables.latest.insert((block, id), value);
+        self.variables.assigned.insert((block, id));
     }
 
     /// The value that a variable has here.
@@ -73,32 +79,112 @@ impl FunctionBuilder<'_> {
         if let Some(&value) = self.variables.latest.get(&(block, id)) {
             return value;
         }
+        let (name, ty) = (self.variable_name(id), self.variables.declared[id].1);
+        let placeholder = self.body().add(Inst::new(Op::Param, ty, &[], read), name);
         if block == Block::ENTRY {
-            let name = &self.variables.declared[id].0;
-            self.refuse_at(read, format!("the variable `{name}` may be read before it is assigned"));
+            self.refuse_unassigned(id, read);
         }
-        let name = self.variable_name(id);
-        let param = self.function.body.add_param(block, self.variables.declared[id].1, name);
-        self.body()[param].loc = read;
-        self.variables.wanted.push((block, id, read));
-        self.variables.latest.insert((block, id), param);
-        param
+        self.variables.placeholders.push((block, id, placeholder));
+        self.variables.latest.insert((block, id), placeholder);
+        placeholder
     }
 
-    pub(super) fn connect_variables(&mut self) {
-        let (cfg, mut next) = (Cfg::new(&self.function.body), 0);
-        while let Some(&(block, id, read)) = self.variables.wanted.get(next) {
-            for &edge in cfg.incoming(block) {
-                let value = self.latest(edge.from, id, read);
-                self.body().edge_mut(edge).args.push(value);
-            }
-            next += 1;
-        }
-        let body = self.body();
-        // The edges of blocks that are never reached have no arguments.
+    fn refuse_unassigned(&mut self, id: VariableId, read: Loc) {
+        let name = &self.variables.declared[id].0;
+        self.refuse_at(read, format!("the variable `{name}` may be read before it is assigned"));
+    }
+
+    /// Replaces all placeholders.
+    pub(super) fn construct_ssa(&mut self) {
+        let (body, variables) = (&mut self.function.body, &self.variables);
+        let cfg = Cfg::new(body);
+        // The edges of unreachable blocks would lack the new arguments.
         for block in body.blocks.keys().filter(|&block| !cfg.is_reachable(block)) {
             body[block].exit = Default::default();
         }
+        let dominators = Dominators::new(body, &cfg);
+        let (usages, mut renamer) = Renamer::new(body, &cfg, variables);
+        let placement = ssa::place_parameters(body, &cfg, &dominators, &usages, Liveness::Exact);
+        ssa::rename(body, &dominators, &usages, &placement.expect("exact liveness never gives up"), &mut renamer);
+        if let Some(id) = renamer.unassigned {
+            let read = renamer.first_unassigned_read(body, id);
+            return self.refuse_unassigned(id, read);
+        }
+        body.apply(renamer.replacements);
         while !body.replace_trivial_params(&cfg) {}
+    }
+}
+
+/// Some variables, each with a value.
+type Bindings = Vec<(VariableId, crate::Value)>;
+
+struct Renamer {
+    /// The placeholders of each block.
+    reads: Arena<Block, Bindings>,
+    /// What each block leaves in the variables that it assigns.
+    writes: Arena<Block, Bindings>,
+    /// One placeholder of each variable that has any. A parameter takes its type, name and position.
+    first_reads: Arena<VariableId, Option<crate::Value>>,
+    replacements: Replacements,
+    /// A variable that some path reads before it assigns it.
+    unassigned: Option<VariableId>,
+}
+
+impl Renamer {
+    fn new(body: &Body, cfg: &Cfg, variables: &Variables) -> (Arena<VariableId, Usage>, Self) {
+        let (mut reads, mut writes) = (body.blocks.table(Bindings::new()), body.blocks.table(Bindings::new()));
+        let (mut usages, mut first_reads) =
+            (variables.declared.table(Usage::default()), variables.declared.table(None));
+        for &(block, id, placeholder) in variables.placeholders.iter().filter(|read| cfg.is_reachable(read.0)) {
+            reads[block].push((id, placeholder));
+            usages[id].readers.push(block);
+            first_reads[id].get_or_insert(placeholder);
+        }
+        for &(block, id) in variables.assigned.iter().filter(|write| cfg.is_reachable(write.0)) {
+            writes[block].push((id, variables.latest[&(block, id)]));
+            usages[id].writers.push(block);
+        }
+        (usages, Self { reads, writes, first_reads, replacements: Replacements::default(), unassigned: None })
+    }
+
+    fn placeholder(&self, block: Block, id: VariableId) -> Option<crate::Value> {
+        self.reads[block].iter().find(|read| read.0 == id).map(|read| read.1)
+    }
+
+    /// The position of the nearest read that a path from the entry reaches without assigning the variable.
+    fn first_unassigned_read(&self, body: &Body, id: VariableId) -> Loc {
+        let (mut reached, mut next) = (OrderedSet::from_iter([Block::ENTRY]), 0);
+        while let Some(&block) = reached.get_index(next) {
+            if let Some(placeholder) = self.placeholder(block, id) {
+                return body[placeholder].loc;
+            }
+            if self.writes[block].iter().all(|write| write.0 != id) {
+                reached.extend(body[block].exit.successors());
+            }
+            next += 1;
+        }
+        Loc::NONE
+    }
+}
+
+impl ssa::Variables<VariableId> for Renamer {
+    fn add_parameter(&mut self, body: &mut Body, block: Block, id: VariableId) -> crate::Value {
+        let read = self.first_reads[id].expect("only a variable that is read gets parameters");
+        let parameter = body.add_param(block, body.ty(read), body.name(read));
+        body[parameter].loc = body[read].loc;
+        parameter
+    }
+
+    fn rewrite_block(&mut self, body: &mut Body, block: Block, definitions: &mut Definitions<VariableId>) {
+        for (id, placeholder) in self.reads[block].clone() {
+            let value = definitions.get(id).unwrap_or_else(|| self.undefined(body, id));
+            self.replacements.insert(placeholder, value);
+        }
+        self.writes[block].iter().for_each(|&(id, value)| definitions.set(id, value));
+    }
+
+    fn undefined(&mut self, _: &mut Body, id: VariableId) -> crate::Value {
+        self.unassigned.get_or_insert(id);
+        self.first_reads[id].expect("only a variable that is read needs a value")
     }
 }

@@ -4,7 +4,7 @@ mod table;
 
 pub use table::{Behaviour, Row, Use};
 
-use crate::{FuncId, Math, Name, Symbol, Type, handle, keywords};
+use crate::{FuncId, Keyword, Math, Name, Symbol, Type, handle};
 use smallvec::SmallVec;
 
 /// The bits of a scalar, zero-extended. Kept in halves so that an [`Op`] needs no 8-byte alignment.
@@ -77,20 +77,53 @@ impl Flags {
     }
 }
 
-keywords! {
-    /// What an atomic instruction stores in place of the value that it reads.
-    AtomicKind {
-        Add = "atomic_add",
-        Min = "atomic_min",
-        Max = "atomic_max",
-        Umin = "atomic_umin",
-        Umax = "atomic_umax",
-        And = "atomic_and",
-        Or = "atomic_or",
-        Xor = "atomic_xor",
-        Exchange = "atomic_xchg",
-        CompareExchange = "atomic_cas",
-    }
+/// What an atomic instruction stores in place of the value that it reads.
+#[derive(
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Debug,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+    strum::VariantArray,
+)]
+#[strum(serialize_all = "snake_case")]
+pub enum AtomicKind {
+    /// `atomic_add`
+    #[strum(serialize = "atomic_add")]
+    Add,
+    /// `atomic_min`
+    #[strum(serialize = "atomic_min")]
+    Min,
+    /// `atomic_max`
+    #[strum(serialize = "atomic_max")]
+    Max,
+    /// `atomic_umin`
+    #[strum(serialize = "atomic_umin")]
+    Umin,
+    /// `atomic_umax`
+    #[strum(serialize = "atomic_umax")]
+    Umax,
+    /// `atomic_and`
+    #[strum(serialize = "atomic_and")]
+    And,
+    /// `atomic_or`
+    #[strum(serialize = "atomic_or")]
+    Or,
+    /// `atomic_xor`
+    #[strum(serialize = "atomic_xor")]
+    Xor,
+    /// `atomic_xchg`
+    #[strum(serialize = "atomic_xchg")]
+    Exchange,
+    /// `atomic_cas`
+    #[strum(serialize = "atomic_cas")]
+    CompareExchange,
 }
 
 impl AtomicKind {
@@ -111,17 +144,37 @@ impl AtomicKind {
     }
 }
 
-keywords! {
-    /// How an atomic orders the accesses around it, as in C.
-    #[derive(Default)]
-    Ordering {
-        #[default]
-        Relaxed = "relaxed",
-        Acquire = "acquire",
-        Release = "release",
-        AcquireRelease = "acq_rel",
-        Sequential = "seq_cst",
-    }
+/// How an atomic orders the accesses around it, as in C.
+#[derive(
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Debug,
+    Default,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+    strum::VariantArray,
+)]
+#[strum(serialize_all = "snake_case")]
+pub enum Ordering {
+    /// `relaxed`
+    #[default]
+    Relaxed,
+    /// `acquire`
+    Acquire,
+    /// `release`
+    Release,
+    /// `acq_rel`
+    #[strum(serialize = "acq_rel")]
+    AcquireRelease,
+    /// `seq_cst`
+    #[strum(serialize = "seq_cst")]
+    Sequential,
 }
 
 impl Ordering {
@@ -136,15 +189,31 @@ impl Ordering {
     }
 }
 
-keywords! {
-    /// The threads among which an atomic is one.
-    #[derive(Default)]
-    Scope {
-        Block = "block",
-        #[default]
-        Device = "device",
-        System = "system",
-    }
+/// The threads among which an atomic is one.
+#[derive(
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Debug,
+    Default,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+    strum::VariantArray,
+)]
+#[strum(serialize_all = "snake_case")]
+pub enum Scope {
+    /// `block`
+    Block,
+    /// `device`
+    #[default]
+    Device,
+    /// `system`
+    System,
 }
 
 /// An atomic instruction that reads, changes and writes one scalar.
@@ -158,23 +227,62 @@ pub struct Atomic {
     pub scope: Scope,
 }
 
-keywords! {
-    /// How the lanes of a vector are combined into one scalar.
-    Reduction {
-        Add = "reduce_add",
-        Mul = "reduce_mul",
-        And = "reduce_and",
-        Or = "reduce_or",
-        Xor = "reduce_xor",
-        Smin = "reduce_smin",
-        Smax = "reduce_smax",
-        Umin = "reduce_umin",
-        Umax = "reduce_umax",
-        Fadd = "reduce_fadd",
-        Fmul = "reduce_fmul",
-        Fmin = "reduce_fmin",
-        Fmax = "reduce_fmax",
-    }
+/// How the lanes of a vector are combined into one scalar.
+#[derive(
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Debug,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+    strum::VariantArray,
+)]
+#[strum(serialize_all = "snake_case")]
+pub enum Reduction {
+    /// `reduce_add`
+    #[strum(serialize = "reduce_add")]
+    Add,
+    /// `reduce_mul`
+    #[strum(serialize = "reduce_mul")]
+    Mul,
+    /// `reduce_and`
+    #[strum(serialize = "reduce_and")]
+    And,
+    /// `reduce_or`
+    #[strum(serialize = "reduce_or")]
+    Or,
+    /// `reduce_xor`
+    #[strum(serialize = "reduce_xor")]
+    Xor,
+    /// `reduce_smin`
+    #[strum(serialize = "reduce_smin")]
+    Smin,
+    /// `reduce_smax`
+    #[strum(serialize = "reduce_smax")]
+    Smax,
+    /// `reduce_umin`
+    #[strum(serialize = "reduce_umin")]
+    Umin,
+    /// `reduce_umax`
+    #[strum(serialize = "reduce_umax")]
+    Umax,
+    /// `reduce_fadd`
+    #[strum(serialize = "reduce_fadd")]
+    Fadd,
+    /// `reduce_fmul`
+    #[strum(serialize = "reduce_fmul")]
+    Fmul,
+    /// `reduce_fmin`
+    #[strum(serialize = "reduce_fmin")]
+    Fmin,
+    /// `reduce_fmax`
+    #[strum(serialize = "reduce_fmax")]
+    Fmax,
 }
 
 impl Reduction {
@@ -185,14 +293,31 @@ impl Reduction {
     }
 }
 
-keywords! {
-    /// What a thread can ask about its place in a launch.
-    ThreadQuery {
-        ThreadId = "thread_id",
-        BlockId = "block_id",
-        BlockDim = "block_dim",
-        GridDim = "grid_dim",
-    }
+/// What a thread can ask about its place in a launch.
+#[derive(
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Debug,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+    strum::VariantArray,
+)]
+#[strum(serialize_all = "snake_case")]
+pub enum ThreadQuery {
+    /// `thread_id`
+    ThreadId,
+    /// `block_id`
+    BlockId,
+    /// `block_dim`
+    BlockDim,
+    /// `grid_dim`
+    GridDim,
 }
 
 impl ThreadQuery {
@@ -207,14 +332,35 @@ impl ThreadQuery {
     }
 }
 
-keywords! {
-    /// How a thread names the lane whose value it takes.
-    ShuffleKind {
-        Index = "shuffle",
-        Up = "shuffle_up",
-        Down = "shuffle_down",
-        Xor = "shuffle_xor",
-    }
+/// How a thread names the lane whose value it takes.
+#[derive(
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Debug,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+    strum::VariantArray,
+)]
+#[strum(serialize_all = "snake_case")]
+pub enum ShuffleKind {
+    /// `shuffle`
+    #[strum(serialize = "shuffle")]
+    Index,
+    /// `shuffle_up`
+    #[strum(serialize = "shuffle_up")]
+    Up,
+    /// `shuffle_down`
+    #[strum(serialize = "shuffle_down")]
+    Down,
+    /// `shuffle_xor`
+    #[strum(serialize = "shuffle_xor")]
+    Xor,
 }
 
 impl ShuffleKind {
@@ -233,13 +379,29 @@ impl ShuffleKind {
     }
 }
 
-keywords! {
-    /// One of the three dimensions of a grid or a block.
-    Axis {
-        X = "x",
-        Y = "y",
-        Z = "z",
-    }
+/// One of the three dimensions of a grid or a block.
+#[derive(
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Debug,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+    strum::VariantArray,
+)]
+#[strum(serialize_all = "snake_case")]
+pub enum Axis {
+    /// `x`
+    X,
+    /// `y`
+    Y,
+    /// `z`
+    Z,
 }
 
 /// What the C convention needs to know of an indirect call, beyond its types.

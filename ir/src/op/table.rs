@@ -4,7 +4,7 @@
 //! themselves. [`Op::row`] has no wildcard, so an instruction without a row does not compile.
 
 use super::{AtomicKind, Op};
-use crate::{Flags, Math, Side};
+use crate::{Flags, Keyword, Math, Side};
 
 /// What an instruction does with one operand, and with the memory that an address in it leads to.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]

@@ -1,7 +1,7 @@
 //! The types that have the same handle in every module, and what that alone says of them.
 
 use super::{Space, Type};
-use crate::Handle;
+use crate::EntityRef;
 
 pub(super) const BUILTIN: [(&str, u8); 17] = [
     ("nothing", 0),

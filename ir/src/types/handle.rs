@@ -4,7 +4,7 @@
 //! therefore puts a mark in the upper bits of its handles. Marks repeat after 4,096 programs, and a table's types beyond
 //! the first 524,288 have no room for one. Nothing that irc writes depends on a mark.
 
-use crate::Handle;
+use crate::EntityRef;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 const MARKED: u32 = 1 << 31;
@@ -15,7 +15,7 @@ const POSITION_BITS: u32 = 19;
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
 pub struct Type(pub(super) u32);
 
-impl Handle for Type {
+impl EntityRef for Type {
     #[inline]
     fn new(index: usize) -> Self {
         Self(index as u32)

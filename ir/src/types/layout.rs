@@ -4,7 +4,7 @@ use super::{
     BUILTIN, Bound, Field, Info, Layout, MAX_TYPE_DEPTH, MAX_TYPE_PARTS, MAX_TYPE_SIZE, Type, TypeError, TypeKind,
     TypeParam, Types,
 };
-use crate::Handle;
+use crate::EntityRef;
 
 /// What one value holds at all levels. It is kept because a short text can name a type that is too large to walk.
 #[derive(Clone, Copy, Debug, Default)]

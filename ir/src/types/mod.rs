@@ -5,7 +5,7 @@ mod handle;
 mod layout;
 mod vector;
 
-use crate::{Arena, Handle, Loc, Name, Names, OrderedSet, handle, keywords};
+use crate::{Arena, EntityRef, Loc, Name, Names, OrderedSet, handle};
 use builtin::BUILTIN;
 use handle::Mark;
 pub use handle::Type;
@@ -25,24 +25,56 @@ pub(crate) const MAX_ALIGN: u32 = 1 << 16;
 /// The most parts that a type may have when written out, which doubling type arguments soon pass.
 const MAX_TYPE_PARTS: u32 = 1 << 14;
 
-keywords! {
-    /// An address space other than the generic one.
-    Space {
-        Global = "global",
-        Shared = "shared",
-        Constant = "constant",
-        Local = "local",
-    }
+/// An address space other than the generic one.
+#[derive(
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Debug,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+    strum::VariantArray,
+)]
+#[strum(serialize_all = "snake_case")]
+pub enum Space {
+    /// `global`
+    Global,
+    /// `shared`
+    Shared,
+    /// `constant`
+    Constant,
+    /// `local`
+    Local,
 }
 
-keywords! {
-    /// What a type parameter may stand for.
-    Bound {
-        Int = "int",
-        Float = "float",
-        /// The length of an array.
-        Length = "length",
-    }
+/// What a type parameter may stand for.
+#[derive(
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Debug,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+    strum::VariantArray,
+)]
+#[strum(serialize_all = "snake_case")]
+pub enum Bound {
+    /// `int`
+    Int,
+    /// `float`
+    Float,
+    /// The length of an array.
+    Length,
 }
 
 /// A type parameter of a function or a struct.

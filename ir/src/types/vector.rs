@@ -1,7 +1,7 @@
 //! Vector types. There are few of them, so each has the same handle in every module.
 
 use super::{BUILTIN, Type};
-use crate::Handle;
+use crate::EntityRef;
 
 /// The lane counts, whose `Length` types follow the built-in types.
 pub(super) const COUNTS: [u32; 6] = [2, 4, 8, 16, 32, 64];

@@ -1,7 +1,7 @@
 //! Exits, edges and dominance.
 
 use super::Verifier;
-use crate::{Arena, Block, Cfg, Dominators, Edge, Exit, ExitKind, Loc, Op, Type, Value};
+use crate::{Arena, Block, Cfg, Dominators, Edge, Exit, ExitKind, Loc, Op, SideTables, Type, Value};
 
 impl Verifier<'_> {
     pub(super) fn flow(&mut self) {
@@ -52,7 +52,7 @@ impl Verifier<'_> {
             (ExitKind::Jump, None, 1)
             | (ExitKind::Catch, None, 2)
             | (ExitKind::Return | ExitKind::Unreachable, None, 0) => Ok(()),
-            (ExitKind::Throw(name), None, 0) if crate::Handle::index(*name) < module.strings.len() => Ok(()),
+            (ExitKind::Throw(name), None, 0) if crate::EntityRef::index(*name) < module.strings.len() => Ok(()),
             _ => Err("this exit has the wrong operands or edges for its kind".into()),
         }
     }

@@ -1,7 +1,7 @@
 //! What must hold between the items of a module.
 
 use super::{MAX_ERRORS, check_alignment};
-use crate::{Diagnostic, Function, Handle, Linkage, Loc, Module, Name, Op, Storage, Type};
+use crate::{Diagnostic, EntityRef, Function, Linkage, Loc, Module, Name, Op, SideTables, Storage, Type};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// Where the functions that a module calls must be.

@@ -7,7 +7,7 @@ mod items;
 pub(crate) use items::{Callees, verify_items};
 
 use crate::types::MAX_ALIGN;
-use crate::{Body, Diagnostic, Errors, Function, Handle, Loc, Module, Name, Op, Symbol, Type, Value};
+use crate::{Body, Diagnostic, EntityRef, Errors, Function, Loc, Module, Name, Op, Symbol, Type, Value};
 
 /// After this many errors, no more are looked for.
 pub(crate) const MAX_ERRORS: usize = 50;

@@ -11,7 +11,7 @@ pub(crate) use wire::{Attribute, Wire};
 use crate::Target;
 use crate::program::Program;
 use crate::syntax::{LlvmType, commas, scalar_word};
-use irc_ir::{Host, Layout, Param, Signature, Space, Type, Types};
+use irc_ir::{Host, Keyword, Layout, Param, Signature, Space, Type, Types};
 use smallvec::{SmallVec, smallvec};
 use std::fmt::{self, Display};
 

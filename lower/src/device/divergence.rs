@@ -3,7 +3,8 @@
 use super::{Split, chain};
 use irc_analysis::{Group, Loops, Uniformity, Variation};
 use irc_ir::{
-    Arena, Behaviour, Cfg, Diagnostic, Dominators, ExitKind, FuncId, Module, Op, Severity, Symbol, ThreadQuery, Value,
+    Arena, Behaviour, Cfg, Diagnostic, Dominators, ExitKind, FuncId, Module, Op, Severity, SideTables, Symbol,
+    ThreadQuery, Value,
 };
 use rustc_hash::FxHashSet;
 

@@ -2,7 +2,7 @@
 
 use super::{Split, chain};
 use crate::convention::is_large;
-use irc_ir::{Diagnostic, FuncId, Op, Severity, Symbol, Value};
+use irc_ir::{Diagnostic, FuncId, Op, Severity, SideTables, Symbol, Value};
 
 const MOST_ERRORS: usize = 50;
 

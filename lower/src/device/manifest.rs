@@ -2,7 +2,7 @@
 
 use super::names::Namer;
 use super::{Needs, Split, global_layout, may_write};
-use irc_ir::{Device, FuncId, GlobalId, Layout, Linkage, Loc, Module, Storage, Symbol};
+use irc_ir::{Device, FuncId, GlobalId, Keyword, Layout, Linkage, Loc, Module, Storage, Symbol};
 use serde_json::{Value as Json, json};
 
 const POINTER: Layout = Layout { size: 8, align: 8 };

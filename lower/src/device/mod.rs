@@ -23,8 +23,8 @@ use crate::reach::Reach;
 use crate::{LowerOptions, Target};
 use irc_analysis::{CallGraph, LaunchSizes, Promises, Summaries, local_objects};
 use irc_ir::{
-    Arena, Diagnostic, Errors, FuncId, Geometry, GlobalId, Layout, Module, Op, OrderedMap, OrderedSet, Side, Storage,
-    Symbol, Value,
+    Arena, Diagnostic, Errors, FuncId, Geometry, GlobalId, Layout, Module, Op, OrderedMap, OrderedSet, Side,
+    SideTables, Storage, Symbol, Value,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 

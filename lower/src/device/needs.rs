@@ -4,7 +4,7 @@ use super::polls::{find_polls, observes};
 use super::{Split, ThrowSite};
 use crate::reach::Reach;
 use irc_analysis::Facts;
-use irc_ir::{Behaviour, Cfg, Dominators, ExitKind, Flags, FuncId, Inst, Op, Side, Symbol};
+use irc_ir::{Behaviour, Cfg, Dominators, ExitKind, Flags, FuncId, Inst, Op, Side, SideTables, Symbol};
 
 bitflags::bitflags! {
     /// What a function does, itself or through its callees.

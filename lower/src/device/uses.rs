@@ -4,7 +4,7 @@
 use super::{Needs, Split, may_write};
 use crate::reach::for_each_mention;
 use crate::stack::frame_bytes;
-use irc_ir::{FuncId, GlobalId, Module, Op, OrderedMap, Side, Symbol, Type, Value};
+use irc_ir::{FuncId, GlobalId, Module, Op, OrderedMap, Side, SideTables, Symbol, Type, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 #[derive(Clone, Default)]

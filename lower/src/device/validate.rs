@@ -110,7 +110,8 @@ impl Checker<'_> {
         let module = self.split.module;
         let is_device_variable =
             |&symbol: &Symbol| matches!(symbol, Symbol::Global(id) if module.globals[id].storage == Storage::Device);
-        let variable = accessed.iter().filter_map(|&address| symbol_behind(body, address)).find(is_device_variable)?;
+        let variable =
+            accessed.iter().filter_map(|&address| body.as_symbol(body.base_of(address))).find(is_device_variable)?;
         let deed = format!("treats {}, a `device` global, as the host's memory", module.describe_symbol(variable));
         Some((deed, "the host reaches it only as the device's end of `to_device` or `to_host`"))
     }
@@ -225,10 +226,4 @@ fn has_reference_inside(types: &Types, ty: Type) -> bool {
         Some((element, _)) => types.holds_reference(element),
         None => types.fields(ty).iter().any(|field| types.holds_reference(field.ty)),
     }
-}
-
-/// The symbol that an address is plainly computed from.
-fn symbol_behind(body: &Body, address: Value) -> Option<Symbol> {
-    let address = irc_analysis::base_of(body, address);
-    if let Op::Address(symbol) = body[address].op { Some(symbol) } else { None }
 }

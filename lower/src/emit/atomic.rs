@@ -3,7 +3,7 @@
 use super::Writer;
 use crate::Target;
 use crate::syntax::{LlvmType, Operand, Typed, commas};
-use irc_ir::{Atomic, AtomicKind, Inst, Op, Ordering, Scope, Type};
+use irc_ir::{Atomic, AtomicKind, Inst, Keyword, Op, Ordering, Scope, Type};
 
 impl<'m> Writer<'m> {
     pub(super) fn atomic(&mut self, inst: &Inst) -> Operand<'m> {

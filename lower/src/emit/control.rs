@@ -2,7 +2,7 @@
 
 use super::Writer;
 use crate::syntax::{commas, put};
-use irc_ir::{Block, Edge, Exit, ExitKind, Handle, Value};
+use irc_ir::{Block, Edge, EntityRef, Exit, ExitKind, Value};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::fmt::{self, Display, Formatter};

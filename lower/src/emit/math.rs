@@ -3,7 +3,7 @@
 use super::{Writer, llvm_flags};
 use crate::Target;
 use crate::syntax::{LlvmType, Operand, Typed};
-use irc_ir::{Flags, Inst, Math, Shape, Type, Value};
+use irc_ir::{Flags, Inst, Keyword, Math, Shape, Type, Value};
 use smallvec::SmallVec;
 
 /// LLVM's instruction, or the name of its intrinsic.

@@ -35,7 +35,7 @@ use crate::program::Program;
 use crate::syntax::{LlvmType, Operand, Typed, commas, put};
 use crate::{Target, attributes};
 use control::{Arrival, Label};
-use irc_ir::{Arena, Block, Body, Flags, FuncId, Handle, Loc, Op, Symbol, Type, Types, Value};
+use irc_ir::{Arena, Block, Body, EntityRef, Flags, FuncId, Loc, Op, SideTables, Symbol, Type, Types, Value};
 use memory::{Access, Place};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::fmt;

@@ -3,7 +3,7 @@
 use super::Writer;
 use super::memory::Access;
 use crate::syntax::{LlvmType, Operand, Typed, commas};
-use irc_ir::{Flags, Inst, Op, Reduction, Type, Value};
+use irc_ir::{Flags, Inst, Keyword, Op, Reduction, Type, Value};
 
 impl<'m> Writer<'m> {
     pub(super) fn make_vector(&mut self, inst: &Inst) -> Operand<'m> {

@@ -10,7 +10,6 @@
 use super::Unit;
 use super::build::{Builder, Outcome};
 use crate::Target;
-use irc_analysis::base_of;
 use irc_ir::{Atomic, AtomicKind, Behaviour, Edge, Inst, Math, Op, Ordering, Type, Value};
 
 /// The bits of 2⁻¹⁰⁰. To so large an addend a subnormal number makes no difference, and no sum with it is subnormal.
@@ -80,7 +79,7 @@ fn keep_off_the_stack(unit: &mut Unit) {
                 if !is_atomic(&b.body[value]) {
                     return Outcome::Keep;
                 }
-                let base = base_of(&b.body, b.body[value].args[0]);
+                let base = b.body.base_of(b.body[value].args[0]);
                 match b.body[base].op {
                     Op::Alloca(..) => plain_form(b, value).map_or(Outcome::Remove, Outcome::Replace),
                     Op::Address(_) | Op::DynamicShared => Outcome::Keep,

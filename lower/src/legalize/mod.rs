@@ -24,14 +24,14 @@ pub(crate) use storage::align_at;
 pub(crate) use unit::Unit;
 
 use crate::device::Split;
-use irc_ir::{Diagnostic, Errors, Severity, Side, keywords};
+use irc_ir::{Diagnostic, Errors, Keyword, Severity, Side};
 
 macro_rules! passes {
     ($($variant:ident $word:literal $run:path, $summary:literal;)*) => {
-        keywords! {
-            /// One of the passes of legalization. They always run in this order.
-            LegalizePass { $(#[doc = $summary] $variant = $word,)* }
-        }
+        /// One of the passes of legalization. They always run in this order.
+        #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
+        #[derive(strum::Display, strum::EnumString, strum::IntoStaticStr, strum::VariantArray)]
+        pub enum LegalizePass { $(#[doc = $summary] #[strum(serialize = $word)] $variant,)* }
 
         impl LegalizePass {
             /// What the pass does, in one line.

@@ -15,8 +15,8 @@ use super::Unit;
 use super::build::{Builder, Outcome};
 use crate::convention::is_large;
 use irc_ir::{
-    Arena, Block, Body, Cfg, Dominators, Edge, Exit, ExitKind, FuncId, Function, Handle, Inlining, Inst, Layout, Op,
-    OrderedMap, Signature, Type, Types, Value,
+    Arena, Block, Body, Cfg, Dominators, Edge, EntityRef, Exit, ExitKind, FuncId, Function, Inlining, Inst, Layout, Op,
+    OrderedMap, SideTables, Signature, Type, Types, Value,
 };
 use rustc_hash::FxHashMap;
 use std::ops::Range;

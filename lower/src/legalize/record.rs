@@ -2,7 +2,7 @@
 //! launch's failure. `irc.Thread` in the runtime has the same layout.
 
 use super::build::Builder;
-use irc_ir::{Axis, ThreadQuery, Type, Value};
+use irc_ir::{Axis, Keyword, ThreadQuery, Type, Value};
 
 /// The site of a throw comes first, and three words for each [`ThreadQuery`] follow.
 fn offset(query: ThreadQuery, axis: Axis) -> u64 {

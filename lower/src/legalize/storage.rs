@@ -93,7 +93,7 @@ impl Storage {
 }
 
 fn reads_constant(module: &Module, body: &Body, load: &Inst) -> bool {
-    let address = &body[irc_analysis::base_of(body, load.args[0])];
+    let address = &body[body.base_of(load.args[0])];
     !load.flags.intersects(Flags::VOLATILE | Flags::UNALIGNED)
         && matches!(address.op, Op::Address(symbol) if module.is_read_only(symbol))
 }

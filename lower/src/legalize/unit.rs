@@ -6,8 +6,8 @@ use crate::device::{Needs, Split};
 use crate::runtime::Runtime;
 use crate::{OnThrow, Target};
 use irc_ir::{
-    Body, Copier, Diagnostic, EffectSet, FuncId, Function, Global, GlobalId, Image, Inst, Linkage, Loc, Module, Name,
-    Op, OrderedMap, OrderedSet, Side, StrId, StructId, Symbol, Type, Value,
+    Body, Copier, Diagnostic, EffectSet, FuncId, Function, Global, GlobalId, Image, Inst, Keyword, Linkage, Loc,
+    Module, Name, Op, OrderedMap, OrderedSet, Side, StrId, StructId, Symbol, Type, Value,
 };
 use irc_opt::Remark;
 use rustc_hash::FxHashMap;

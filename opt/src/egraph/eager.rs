@@ -2,15 +2,16 @@
 //!
 //! Only classes that have no users yet are ever united, so congruence holds without `rebuild`.
 
-use super::knowledge::{Classes, Graph};
-use super::node::{Head, Node};
+use super::analysis::Graph;
+use super::canonical::{cannot_fail, canonical, resolve};
+use super::node::Node;
 use super::search::{Bound, Match, search};
-use super::trace;
-use crate::records::{Ground, Topic};
+use super::tracing;
+use crate::egraph::analysis::Classes;
+use crate::records::{Justification, Topic};
 use crate::rules::{Code, Expr, Term};
 use egg::Id;
-use irc_analysis::Range;
-use irc_ir::{Constant, Flags, Math, Op, Symbol, Type};
+use irc_ir::{Constant, Math, Op, Symbol, Type};
 use smallvec::SmallVec;
 
 /// How many rules may fire, one on the result of another, for one instruction.
@@ -19,41 +20,6 @@ const DEPTH: u32 = 6;
 const MOST_FORMS: usize = 3;
 /// A constant aggregate with more scalars than this is loaded from a `const`, not made from its members.
 pub(super) const LARGEST_MADE: u64 = 32;
-
-/// The class that stands for `id`.
-pub(super) fn resolve(graph: &Graph, id: Id) -> Id {
-    const LONGEST_CHAIN: usize = 64;
-    let step = |id: &Id| graph.class(*id).forward.map(|next| graph.find(next));
-    std::iter::successors(Some(graph.find(id)), step).take(LONGEST_CHAIN).last().unwrap_or(id)
-}
-
-/// Whether an operation that throws for some operands cannot for these, wherever they are defined.
-pub(super) fn cannot_fail(graph: &Graph, node: &Node) -> bool {
-    let range = |position: usize| &graph.class(node.args[position]).range;
-    match node.op() {
-        Op::Math(math) | Op::Lanes(math) if math.is_division() => {
-            !Range::division_may_fail(math, Flags::UNCHECKED, node.ty.lane(), range(0), range(1))
-        }
-        Op::GetElement | Op::WithElement => {
-            range(1).umax < graph.analysis.work.module.types.member_count(graph.class(node.args[0]).ty)
-        }
-        _ => true,
-    }
-}
-
-/// Puts a constant operand last, and others in the order of their classes.
-pub(super) fn canonical(graph: &Graph, mut node: Node) -> Node {
-    if let Some(math) = node.op().math()
-        && let Some(swapped) = math.swapped()
-        && let [a, b] =
-            [0, 1].map(|position| (graph.class(node.args[position]).constant.is_some(), node.args[position]))
-        && a > b
-    {
-        node.head = Head::Op(if node.ty.is_vector() { Op::Lanes(swapped) } else { Op::Math(swapped) });
-        node.args.swap(0, 1);
-    }
-    node
-}
 
 pub(super) fn add(graph: &mut Graph, node: Node) -> Id {
     add_within(graph, node, DEPTH)
@@ -68,7 +34,7 @@ fn add_within(graph: &mut Graph, node: Node, depth: u32) -> Id {
         return resolve(graph, id);
     }
     let node = graph.id_to_node(id).clone();
-    let folded = fold(graph, id, &node, depth).inspect(|&result| trace::folded(graph, &node, result));
+    let folded = fold(graph, id, &node, depth).inspect(|&result| tracing::folded(graph, &node, result));
     let simpler = folded.or_else(|| rewrite(graph, id, &node, depth.checked_sub(1)?));
     match simpler.map(|simpler| resolve(graph, simpler)).filter(|&simpler| simpler != graph.find(id)) {
         Some(simpler) => {
@@ -96,7 +62,7 @@ pub(super) fn add_constant(graph: &mut Graph, ty: Type, constant: &Constant) -> 
             Node::new(Op::Splat, ty, &[graph.add(Node::bits(ty.lane(), *first))])
         }
         Constant::Aggregate(image) => {
-            let types = &graph.analysis.work.module.types;
+            let types = &graph.analysis.cx.module.types;
             let is_small = types.leaf_count(ty) <= LARGEST_MADE;
             let member = |(member, offset)| Some((member, image.load(types, member, offset)?));
             match is_small.then(|| types.members(ty).map(member).collect::<Option<Vec<_>>>()).flatten() {
@@ -104,7 +70,7 @@ pub(super) fn add_constant(graph: &mut Graph, ty: Type, constant: &Constant) -> 
                     let args: Vec<Id> = members.iter().map(|(ty, value)| add_constant(graph, *ty, value)).collect();
                     Node::new(Op::Make, ty, &args)
                 }
-                None => match graph.analysis.work.constant_global(ty, image) {
+                None => match graph.analysis.cx.constant_global(ty, image) {
                     Some(global) => {
                         let address = graph.add(Node::new(Op::Address(Symbol::Global(global)), Type::PTR, &[]));
                         Node::new(Op::Load, ty, &[address])
@@ -122,11 +88,11 @@ fn find_node<'g>(graph: &'g Graph, id: Id, wanted: impl Fn(Op) -> bool) -> Optio
     graph[id].nodes.iter().find(|node| wanted(node.op()))
 }
 
-/// What an operation on constants, or on the members of a `make`, comes to.
+/// Folds an operation on constants, or on the members of a `make`.
 fn fold(graph: &mut Graph, id: Id, node: &Node, depth: u32) -> Option<Id> {
-    let (op, types) = (node.op(), &graph.analysis.work.module.types);
+    let (op, types) = (node.op(), &graph.analysis.cx.module.types);
     let is_large = types.is_aggregate(node.ty) && types.scalar_count(node.ty) > LARGEST_MADE;
-    // These are already as simple as their constant, and say better what it is.
+    // These are already as simple as the constant would be, and are easier to read.
     let is_plain = op.is_constant()
         || matches!(op, Op::Offset(_) | Op::Field(..) | Op::Make | Op::Splat)
         || (op == Op::Load && is_large);
@@ -177,7 +143,7 @@ fn fold(graph: &mut Graph, id: Id, node: &Node, depth: u32) -> Option<Id> {
     }
 }
 
-/// The struct that a `make` takes apart and puts together again.
+/// The original struct, if a `make` only reassembles the fields of one.
 fn remade(graph: &Graph, make: &Node) -> Option<Id> {
     let source = |(index, &arg): (usize, &Id)| {
         Some(graph.find(find_node(graph, arg, |op| op == Op::Get(index as u32))?.args[0]))
@@ -189,7 +155,7 @@ fn remade(graph: &Graph, make: &Node) -> Option<Id> {
 
 /// Adds to the class the forms that rules give the node. Returns a class that should take its place altogether.
 fn rewrite(graph: &mut Graph, id: Id, node: &Node, depth: u32) -> Option<Id> {
-    let rules = &graph.analysis.work.options.rules;
+    let rules = &graph.analysis.cx.options.rules;
     let codes = |position: usize| node.args.get(position).map_or(u128::MAX, |&arg| graph.class(arg).codes);
     let (first, second, mut forms) = (codes(0), codes(1), 0);
     for &position in &rules.by_root[Code::of(node.op()).index()] {
@@ -201,14 +167,14 @@ fn rewrite(graph: &mut Graph, id: Id, node: &Node, depth: u32) -> Option<Id> {
         let mut found = None;
         search(graph, matcher, id, node, &mut |matched| found.replace(matched).is_none());
         let (Some(found), first_new) = (found, Id::from(graph.nodes().len())) else { continue };
-        if !graph.analysis.work.take_step(|| Some(Ground::Rule(matcher.rule.name.clone()))) {
+        if !graph.analysis.cx.take_step(|| Some(Justification::Rule(matcher.rule.name.clone()))) {
             break;
         }
-        trace::begin_rule(graph, &matcher.rule, node, &found);
+        tracing::begin_rule(graph, &matcher.rule, node, &found);
         let build = |graph: &mut Graph, node| add_within(graph, node, depth);
         let result = instantiate(graph, &matcher.rule.right, &found, &build).filter(|&result| result != graph.find(id));
         let replaces = result.is_some_and(|result| result < first_new || graph.class(result).constant.is_some());
-        trace::end(graph, result, replaces);
+        tracing::end(graph, result, replaces);
         let Some(result) = result else { continue };
         count_firing(graph, position);
         if replaces {
@@ -228,9 +194,9 @@ fn rewrite(graph: &mut Graph, id: Id, node: &Node, depth: u32) -> Option<Id> {
 }
 
 pub(super) fn count_firing(graph: &mut Graph, rule: usize) {
-    let work = &mut *graph.analysis.work;
-    if work.watches(Topic::RuleCounts) {
-        *work.outcome.log.fired.entry(rule).or_default() += 1;
+    let cx = &mut *graph.analysis.cx;
+    if cx.watches(Topic::RuleCounts) {
+        *cx.outcome.log.fired.entry(rule).or_default() += 1;
     }
 }
 
@@ -258,7 +224,7 @@ pub(super) fn instantiate(
     let op = found.op(operator, args)?;
     let operands = args.iter().enumerate().filter(|(position, _)| *position != 1 || op.math().is_some());
     let ids = operands.map(|(_, arg)| instantiate(graph, arg, found, add)).collect::<Option<SmallVec<[Id; 3]>>>()?;
-    let (node, types) = (Node::new(op, ty, &ids), &graph.analysis.work.module.types);
+    let (node, types) = (Node::new(op, ty, &ids), &graph.analysis.cx.module.types);
     let field_type = |field: u32| types.fields(graph.class(ids[0]).ty).get(field as usize).map(|field| field.ty);
     let fits = match op {
         Op::Get(field) => field_type(field) == Some(ty),

@@ -2,25 +2,42 @@
 //!
 //! To a later region, what an earlier one computes is a leaf. Only constants carry over.
 
-use super::Role;
-use super::eager::resolve;
-use super::knowledge::{Classes, Graph};
-use irc_ir::{Arena, Block, Body, Cfg, Constant, Dominators, Exit, Name, Replacements, Value};
+use super::analysis::Graph;
+use super::canonical::resolve;
+use crate::analyses::Analyses;
+use crate::egraph::analysis::Classes;
+use egg::Id;
+use irc_ir::{Arena, Block, Body, Constant, Dominators, Exit, Name, Replacements, SideTables, Value};
 use rustc_hash::FxHashMap;
 
 /// The most instructions in a region. Inlining stops short of this, so few functions have more than one.
 const LARGEST: usize = 8192;
 
-/// The region in hand, and what the regions of a body share.
-pub(super) struct Region {
-    pub dominators: Dominators,
+/// What building the graph has decided about a value.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Role {
+    /// It keeps its place. It has a class only if a node uses it.
+    Skeleton(Option<Id>),
+    /// It may be replaced by any form in its class.
+    Floating(Id),
+    /// It keeps its place, but its result is known to be that of a class.
+    Known(Id),
+    /// It is removed, because its class has the same value and it has no effect.
+    Redundant(Id),
+    /// A call with no result that evaluation has shown to do nothing.
+    Removable,
+}
+
+/// The current region, and what all regions of a body share.
+pub(super) struct Region<'d> {
+    pub dominators: &'d Dominators,
     /// Positions in the preorder of the blocks.
     span: std::ops::Range<usize>,
     pub roles: Arena<Value, Role>,
     pub uses: Arena<Value, u32>,
     pub replacements: Replacements,
     /// The values that have been given a role.
-    pub cast: Vec<Value>,
+    pub assigned: Vec<Value>,
     /// The addresses and aggregates that earlier regions have found to be constant.
     pub constants: FxHashMap<Value, Constant>,
     /// The block of each value that an earlier region has.
@@ -28,15 +45,22 @@ pub(super) struct Region {
 }
 
 /// `script` must [close](Region::close) the region, and returns whether it changed anything.
-pub(super) fn for_each_region(body: &mut Body, mut script: impl FnMut(&mut Body, &mut Region) -> bool) -> bool {
+pub(super) fn for_each_region(
+    body: &mut Body,
+    analyses: &mut Analyses,
+    mut script: impl FnMut(&mut Body, &mut Region) -> bool,
+) -> bool {
     let mut changed = cut_long_blocks(body);
+    if changed {
+        analyses.invalidate();
+    }
     let mut region = Region {
-        dominators: Dominators::new(body, &Cfg::new(body)),
+        dominators: analyses.dominators(body),
         span: 0..0,
         roles: body.values.table(Role::Skeleton(None)),
         uses: body.use_counts(),
         replacements: Replacements::default(),
-        cast: Vec::with_capacity(body.values.len().min(LARGEST)),
+        assigned: Vec::with_capacity(body.values.len().min(LARGEST)),
         constants: FxHashMap::default(),
         earlier: Arena::default(),
     };
@@ -50,7 +74,7 @@ pub(super) fn for_each_region(body: &mut Body, mut script: impl FnMut(&mut Body,
     changed
 }
 
-/// Tidying joins the pieces again.
+/// Splits blocks that are larger than a region. The cleanup joins the pieces again.
 fn cut_long_blocks(body: &mut Body) -> bool {
     let count = body.blocks.len();
     for block in body.blocks.keys() {
@@ -64,8 +88,8 @@ fn cut_long_blocks(body: &mut Body) -> bool {
     body.blocks.len() > count
 }
 
-impl Region {
-    /// Each follows its dominators.
+impl Region<'_> {
+    /// The blocks of the region, each after its dominators.
     pub fn blocks(&self) -> &[Block] {
         &self.dominators.preorder[self.span.clone()]
     }
@@ -93,7 +117,7 @@ impl Region {
         if self.is_last() {
             return;
         }
-        for value in self.cast.drain(..) {
+        for value in self.assigned.drain(..) {
             if let Role::Floating(class) | Role::Known(class) | Role::Redundant(class) = self.roles[value]
                 && let Some(constant) = &graph.class(resolve(graph, class)).constant
                 && let kept = self.replacements.resolve(value)

@@ -1,11 +1,13 @@
 //! Equality saturation with egg's `Runner`, on the same rules as the eager driver and a few more.
 
-use super::eager::{canonical, count_firing, instantiate};
-use super::knowledge::{Classes, Graph, Knowledge};
+use super::analysis::{ClassAnalysis, Graph};
+use super::canonical::canonical;
+use super::eager::{count_firing, instantiate};
 use super::node::Node;
 use super::search::{Match, search};
-use super::trace;
-use crate::records::Ground;
+use super::tracing;
+use crate::egraph::analysis::Classes;
+use crate::records::Justification;
 use crate::rules::Matcher;
 use egg::{Applier, Id, PatternAst, Rewrite, Runner, SearchMatches, Searcher, Subst, Symbol, Var};
 use std::sync::Arc;
@@ -44,7 +46,7 @@ impl RuleRewrite {
     }
 }
 
-impl<'w, 'c> Searcher<Node, Knowledge<'w, 'c>> for RuleRewrite {
+impl<'w, 'c> Searcher<Node, ClassAnalysis<'w, 'c>> for RuleRewrite {
     fn search_eclass_with_limit(&self, graph: &Graph<'w, 'c>, eclass: Id, _: usize) -> Option<SearchMatches<'_, Node>> {
         let found = !self.matches(graph, eclass, 1).is_empty();
         found.then(|| SearchMatches { eclass, substs: vec![Subst::default()], ast: None })
@@ -60,7 +62,7 @@ impl<'w, 'c> Searcher<Node, Knowledge<'w, 'c>> for RuleRewrite {
     }
 }
 
-impl<'w, 'c> Applier<Node, Knowledge<'w, 'c>> for RuleRewrite {
+impl<'w, 'c> Applier<Node, ClassAnalysis<'w, 'c>> for RuleRewrite {
     fn apply_one(
         &self,
         graph: &mut Graph<'w, 'c>,
@@ -78,17 +80,17 @@ impl<'w, 'c> Applier<Node, Knowledge<'w, 'c>> for RuleRewrite {
             graph.analysis.trace.iter_mut().for_each(|trace| trace.adding(&node));
             let id = graph.add(node.clone());
             let constant = graph.class(id).bits().map(|bits| graph.add(Node::bits(graph.class(id).ty, bits)));
-            constant.inspect(|&constant| trace::folded(graph, &node, constant)).unwrap_or(id)
+            constant.inspect(|&constant| tracing::folded(graph, &node, constant)).unwrap_or(id)
         };
         let mut changed = Vec::new();
         for (root, found) in self.matches(graph, class, MOST_PER_CLASS) {
-            if !graph.analysis.work.take_step(|| Some(Ground::Rule(self.matcher.rule.name.clone()))) {
+            if !graph.analysis.cx.take_step(|| Some(Justification::Rule(self.matcher.rule.name.clone()))) {
                 break;
             }
-            trace::begin_rule(graph, &self.matcher.rule, &root, &found);
+            tracing::begin_rule(graph, &self.matcher.rule, &root, &found);
             let result = instantiate(graph, &self.matcher.rule.right, &found, &add);
             let is_new = |&result: &Id| graph.find(result) != graph.find(class);
-            trace::end_exploring(graph, &self.matcher.rule, &found, result.filter(is_new));
+            tracing::end_exploring(graph, &self.matcher.rule, &found, result.filter(is_new));
             if result.is_some_and(|result| graph.union(class, result)) {
                 count_firing(graph, self.position);
                 changed.push(class);
@@ -98,7 +100,7 @@ impl<'w, 'c> Applier<Node, Knowledge<'w, 'c>> for RuleRewrite {
     }
 }
 
-pub(super) fn saturate<'w, 'c>(runner: Runner<Node, Knowledge<'w, 'c>>) -> Graph<'w, 'c> {
+pub(super) fn saturate<'w, 'c>(runner: Runner<Node, ClassAnalysis<'w, 'c>>) -> Graph<'w, 'c> {
     let graph = &runner.egraph;
     let most_nodes = GROWTH * graph.total_size() + ALLOWANCE;
     let rewrite = |(position, matcher): (usize, &Arc<Matcher>)| {
@@ -106,7 +108,7 @@ pub(super) fn saturate<'w, 'c>(runner: Runner<Node, Knowledge<'w, 'c>>) -> Graph
         // egg never frees a name, so these are numbers, which all rule sets share.
         Rewrite::new(position.to_string(), rule.clone(), rule).ok()
     };
-    let rewrites: Vec<_> = graph.analysis.work.options.rules.matchers.iter().enumerate().filter_map(rewrite).collect();
+    let rewrites: Vec<_> = graph.analysis.cx.options.rules.matchers.iter().enumerate().filter_map(rewrite).collect();
     let runner = runner.with_iter_limit(ITERATIONS).with_node_limit(most_nodes).with_time_limit(Duration::MAX);
     runner.with_scheduler(egg::SimpleScheduler).run(&rewrites).egraph
 }

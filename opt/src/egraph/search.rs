@@ -1,7 +1,9 @@
 //! Finds where a rule's pattern matches and its guards hold.
 
-use super::knowledge::{Class, Classes, Graph};
+use super::analysis::Graph;
+use super::class::Class;
 use super::node::Node;
+use crate::egraph::analysis::Classes;
 use crate::rules::{Check, Code, Expr, Matcher, Operator, Term};
 use egg::Id;
 use irc_analysis::Range;
@@ -30,7 +32,7 @@ pub(super) struct Match {
 /// The most nodes of one class that a pattern is tried on, which keeps chains of selects from taking exponential time.
 const MOST_NODES: usize = 8;
 
-struct Search<'a, 'w, 'c> {
+struct PatternSearch<'a, 'w, 'c> {
     graph: &'a Graph<'w, 'c>,
     matcher: &'a Matcher,
     slots: [Bound; Matcher::SLOTS],
@@ -41,10 +43,10 @@ struct Search<'a, 'w, 'c> {
 /// Gives each match at `root`, a node of the class `id`, to `found` until that returns true.
 pub(super) fn search(graph: &Graph, matcher: &Matcher, id: Id, root: &Node, found: &mut dyn FnMut(Match) -> bool) {
     let lanes = matches!(root.op(), Op::Lanes(_)).then(|| root.ty.lanes());
-    Search { graph, matcher, slots: [Bound::Class(id); Matcher::SLOTS], found, lanes }.try_node(0, root);
+    PatternSearch { graph, matcher, slots: [Bound::Class(id); Matcher::SLOTS], found, lanes }.try_node(0, root);
 }
 
-impl Search<'_, '_, '_> {
+impl PatternSearch<'_, '_, '_> {
     fn class(&self, slot: u8) -> Option<&Class> {
         if let Bound::Class(id) = self.slots[usize::from(slot)] { Some(self.graph.class(id)) } else { None }
     }
@@ -117,7 +119,7 @@ impl Bound {
     /// The number that a type or a field stands for.
     pub fn number(self, graph: &Graph) -> u64 {
         match self {
-            Bound::Element(ty) => graph.analysis.work.module.types.size(ty),
+            Bound::Element(ty) => graph.analysis.cx.module.types.size(ty),
             Bound::Field(field) => field.into(),
             Bound::Class(_) => 0,
         }

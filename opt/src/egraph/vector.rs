@@ -1,6 +1,6 @@
 //! The values of vector instructions on constants.
 
-use super::knowledge::Class;
+use super::class::Class;
 use irc_ir::{Constant, Image, Op, Type};
 use std::sync::Arc;
 

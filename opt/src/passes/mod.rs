@@ -1,98 +1,128 @@
-//! The table of passes.
+//! The table of passes. Each pass has one file here and one row below. [`crate::pipeline`] has the order in which they run.
 
-mod constant_function;
-pub(crate) mod cost;
-mod dead_loops;
-mod hoist;
+mod block_params;
+mod dead_arguments;
+mod device_variables;
+mod distinct_buffers;
+mod dse;
+mod evaluate_function;
+mod fuse;
+mod global_opt;
+mod if_conversion;
+mod in_place_updates;
 mod inline;
-mod loads;
-mod loop_memory;
-mod params;
-mod promote;
-mod propagate;
+mod ipcp;
+mod jump_threading;
+mod kernel_parameters;
+mod launch_constants;
+mod licm;
+mod load_forwarding;
+mod loop_deletion;
+mod loop_rotate;
+mod mem2reg;
+mod move_copies;
+mod needless;
 mod ranges;
-mod rotate;
-mod select;
-mod stores;
-mod thread;
-pub(crate) mod tidy;
-mod versions;
-mod widen;
+mod rewrite;
+mod saturate;
+mod scalar_promotion;
+mod sccp;
+mod specialise;
+mod split;
+mod uniform_work;
+mod unused_buffers;
+mod widen_induction;
 
-pub use inline::splice;
-pub(crate) use inline::{Extent, Measure, obstacle_to_inlining};
-pub use promote::{promote_slots_of, promote_whole_slots};
-pub(crate) use versions::updates_large_values;
+pub(crate) use in_place_updates::updates_large_values;
+pub(crate) use inline::{CallerSize, obstacle_to_inlining};
 
-use crate::context::Context;
-use crate::work::Work;
-use crate::{boundary, egraph, module};
-use irc_ir::{Body, keywords};
+use crate::cleanup;
+use crate::pass::Pass;
+use crate::protocol::{FunctionPass, ModulePass};
 
-/// Each returns whether it changed anything.
-pub(crate) enum Scope {
-    Function(fn(&mut Work, &mut Body) -> bool),
-    Module(fn(&mut Context) -> bool),
+/// A pass, with the code that runs it.
+#[derive(Clone, Copy)]
+pub(crate) enum Row {
+    Function(FunctionPass),
+    Module(ModulePass),
 }
 
+/// Each row gives a constant for the pipeline, the name for `--passes`, the [`Transform`](crate::protocol::Transform) and a
+/// summary.
 macro_rules! passes {
-    ($($variant:ident $word:literal $scope:ident $run:path, $summary:literal;)*) => {
-        keywords! {
-            /// One of the optimizer's passes.
-            Pass { $(#[doc = $summary] $variant = $word,)* }
-        }
+    (
+        function { $($function:ident $function_name:expr, $run:expr, $function_summary:literal;)* }
+        module { $($module:ident $module_name:expr, $create:expr, $module_summary:literal;)* }
+    ) => {
+        $(pub(crate) const $function: FunctionPass = FunctionPass { id: Pass($function_name), transform: $run };)*
+        $(pub(crate) const $module: ModulePass = ModulePass { id: Pass($module_name), create: || Box::new($create) };)*
+
+        const ROWS: &[(Row, &str)] =
+            &[$((Row::Function($function), $function_summary),)* $((Row::Module($module), $module_summary),)*];
 
         impl Pass {
-            /// What the pass does, in one line.
-            pub fn summary(self) -> &'static str {
-                match self { $(Pass::$variant => $summary,)* }
-            }
-
-            pub(crate) fn scope(self) -> Scope {
-                match self { $(Pass::$variant => Scope::$scope($run),)* }
-            }
+            /// Every pass. The function passes come first, and then the module passes.
+            pub const ALL: &[Pass] = &[$($function.id,)* $($module.id,)*];
         }
     };
 }
 
 passes! {
-    Promote "promote" Function promote::promote, "Turns stack slots and objects that do not escape into values.";
-    Rewrite "rewrite" Function egraph::rewrite, "Folds, evaluates calls, applies rules and numbers values, in the e-graph.";
-    Saturate "saturate" Function egraph::saturate, "Does the same with equality saturation.";
-    Tidy "tidy" Function tidy::always, "Folds branches, merges blocks and drops dead code. Follows every other pass.";
-    Inline "inline" Function inline::inline, "Puts small callees, and those called once, in place of their calls.";
-    Propagate "propagate" Function propagate::propagate, "Propagates constants optimistically, through loops too.";
-    Params "params" Function params::simplify_params, "Splits block parameters that are structs, and merges those that go in step.";
-    Ranges "ranges" Function ranges::use_ranges, "Drops the checks and branches that ranges decide.";
-    Loads "loads" Function loads::forward_loads, "Replaces loads by the values that were stored or loaded before.";
-    Stores "stores" Function stores::drop_dead_stores, "Drops stores that nothing can read.";
-    Thread "thread" Function thread::thread_jumps, "Sends an edge straight past a branch that it decides.";
-    Select "select" Function select::branches_to_selects, "Turns branches around little work into selects.";
-    Rotate "rotate" Function rotate::rotate_loops, "Moves a loop's test to its end.";
-    Widen "widen" Function widen::widen_counters, "Counts in 64 bits where a narrow counter would be extended on every trip.";
-    Hoist "hoist" Function hoist::hoist, "Moves what a loop does not change out of it.";
-    LoopMemory "loop-memory" Function loop_memory::promote_in_loops, "Keeps what a loop updates in a value, and stores it once.";
-    DeadLoops "dead-loops" Function dead_loops::drop_dead_loops, "Drops loops that end and leave nothing behind.";
-    Versions "versions" Function versions::read_newest_versions, "Reads a large value from its newest version, so that it can be updated in place.";
-    ConstantFunction "constant-function" Function constant_function::fold_whole, "Evaluates a function that has no parameters, and leaves only its result.";
-    Globals "globals" Module module::simplify_globals, "Makes globals that are never written const, and drops those never read.";
-    Arguments "arguments" Module module::propagate_arguments, "Gives a function the constants that all its callers pass.";
-    Specialise "specialise" Module module::specialise, "Copies a function for some constant arguments, where that pays.";
-    DeadArguments "dead-arguments" Module module::drop_dead_arguments, "Drops parameters and results that nothing uses.";
-    LaunchConstants "launch-constants" Module boundary::specialise_kernels, "Compiles kernels for the constant arguments and sizes of their launches.";
-    DeviceVariables "device-variables" Module boundary::simplify_variables, "Folds device variables that never change, and drops those never read.";
-    Needless "needless" Module boundary::drop_needless, "Drops the copies, launches and kernels' stores that make no difference.";
-    MoveCopies "move-copies" Module boundary::move_copies, "Moves copies between host and device out of loops.";
-    Fuse "fuse" Module boundary::fuse_launches, "Makes one launch of two, where every dependence stays within a thread.";
-    UniformWork "uniform-work" Module boundary::move_uniform_work, "Runs once on the host the costly work that every thread would repeat.";
-    Split "split" Module boundary::split_kernels, "Makes two kernels of one that branches on a launch-wide value.";
-    KernelParameters "kernel-parameters" Module boundary::drop_unused_parameters, "Drops the parameters that a kernel does not use.";
-    DistinctBuffers "distinct-buffers" Module boundary::mark_distinct_buffers, "Marks a kernel's parameters `noalias` where its launches allow that.";
-    UnusedBuffers "unused-buffers" Module boundary::drop_unused_buffers, "Drops device allocations that are only freed.";
+    function {
+        MEM2REG "mem2reg", mem2reg::run, "Promotes stack slots and objects that do not escape to values, with SROA.";
+        REWRITE "rewrite", rewrite::run, "Folds constants, evaluates calls, applies rules and numbers values, in an e-graph.";
+        SATURATE "saturate", saturate::run, "Does what `rewrite` does, with equality saturation.";
+        CLEANUP cleanup::NAME, |_| true, "Runs CFG simplification, DCE and compaction. It follows every pass that changes code.";
+        INLINE "inline", inline::run, "Inlines small callees, and those that are called once.";
+        SCCP "sccp", sccp::run, "Propagates constants and copies optimistically, through loops too.";
+        BLOCK_PARAMS "block-params", block_params::run, "Splits block parameters that are structs, and merges congruent ones.";
+        RANGES "ranges", ranges::run, "Removes the checks and branches that value ranges decide.";
+        LOAD_FORWARDING "load-forwarding", load_forwarding::run, "Replaces loads by values that were stored or loaded before.";
+        DSE "dse", dse::run, "Removes dead stores.";
+        JUMP_THREADING "jump-threading", jump_threading::run, "Sends an edge past a branch whose outcome it decides.";
+        IF_CONVERSION "if-conversion", if_conversion::run, "Turns branches around cheap code into selects.";
+        LOOP_ROTATE "loop-rotate", loop_rotate::run, "Moves a loop's exit test to its end.";
+        WIDEN_INDUCTION "widen-induction", widen_induction::run, "Widens narrow induction variables to 64 bits.";
+        LICM "licm", licm::run, "Moves loop-invariant code out of loops.";
+        SCALAR_PROMOTION "scalar-promotion", scalar_promotion::run, "Keeps memory that a loop updates in a value, and stores it once.";
+        LOOP_DELETION "loop-deletion", loop_deletion::run, "Removes loops that terminate and have no effect.";
+        IN_PLACE_UPDATES "in-place-updates", in_place_updates::run, "Reads a large value from its newest version, so that updates need no copy.";
+        EVALUATE_FUNCTION "evaluate-function", evaluate_function::run, "Evaluates an export that has no parameters, and leaves only its result.";
+    }
+    module {
+        GLOBAL_OPT "global-opt", global_opt::run, "Makes variables constant if they never change, and removes those never read.";
+        IPCP "ipcp", ipcp::run, "Propagates into a function the constants that all its callers pass.";
+        SPECIALISE "specialise", specialise::Specialiser::new(&[REWRITE, SCCP, REWRITE]), "Copies a function for some constant arguments, where that pays.";
+        DEAD_ARGUMENTS "dead-arguments", dead_arguments::run, "Removes parameters and results that nothing uses.";
+        LAUNCH_CONSTANTS "launch-constants", launch_constants::run, "Specialises kernels for the constant arguments and sizes of their launches.";
+        DEVICE_VARIABLES "device-variables", device_variables::run, "Folds device variables that never change, and removes those never read.";
+        NEEDLESS "needless", needless::run, "Removes dead copies, launches and kernel stores.";
+        MOVE_COPIES "move-copies", |unit: &mut _| move_copies::run(unit, &[LOOP_ROTATE, LICM]), "Moves copies between host and device out of loops.";
+        FUSE "fuse", fuse::run, "Fuses two launches, where every dependence stays within a thread.";
+        UNIFORM_WORK "uniform-work", uniform_work::run, "Computes once on the host the expensive values that all threads share.";
+        SPLIT "split", split::run, "Makes two kernels of one that branches on a uniform value.";
+        KERNEL_PARAMETERS "kernel-parameters", kernel_parameters::run, "Removes the parameters that a kernel does not use.";
+        DISTINCT_BUFFERS "distinct-buffers", distinct_buffers::run, "Marks a kernel's parameters `noalias` where all its launches allow that.";
+        UNUSED_BUFFERS "unused-buffers", unused_buffers::run, "Removes device allocations that are only freed.";
+    }
 }
 
 impl Pass {
-    pub(crate) fn is_for_module(self) -> bool {
-        matches!(self.scope(), Scope::Module(_))
+    /// The pass that has this name.
+    pub fn from_name(name: &str) -> Option<Pass> {
+        Pass::ALL.iter().copied().find(|pass| pass.name() == name)
+    }
+
+    /// What the pass does, in one line.
+    pub fn summary(self) -> &'static str {
+        ROWS[self.position()].1
+    }
+
+    pub(crate) fn row(self) -> Row {
+        ROWS[self.position()].0
+    }
+
+    fn position(self) -> usize {
+        Pass::ALL.iter().position(|&pass| pass == self).expect("only the table creates passes")
     }
 }

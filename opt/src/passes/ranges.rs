@@ -1,9 +1,20 @@
-//! Uses what is known of values at each place: a fact that holds only under a branch is no equality for the e-graph.
+//! Value-range propagation (LLVM's correlated value propagation).
+//!
+//! Uses the ranges, known bits and orderings that hold at each instruction, including those that the branches above it
+//! imply. It removes bounds checks and branches that they decide, and makes signed operations unsigned. The e-graph
+//! cannot do this, because a fact that holds only under a branch is not an equality.
+//!
+//! ```text
+//!       %small = ult %i, 8                %small = ult %i, 8
+//!       br %small, a, b           =>      br %small, a, b
+//! a:    %ok = ult %i, 16            a:    jump c
+//!       br %ok, c, fail
+//! ```
 
 use crate::edit::jump;
-use crate::work::Work;
+use crate::protocol::FunctionUnit;
 use irc_analysis::Facts;
-use irc_ir::{Block, Body, Cfg, Dominators, Exit, ExitKind, Flags, Math, Op, Replacements, Type, Value};
+use irc_ir::{Block, Body, Exit, ExitKind, Flags, Math, Op, Replacements, SideTables, Type, Value};
 
 enum Change {
     Constant(Value, u64),
@@ -17,17 +28,17 @@ enum Change {
     Exit(Block, Exit),
 }
 
-pub(super) fn use_ranges(work: &mut Work, body: &mut Body) -> bool {
-    let cfg = Cfg::new(body);
-    let dominators = Dominators::new(body, &cfg);
-    let sizes = work.launch_sizes.get(&work.function).copied().unwrap_or_default();
-    let (facts, uses, mut changes) = (Facts::in_launch(body, &cfg, &dominators, sizes), body.use_counts(), Vec::new());
+pub(super) fn run(FunctionUnit { cx, body, analyses }: &mut FunctionUnit) -> bool {
+    let cfg = analyses.cfg(body);
+    let dominators = analyses.dominators(body);
+    let sizes = cx.facts[cx.function].launch_sizes;
+    let (facts, uses, mut changes) = (Facts::in_launch(body, cfg, dominators, sizes), body.use_counts(), Vec::new());
     for (block, data) in body.blocks.iter() {
         for &value in &data.insts {
             let may_fail = !body[value].op.is_pure();
             match body[value].op {
                 Op::Math(_) | Op::GetElement | Op::WithElement
-                    if may_fail && facts.may_throw(&work.module, value, block) =>
+                    if may_fail && facts.may_throw(&cx.module, value, block) =>
                 {
                     changes.extend(
                         body.as_math(value).and_then(|(math, args)| unsigned_form(&facts, block, value, math, args)),

@@ -1,7 +1,7 @@
 //! A function at one moment.
 
 use irc_analysis::Summaries;
-use irc_ir::{Block, Body, EffectSet, FuncId, Handle, Module, Op, Place, print_excerpt};
+use irc_ir::{Block, Body, EffectSet, EntityRef, FuncId, Module, Op, Place, print_excerpt};
 use std::fmt;
 
 /// A function's text, in which values and blocks keep their labels from pass to pass. It displays as a whole module.
@@ -55,7 +55,7 @@ impl Dump {
                 _ => at(body[value].loc),
             }));
             lines.push(at(data.exit.loc));
-            let successors = data.exit.successors().map(Handle::index).collect();
+            let successors = data.exit.successors().map(EntityRef::index).collect();
             blocks.push(DumpBlock { lines: start..lines.len(), successors });
         }
         lines.push(DumpLine::default());

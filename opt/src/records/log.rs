@@ -1,9 +1,11 @@
 //! Where records gather. Each piece of work has its own log, and the logs are joined in a fixed order.
 
-use super::{EGraph, LastStep, PassTime, Record, Rewrite, RuleCount, Stage};
-use crate::remarks::Remarks;
-use crate::{OptOptions, Pass, Topic};
-use irc_ir::{Diagnostic, Module};
+use super::record::{EGraph, LastStep, PassTime, Record, Rewrite, RuleCount, Stage};
+use super::remark::Remarks;
+use super::watch::{Topic, Watch};
+use crate::pass::Pass;
+use crate::rules::RuleSet;
+use irc_ir::{Diagnostic, Module, OrderedMap};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
@@ -15,7 +17,7 @@ pub(crate) struct Log {
     pub remarks: Remarks,
     /// How often the rule at each position has fired.
     pub fired: BTreeMap<usize, u64>,
-    times: BTreeMap<Pass, (u64, Duration)>,
+    times: OrderedMap<Pass, (u64, Duration)>,
     /// What `verify_each` has found.
     pub failure: Option<Vec<Diagnostic>>,
 }
@@ -29,8 +31,8 @@ impl Log {
         self.failure = self.failure.take().or(later.failure);
     }
 
-    /// Files what was said of some functions under other names.
-    pub fn rename(&mut self, renamed: &FxHashMap<&str, &str>) {
+    /// Changes the names of functions in all records so far.
+    pub fn rename(&mut self, renamed: &FxHashMap<String, String>) {
         let names = self.records.iter_mut().filter_map(|record| match record {
             Record::Stage(Stage { function, .. })
             | Record::Rewrite(Rewrite { function, .. })
@@ -38,7 +40,7 @@ impl Log {
             _ => None,
         });
         for name in names.chain(self.remarks.iter_mut().map(|remark| &mut remark.function)) {
-            renamed.get(name.as_str()).into_iter().for_each(|&new| *name = new.into());
+            renamed.get(name).into_iter().for_each(|new| name.clone_from(new));
         }
     }
 
@@ -52,8 +54,8 @@ impl Log {
         *total = (total.0 + runs, total.1 + time);
     }
 
-    pub fn into_records(self, module: &Module, OptOptions { watch, rules, .. }: &OptOptions) -> Vec<Record> {
-        // A call that must fold has a remark whether or not anybody watches, since that may become its error.
+    pub fn into_records(self, module: &Module, watch: &Watch, rules: &RuleSet) -> Vec<Record> {
+        // A `must_fold` call gets a remark even when nothing is watched, because its error is made from that remark.
         let watched = module.functions.keys().filter(|&id| watch.has(Topic::Remarks) && watch.covers(module, id));
         let watched: FxHashSet<&str> = watched.map(|id| &module.names[module.functions[id].name]).collect();
         let remarks = self.remarks.into_sorted().into_iter().filter(|remark| watched.contains(&*remark.function));

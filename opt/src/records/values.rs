@@ -1,7 +1,7 @@
 //! Values as expressions, and what a pass has made of each, found by comparing the body before with the body after.
 
-use super::{Form, Record, Rewrite};
-use crate::Pass;
+use super::record::{Form, Record, Rewrite};
+use crate::pass::Pass;
 use irc_ir::{Address, Body, Constant, FuncId, Module, Op, OrderedMap, Place, Type, Value, format_constant};
 use std::sync::Arc;
 
@@ -59,7 +59,7 @@ impl Values {
         Self(placed.filter_map(entry).collect())
     }
 
-    /// A record for each value that is gone or is now another operation, but for those that `told` has.
+    /// A record for each value that is gone or is now another operation, unless `told` already has one for it.
     pub fn changes(mut self, module: &Module, id: FuncId, body: &mut Body, pass: Pass, told: &[Record]) -> Vec<Record> {
         let told =
             told.iter().filter_map(|record| if let Record::Rewrite(rewrite) = record { Some(rewrite) } else { None });

@@ -1,8 +1,8 @@
 //! A pattern, compiled to a list of checks on numbered slots.
 
 use super::parse::MOST_PARTS;
-use super::{Expr, Number, Operator, Rule, Term};
-use irc_ir::{Math, Op};
+use super::rule::{Expr, Number, Operator, Rule, Term};
+use irc_ir::{Keyword, Math, Op};
 
 /// A small number for each kind of node that patterns tell apart.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]

@@ -1,7 +1,8 @@
 //! Reads the text of rules.
 
-use super::{Expr, Number, Operator, Rule, Term, typing};
-use irc_ir::{Diagnostic, Errors, Math, Place, Source, SourceMap};
+use super::rule::{Expr, Number, Operator, Rule, Term};
+use super::typing;
+use irc_ir::{Diagnostic, Errors, Keyword, Math, Place, Source, SourceMap};
 
 /// Matching keeps the parts of a pattern in an array of this length.
 pub(super) const MOST_PARTS: usize = 32;

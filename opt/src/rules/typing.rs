@@ -1,6 +1,6 @@
 //! Works out which parts of a rule have the same type, so that one rule serves every width.
 
-use super::{Expr, Operator, Rule, Term};
+use super::rule::{Expr, Operator, Rule, Term};
 use irc_ir::{Math, Shape, Type};
 
 /// Types to be unified: each is fixed, or stands for another, or is still free.

@@ -10,6 +10,7 @@ use irc::ir::{Abi, Device, Host};
 use irc::{
     Costs, Diagnostic, EvalMode, Extraction, Level, Module, OptOptions, Options, Pass, ResolveOptions, RuleSet, Watch,
 };
+use irc_ir::Keyword;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
@@ -26,6 +27,11 @@ macro_rules! words {
     };
 }
 pub(crate) use words;
+
+fn pass_parser() -> impl TypedValueParser<Value = Pass> {
+    let values = Pass::ALL.iter().map(|pass| PossibleValue::new(pass.name()).help(pass.summary()));
+    PossibleValuesParser::new(values).try_map(|name| Pass::from_name(&name).ok_or("unknown pass"))
+}
 
 #[derive(Args)]
 pub struct Input {
@@ -82,7 +88,7 @@ pub struct Optimizing {
     fuel: u64,
     /// Run just these passes, in this order
     #[arg(long, value_name = "A,B,…", value_delimiter = ',', hide_short_help = true)]
-    #[arg(value_parser = words!(Pass, |pass: &Pass| PossibleValue::new(pass.word()).help(pass.summary())))]
+    #[arg(value_parser = pass_parser())]
     passes: Option<Vec<Pass>>,
     /// Say what became of each call, and why
     #[arg(long, value_name = "SORTS", value_parser = words!(RemarkSort), value_delimiter = ',')]

@@ -3,6 +3,7 @@
 use crate::report::{Failure, Progress};
 use irc::explain::{Format, list_rules};
 use irc::{Colour, Errors, Extraction, Level, Module, OptOptions, Options, RuleSet, Severity, Topic};
+use irc_ir::Keyword;
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, mpsc};
@@ -121,7 +122,7 @@ fn flags(options: &Options) -> Vec<String> {
         Level::Eager => 2,
         Level::Saturate => 3,
     };
-    let passes = passes.as_ref().map(|passes| passes.iter().map(|pass| pass.word()).collect::<Vec<_>>().join(","));
+    let passes = passes.as_ref().map(|passes| passes.iter().map(|pass| pass.name()).collect::<Vec<_>>().join(","));
     let table = options.tables.table.as_ref().map(|name| name.replace(char::is_control, "?").replace('\'', "'\\''"));
     let switches = [
         (options.ignore_promises, "--ignore-promises"),

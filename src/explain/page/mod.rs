@@ -8,7 +8,7 @@ use super::style::item;
 use super::{RemarkSort, remarks};
 use crate::records::{Dump, Form, Rewrite};
 use crate::{Optimized, Remark, Topic};
-use irc_ir::{Effect, EffectSet, OrderedMap, OrderedSet, Place};
+use irc_ir::{Effect, EffectSet, Keyword, OrderedMap, OrderedSet, Place};
 use serde_json::{Value, json};
 
 /// What has to be watched for a [`page`].
@@ -65,7 +65,7 @@ fn columns<'r>(runs: &[Run<'r>]) -> Vec<Column<'r>> {
     );
     for Run { stage, rewrites } in runs {
         if stage.has_changed() {
-            columns.push(plain(stage.pass.word(), stage.pass.summary(), &stage.after));
+            columns.push(plain(stage.pass.name(), stage.pass.summary(), &stage.after));
         }
         columns.last_mut().into_iter().for_each(|column| column.rewrites.extend(rewrites));
     }

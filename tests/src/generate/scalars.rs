@@ -3,7 +3,7 @@
 use super::function::{Ty, Writer};
 use crate::literal;
 use crate::prover::edge_values;
-use irc_ir::{Math, Type};
+use irc_ir::{Keyword, Math, Type};
 
 pub const COMPARISONS: [Math; 10] =
     [Math::Eq, Math::Ne, Math::Slt, Math::Sle, Math::Sgt, Math::Sge, Math::Ult, Math::Ule, Math::Ugt, Math::Uge];

@@ -4,7 +4,7 @@
 //! allocation that it may reach. A struct is an array from positions to cells that hold any scalar.
 
 use super::Typed;
-use irc_ir::{Flags, Handle, Math, Type};
+use irc_ir::{EntityRef, Flags, Math, Type};
 use irc_opt::rules::{Expr, Operator, Term};
 use std::fmt::Write;
 

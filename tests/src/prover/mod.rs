@@ -10,7 +10,7 @@ pub use example::example;
 pub use sample::{Sampled, edge_values, sample};
 pub use z3::{Answer, solve};
 
-use irc_ir::{Handle, Type, Types};
+use irc_ir::{EntityRef, Type, Types};
 use irc_opt::rules::{Expr, Operator, Rule, Term};
 
 /// Every scalar type of the IR.

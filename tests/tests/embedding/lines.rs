@@ -3,6 +3,7 @@
 use irc::ir::{Axis, ThreadQuery};
 use irc::lower::{Emit, Llvm};
 use irc::{Compiled, Compiler, Device, Math, Place, Request, Type};
+use irc_ir::Keyword;
 use irc_tests::c::run;
 use std::process::Command;
 

@@ -11,6 +11,7 @@ mod manual;
 mod misuse;
 mod parts;
 mod snapshots;
+mod whole_programs;
 
 use irc::{Compiler, Diagnostic, Source};
 use std::path::{Path, PathBuf};

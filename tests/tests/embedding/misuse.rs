@@ -2,8 +2,9 @@
 
 use crate::said;
 use irc::builder::{Callee, Data, FunctionBuilder, GlobalDef, Label, Launch, Value, Variable};
-use irc::ir::{Bound, Flags, FuncId, GlobalId, Handle, Op, TableId};
+use irc::ir::{Bound, EntityRef, Flags, FuncId, GlobalId, Op, TableId};
 use irc::{Compiler, Device, Math, Program, Request, Severity, Source, Type};
+use irc_ir::Keyword;
 
 /// It gets the function's parameter, an `i64`.
 type Mistake<'a> = &'a dyn Fn(&mut FunctionBuilder, Value);

@@ -2,7 +2,7 @@
 
 use super::super::code::{Instr, Operation, Reg, Test, ZERO};
 use super::Compiler;
-use irc_ir::{Block, Edge, ExitKind, Handle, Math, Op, Type, Value};
+use irc_ir::{Block, Edge, EntityRef, ExitKind, Math, Op, SideTables, Type, Value};
 
 /// The instructions whose target is a block that may not have been compiled yet.
 type Fixups = Vec<(usize, Block)>;

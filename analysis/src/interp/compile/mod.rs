@@ -12,8 +12,8 @@ use super::stop::StackEntry;
 use super::values::{first_register, width};
 use super::watch::is_watched;
 use irc_ir::{
-    Arena, Atomic, AtomicKind, Block, Body, Flags, FuncId, Inst, Layout, Loc, Math, Module, Op, Shape, Storage, Symbol,
-    Type, Value,
+    Arena, Atomic, AtomicKind, Block, Body, Flags, FuncId, Inst, Layout, Loc, Math, Module, Op, Shape, SideTables,
+    Storage, Symbol, Type, Value,
 };
 
 /// Registers for the constants that one instruction needs in registers: three operands, each perhaps a pointer.

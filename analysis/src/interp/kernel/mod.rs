@@ -12,7 +12,7 @@ use super::execute::Pause;
 use super::machine::{Mode, State};
 use super::memory::{Kind, Pointer};
 use super::stop::{KernelFailure, StackEntry, StopKind};
-use irc_ir::{Axis, FuncId, GlobalId, Layout, Module, Ordering, ShuffleKind, Side, Symbol, ThreadQuery, Type};
+use irc_ir::{Axis, FuncId, GlobalId, Keyword, Layout, Module, Ordering, ShuffleKind, Side, Symbol, ThreadQuery, Type};
 use schedule::{Grid, Status};
 
 pub(super) use races::Use;

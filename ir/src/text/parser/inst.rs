@@ -3,8 +3,8 @@
 use super::body::EXIT_WORDS;
 use super::{Kind, Parsed, Parser};
 use crate::{
-    Atomic, AtomicKind, Axis, Callee, Flags, IndirectAbi, Inst, Late, Loc, Name, Op, Operands, Ordering, Scope,
-    ThreadQuery, Type, Value,
+    Atomic, AtomicKind, Axis, Callee, Flags, IndirectAbi, Inst, Keyword, Late, Loc, Name, Op, Operands, Ordering,
+    Scope, ThreadQuery, Type, Value,
 };
 
 const OTHER_WORDS: [&str; 11] =

@@ -4,8 +4,8 @@ use super::link::Header;
 use super::{Declared, Kind, MAX_ERRORS, ParamNames, Parsed, Parser};
 use crate::text::lexer::skip_group;
 use crate::{
-    Abi, Attributes, Device, Effect, EffectSet, Function, Global, Inlining, Linkage, Name, Param, Signature, Storage,
-    StructDef, Table, TableId, TableScope, Type,
+    Abi, Attributes, Device, Effect, EffectSet, Function, Global, Inlining, Keyword, Linkage, Name, Param, Signature,
+    Storage, StructDef, Table, TableId, TableScope, Type,
 };
 use rustc_hash::FxHashSet;
 

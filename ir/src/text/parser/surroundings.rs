@@ -3,7 +3,7 @@
 use super::link::Header;
 use super::{Declared, Kind, Parser, token_at};
 use crate::builder::Program;
-use crate::{Copier, FuncId, Function, Global, Handle, Linkage, Loc, OrderedSet, StructId, Type};
+use crate::{Copier, EntityRef, FuncId, Function, Global, Linkage, Loc, OrderedSet, StructId, Type};
 
 impl<'s> Parser<'s> {
     /// Declares what the text names and only the program has. The headers of the text's own items have been read.
@@ -73,7 +73,7 @@ impl<'s> Parser<'s> {
             self.structs.insert(self.module.types.structs[id].name, declared);
         }
         // The module is still without functions of its own, which wait as headers.
-        for Function { name, signature, .. } in std::mem::take(&mut self.module.functions).into_values() {
+        for Function { name, signature, .. } in Vec::from(std::mem::take(&mut self.module.functions)) {
             let item = Function { linkage: Linkage::Extern, ..Function::new(name, signature) };
             self.functions.push(Header { file: self.cursor.base, item, rest: None });
         }

@@ -2,7 +2,9 @@
 
 use super::{Declared, Kind, Parsed, Parser};
 use crate::text::lexer::token_at;
-use crate::{Bound, Loc, MAX_TYPE_DEPTH, Name, Space, StructDef, StructId, Type, TypeError, TypeKind, TypeParam};
+use crate::{
+    Bound, Keyword, Loc, MAX_TYPE_DEPTH, Name, Space, StructDef, StructId, Type, TypeError, TypeKind, TypeParam,
+};
 use smallvec::SmallVec;
 
 /// Headers are read in one pass, and may name a struct before it is declared, so this must be known beforehand.

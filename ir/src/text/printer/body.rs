@@ -4,7 +4,7 @@ use super::Printer;
 use super::labels::Labels;
 use crate::text::literal::{write_bits, write_literal, write_quoted, write_symbol};
 use crate::typing::operand_type;
-use crate::{Block, Body, Callee, Edge, Exit, ExitKind, Inst, Late, Name, Op, Ordering, Scope, Type, Value};
+use crate::{Block, Body, Callee, Edge, Exit, ExitKind, Inst, Keyword, Late, Name, Op, Ordering, Scope, Type, Value};
 use std::fmt::Write;
 
 pub(super) struct BodyPrinter<'p, 'm> {

@@ -2,7 +2,7 @@
 
 use super::Pinned;
 use crate::text::lexer::{is_plain_name, name_end};
-use crate::{Arena, Block, Body, Module, Name, Names, Value};
+use crate::{Arena, Block, Body, Module, Name, Names, SideTables, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 #[derive(Clone, Copy, Default)]

@@ -1,7 +1,7 @@
 //! Labels that stay with their values and blocks while a body changes, so that two printings of it can be compared.
 
 use super::labels::Labels;
-use crate::{Arena, Block, Body, Handle, Module, Name, Op, Replacements, Value};
+use crate::{Arena, Block, Body, EntityRef, Module, Name, Op, Replacements, SideTables, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::Arc;
 
@@ -44,7 +44,7 @@ impl Pinned {
 
 /// Labels those of `present` that have none. `wanted` gives the label that one would like, with whether that is a name.
 /// Returns all their labels.
-fn fill<K: Handle>(
+fn fill<K: EntityRef>(
     table: &mut Table<K>,
     present: &[K],
     is_barred: impl Fn(K, &str) -> bool,

@@ -22,7 +22,7 @@ use super::prepare::promoted;
 use super::{Mapping, Variant};
 use irc_ir::{
     Arena, Axis, Block, Body, Cfg, Edge, Exit, ExitKind, Flags, Inst, Layout, Loc, Math, Name, Op, OrderedMap, Param,
-    Scope, ThreadQuery, Type, Types, Value,
+    Scope, SideTables, ThreadQuery, Type, Types, Value,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 

@@ -6,7 +6,8 @@ use super::{Obstacle, scalarize::scalarize};
 use crate::convention::is_large;
 use irc_analysis::Loops;
 use irc_ir::{
-    Arena, Behaviour, Block, Body, Cfg, Dominators, Edge, Exit, Flags, FuncId, Loc, Module, Op, OrderedMap, Type, Value,
+    Arena, Behaviour, Block, Body, Cfg, Dominators, Edge, Exit, Flags, FuncId, Loc, Module, Op, OrderedMap, SideTables,
+    Type, Value,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 

@@ -6,13 +6,15 @@
 
 mod explain;
 
-use super::Role;
-use super::eager::{LARGEST_MADE, cannot_fail, resolve};
-use super::knowledge::{Classes, Graph};
-use super::node::{Head, Node};
-use super::paths::Paths;
 use super::regions::Region;
-use crate::{Extraction, Record, Topic};
+use crate::egraph::analysis::{Classes, Graph};
+use crate::egraph::canonical::{cannot_fail, resolve};
+use crate::egraph::derivations::Derivations;
+use crate::egraph::eager::LARGEST_MADE;
+use crate::egraph::node::{Head, Node};
+use crate::egraph::regions::Role;
+use crate::options::Extraction;
+use crate::records::{Record, Topic};
 use egg::Id;
 use irc_ir::{Arena, Block, Body, Dominators, Inst, Name, Op, Operands, Replacements, Value};
 
@@ -21,7 +23,7 @@ const DEPTH: u32 = 8;
 const MOST_FORMS: usize = 24;
 
 #[derive(Clone, Copy, Default)]
-struct Slot {
+struct ClassState {
     /// The last value that was computed for the class, and its block.
     instance: Option<(Value, Block)>,
     /// What dropping that value would save. Nothing, if several instructions use it.
@@ -36,7 +38,7 @@ struct Extractor<'a, 'w, 'c> {
     graph: &'a Graph<'w, 'c>,
     body: &'a mut Body,
     dominators: &'a Dominators,
-    slots: Vec<Slot>,
+    states: Vec<ClassState>,
     worst: bool,
     block: Block,
     /// The instruction being replaced, and the new list of its block.
@@ -44,23 +46,35 @@ struct Extractor<'a, 'w, 'c> {
     placed: Vec<Value>,
     replacements: Replacements,
     /// Present if rewrites are recorded.
-    paths: Option<Paths<'a, 'w, 'c>>,
+    derivations: Option<Derivations<'a, 'w, 'c>>,
     records: Vec<Record>,
 }
 
 /// Returns whether anything changed, and the records of that.
 pub(super) fn extract(graph: &Graph, body: &mut Body, region: &mut Region) -> (bool, Vec<Record>) {
     let Some(current) = body.values.keys().next() else { return (false, Vec::new()) };
-    let (replacements, slots) = (std::mem::take(&mut region.replacements), vec![Slot::default(); graph.nodes().len()]);
-    let Region { dominators, roles, uses, cast, earlier, .. } = &*region;
-    let worst = graph.analysis.work.options.extraction == Extraction::Worst;
+    let (replacements, states) =
+        (std::mem::take(&mut region.replacements), vec![ClassState::default(); graph.nodes().len()]);
+    let Region { dominators, roles, uses, assigned, earlier, .. } = &*region;
+    let worst = graph.analysis.cx.options.extraction == Extraction::Worst;
     let (block, placed) = (Block::ENTRY, Vec::new());
-    let trace = graph.analysis.trace.as_ref().filter(|_| graph.analysis.work.watches(Topic::Rewrites));
-    let (paths, records) = (trace.map(|trace| Paths::new(graph, trace)), Vec::new());
-    let mut extractor =
-        Extractor { graph, body, dominators, slots, worst, block, current, placed, replacements, paths, records };
+    let trace = graph.analysis.trace.as_ref().filter(|_| graph.analysis.cx.watches(Topic::Rewrites));
+    let (derivations, records) = (trace.map(|trace| Derivations::new(graph, trace)), Vec::new());
+    let mut extractor = Extractor {
+        graph,
+        body,
+        dominators,
+        states,
+        worst,
+        block,
+        current,
+        placed,
+        replacements,
+        derivations,
+        records,
+    };
     let mut changed = false;
-    for (value, home) in cast.iter().filter_map(|&value| Some((value, (*earlier.get(value)?)?))) {
+    for (value, home) in assigned.iter().filter_map(|&value| Some((value, (*earlier.get(value)?)?))) {
         extractor.block = home;
         extractor.keep(value, roles[value]);
     }
@@ -82,29 +96,30 @@ pub(super) fn extract(graph: &Graph, body: &mut Body, region: &mut Region) -> (b
 }
 
 impl Extractor<'_, '_, '_> {
-    fn slot(&mut self, class: Id) -> &mut Slot {
-        &mut self.slots[usize::from(class)]
+    fn state(&mut self, class: Id) -> &mut ClassState {
+        &mut self.states[usize::from(class)]
     }
 
     fn keep(&mut self, value: Value, role: Role) {
         if let Role::Skeleton(Some(class)) = role {
             let (class, block) = (self.graph.find(class), self.block);
             if self.available(class).is_none() {
-                *self.slot(class) = Slot { instance: Some((value, block)), ..Slot::default() };
+                *self.state(class) = ClassState { instance: Some((value, block)), ..ClassState::default() };
             }
         }
     }
 
-    /// A later instance is made only outside the region that the last dominates, so the last is the only candidate.
+    /// The value of the class that is available here. Blocks are visited in dominator-tree order, so only the last one
+    /// can be.
     fn available(&self, class: Id) -> Option<Value> {
-        let instance = self.slots[usize::from(class)].instance;
+        let instance = self.states[usize::from(class)].instance;
         instance.filter(|&(_, home)| self.dominators.dominates(home, self.block)).map(|(value, _)| value)
     }
 
     fn inst(&mut self, value: Value, roles: &Arena<Value, Role>, uses: u32) -> bool {
         self.current = value;
         let class = match roles[value] {
-            Role::Idle => return true,
+            Role::Removable => return true,
             role @ Role::Skeleton(_) => {
                 self.placed.push(value);
                 self.keep(value, role);
@@ -118,25 +133,25 @@ impl Extractor<'_, '_, '_> {
         let own = is_floating.then(|| self.own_cost(value, roles));
         let reused = self.available(class).is_some() || self.graph.class(class).bits().is_some();
         let plan = self.plan(class, DEPTH);
-        // Regrouping drops the flags that say what cannot wrap, so it has to save something.
+        // Reassociation loses `nsw` and `nuw`, so it must be strictly cheaper.
         let margin = u32::from(!self.body[value].flags.is_empty() && !self.is_planned_in_one_step(class));
         let plan =
             plan.filter(|&cost| reused || self.worst || own.is_none_or(|own| cost.saturating_add(margin) <= own));
         let plan = plan.filter(|_| reused || !is_floating || !self.plans_itself(class, value));
-        if self.paths.is_some() && (!is_known || uses > 0) {
+        if self.derivations.is_some() && (!is_known || uses > 0) {
             self.explain(value, class, own, plan);
         }
         let Some(cost) = plan else {
             self.placed.extend((!is_known).then_some(value));
             let (instance, saving) = (Some((value, self.block)), if uses > 1 { 0 } else { own.unwrap_or(0) });
-            *self.slot(class) = Slot { instance, saving, ..Slot::default() };
+            *self.state(class) = ClassState { instance, saving, ..ClassState::default() };
             self.put_constant_last(value);
             return false;
         };
         let first_new = self.body.values.len();
         let new = self.emit(class);
-        self.slot(class).saving = if reused || uses > 1 { 0 } else { cost };
-        if irc_ir::Handle::index(new) >= first_new && !self.body[new].op.is_constant() {
+        self.state(class).saving = if reused || uses > 1 { 0 } else { cost };
+        if irc_ir::EntityRef::index(new) >= first_new && !self.body[new].op.is_constant() {
             self.body.set_name(new, self.body.name(value));
             self.resolve_operands(value);
             self.body[new].flags = super::flags::carried(self.body, value, new);
@@ -164,18 +179,18 @@ impl Extractor<'_, '_, '_> {
         let inst = &self.body[value];
         let saving = |&arg: &Value| match roles[arg] {
             Role::Floating(class) | Role::Redundant(class) => {
-                self.slots[usize::from(resolve(self.graph, class))].saving
+                self.states[usize::from(resolve(self.graph, class))].saving
             }
             _ => 0,
         };
         inst.args
             .iter()
             .map(saving)
-            .fold(self.graph.analysis.work.options.costs.of_op(inst.op, inst.ty), u32::saturating_add)
+            .fold(self.graph.analysis.cx.options.costs.of_op(inst.op, inst.ty), u32::saturating_add)
     }
 
     fn planned_form(&self, class: Id) -> Option<&Node> {
-        self.slots[usize::from(class)].plan.map(|(_, form)| &self.graph[class].nodes[form as usize])
+        self.states[usize::from(class)].plan.map(|(_, form)| &self.graph[class].nodes[form as usize])
     }
 
     fn is_planned_in_one_step(&self, class: Id) -> bool {
@@ -198,20 +213,20 @@ impl Extractor<'_, '_, '_> {
             || (Some(form.op()) == swapped && is(inst.args[0], form.args[1]) && is(inst.args[1], form.args[0]))
     }
 
-    /// The cost of having the class's value here, if it can be had.
+    /// The cost of computing the class's value here, or `None` if no form has its operands available.
     fn plan(&mut self, class: Id, depth: u32) -> Option<u32> {
         let (graph, current) = (self.graph, Some(self.current));
         if graph.class(class).bits().is_some() {
             return Some(0);
         }
         if self.available(class).is_some() {
-            return Some(self.slot(class).saving);
+            return Some(self.state(class).saving);
         }
         // A class that is being planned has no plan yet, so no form can come to depend on itself.
-        if std::mem::replace(&mut self.slot(class).planned_for, current) == current {
-            return self.slot(class).plan.map(|(cost, _)| cost);
+        if std::mem::replace(&mut self.state(class).planned_for, current) == current {
+            return self.state(class).plan.map(|(cost, _)| cost);
         }
-        self.slot(class).plan = None;
+        self.state(class).plan = None;
         let found = &graph[class];
         let mut best: Option<(u32, u32)> = None;
         for (position, node) in found.nodes.iter().enumerate().take(MOST_FORMS) {
@@ -226,7 +241,7 @@ impl Extractor<'_, '_, '_> {
                 best = Some((cost, position as u32));
             }
         }
-        self.slot(class).plan = best;
+        self.state(class).plan = best;
         best.map(|(cost, _)| cost)
     }
 
@@ -239,7 +254,7 @@ impl Extractor<'_, '_, '_> {
         // The members of a constant nest no deeper than its type does.
         let is_constant = op == Op::Make && node.args.len() as u64 <= LARGEST_MADE;
         let depth = if is_constant { depth.max(1) } else { depth.checked_sub(1)? };
-        let costs = &self.graph.analysis.work.options.costs;
+        let costs = &self.graph.analysis.cx.options.costs;
         let mut cost = Some(costs.of_op(op, node.ty)).filter(|_| cannot_fail(self.graph, node))?;
         for &arg in &node.args {
             cost = cost.saturating_add(self.plan(resolve(self.graph, arg), depth)?);
@@ -256,16 +271,16 @@ impl Extractor<'_, '_, '_> {
         if let Some(value) = self.available(class) {
             return value;
         }
-        let node = &graph[class].nodes[self.slot(class).plan.map_or(0, |(_, form)| form as usize)];
+        let node = &graph[class].nodes[self.state(class).plan.map_or(0, |(_, form)| form as usize)];
         if node.op().is_constant() {
             return self.body.intern(node.op(), node.ty);
         }
         let args: Operands = node.args.iter().map(|&arg| self.emit(resolve(graph, arg))).collect();
         let value = self.body.add(Inst::new(node.op(), node.ty, &args, self.body[self.current].loc), Name::NONE);
         self.placed.push(value);
-        self.paths.iter_mut().for_each(|paths| _ = paths.made.insert(value, node));
+        self.derivations.iter_mut().for_each(|derivations| _ = derivations.made.insert(value, node));
         let instance = Some((value, self.block));
-        *self.slot(class) = Slot { instance, ..Slot::default() };
+        *self.state(class) = ClassState { instance, ..ClassState::default() };
         value
     }
 }

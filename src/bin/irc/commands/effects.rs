@@ -4,6 +4,7 @@ use crate::flags::{Input, Optimizing, Output};
 use crate::report::{Failure, Outcome};
 use irc::ir::Place;
 use irc::{Colour, Diagnostic, EffectStatus, InstanceEffects, Link, TableChanges};
+use irc_ir::Keyword;
 use serde_json::{Value, json};
 use std::fmt::Write;
 

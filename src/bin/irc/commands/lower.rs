@@ -6,6 +6,7 @@ use crate::report::{Outcome, say};
 use clap::builder::PossibleValue;
 use irc::ir::Side;
 use irc::lower::{LegalizePass, legalize};
+use irc_ir::Keyword;
 
 /// Optimize, and print LLVM IR or compile it
 #[derive(clap::Args)]

@@ -11,7 +11,7 @@ use super::super::{Mapping, Obstacle};
 use super::Vectorizer;
 use super::values::Variable;
 use irc_analysis::{ScheduleStep as Step, StepId, Waiting};
-use irc_ir::{Axis, Block, EdgeRef, Exit, ExitKind, Loc, Math, Op, Reduction, ThreadQuery, Type, Value};
+use irc_ir::{Axis, Block, EdgeRef, Exit, ExitKind, Keyword, Loc, Math, Op, Reduction, ThreadQuery, Type, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// Each level of nested branches can need a masked copy of its own.

@@ -41,7 +41,7 @@ pub(in super::super) fn one_lane(unit: &Unit, id: FuncId) -> Body {
 fn narrowest_scope(body: &Body, inst: &Inst) -> Op {
     let mut op = inst.op;
     if let (Some((_, scope)), Some(&address)) = (op.ordering_mut(), inst.args.first())
-        && body.params().last() == Some(&irc_analysis::base_of(body, address))
+        && body.params().last() == Some(&body.base_of(address))
     {
         *scope = Scope::Block;
     }

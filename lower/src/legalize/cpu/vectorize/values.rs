@@ -4,7 +4,7 @@ use super::super::super::hidden::source_lane;
 use super::super::Mapping;
 use super::Vectorizer;
 use irc_analysis::{Extension, StepId};
-use irc_ir::{Axis, Flags, Inst, Math, Name, Op, ShuffleKind, ThreadQuery, Type, Value};
+use irc_ir::{Axis, Flags, Inst, Keyword, Math, Name, Op, ShuffleKind, ThreadQuery, Type, Value};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Variable {

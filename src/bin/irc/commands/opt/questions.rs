@@ -45,8 +45,8 @@ enum Passes {
 }
 
 fn passes() -> impl TypedValueParser<Value = Passes> {
-    let words = Pass::ALL.iter().map(|pass| pass.word()).chain(["all"]);
-    PossibleValuesParser::new(words).map(|word| Pass::from_word(&word).map_or(Passes::All, Passes::One))
+    let words = Pass::ALL.iter().map(|pass| pass.name()).chain(["all"]);
+    PossibleValuesParser::new(words).map(|word| Pass::from_name(&word).map_or(Passes::All, Passes::One))
 }
 
 fn chosen(flag: &[Passes]) -> Vec<Pass> {

@@ -1,0 +1,70 @@
+//! Values, and the instructions that define them.
+
+use crate::{Flags, Loc, Op, Type, handle};
+use smallvec::SmallVec;
+
+handle! {
+    /// A parameter, a constant, or an instruction together with its result.
+    pub Value
+}
+
+handle! {
+    /// Instructions that run in order, with parameters in place of phis, and one exit.
+    pub Block
+}
+
+impl Block {
+    /// The first block, whose parameters are the function's.
+    pub const ENTRY: Block = Block(0);
+}
+
+/// A list of values that needs no allocation while it is short.
+pub type Operands = SmallVec<[Value; 4]>;
+
+/// The definition of a [`Value`].
+#[derive(PartialEq, Hash, Debug)]
+pub struct Inst {
+    /// What it does.
+    pub op: Op,
+    /// Its modifiers, a subset of [`Op::allowed_flags`].
+    pub flags: Flags,
+    /// The type of the result.
+    pub ty: Type,
+    /// Where the source has it.
+    pub loc: Loc,
+    /// The operands, in the order that [`Op`] gives.
+    pub args: Operands,
+}
+
+// A `SmallVec` clones itself one element at a time.
+impl Clone for Inst {
+    fn clone(&self) -> Self {
+        Self { args: Operands::from_slice(&self.args), ..*self }
+    }
+}
+
+impl Inst {
+    /// An instruction with no flags.
+    pub fn new(op: Op, ty: Type, args: &[Value], loc: Loc) -> Self {
+        Self { op, flags: Flags::empty(), ty, loc, args: Operands::from_slice(args) }
+    }
+
+    /// Replaces its flags.
+    pub fn with_flags(self, flags: Flags) -> Self {
+        Self { flags, ..self }
+    }
+
+    /// Whether it is an access that counts as an effect.
+    pub fn is_volatile(&self) -> bool {
+        self.flags.contains(Flags::VOLATILE)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn an_instruction_stays_small() {
+        assert_eq!(size_of::<super::Op>(), 12);
+        assert_eq!(size_of::<super::Inst>(), 48);
+    }
+}

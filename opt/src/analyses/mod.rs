@@ -1,0 +1,48 @@
+//! The analyses of one function's control flow, computed when first asked for and kept until the function changes.
+
+mod size;
+
+pub(crate) use size::{InlineCost, frame_size, is_large};
+
+use irc_analysis::Loops;
+use irc_ir::{Body, Cfg, Dominators};
+use std::sync::OnceLock;
+
+/// Every method takes the body that this cache belongs to. The results borrow only the cache, so a pass can edit
+/// instructions while it holds them.
+#[derive(Default)]
+pub(crate) struct Analyses {
+    cfg: OnceLock<Cfg>,
+    dominators: OnceLock<Dominators>,
+    loops: OnceLock<Loops>,
+}
+
+impl Analyses {
+    pub fn cfg(&self, body: &Body) -> &Cfg {
+        self.cfg.get_or_init(|| Cfg::new(body))
+    }
+
+    pub fn dominators(&self, body: &Body) -> &Dominators {
+        self.dominators.get_or_init(|| Dominators::new(body, self.cfg(body)))
+    }
+
+    pub fn loops(&self, body: &Body) -> &Loops {
+        self.loops.get_or_init(|| Loops::new(body, self.cfg(body), self.dominators(body)))
+    }
+
+    /// All that a loop pass needs, or `None` if the body has no cycle.
+    pub fn for_loops(&self, body: &Body) -> Option<(&Cfg, &Dominators, &Loops)> {
+        self.cfg(body).has_cycle().then(|| (self.cfg(body), self.dominators(body), self.loops(body)))
+    }
+
+    /// The driver calls this after each pass that reports a change. A pass calls it only if it changes the control flow
+    /// and then needs analyses again.
+    pub fn invalidate(&mut self) {
+        *self = Self::default();
+    }
+
+    /// Whether what is cached still describes the body.
+    pub fn are_valid_for(&self, body: &Body) -> bool {
+        self.cfg.get().is_none_or(|cached| *cached == Cfg::new(body))
+    }
+}

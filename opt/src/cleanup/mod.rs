@@ -1,0 +1,31 @@
+//! The cleanup that the driver runs after every pass that changes a function.
+//!
+//! It alternates [CFG simplification](simplify_cfg) and [dead-code elimination](dce), and ends with compaction, which
+//! renumbers blocks and values in reverse postorder. So a pass may leave dead code, constant branches and unreachable blocks
+//! behind, and the next pass finds every definition before its uses.
+
+mod dce;
+mod simplify_cfg;
+
+pub(crate) use dce::eliminate_dead_code;
+
+use crate::protocol::FunctionContext;
+use irc_ir::{Body, Cfg};
+
+/// The name under which the cleanup is timed and recorded.
+pub(crate) const NAME: &str = "cleanup";
+
+const MOST_ROUNDS: usize = 8;
+
+pub(crate) fn clean_up(cx: &mut FunctionContext, body: &mut Body) {
+    simplify_cfg::simplify_exits(cx, body);
+    for _ in 0..MOST_ROUNDS {
+        let cfg = Cfg::new(body);
+        let are_params_settled = body.replace_trivial_params(&cfg);
+        eliminate_dead_code(cx, body, &cfg);
+        if !simplify_cfg::simplify_blocks(body, &cfg) && are_params_settled {
+            break;
+        }
+    }
+    body.compact();
+}

@@ -1,0 +1,146 @@
+//! CFG simplification.
+//!
+//! Folds branches on constants, merges a block into its only predecessor, and bypasses blocks that only jump. It also
+//! cuts a block short after a call that never returns, and drops the edges that lead straight to `unreachable`.
+//!
+//! ```text
+//! entry:  br true, a, b
+//! a:      jump c(%x)        =>   entry:  ret %x
+//! b:      jump c(0)
+//! c(%r):  ret %r
+//! ```
+
+use crate::protocol::FunctionContext;
+use irc_ir::{Block, Body, Cfg, Edge, Exit, ExitKind, Inst, Math, Op, SideTables, Type, Value};
+
+/// Simplifies each exit by itself, which needs no analysis.
+pub(super) fn simplify_exits(cx: &FunctionContext, body: &mut Body) {
+    for block in body.blocks.keys() {
+        end_at_last_call(cx, body, block);
+        fold_exit(body, block);
+    }
+}
+
+/// Merges and bypasses blocks. Returns whether an edge has changed, which may allow more.
+pub(super) fn simplify_blocks(body: &mut Body, cfg: &Cfg) -> bool {
+    merge_blocks(body, cfg);
+    let skipped = skip_empty_blocks(body, cfg);
+    cfg.order.iter().fold(skipped, |changed, &block| fold_exit(body, block) | changed)
+}
+
+fn is_dead_end(body: &Body, block: Block) -> bool {
+    body[block].insts.is_empty() && body[block].exit.kind == ExitKind::Unreachable
+}
+
+/// Whether two edges lead to blocks that do nothing but return the same value.
+fn end_alike(body: &Body, a: &Edge, b: &Edge) -> bool {
+    let result = |edge: &Edge| {
+        let data = &body[edge.target];
+        let passed =
+            |value: Value| data.params.iter().position(|&param| param == value).map_or(value, |at| edge.args[at]);
+        (data.insts.is_empty() && data.exit.kind == ExitKind::Return).then(|| data.exit.operand.map(passed))
+    };
+    result(a).is_some_and(|first| result(b) == Some(first))
+}
+
+/// Drops what follows a call that never returns.
+fn end_at_last_call(cx: &FunctionContext, body: &mut Body, block: Block) {
+    let never_returns = |&value: &Value| matches!(body[value].op, Op::Call(callee) if !cx.summaries[callee].may_return);
+    if let Some(position) = body[block].insts.iter().position(never_returns)
+        && (position + 1 < body[block].insts.len() || body[block].exit.kind != ExitKind::Unreachable)
+    {
+        body[block].insts.truncate(position + 1);
+        body[block].exit = Exit::unreachable(body[block].exit.loc);
+    }
+}
+
+/// Makes an exit as simple as its operand and its targets allow. Returns whether an edge has gone.
+fn fold_exit(body: &mut Body, block: Block) -> bool {
+    let exit = &body[block].exit;
+    let Some(operand) = exit.operand.filter(|_| !exit.edges.is_empty()) else { return false };
+    let mut useful = exit.edges.iter().enumerate().filter(|(_, edge)| !is_dead_end(body, edge.target));
+    let first = useful.next().unwrap_or((0, &exit.edges[0]));
+    let only = useful.all(|(_, edge)| edge == first.1 || end_alike(body, edge, first.1)).then_some(first.0);
+    if let Some(taken) = body.as_bits(operand).map(|bits| exit.taken(body.ty(operand), bits)).or(only) {
+        body[block].exit = Exit::jump(exit.edges[taken].clone(), exit.loc);
+        return true;
+    }
+    match (&exit.kind, body.as_math(operand)) {
+        (ExitKind::Branch, Some((Math::Xor, &[condition, flip]))) if body.as_bits(flip) == Some(1) => {
+            body[block].exit.operand = Some(condition);
+            body[block].exit.edges.swap(0, 1);
+        }
+        (ExitKind::Switch(cases), _) if cases.len() == 1 || exit.edges[1..].contains(&exit.edges[0]) => {
+            shorten_switch(body, block, operand)
+        }
+        _ => {}
+    }
+    false
+}
+
+/// Drops the cases that go where the default does, and makes a branch of a single one.
+fn shorten_switch(body: &mut Body, block: Block, operand: Value) {
+    let Exit { kind: ExitKind::Switch(values), edges, loc, .. } = body[block].exit.clone() else { return };
+    let default = edges[0].clone();
+    let cases: Vec<(i128, Edge)> =
+        values.into_iter().zip(edges.into_iter().skip(1)).filter(|case| case.1 != default).collect();
+    body[block].exit = match cases.as_slice() {
+        [(value, edge)] => {
+            let value = body.constant(body.ty(operand), *value as u64);
+            let equal = body.append(block, Inst::new(Op::Math(Math::Eq), Type::BOOL, &[operand, value], loc));
+            Exit::branch(equal, edge.clone(), default, loc)
+        }
+        _ => Exit::switch(operand, default, cases, loc),
+    };
+}
+
+/// Merges each block that has one predecessor and no parameters into that predecessor.
+fn merge_blocks(body: &mut Body, cfg: &Cfg) {
+    for &block in &cfg.order {
+        while let (ExitKind::Jump, [Edge { target, args }]) =
+            (&body[block].exit.kind, body[block].exit.edges.as_slice())
+            && cfg.incoming(*target).len() == 1
+            && args.is_empty()
+            && *target != block
+        {
+            let target = *target;
+            let next = std::mem::take(&mut body[target]);
+            body[block].insts.extend(next.insts);
+            body[block].exit = next.exit;
+        }
+    }
+}
+
+/// Sends edges past blocks that do nothing but jump on.
+fn skip_empty_blocks(body: &mut Body, cfg: &Cfg) -> bool {
+    let is_empty = |body: &Body, block: Block| body[block].insts.is_empty() && body[block].exit.kind == ExitKind::Jump;
+    let has_params = cfg.order[1..].iter().any(|&block| is_empty(body, block) && !body[block].params.is_empty());
+    let uses = has_params.then(|| body.use_counts());
+    // A block stays if later blocks use its parameters.
+    let mut skippable = body.blocks.table(false);
+    for &block in cfg.order[1..].iter().filter(|&&block| is_empty(body, block)) {
+        let (data, next) = (&body[block], &body[block].exit.edges[0]);
+        let is_local = |param: &Value| {
+            uses.as_ref()
+                .is_some_and(|uses| uses[*param] as usize == next.args.iter().filter(|&arg| arg == param).count())
+        };
+        // A loop keeps its single latch, because most loop analyses need one. This also keeps a cycle of empty blocks.
+        let is_shared_latch =
+            cfg.is_retreating(block, next.target) && (cfg.incoming(block).len() > 1 || is_empty(body, next.target));
+        skippable[block] = data.params.len() <= 64 && data.params.iter().all(is_local) && !is_shared_latch;
+    }
+    let mut changed = false;
+    for &from in cfg.order.iter().rev() {
+        for edge in body.edges_from(from) {
+            let Edge { target, args } = body.edge(edge);
+            if skippable[*target] && *target != edge.from {
+                let (params, mut next) = (&body[*target].params, body[*target].exit.edges[0].clone());
+                next.args
+                    .iter_mut()
+                    .for_each(|arg| *arg = params.iter().position(|param| param == arg).map_or(*arg, |at| args[at]));
+                (*body.edge_mut(edge), changed) = (next, true);
+            }
+        }
+    }
+    changed
+}

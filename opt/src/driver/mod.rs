@@ -1,0 +1,50 @@
+//! The pass manager. It alone cleans up after passes, verifies, times and records them, and schedules functions.
+
+mod checks;
+mod function;
+mod module;
+mod recording;
+mod schedule;
+mod threads;
+
+pub(crate) use recording::Before;
+pub(crate) use schedule::solve_wave;
+pub(crate) use threads::Threads;
+
+use crate::cleanup;
+use crate::pass::Pass;
+use crate::protocol::{Context, FunctionUnit, ModulePass, ModuleUnit, Transform};
+use crate::records::{Log, Record};
+use rustc_hash::FxHashMap;
+
+pub(crate) struct Driver {
+    pub unit: ModuleUnit,
+    threads: Threads,
+    /// The module passes that have run so far, each with its own state.
+    passes: FxHashMap<Pass, Box<dyn Transform<ModuleUnit>>>,
+}
+
+impl Driver {
+    /// `records` are those that were made before the first pass.
+    pub fn new(context: Context, records: Vec<Record>) -> Self {
+        let (threads, mut log) = (Threads::new(&context.options), Log::default());
+        log.records = records;
+        Self { unit: ModuleUnit::new(context, log, Pass(cleanup::NAME)), threads, passes: FxHashMap::default() }
+    }
+
+    /// Returns whether the pass changed anything.
+    pub fn run(&mut self, pass: ModulePass) -> bool {
+        self.unit.run(pass.id, self.passes.entry(pass.id).or_insert_with(pass.create).as_mut())
+    }
+
+    /// Runs a script of function passes on each live function that has changed since it was last visited, callees first.
+    pub fn run_on_changed(&mut self, script: impl Fn(&mut FunctionUnit) + Sync) {
+        schedule::bottom_up(&mut self.unit, &self.threads, script);
+    }
+
+    /// Runs a script of function passes on every live function, callees first.
+    pub fn run_on_all(&mut self, script: impl Fn(&mut FunctionUnit) + Sync) {
+        self.unit.stale.values_mut().for_each(|stale| *stale = true);
+        self.run_on_changed(script);
+    }
+}

@@ -1,0 +1,209 @@
+//! Adds the instructions of a region to the e-graph, in dominator-tree order, and evaluates its constant calls.
+
+use super::analysis::Graph;
+use super::canonical::cannot_fail;
+use super::node::Node;
+use super::regions::{Region, Role};
+use super::{analysis, eager};
+use crate::egraph::analysis::Classes;
+use crate::evaluation::Verdict;
+use crate::records::Justification;
+use egg::Id;
+use irc_ir::{Block, Body, Constant, Exit, Flags, FuncId, Math, Op, Value};
+use rustc_hash::FxHashMap;
+
+/// Returns whether it cut a block short at a call that must throw.
+pub(super) fn build(graph: &mut Graph, body: &mut Body, region: &mut Region) -> bool {
+    let blocks = region.blocks().to_vec();
+    let mut builder = GraphBuilder { graph, body, region, pinned: FxHashMap::default(), throws: Vec::new() };
+    for block in blocks {
+        builder.body[block].insts.iter().for_each(|&value| builder.inst(value, block));
+    }
+    let throws = builder.throws;
+    // What follows a throw may be used in blocks that are now unreachable, so it moves to one of its own.
+    for &(block, value, name) in throws.iter().rev() {
+        let position = body[block].insts.iter().take_while(|&&other| other != value).count();
+        let (insts, exit) = (body[block].insts.split_off(position), Exit::throw(name, body[value].loc));
+        let (exit, rest) = (std::mem::replace(&mut body[block].exit, exit), body.add_block(irc_ir::Name::NONE));
+        (body[rest].insts, body[rest].exit) = (insts, exit);
+    }
+    !throws.is_empty()
+}
+
+struct GraphBuilder<'a, 'w, 'c, 'd> {
+    graph: &'a mut Graph<'w, 'c>,
+    body: &'a Body,
+    region: &'a mut Region<'d>,
+    /// The latest instance of each instruction that keeps its place, but that need not be repeated once it has run.
+    pinned: FxHashMap<Node, (Value, Block)>,
+    throws: Vec<(Block, Value, irc_ir::StrId)>,
+}
+
+impl GraphBuilder<'_, '_, '_, '_> {
+    fn class(&mut self, value: Value) -> Id {
+        match self.region.roles[value] {
+            Role::Skeleton(Some(id)) | Role::Floating(id) | Role::Known(id) | Role::Redundant(id) => {
+                self.graph.find(id)
+            }
+            _ => {
+                let inst = &self.body[value];
+                let id = self.graph.add(if inst.op.is_constant() {
+                    Node::new(inst.op, inst.ty, &[])
+                } else {
+                    Node::leaf(value, inst.ty)
+                });
+                if let Some(constant) = self.region.constants.get(&value) {
+                    self.graph.class_mut(id).constant = Some(constant.clone());
+                }
+                self.assign(value, Role::Skeleton(Some(id)));
+                self.name(id, value);
+                id
+            }
+        }
+    }
+
+    fn assign(&mut self, value: Value, role: Role) {
+        self.region.roles[value] = role;
+        self.region.assigned.push(value);
+    }
+
+    fn name(&mut self, class: Id, value: Value) {
+        if self.graph.analysis.trace.is_some() {
+            self.graph.class_mut(class).name.get_or_insert(value);
+        }
+    }
+
+    fn node(&mut self, value: Value) -> Node {
+        let inst = &self.body[value];
+        let mut node = Node::new(inst.op, inst.ty, &[]);
+        inst.args.iter().for_each(|&arg| node.args.push(self.class(arg)));
+        self.graph.analysis.trace.iter_mut().for_each(|trace| _ = trace.written.insert(value, node.clone()));
+        node
+    }
+
+    fn constant(&mut self, value: Value) -> Option<Constant> {
+        let is_leaf = matches!(self.region.roles[value], Role::Skeleton(_)) && !self.body[value].op.is_constant();
+        let class = (!is_leaf || self.region.constants.contains_key(&value)).then(|| self.class(value))?;
+        self.graph.class(class).constant.clone()
+    }
+
+    fn inst(&mut self, value: Value, block: Block) {
+        let inst = &self.body[value];
+        if self.graph.analysis.cx.countdown.is_some() {
+            self.graph.analysis.cx.loc = self.body.origin(inst.loc);
+        }
+        let role = match inst.op {
+            Op::Copy => Role::Redundant(self.class(inst.args[0])),
+            Op::Math(math @ (Math::Eq | Math::Ne)) if self.are_distinct(inst.args[0], inst.args[1]) => {
+                Role::Redundant(self.graph.add(Node::bits(inst.ty, (math == Math::Ne).into())))
+            }
+            // With `contract`, the result may differ from that of the plain operation, so the two must not share a
+            // class.
+            Op::Math(_) | Op::Lanes(_)
+                if inst.flags.contains(Flags::CONTRACT)
+                    && !inst.args.iter().all(|&arg| self.constant(arg).is_some()) =>
+            {
+                return;
+            }
+            // No rule looks into the address of a field, so it only needs numbering, which is cheaper outside the graph.
+            Op::Field(owner, index)
+                if self.graph.analysis.cx.module.types.member(owner, index.into()).1 != 0
+                    && self.constant(inst.args[0]).is_none() =>
+            {
+                let node = self.node(value);
+                self.pin(node, value, block)
+            }
+            op if op.is_pure() || op.is_checked() => {
+                let node = self.node(value);
+                if cannot_fail(self.graph, &node) {
+                    Role::Floating(eager::add(self.graph, node))
+                } else {
+                    self.pin(node, value, block)
+                }
+            }
+            Op::Load if !inst.is_volatile() => {
+                let address = self.constant(inst.args[0]);
+                match address.and_then(|address| analysis::load(&self.graph.analysis.cx.module, inst.ty, &address)) {
+                    Some(_) => {
+                        let node = self.node(value);
+                        Role::Floating(eager::add(self.graph, node))
+                    }
+                    None => return,
+                }
+            }
+            Op::Call(callee) => self.call(value, callee, block),
+            Op::Thread(..) | Op::KernelState => {
+                let node = self.node(value);
+                self.pin(node, value, block)
+            }
+            _ => return,
+        };
+        self.assign(value, role);
+        if let Role::Floating(class) = role {
+            self.name(class, value);
+        }
+    }
+
+    /// Whether two addresses must differ, because one is a fresh allocation and the other is an older address or
+    /// another allocation.
+    fn are_distinct(&self, a: Value, b: Value) -> bool {
+        let (body, cx) = (self.body, &self.graph.analysis.cx);
+        let is_made = |value: Value| match body[value].op {
+            Op::Alloca(ty, _) => cx.module.types.size(ty) > 0,
+            Op::Call(callee) => cx.facts[callee].returns_new_object,
+            op => op == Op::New,
+        };
+        let is_older = |value: Value| {
+            body[value].op.is_constant()
+                || (cx.module.types.is_reference(body.ty(value)) && body.params().contains(&value))
+        };
+        a != b && [(a, b), (b, a)].into_iter().any(|(made, other)| is_made(made) && (is_made(other) || is_older(other)))
+    }
+
+    fn pin(&mut self, node: Node, value: Value, block: Block) -> Role {
+        match self.pinned.get(&node) {
+            Some(&(earlier, home)) if self.region.dominators.dominates(home, block) => {
+                Role::Redundant(self.class(earlier))
+            }
+            _ => {
+                self.pinned.insert(node, (value, block));
+                Role::Skeleton(None)
+            }
+        }
+    }
+
+    fn call(&mut self, value: Value, callee: FuncId, block: Block) -> Role {
+        let inst = &self.body[value];
+        let args: Option<Vec<Constant>> = inst.args.iter().map(|&arg| self.constant(arg)).collect();
+        let cx = &self.graph.analysis.cx;
+        if let Some(args) = args.filter(|_| cx.may_evaluate() && cx.take_step(|| Some(Justification::Evaluated))) {
+            // Adding the node is what evaluates it. The verdict is then remembered, and says why if it failed.
+            let node = self.node(value);
+            let class = eager::add(self.graph, node);
+            let verdict = self.graph.analysis.cx.report_evaluation(self.body, value, callee, args);
+            match &*verdict {
+                Verdict::Returns(..) if inst.ty.is_value() => return Role::Redundant(class),
+                Verdict::Returns(..) => return Role::Removable,
+                Verdict::Throws(name, _) if !inst.flags.contains(Flags::MUST_FOLD) => {
+                    self.throws.push((block, value, *name))
+                }
+                _ => {}
+            }
+        }
+        let cx = &self.graph.analysis.cx;
+        if let Some(op) = cx.facts[callee].constant_result {
+            return Role::Known(self.graph.add(Node::new(op, inst.ty, &[])));
+        }
+        if !cx.summaries[callee].is_reusable() {
+            return Role::Skeleton(None);
+        }
+        let node = self.node(value);
+        match self.pin(node, value, block) {
+            Role::Redundant(class) => {
+                self.graph.analysis.cx.report_reuse(self.body, value, callee);
+                if inst.ty.is_value() { Role::Redundant(class) } else { Role::Removable }
+            }
+            role => role,
+        }
+    }
+}

@@ -1,0 +1,145 @@
+//! The memory footprint of a launch: what it reads, may write and must overwrite, in terms of values of the host.
+
+use super::launch_shape::LaunchShape;
+use super::polynomial::Polynomial;
+use irc_ir::{Body, Displacement, GlobalId, Loc, Math, Module, Op, Symbol, Value};
+
+/// The allocation that a device address lies in.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub(crate) enum Root {
+    /// The allocation that this value of the host points into.
+    Host(Value),
+    Global(GlobalId),
+    Shared,
+    /// The launch's state, or one of its mutable arguments.
+    Object,
+    /// A thread's own slot, or memory that never changes.
+    Local,
+    Unknown,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Pointer {
+    pub root: Root,
+    pub offset: Option<Polynomial>,
+    /// The parameter of the kernel that it is computed from, if that is a plain pointer.
+    pub via: Option<usize>,
+}
+
+impl Pointer {
+    pub fn somewhere_in(root: Root) -> Self {
+        Self { root, offset: None, via: None }
+    }
+
+    /// A pointer that the host holds.
+    pub fn of(module: &Module, body: &Body, mut value: Value) -> Self {
+        let mut offset = Polynomial::default();
+        for step in body.address_steps(value) {
+            offset = offset.plus(&match body.displacement(&module.types, step) {
+                Displacement::Bytes(bytes) => Polynomial::constant(bytes),
+                Displacement::Scaled(index, size) => Polynomial::of(body, index).scaled(size),
+            });
+            value = step.args[0];
+        }
+        let root = match body[value].op {
+            Op::Address(Symbol::Global(id)) => Root::Global(id),
+            _ if module.types.is_reference(body.ty(value)) => Root::Object,
+            _ => Root::Host(value),
+        };
+        Self { root, offset: Some(offset), via: None }
+    }
+
+    pub fn moved(self, by: Option<Polynomial>) -> Self {
+        Self { offset: self.offset.zip(by).and_then(|(offset, by)| Polynomial::apply(Math::Add, &offset, &by)), ..self }
+    }
+}
+
+/// A bounds guard such as `i < n`. It admits the threads whose linear index is below a limit.
+#[derive(Clone, PartialEq, Debug)]
+pub(crate) struct Guard {
+    pub number: Polynomial,
+    pub limit: Polynomial,
+}
+
+/// Which threads are certain to execute an instruction, if they return at all.
+#[derive(Clone, PartialEq, Debug)]
+pub(crate) enum Reach {
+    All,
+    Guarded(Guard),
+    Some,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub(crate) enum Use {
+    Read,
+    Write,
+    Update,
+}
+
+pub(crate) struct KernelAccess {
+    pub pointer: Pointer,
+    pub size: Option<u64>,
+    pub kind: Use,
+    /// Where the source has it.
+    pub loc: Loc,
+    /// The instruction, if it is a store in the kernel's own body.
+    pub store: Option<Value>,
+    /// The threads that are certain to access all its bytes. With padding or a mask, none are.
+    pub reach: Reach,
+}
+
+impl KernelAccess {
+    pub fn reads(&self) -> bool {
+        self.kind != Use::Write
+    }
+
+    pub fn writes(&self) -> bool {
+        self.kind != Use::Read
+    }
+}
+
+pub(crate) struct Footprint {
+    pub shape: LaunchShape,
+    pub accesses: Vec<KernelAccess>,
+    /// Whether it prints, or has another effect that is not a plain access.
+    pub has_other_effects: bool,
+    /// Whether it may capture an address that it was given, or use one that cannot be traced.
+    pub has_untraced_addresses: bool,
+}
+
+impl Footprint {
+    /// The start and size of each range in a root whose bytes have all been written once every thread has returned.
+    pub fn overwritten(&self, root: Root) -> impl Iterator<Item = (Polynomial, Polynomial)> {
+        self.accesses.iter().filter(move |access| access.kind == Use::Write && access.pointer.root == root).filter_map(
+            |access| {
+                let (offset, size) = (access.pointer.offset.as_ref()?, access.size?);
+                if access.reach == Reach::All && self.shape.is_single_thread() {
+                    return Some((offset.clone(), Polynomial::constant(size)));
+                }
+                let strided = self.shape.strided(offset).filter(|strided| strided.stride == size)?;
+                let count = match &access.reach {
+                    Reach::All => self.shape.threads.clone(),
+                    Reach::Guarded(guard) if guard.number == *strided.number => {
+                        self.shape.threads_below(&guard.limit)?
+                    }
+                    _ => return None,
+                };
+                Some((strided.start, count.scaled(size)))
+            },
+        )
+    }
+
+    /// Whether two accesses, by launches of this shape, can overlap only if the same thread makes both.
+    pub fn overlap_only_within_thread(&self, a: &KernelAccess, b: &KernelAccess) -> bool {
+        let within_stride = || {
+            let [first, second] = [a, b].map(|access| self.shape.strided(access.pointer.offset.as_ref()?));
+            let (first, second) = (first?, second?);
+            let distance = i128::from(second.start.minus(&first.start).as_constant()? as i64);
+            let span = i128::from(a.size?).max(distance + i128::from(b.size?)) - distance.min(0);
+            Some(first.number == second.number && first.stride == second.stride && span <= first.stride.into())
+        };
+        let is_traced = |access: &KernelAccess| matches!(access.pointer.root, Root::Host(_) | Root::Global(_));
+        let is_alike = a.pointer.root == b.pointer.root && within_stride() == Some(true);
+        is_traced(a) && is_traced(b) && (is_alike || self.shape.is_single_thread())
+    }
+}

@@ -1,0 +1,106 @@
+//! The entry point: runs the pipeline, starts again if a promise turns out to be false, and finishes the module.
+
+use crate::driver::Driver;
+use crate::edit::collect_garbage;
+use crate::options::{Level, OptOptions};
+use crate::pipeline;
+use crate::prepare::AsWritten;
+use crate::protocol::{Context, ModuleUnit};
+use crate::records::{Countdown, Record, Remark};
+use crate::why_not::report_remaining_calls;
+use irc_analysis::{Promises, Summaries, broken_promises};
+use irc_ir::{Diagnostic, Errors, FuncId, Module, Name, OrderedSet, Severity};
+
+/// The result of [`optimize`].
+pub struct Optimized {
+    /// It has only what its roots reach, and each function promises the effects that it is known to have.
+    pub module: Module,
+    /// The promises that were seen to be broken.
+    pub warnings: Vec<Diagnostic>,
+    /// What [`OptOptions::watch`] asked for.
+    pub records: Vec<Record>,
+    /// The `extern`s at which evaluation gave up, in order.
+    #[doc(hidden)]
+    pub wanted_bodies: Vec<Name>,
+}
+
+impl Optimized {
+    /// The remarks among the records.
+    pub fn remarks(&self) -> impl Iterator<Item = &Remark> {
+        self.records.iter().filter_map(Record::as_remark)
+    }
+}
+
+/// Optimizes a module. The errors are calls that had to fold and did not, or else [internal](Severity::Internal).
+pub fn optimize(mut input: AsWritten, options: &OptOptions) -> Result<Optimized, Errors> {
+    const MOST_ATTEMPTS: usize = 8;
+    let (mut warnings, mut attempts) = (Vec::new(), 0);
+    irc_ir::catch_panic("optimizing", move || {
+        loop {
+            let doubtful = |id: FuncId| {
+                input.summaries[id].effects != input.summaries[id].inferred && !input.module.functions[id].is_extern()
+            };
+            attempts += 1;
+            let spare =
+                (attempts < MOST_ATTEMPTS && input.module.functions.keys().any(doubtful)).then(|| input.clone());
+            let mut driver =
+                Driver::new(Context::new(input.module, input.summaries, input.weakened, options), input.records);
+            pipeline::run(&mut driver);
+            let contradicted = &driver.unit.evaluations.contradicted;
+            // If evaluation saw a promise broken, earlier passes may have relied on it, so everything is redone without
+            // it.
+            match spare.filter(|_| !contradicted.is_empty()) {
+                Some(spare) => input = without_promises(spare, contradicted, &mut warnings),
+                None => return conclude(driver.unit, warnings),
+            }
+        }
+    })
+}
+
+fn conclude(mut unit: ModuleUnit, warnings: Vec<Diagnostic>) -> Result<Optimized, Errors> {
+    unit.log.failure.take().map_or(Ok(()), Err)?;
+    if unit.options.level != Level::Resolve {
+        let unfolded = report_remaining_calls(&mut unit);
+        if !unfolded.is_empty() && unit.countdown.is_none() {
+            return Err(unfolded.into());
+        }
+    }
+    let wanted_bodies = unit.evaluations.wanted_bodies(&unit.module);
+    let (Context { mut module, summaries, options, countdown, .. }, log) = unit.into_parts();
+    let mut records = log.into_records(&module, &options.watch, &options.rules);
+    records.extend(countdown.and_then(Countdown::into_record));
+    module.functions.values_mut().for_each(|function| function.body.unpin_labels());
+    write_effects(&mut module, &summaries);
+    collect_garbage(&mut module);
+    Ok(Optimized { module, warnings, records, wanted_bodies })
+}
+
+fn without_promises(
+    mut input: AsWritten,
+    broken: &OrderedSet<(FuncId, irc_ir::Effect)>,
+    warnings: &mut Vec<Diagnostic>,
+) -> AsWritten {
+    let module = &mut input.module;
+    for &(id, effect) in broken {
+        let function = &mut module.functions[id];
+        function.attributes.promises = function.attributes.promises - effect;
+        if effect != irc_ir::Effect::EffectFreeOnReturn {
+            let message = format!("{} promises {effect}, but a call of it was seen to break that", module.describe(id));
+            let warning = Diagnostic::new(Severity::Warning, module.sources.place(module.functions[id].loc), message);
+            warnings.push(warning.note("the module is optimized without that promise"));
+        }
+    }
+    AsWritten { summaries: Summaries::infer(&input.module, Promises::Trust), ..input }
+}
+
+fn write_effects(module: &mut Module, summaries: &Summaries) {
+    // A promise has to hold only for the calls that are made. A specialised copy may break it on every path, and the
+    // output must still be valid input.
+    for (id, effect, _) in broken_promises(module, summaries) {
+        let promises = &mut module.functions[id].attributes.promises;
+        *promises = (*promises & summaries[id].inferred) - effect;
+    }
+    for (id, function) in module.functions.keys().zip(module.functions.values_mut()) {
+        function.attributes.convergent |= summaries[id].convergent;
+    }
+}

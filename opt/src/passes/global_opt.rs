@@ -1,0 +1,109 @@
+//! Optimization of global variables.
+//!
+//! An internal variable whose address does not escape becomes a `const` if nothing changes it, so that loads of it
+//! fold. If nothing reads it, its stores are removed.
+//!
+//! ```text
+//! global @limit: i64 = 8    =>   const @limit: i64 = 8
+//! store @never_read, %x          (removed)
+//! ```
+
+use crate::edit::live_functions;
+use crate::protocol::{Context, ModuleUnit};
+use crate::queries::{GlobalUsage, addresses};
+use irc_analysis::reachable;
+use irc_ir::{Arena, Constant, GlobalId, Linkage, Op, Storage, Symbol, Value};
+
+fn is_plain_write(inst: &irc_ir::Inst) -> bool {
+    matches!(inst.op, Op::Store | Op::Memset | Op::Memcpy | Op::Memmove) && !inst.is_volatile()
+}
+
+pub(super) fn run(unit: &mut ModuleUnit) -> bool {
+    let module = &unit.module;
+    let is_unanalysable = |global: &irc_ir::Global| {
+        global.linkage != Linkage::Internal || global.storage == Storage::Shared || global.constant
+    };
+    if module.globals.values().all(is_unanalysable) {
+        return false;
+    }
+    let mut usages: Arena<GlobalId, GlobalUsage> = module
+        .globals
+        .values()
+        .map(|global| if is_unanalysable(global) { GlobalUsage::ANY } else { GlobalUsage::default() })
+        .collect();
+    let reached = reachable(module);
+    for (_, global) in module.globals.iter().filter(|(id, _)| reached.contains(&Symbol::Global(*id))) {
+        for (_, address) in global.init.addresses() {
+            if let Symbol::Global(id) = address.symbol {
+                usages[id] = GlobalUsage::ANY;
+            }
+        }
+    }
+    let live = live_functions(module);
+    live.iter().for_each(|&id| note_usage(unit, id, &mut usages));
+    let is_settled = |id: GlobalId| reached.contains(&Symbol::Global(id)) && !(usages[id].read && usages[id].changed);
+    let mut changed = false;
+    for id in live {
+        let body = &unit.module.functions[id].body;
+        let mut is_affected = false;
+        body.for_each_symbol(|symbol| is_affected |= matches!(symbol, Symbol::Global(global) if is_settled(global)));
+        if is_affected {
+            let found = addresses(&unit.module, body);
+            let is_dead =
+                |inst: &irc_ir::Inst| is_plain_write(inst) && found[inst.args[0]].is_some_and(|(id, _)| is_settled(id));
+            let dead: Arena<Value, bool> = body.values.values().map(is_dead).collect();
+            unit.edit(id).body.retain_insts(|value| !dead[value]);
+            changed = true;
+        }
+    }
+    unit.edit_globals().iter_mut().for_each(|(id, global)| global.constant |= is_settled(id) && usages[id].read);
+    changed
+}
+
+fn note_usage(context: &Context, id: irc_ir::FuncId, usages: &mut Arena<GlobalId, GlobalUsage>) {
+    let (module, function) = (&context.module, &context.module.functions[id]);
+    let (body, found) = (&function.body, addresses(module, &function.body));
+    let is_on_device = function.instance.side == irc_ir::Side::Device;
+    for inst in body.insts().map(|value| &body[value]) {
+        for (position, (id, offset)) in
+            inst.args.iter().enumerate().filter_map(|(position, &arg)| Some((position, found[arg]?)))
+        {
+            let usage = match (inst.op, position) {
+                // An access from the other side is a copy between host and device, which may read or write, or else an
+                // error.
+                _ if inst.is_volatile() || is_on_device != (module.globals[id].storage == Storage::Device) => {
+                    GlobalUsage::ANY
+                }
+                (Op::Field(..) | Op::Offset(_), _) => GlobalUsage::default(),
+                (Op::Load | Op::Print, _) | (Op::Memcpy | Op::Memmove | Op::ToDevice, 1) => GlobalUsage::READ,
+                (Op::Math(math), _) if math.is_comparison() => GlobalUsage::default(),
+                (Op::Store, 0) => {
+                    let (stored, global) = (inst.args[1], &module.globals[id]);
+                    let inside = offset.filter(|&offset| offset < module.types.size(global.ty));
+                    let initial =
+                        inside.and_then(|offset| global.init.scalar(offset, module.types.size(body.ty(stored)).min(8)));
+                    GlobalUsage {
+                        read: false,
+                        changed: body.as_bits(stored).is_none_or(|bits| initial != Some(Constant::Bits(bits))),
+                    }
+                }
+                (_, 0) if is_plain_write(inst) => GlobalUsage::CHANGED,
+                (Op::Call(callee), _) => {
+                    let summary = &context.summaries[callee];
+                    if (summary.writes | summary.captures | summary.returns).has_argument(position) {
+                        GlobalUsage::ANY
+                    } else {
+                        GlobalUsage::READ
+                    }
+                }
+                _ => GlobalUsage::ANY,
+            };
+            usages[id] = usages[id].union(usage);
+        }
+    }
+    body.blocks
+        .values()
+        .flat_map(|block| block.exit.uses())
+        .filter_map(|value| found[value])
+        .for_each(|(id, _)| usages[id] = GlobalUsage::ANY);
+}

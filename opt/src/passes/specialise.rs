@@ -1,0 +1,156 @@
+//! Function specialisation.
+//!
+//! If a call passes constants that decide branches, divisions or further calls in its callee, the pass copies the
+//! callee for those constants and simplifies the copy. It keeps the copy only if that is at least a quarter cheaper
+//! than the original.
+//!
+//! ```text
+//! call @convert(%x, 2)   =>   call @convert.for1(%x, 2)
+//! ```
+
+use crate::edit::{Bindings, bind_parameters, live_functions};
+use crate::options::EvalMode;
+use crate::protocol::{Context, FunctionPass, FunctionUnit, ModuleUnit, Transform};
+use crate::records::RemarkKind;
+use irc_ir::{Body, EffectSet, Flags, FuncId, Op, OrderedMap, SideTables};
+use rustc_hash::FxHashMap;
+
+/// The most instructions in a function that is copied.
+const LARGEST: usize = 1500;
+/// The most copies of one function that are tried.
+const MOST_COPIES: usize = 8;
+
+pub(super) struct Specialiser {
+    /// The passes that show whether a copy pays.
+    trial: Vec<FunctionPass>,
+    /// The copy that was made of a function for some constant arguments, or `None` if it did not pay.
+    copies: FxHashMap<(FuncId, Bindings), Option<FuncId>>,
+    /// How many copies of each original function have been tried.
+    attempts: FxHashMap<FuncId, usize>,
+}
+
+impl Transform<ModuleUnit> for Specialiser {
+    fn run(&mut self, unit: &mut ModuleUnit) -> bool {
+        let live = live_functions(&unit.module);
+        // Other passes ignore a dead copy, so what they have concluded about the module may not hold for it.
+        let is_reusable = |copy: FuncId| live.binary_search(&copy).is_ok() && !unit.facts[copy].assumes_its_callers;
+        self.copies.retain(|_, copy| copy.is_none_or(is_reusable));
+        let mut copies = Vec::new();
+        for ((id, bindings), calls) in candidates(unit, &live) {
+            copies.extend(self.copy_for(unit, id, bindings).map(|copy| (copy, calls)));
+        }
+        for (copy, calls) in &copies {
+            for &(caller, call) in calls {
+                unit.edit_with(caller, |FunctionUnit { cx, body, .. }| {
+                    cx.report(RemarkKind::Specialised, body, call, *copy, EffectSet::NONE);
+                    body[call].op = Op::Call(*copy);
+                });
+            }
+        }
+        unit.update_call_graph();
+        !copies.is_empty()
+    }
+}
+
+/// Each callee and set of constant arguments that may be worth a copy, with its calls and the functions that they are in.
+fn candidates(context: &Context, live: &[FuncId]) -> OrderedMap<(FuncId, Bindings), Vec<(FuncId, irc_ir::Value)>> {
+    let mut wanted: OrderedMap<(FuncId, Bindings), Vec<(FuncId, irc_ir::Value)>> = OrderedMap::default();
+    let mut deciding: OrderedMap<FuncId, Vec<bool>> = OrderedMap::default();
+    let module = &context.module;
+    for &caller in live {
+        let body = &module.functions[caller].body;
+        for (call, inst) in body.insts().map(|value| (value, &body[value])) {
+            let Op::Call(id) = inst.op else { continue };
+            let (callee, is_constant) = (&module.functions[id], |arg: &irc_ir::Value| body[*arg].op.is_constant());
+            // If evaluation is restricted, a copy must not fold what evaluation would have left alone.
+            let is_left = inst.args.iter().all(is_constant) && context.options.eval != EvalMode::Traced;
+            let is_fixed = callee.is_extern() || callee.signature.variadic || callee.attributes.opaque;
+            if is_left || is_fixed || inst.flags.contains(Flags::MUST_FOLD) || !inst.args.iter().any(is_constant) {
+                continue;
+            }
+            let deciding = deciding.entry(id).or_insert_with(|| deciding_parameters(&callee.body));
+            let constants =
+                inst.args.iter().enumerate().filter(|(position, arg)| deciding[*position] && is_constant(arg));
+            let bindings: Bindings = constants.map(|(position, &arg)| (position, body[arg].op)).collect();
+            if !bindings.is_empty() {
+                wanted.entry((id, bindings)).or_default().push((caller, call));
+            }
+        }
+    }
+    wanted
+}
+
+/// Which parameters a branch, a division or a call depends on.
+fn deciding_parameters(body: &Body) -> Vec<bool> {
+    if body.size() > LARGEST {
+        return vec![false; body.params().len()];
+    }
+    let mut decides = body.values.table(false);
+    for data in body.blocks.values().rev() {
+        data.exit.operand.into_iter().filter(|_| !data.exit.edges.is_empty()).for_each(|value| decides[value] = true);
+        for &value in data.insts.iter().rev() {
+            let inst = &body[value];
+            let passed_on = match inst.op {
+                Op::Math(math) if math.is_division() => &inst.args[1..],
+                Op::CallIndirect(_) => &inst.args[..1],
+                Op::Call(_) => &inst.args[..],
+                op if op.is_pure() && decides[value] => &inst.args[..],
+                _ => &[],
+            };
+            passed_on.iter().for_each(|&arg| decides[arg] = true);
+        }
+    }
+    body.params().iter().map(|&param| decides[param]).collect()
+}
+
+/// An estimate of how expensive a body is to run. Calls and divisions count most, since a copy can often remove them.
+fn run_cost(body: &Body) -> usize {
+    let of_inst = |value: irc_ir::Value| match body[value].op {
+        Op::Math(math) if math.is_division() && body.as_bits(body[value].args[1]).is_none() => 12,
+        Op::CallIndirect(_) => 24,
+        Op::Call(_) => 12,
+        _ => 1,
+    };
+    body.insts().map(of_inst).sum::<usize>() + body.blocks.len()
+}
+
+impl Specialiser {
+    pub fn new(trial: &[FunctionPass]) -> Self {
+        Self { trial: trial.to_vec(), copies: FxHashMap::default(), attempts: FxHashMap::default() }
+    }
+
+    /// The copy of a function for some constant arguments, if one pays. It has the same parameters as the original.
+    fn copy_for(&mut self, unit: &mut ModuleUnit, id: FuncId, bindings: Bindings) -> Option<FuncId> {
+        let key = (id, bindings);
+        if let Some(&known) = self.copies.get(&key) {
+            return known;
+        }
+        let attempts = self.attempts.entry(unit.original(id)).or_insert(0);
+        *attempts += 1;
+        if *attempts > MOST_COPIES || !unit.try_grow(unit.module.functions[id].body.size()) {
+            return None;
+        }
+        let mut body = unit.module.functions[id].body.clone();
+        bind_parameters(&mut body, &key.1);
+        let ((), body, mut outcome) =
+            unit.try_out(id, body, |trial| self.trial.iter().for_each(|&pass| _ = trial.run(pass)));
+        // The copy may yet be dropped, so its remarks are held back, and its other records are discarded.
+        outcome.log.records.clear();
+        let remarks = std::mem::take(&mut outcome.log.remarks);
+        unit.log.append(outcome.log);
+        let before = run_cost(&unit.module.functions[id].body);
+        let copy = (run_cost(&body) + (before / 4).max(3) <= before).then(|| {
+            unit.log.remarks.extend(remarks);
+            add_copy(unit, id, body)
+        });
+        self.copies.insert(key, copy);
+        copy
+    }
+}
+
+fn add_copy(unit: &mut ModuleUnit, id: FuncId, body: Body) -> FuncId {
+    let (names, original) = (&unit.module.names, &unit.module.functions[id]);
+    let mut candidates = (1..).map(|number| format!("{}.for{number}", &names[original.name]));
+    let name = candidates.find(|text| names.find(text).is_none()).unwrap_or_default();
+    unit.add_copy(id, &name, irc_ir::Function { body, ..original.clone() })
+}

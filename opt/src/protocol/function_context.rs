@@ -1,0 +1,138 @@
+//! What a function pass works with.
+//!
+//! Several functions may be optimized at once, so a function pass only reads the [`Context`]. What it has to add goes into
+//! its [`Outcome`], which the driver merges afterwards. The exception is the first evaluation of a call, which does change
+//! the context. Work that shares the context aborts there, and is redone with exclusive access.
+
+use super::context::Context;
+use crate::analyses::Analyses;
+use crate::evaluation::Verdict;
+use crate::options::OptOptions;
+use crate::pass::Pass;
+use crate::records::{Dump, Justification, LastStep, Log, Topic};
+use irc_analysis::Aliasing;
+use irc_ir::{Block, Body, Constant, FuncId, GlobalId, Image, Loc, Type};
+use rustc_hash::FxHashMap;
+use std::ops::Deref;
+use std::sync::Arc;
+
+/// The unit of a function pass.
+pub(crate) struct FunctionUnit<'c> {
+    pub cx: FunctionContext<'c>,
+    /// While the pass runs, the module does not have the function's current body.
+    pub body: Body,
+    pub analyses: Analyses,
+}
+
+pub(super) enum Sharing<'c> {
+    Shared(&'c Context),
+    Exclusive(&'c mut Context),
+}
+
+/// What work on a function produces, besides the new body.
+#[derive(Default)]
+pub(crate) struct Outcome {
+    pub log: Log,
+    /// How many instructions inlining has added.
+    pub growth: usize,
+    /// The change in the number of calls of each function.
+    pub call_sites: FxHashMap<FuncId, i64>,
+}
+
+/// A view of the [`Context`] for the work on one function.
+pub(crate) struct FunctionContext<'c> {
+    context: Sharing<'c>,
+    pub options: &'c OptOptions,
+    pub function: FuncId,
+    pub outcome: Outcome,
+    /// Whether it needed exclusive access and did not have it. All its results are then discarded.
+    pub is_aborted: bool,
+    /// The pass that is running.
+    pub pass: Pass,
+    /// The position of the instruction that the pass is working on, if the pass keeps track of that.
+    pub loc: Loc,
+    /// The function as the last pass left it, if stages are recorded.
+    pub last_dump: Option<Arc<Dump>>,
+    is_watched: bool,
+}
+
+impl Deref for FunctionContext<'_> {
+    type Target = Context;
+
+    #[inline]
+    fn deref(&self) -> &Context {
+        match &self.context {
+            Sharing::Shared(context) => context,
+            Sharing::Exclusive(context) => context,
+        }
+    }
+}
+
+impl<'c> FunctionUnit<'c> {
+    pub(super) fn new(context: Sharing<'c>, options: &'c OptOptions, pass: Pass, function: FuncId, body: Body) -> Self {
+        let (outcome, loc, last_dump) = (Outcome::default(), Loc::NONE, None);
+        let (is_aborted, is_watched) = (false, false);
+        let mut cx =
+            FunctionContext { context, options, function, outcome, is_aborted, pass, loc, last_dump, is_watched };
+        cx.is_watched = options.watch.covers(&cx.module, function);
+        Self { cx, body, analyses: Analyses::default() }
+    }
+}
+
+impl FunctionContext<'_> {
+    pub fn watches(&self, topic: Topic) -> bool {
+        self.options.watch.has(topic) && self.is_watched
+    }
+
+    /// The function's name as records give it.
+    pub fn name(&self) -> String {
+        self.module.names[self.module.functions[self.function].name].into()
+    }
+
+    pub fn aliasing(&self, body: &Body, order: &[Block]) -> Aliasing<'_> {
+        Aliasing::new(&self.module, self.function, body, order, &self.summaries)
+    }
+
+    /// Whether the function has convergent instructions, such as barriers. Its blocks must then not be duplicated.
+    pub fn is_convergent(&self) -> bool {
+        self.summaries[self.function].convergent
+    }
+
+    /// How many instructions call a function, not counting what other threads are changing.
+    pub fn call_sites(&self, callee: FuncId) -> i64 {
+        i64::from(self.graph.call_sites[callee]) + self.outcome.call_sites.get(&callee).unwrap_or(&0)
+    }
+
+    /// Counts a step, and returns false if the step limit forbids it. The run of a whole pass has no justification.
+    #[inline]
+    pub fn take_step(&self, ground: impl FnOnce() -> Option<Justification>) -> bool {
+        self.countdown.as_ref().is_none_or(|countdown| {
+            countdown.take(|number| {
+                let (pass, place) = (self.pass, self.module.sources.place(self.loc));
+                LastStep { number, pass, function: Some(self.name()), ground: ground(), place }
+            })
+        })
+    }
+
+    pub fn evaluate(&mut self, callee: FuncId, args: Vec<Constant>) -> Arc<Verdict> {
+        match &mut self.context {
+            Sharing::Exclusive(context) => context.evaluate(callee, args),
+            Sharing::Shared(context) => {
+                context.evaluations.recall(self.options, &context.summaries, callee, args).unwrap_or_else(|_| {
+                    self.is_aborted = true;
+                    Arc::new(Verdict::Unproven)
+                })
+            }
+        }
+    }
+
+    /// A `const` that holds an aggregate which was computed at compile time. `None` if the work has to abort.
+    pub fn constant_global(&mut self, ty: Type, image: &Arc<Image>) -> Option<GlobalId> {
+        let global = match &mut self.context {
+            Sharing::Exclusive(context) => Some(context.constant_global(ty, image)),
+            Sharing::Shared(context) => context.constants.get(&(ty, image.clone())).copied(),
+        };
+        self.is_aborted |= global.is_none();
+        global
+    }
+}

@@ -1,0 +1,178 @@
+//! What a module pass works with.
+
+use super::context::{Cache, Context, FunctionFacts, Phase};
+use super::function_context::{FunctionUnit, Outcome, Sharing};
+use crate::pass::Pass;
+use crate::records::Log;
+use irc_analysis::{CallGraph, Promises, Summaries};
+use irc_ir::{Arena, Body, FuncId, Function, Global, GlobalId, SideTables, StrId};
+use rustc_hash::FxHashMap;
+use std::collections::BTreeSet;
+use std::ops::{Deref, RangeFrom};
+
+/// The unit of a module pass. It reads as the [`Context`], and all edits go through its methods, so that no cached analysis
+/// goes stale and the driver knows which functions have changed.
+pub(crate) struct ModuleUnit {
+    context: Context,
+    pub log: Log,
+    /// The pass that is running.
+    pub pass: Pass,
+    /// The functions that have changed since they were last simplified.
+    pub stale: Arena<FuncId, bool>,
+    /// The functions that have been edited since they were last cleaned up.
+    pub edited: BTreeSet<FuncId>,
+    /// What has been made from each function of the original module.
+    copies: FxHashMap<FuncId, Copies>,
+}
+
+pub(crate) struct Copies {
+    /// The numbers that are left for naming copies.
+    pub numbers: RangeFrom<usize>,
+    /// How many copies have been charged to the budget for variants.
+    pub variants: usize,
+}
+
+impl Deref for ModuleUnit {
+    type Target = Context;
+
+    fn deref(&self) -> &Context {
+        &self.context
+    }
+}
+
+/// Edits.
+impl ModuleUnit {
+    /// A function, to change. The driver will clean it up after the pass, and simplify it again later.
+    pub fn edit(&mut self, id: FuncId) -> &mut Function {
+        self.mark_edited(id);
+        &mut self.context.module.functions[id]
+    }
+
+    /// Like [`Self::edit`], for an edit that reads the module meanwhile, makes remarks or runs function passes.
+    pub fn edit_with<T>(&mut self, id: FuncId, script: impl FnOnce(&mut FunctionUnit) -> T) -> T {
+        self.mark_edited(id);
+        self.with_function(id, script)
+    }
+
+    fn mark_edited(&mut self, id: FuncId) {
+        self.context.facts[id].cache = Cache::default();
+        self.stale[id] = true;
+        self.edited.insert(id);
+    }
+
+    /// Adds a function that was made from `original`. It starts with the effects of that one.
+    pub fn add_copy(&mut self, original: FuncId, name: &str, function: Function) -> FuncId {
+        let context = &mut self.context;
+        let name = context.module.names.intern(name);
+        context.summaries.add_copy(original);
+        context.evaluations.add_copy(original);
+        context.facts.push(FunctionFacts { launch_sizes: context.facts[original].launch_sizes, ..Default::default() });
+        self.stale.push(true);
+        context.module.functions.push(Function { name, linkage: irc_ir::Linkage::Internal, ..function })
+    }
+
+    /// The count of what has been made from a function, and from the other copies of its original.
+    pub fn copies_of(&mut self, id: FuncId) -> &mut Copies {
+        self.copies.entry(self.context.original(id)).or_insert(Copies { numbers: 1.., variants: 0 })
+    }
+
+    /// The globals, to make some of them constant. What was computed while they were variables is forgotten.
+    pub fn edit_globals(&mut self) -> &mut Arena<GlobalId, Global> {
+        self.context.facts.values_mut().for_each(|facts| _ = facts.cache.inline_cost.take());
+        self.context.evaluations.forget_reads();
+        &mut self.context.module.globals
+    }
+
+    pub fn facts_mut(&mut self, id: FuncId) -> &mut FunctionFacts {
+        &mut self.context.facts[id]
+    }
+
+    pub fn intern_string(&mut self, bytes: &[u8]) -> StrId {
+        self.context.module.intern_string(bytes)
+    }
+
+    pub fn enter(&mut self, phase: Phase) {
+        self.context.phase = phase;
+    }
+
+    /// Charges instructions to the module's budget for growth, unless too little of that is left.
+    pub fn try_grow(&mut self, size: usize) -> bool {
+        self.context.growth_left.checked_sub(size).map(|left| self.context.growth_left = left).is_some()
+    }
+
+    pub fn update_call_graph(&mut self) {
+        self.context.graph = CallGraph::new(&self.module);
+    }
+
+    /// Infers the effects of all functions from scratch.
+    pub fn update_all_effects(&mut self) {
+        self.update_call_graph();
+        self.context.summaries = Summaries::infer_with(&self.module, &self.graph, Promises::Trust);
+    }
+
+    /// Infers the effects of the function that was added last, which nothing calls yet.
+    pub fn infer_effects_of_new(&mut self, id: FuncId) {
+        let context = &mut self.context;
+        context.graph.add_uncalled(&context.module, id);
+        context.summaries.solve(&context.module, &context.graph, &[id]);
+        context.update_facts(id);
+    }
+
+    /// Runs a script on a body that is not in the module, as if it were that of the function `id`. Nothing is merged.
+    pub fn try_out<T>(
+        &mut self,
+        id: FuncId,
+        body: Body,
+        script: impl FnOnce(&mut FunctionUnit) -> T,
+    ) -> (T, Body, Outcome) {
+        let options = self.options.clone();
+        let mut unit = FunctionUnit::new(Sharing::Exclusive(&mut self.context), &options, self.pass, id, body);
+        (script(&mut unit), unit.body, unit.cx.outcome)
+    }
+}
+
+/// For the driver and the pipeline. Passes do not use these.
+impl ModuleUnit {
+    pub fn new(context: Context, log: Log, pass: Pass) -> Self {
+        let stale = context.module.functions.table(true);
+        Self { context, log, pass, stale, edited: BTreeSet::new(), copies: FxHashMap::default() }
+    }
+
+    pub fn context_mut(&mut self) -> &mut Context {
+        &mut self.context
+    }
+
+    pub fn into_parts(self) -> (Context, Log) {
+        (self.context, self.log)
+    }
+
+    /// Runs a script on a function, with exclusive access to the context, and merges the outcome.
+    pub fn with_function<T>(&mut self, id: FuncId, script: impl FnOnce(&mut FunctionUnit) -> T) -> T {
+        let body = std::mem::take(&mut self.context.module.functions[id].body);
+        let (result, body, outcome) = self.try_out(id, body, script);
+        self.merge(id, body, outcome);
+        result
+    }
+
+    pub fn merge(&mut self, id: FuncId, body: Body, outcome: Outcome) {
+        let context = &mut self.context;
+        context.module.functions[id].body = body;
+        context.facts[id].cache = Cache::default();
+        context.growth_left = context.growth_left.saturating_sub(outcome.growth);
+        for (callee, change) in outcome.call_sites {
+            let sites = &mut context.graph.call_sites[callee];
+            *sites = (i64::from(*sites) + change).max(0) as u32;
+        }
+        self.log.append(outcome.log);
+    }
+}
+
+impl Context {
+    /// Runs a script on a copy of a function's body. Gives `None` if it turned out to need exclusive access.
+    pub fn attempt(&self, id: FuncId, pass: Pass, script: impl FnOnce(&mut FunctionUnit)) -> Option<(Body, Outcome)> {
+        let body = self.module.functions[id].body.clone();
+        let mut unit = FunctionUnit::new(Sharing::Shared(self), &self.options, pass, id, body);
+        script(&mut unit);
+        (!unit.cx.is_aborted).then_some((unit.body, unit.cx.outcome))
+    }
+}

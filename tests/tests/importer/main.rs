@@ -1,0 +1,6 @@
+//! The importer of LLVM IR, from small inputs to real C libraries.
+
+mod csmith;
+mod libraries;
+mod programs;
+mod small_inputs;

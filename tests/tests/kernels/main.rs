@@ -1,0 +1,12 @@
+//! Kernels: in the interpreter, on the CPU and for each GPU.
+
+mod accelerators;
+mod cpu;
+mod cuda;
+mod interface;
+mod interpreter;
+mod layout;
+mod limits;
+mod random;
+mod stacks;
+mod support;

@@ -1,0 +1,9 @@
+//! Lowering of host code, and the native code that comes of it.
+
+mod c_abi;
+mod embedding;
+mod llvm_text;
+mod math;
+mod programs;
+mod storage;
+mod support;

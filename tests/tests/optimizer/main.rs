@@ -1,0 +1,8 @@
+//! The optimizer: its cases, its passes one by one, its rules, and random programs.
+
+mod cases;
+mod random_launches;
+mod random_programs;
+mod records;
+mod rules;
+mod scale;
