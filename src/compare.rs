@@ -3,11 +3,12 @@
 use crate::compile::prepared;
 use crate::effects::{describe_all, reached};
 use crate::{EffectStatus, Errors, InstanceEffects, Options, RemarkKind};
-use irc_ir::{Diagnostic, Loc, Module, Note, Op, OrderedMap, Severity};
+use irc_ir::{Diagnostic, Loc, Module, Note, Op, Opaque, OrderedMap};
 use irc_opt::{AsWritten, Topic, Watch};
 
 /// The differences between two tables. Each is a remark at the call or function concerned.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize)]
+#[non_exhaustive]
 pub struct TableChanges {
     /// The calls that reach another method.
     pub calls: Vec<Diagnostic>,
@@ -18,7 +19,11 @@ pub struct TableChanges {
 }
 
 /// Compares compiling under the host table of `options` with compiling under `table`.
-pub fn compare_tables(source: &Module, options: &Options, table: &str) -> Result<TableChanges, Errors> {
+pub fn compare_tables(source: &crate::Module, options: &Options, table: &str) -> Result<TableChanges, Errors> {
+    irc_ir::catch_panic("comparing tables", || compare(source.inner(), options, table))
+}
+
+fn compare(source: &Module, options: &Options, table: &str) -> Result<TableChanges, Errors> {
     let mut before = options.clone();
     before.opt.watch = Watch::new([Topic::Remarks]);
     let mut after = before.clone();
@@ -46,11 +51,7 @@ fn redirected_calls(old: &Module, new: &Module) -> Vec<Diagnostic> {
     let before = targets(old);
     let change = |(call, (method, name)): ((Loc, String), (Loc, String))| {
         let (old_method, old_name) = before.get(&call).filter(|old| old.0 != method)?;
-        let remark = Diagnostic::new(
-            Severity::Remark,
-            new.sources.place(call.0),
-            format!("this call with {} goes elsewhere", call.1),
-        );
+        let remark = Diagnostic::remark(new.sources.place(call.0), format!("this call with {} goes elsewhere", call.1));
         let remark = remark.note_at(old.sources.place(*old_method), format!("it went to {old_name}"));
         Some(remark.note_at(new.sources.place(method), format!("it goes to {name}")))
     };
@@ -74,8 +75,8 @@ fn changed_effects(old: &AsWritten, new: &AsWritten) -> Vec<Diagnostic> {
             let verb = if old.status == EffectStatus::Missing { "gains" } else { "loses" };
             let message = format!("@{}{} {verb} {}", instance.function, instance.signature, new.effect);
             let links = new.weakened_by.iter().chain(&new.chain);
-            let notes = links.map(|link| Note { message: link.message.clone(), place: link.place.clone() }).collect();
-            changes.push(Diagnostic { notes, ..Diagnostic::new(Severity::Remark, instance.place.clone(), message) });
+            let notes = links.map(|link| Note { message: link.message.clone(), place: link.place.clone() });
+            changes.push(Diagnostic::remark(instance.place.clone(), message).with_notes(notes));
         }
     }
     changes

@@ -1,13 +1,15 @@
 //! From a module as it was written to one that is checked, run or optimized.
 
 use crate::Errors;
-use irc_analysis::{Ending, Limits, ResolveOptions, RunReport, StopKind, lint_overlays, resolve};
-use irc_ir::{Diagnostic, EffectSet, Function, Global, Module, Severity};
-use irc_lower::{Library, Llvm, LowerOptions, validate};
-use irc_opt::{AsWritten, Level, OptOptions, Optimized};
+use crate::lower::{Library, Llvm, LowerOptions, validate};
+use irc_analysis::{ResolveOptions, lint_overlays, resolve};
+use irc_interp::{Ending, Limits, RunReport, StopKind};
+use irc_ir::{Code, Diagnostic, EffectSet, Function, Global, Module, Opaque, Severity, catch_panic};
+use irc_opt::{AsWritten, Level, OptOptions, Record, Remark};
 
 /// How a module is compiled.
 #[derive(Clone, Default)]
+#[non_exhaustive]
 pub struct Options {
     /// The tables in force.
     pub tables: ResolveOptions,
@@ -46,12 +48,50 @@ fn untouched(module: Module, options: &OptOptions) -> Result<AsWritten, Errors> 
     Ok(prepared)
 }
 
-/// Resolves a module and optimizes what its roots reach.
-pub fn optimize(source: &Module, options: &Options) -> Result<Optimized, Errors> {
-    optimize_resolved(resolved(source, options)?, &options.opt)
+/// The result of [`optimize`].
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Optimized {
+    /// It has only what its roots reach, and each function promises the effects that it is known to have.
+    pub module: crate::Module,
+    /// The promises that evaluation saw broken.
+    pub warnings: Vec<Diagnostic>,
+    /// What [`OptOptions::watch`] asked for.
+    pub records: Vec<Record>,
 }
 
-pub(crate) fn optimize_resolved(module: Module, options: &OptOptions) -> Result<Optimized, Errors> {
+impl Optimized {
+    /// The remarks among the records.
+    pub fn remarks(&self) -> impl Iterator<Item = &Remark> {
+        self.records.iter().filter_map(Record::as_remark)
+    }
+}
+
+/// Resolves the calls of a module, and optimizes what `@main` and the exports reach. This is `irc opt`.
+///
+/// ```
+/// let text = "fn @square(%x: i64) -> i64 { entry: %y: i64 = mul %x, %x  ret %y }
+///             fn @main() { entry: %n: i64 = call @square(7)  print %n  ret }";
+/// let module = irc::parse(&[irc::Source::new("square.ir", text)])?;
+/// let optimized = irc::optimize(&module, &irc::Options::default())?;
+/// assert!(irc::print(&optimized.module).contains("print 49"));
+/// # Ok::<(), irc::Errors>(())
+/// ```
+pub fn optimize(source: &crate::Module, options: &Options) -> Result<Optimized, Errors> {
+    catch_panic("optimizing", || {
+        let irc_opt::Optimized { module, warnings, records, .. } =
+            optimize_resolved(resolved(source.inner(), options)?, &options.opt)?;
+        Ok(Optimized { module: crate::Module::wrap(module), warnings, records })
+    })
+}
+
+/// Runs each `consistent_overlay` and the method that it shadows on sample arguments, and reports where they differ.
+pub fn check_overlays(source: &crate::Module) -> Vec<Diagnostic> {
+    catch_panic("checking overlays", || Ok(irc_interp::check_overlays(source.inner())))
+        .unwrap_or_else(|error| vec![error])
+}
+
+pub(crate) fn optimize_resolved(module: Module, options: &OptOptions) -> Result<irc_opt::Optimized, Errors> {
     refuse_low_level_forms(&module)?;
     let is_by_hand = options.level == Level::Resolve || options.passes.is_some();
     let input = if is_by_hand { untouched(module, options) } else { irc_opt::prepare(module, options) };
@@ -74,24 +114,29 @@ fn refuse_low_level_forms(module: &Module) -> Result<(), Errors> {
     };
     let found = module.functions.values().find_map(in_function).or_else(|| module.globals.values().find_map(in_global));
     found.map_or(Ok(()), |(loc, word)| {
-        let error = module.error(loc, format!("`{word}` belongs to legalized IR, which cannot be optimized"));
+        let error = module.error(
+            Code::Unsupported,
+            loc,
+            format!("`{word}` belongs to legalized IR, which cannot be optimized"),
+        );
         Err(error.note("`irc run` can interpret it").into())
     })
 }
 
-/// Finds all that would make compiling a module fail. If nothing would, gives the warnings.
-pub fn check(source: &Module, options: &Options) -> Result<Vec<Diagnostic>, Errors> {
+/// Finds every error that would make compiling a module fail. If there is none, gives the warnings. This is `irc check`.
+pub fn check(source: &crate::Module, options: &Options) -> Result<Vec<Diagnostic>, Errors> {
     let optimized = optimize(source, options)?;
-    let Options { arch, libraries, rdc, .. } = options.clone();
-    let lowering = LowerOptions { device: options.tables.device, arch, libraries, rdc, ..LowerOptions::default() };
+    let mut lowering = LowerOptions::default();
+    Options { arch: lowering.arch, libraries: lowering.libraries, rdc: lowering.rdc, .. } = options.clone();
+    lowering.device = options.tables.device;
     // Checking needs no LLVM, but one that is there must know a GPU that was asked for by name.
     if let (Ok(target), Some(Ok(llvm))) = (lowering.device_target(), lowering.arch.is_some().then(Llvm::load)) {
-        llvm.supports(target).map_err(|error| Diagnostic::error(None, error.to_string()))?;
+        llvm.supports(target).map_err(|error| Code::Llvm.error(None, error.to_string()))?;
     }
     let (errors, warnings): (Vec<_>, Vec<_>) =
         validate(&optimized.module, &lowering).into_iter().partition(|found| found.severity == Severity::Error);
     if errors.is_empty() {
-        Ok([lint_overlays(source), optimized.warnings, warnings].concat())
+        Ok([lint_overlays(source.inner()), optimized.warnings, warnings].concat())
     } else {
         Err(errors.into())
     }
@@ -99,6 +144,7 @@ pub fn check(source: &Module, options: &Options) -> Result<Vec<Diagnostic>, Erro
 
 /// What came of interpreting a program.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Run {
     /// How it ended, and what it used.
     pub report: RunReport,
@@ -106,22 +152,34 @@ pub struct Run {
     pub diagnostics: Vec<Diagnostic>,
 }
 
-/// Runs `@main` in the interpreter, unoptimized, and writes what it prints to `output`.
+/// Runs `@main` in the interpreter, unoptimized, and writes what it prints to `output`. This is `irc run`.
+///
+/// A throw or undefined behaviour is not an `Err`. The [`Run`] says how the program ended.
+///
+/// ```
+/// let module = irc::parse(&[irc::Source::new("hello.ir", "fn @main() { entry: print 42  ret }")])?;
+/// let mut output = Vec::new();
+/// let run = irc::interpret(&module, &irc::Options::default(), irc::Limits::RUN, &mut output)?;
+/// assert_eq!((run.report.ending, &output[..]), (irc::Ending::Returned(0), &b"42\n"[..]));
+/// # Ok::<(), irc::Errors>(())
+/// ```
 pub fn interpret(
-    source: &Module,
+    source: &crate::Module,
     options: &Options,
     limits: Limits,
     output: &mut dyn std::io::Write,
 ) -> Result<Run, Errors> {
-    let module = untouched(resolved(source, options)?, &options.opt)?.module;
-    let main = module.main().ok_or_else(|| vec![Diagnostic::error(None, "there is no @main to run")])?;
-    let report = irc_analysis::run(&module, main, limits, output);
-    let warn = |at: &irc_analysis::StackEntry, what: &str| {
-        Diagnostic::new(
-            Severity::Warning,
-            module.sources.place(at.loc),
-            format!("{} {what}", module.describe(at.function)),
-        )
+    catch_panic("interpreting", || {
+        let module = untouched(resolved(source.inner(), options)?, &options.opt)?.module;
+        let main = module.main().ok_or_else(|| Code::InvalidRequest.error(None, "there is no @main to run"))?;
+        let report = irc_interp::run(&module, main, limits, output);
+        Ok(Run { diagnostics: describe_run(&module, &report), report })
+    })
+}
+
+fn describe_run(module: &Module, report: &RunReport) -> Vec<Diagnostic> {
+    let warn = |at: &irc_interp::StackEntry, what: &str| {
+        Code::UnspecifiedValue.warning(module.sources.place(at.loc), format!("{} {what}", module.describe(at.function)))
     };
     let reads = report.unwritten_reads.iter().map(|at| warn(at, "reads memory that was never written"));
     let from_absent_lane =
@@ -130,16 +188,19 @@ pub fn interpret(
         reads.chain(report.unspecified_shuffles.iter().map(|at| warn(at, from_absent_lane))).collect();
     if let Ending::Stopped(stop) = &report.ending {
         let place = stop.stack.iter().find_map(|entry| module.sources.place(entry.loc));
-        let error = Diagnostic {
-            notes: stop.notes(&module),
-            ..Diagnostic::error(place, format!("the program {}", stop.kind.describe(&module)))
+        let code = match stop.kind {
+            StopKind::Threw(_) => Code::UncaughtThrow,
+            StopKind::Undefined(_) => Code::UndefinedBehaviour,
+            StopKind::BrokenPromise { .. } => Code::BrokenPromise,
+            StopKind::OutOfFuel | StopKind::Limit(_) => Code::Limit,
+            _ => Code::CannotInterpret,
         };
-        let needs_library = matches!(stop.kind, StopKind::NoBody(_));
-        diagnostics.push(if needs_library {
-            error.note("only native code can call an `extern`: try `irc run --native`")
-        } else {
-            error
+        let error =
+            code.error(place, format!("the program {}", stop.kind.describe(module))).with_notes(stop.notes(module));
+        diagnostics.push(match stop.kind {
+            StopKind::NoBody(_) => error.note("only native code can call an `extern`: try `irc run --native`"),
+            _ => error,
         });
     }
-    Ok(Run { report, diagnostics })
+    diagnostics
 }

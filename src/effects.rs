@@ -3,7 +3,7 @@
 use crate::compile::prepared;
 use crate::{Errors, Options};
 use irc_analysis::{Promises, Summaries, reachable};
-use irc_ir::{Effect, FuncId, Keyword, Module, Place, Side, Symbol};
+use irc_ir::{Effect, FuncId, Keyword, Module, Opaque, Place, Side, Symbol};
 use irc_opt::AsWritten;
 
 /// Whether an instance has an effect, and on what grounds.
@@ -22,6 +22,7 @@ use irc_opt::AsWritten;
     strum::VariantArray,
 )]
 #[strum(serialize_all = "snake_case")]
+#[non_exhaustive]
 pub enum EffectStatus {
     /// It follows from the code alone.
     Proved,
@@ -32,7 +33,8 @@ pub enum EffectStatus {
 }
 
 /// One function on the way from an instance to the instruction that costs it an effect.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize)]
+#[non_exhaustive]
 pub struct Link {
     /// The function's name, without the `@`.
     pub function: String,
@@ -46,6 +48,7 @@ pub struct Link {
 
 /// One effect of one instance.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct EffectReport {
     /// Which effect.
     pub effect: Effect,
@@ -59,6 +62,7 @@ pub struct EffectReport {
 
 /// What is known of one instance before it is optimized.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct InstanceEffects {
     /// The method's name, without the `@`.
     pub function: String,
@@ -70,15 +74,15 @@ pub struct InstanceEffects {
     pub overlay: Option<String>,
     /// Where the method is defined.
     pub place: Option<Place>,
-    /// One entry for each of [`Effect::ALL`].
+    /// One entry for each [`Effect`].
     pub effects: Vec<EffectReport>,
     /// Whether threads must reach it together.
     pub convergent: bool,
 }
 
 /// The effects of each instance that a root reaches, in the order of the source.
-pub fn effects(source: &Module, options: &Options) -> Result<Vec<InstanceEffects>, Errors> {
-    Ok(describe_all(&prepared(source, options)?))
+pub fn effects(source: &crate::Module, options: &Options) -> Result<Vec<InstanceEffects>, Errors> {
+    irc_ir::catch_panic("inferring effects", || Ok(describe_all(&prepared(source.inner(), options)?)))
 }
 
 pub(crate) fn reached(module: &Module) -> Vec<FuncId> {

@@ -8,7 +8,8 @@
 //!   [`lower::lower`] writes LLVM text for it. [`effects`](effects()) and [`interpret`] take the same module.
 //!
 //! What goes wrong comes back as [`Diagnostic`]s, which point into the front end's own source, and which [`render`](render())
-//! shows to a person. The library does not print, exit, or panic on input, and all of its types are `Send`.
+//! shows to a person. The library does not print or exit, and all of its types are `Send`. It should never panic on
+//! input. If it does, the panic is caught, and comes back as an error with [`Code::Internal`].
 //!
 //! ```
 #![doc = include_str!("../examples/first.rs")]
@@ -20,30 +21,44 @@ mod demand;
 mod effects;
 mod engine;
 pub mod explain;
+pub mod ir;
+pub mod lower;
 mod reduce;
 mod render;
 pub mod testing;
+mod text;
+
+/// Building functions, structs and globals in a [`Program`], with variables and structured control flow.
+pub mod builder {
+    pub use irc_ir::builder::{
+        Callee, Data, FunctionBuilder, GlobalDef, Label, Launch, Program, StructBuilder, TypeBuilder, Value, Variable,
+    };
+}
+
+/// What the optimizer records about its own work, when a [`Watch`] asks for it.
+pub mod records {
+    pub use irc_opt::records::{
+        Derivation, Dump, DumpBlock, DumpLine, EClass, EGraph, ENode, Form, Justification, LastStep, PassTime, Rewrite,
+        RuleCount, Stage,
+    };
+}
 
 pub use compare::{TableChanges, compare_tables};
-pub use compile::{Options, Run, check, interpret, optimize};
+pub use compile::{Optimized, Options, Run, check, check_overlays, interpret, optimize};
 pub use demand::{Compiled, Compiler, Part, Request};
 pub use effects::{EffectReport, EffectStatus, InstanceEffects, Link, effects};
 pub use engine::{Arguments, Engine, Function, Kernel, Native, Thrown};
-pub use irc_analysis::{
-    Ending, ExternMeaning, KernelFailure, Limits, ResolveOptions, Rival, RunReport, Scalar, Stop, StopKind, ThreadName,
-    check_overlays,
-};
-pub use irc_import::import;
-#[doc(inline)]
-pub use irc_ir::builder::{self, Program};
+pub use irc_analysis::ResolveOptions;
+pub use irc_interp::{Ending, ExternMeaning, Limits, RunReport, Scalar, Stop, StopKind};
+pub use irc_ir::builder::Program;
+pub use irc_ir::opaque::Module;
 pub use irc_ir::{
-    Device, Diagnostic, Digest, Effect, EffectSet, Errors, Host, Math, Module, Note, Place, Severity, Source, Type,
-    parse, print,
+    Code, Device, Diagnostic, Digest, Effect, EffectSet, Errors, Host, Math, Note, Place, Severity, Source, Type,
 };
+pub use irc_opt::rules::Rule;
 pub use irc_opt::{
-    Costs, EvalMode, Extraction, Level, OptOptions, Optimized, Pass, Progress, Record, Remark, RemarkKind, RuleSet,
-    Topic, Watch, records,
+    Costs, EvalMode, Extraction, Level, OptOptions, Pass, Progress, Record, Remark, RemarkKind, RuleSet, Topic, Watch,
 };
 pub use reduce::{Verdict, reduce};
 pub use render::{Colour, render};
-pub use {irc_ir as ir, irc_lower as lower};
+pub use text::{format, import, parse, print, print_functions};

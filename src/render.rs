@@ -16,10 +16,10 @@ pub enum Colour {
 /// A diagnostic for a person to read. It ends in a newline.
 pub fn render(diagnostic: &Diagnostic, colour: Colour) -> String {
     let level = match diagnostic.severity {
-        Severity::Error => Level::ERROR,
         Severity::Internal => Level::ERROR.with_name("internal error"),
         Severity::Warning => Level::WARNING,
         Severity::Remark => Level::NOTE.with_name("remark"),
+        _ => Level::ERROR,
     };
     let mut group = Group::with_title(level.primary_title(shortened(&diagnostic.message)));
     // Paths and notes are written as they are, so what came from the input must not reach the terminal as control codes.

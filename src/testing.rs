@@ -13,7 +13,8 @@
 use crate::{
     Colour, Diagnostic, Ending, Errors, EvalMode, Extraction, Level, Limits, Module, Options, Source, Topic, Watch,
 };
-use irc_analysis::StopKind;
+use irc_interp::StopKind;
+use irc_ir::Code;
 
 /// The optimized module, followed by the warnings and remarks; or else the errors. Each pass is verified.
 pub fn snapshot(module: &Module, options: &Options) -> String {
@@ -60,7 +61,7 @@ pub fn check_behaviour(module: &Module, options: &Options, limits: Limits) -> Re
         options.tables.table = None;
         let optimized = behaviour(&crate::parse(&[Source::new("optimized.ir", text)])?, &options, limits)?;
         if optimized != written {
-            let error = Diagnostic::error(None, "optimizing changes what the program does");
+            let error = Code::BehaviourChanged.error(None, "optimizing changes what the program does");
             let way = format!("at level {level:?}, with evaluation {eval} and the {extraction:?} forms");
             return Err(error.note(format!("as written it {written}")).note(format!("{way} it {optimized}")).into());
         }

@@ -1,12 +1,11 @@
-//! Questions about a module, none of which changes what it means: which method a call reaches, what a function may
-//! do, which values a variable may take, and what a run of it does.
+//! Analyses, none of which changes what a module means: which method a call reaches, what a function may do, which
+//! values a variable may take, and which accesses may alias.
 
 mod alias;
 mod call_graph;
 mod effects;
 mod escape;
 mod facts;
-mod interp;
 mod loops;
 mod range;
 mod resolve;
@@ -20,15 +19,11 @@ pub use effects::{
 };
 pub use escape::{Escapes, local_objects};
 pub use facts::{Facts, LaunchSizes};
-pub use interp::{
-    Ending, Evaluation, Evaluator, ExternMeaning, KernelFailure, Limits, Rival, RunReport, Scalar, StackEntry, Stop,
-    StopKind, ThreadName, check_overlays, run,
-};
 pub use loops::{Loop, LoopId, Loops};
 pub use range::Range;
 pub use resolve::{
     Bindings, Call, Exploration, InstanceKey, Item, ItemId, Reached, ResolveOptions, Tables, explore, lint_overlays,
-    resolve, resolve_entry,
+    resolve, resolve_entry, resolve_overlays,
 };
 pub use termination::terminates;
 pub use uniformity::{Extension, Group, Schedule, Step as ScheduleStep, StepId, Uniformity, Variation, Waiting};

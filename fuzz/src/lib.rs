@@ -4,13 +4,18 @@ mod mutate;
 
 pub use mutate::mutate_input;
 
-use irc::ir::{Device, Side};
+use irc::ir::Side;
 use irc::lower::LowerOptions;
-use irc::{Colour, Diagnostic, Errors, Level, Limits, Module, Options, Severity, Source, Topic, Watch};
+use irc::{Colour, Device, Diagnostic, Errors, Level, Limits, Module, Options, Severity, Source, Topic, Watch};
+use irc_ir::Opaque;
 use std::num::NonZeroUsize;
 
 /// Small, so that a loop in the input is no hang.
-const LIMITS: Limits = Limits { fuel: 2_000, depth: 100, bytes: 1 << 20 };
+const LIMITS: Limits = {
+    let mut limits = Limits::RUN;
+    (limits.fuel, limits.depth, limits.bytes) = (2_000, 100, 1 << 20);
+    limits
+};
 
 /// The input's length picks one of these, so that a file is all it takes to repeat a run.
 const SETTINGS: [(Level, Device); 4] = [
@@ -42,7 +47,7 @@ fn read(bytes: &[u8], reader: fn(&Source) -> Result<Module, Errors>) {
 fn compile(module: &Module, level: Level, device: Device) {
     let mut options = Options::default();
     options.tables.device = device;
-    options.tables.table = module.tables.values().last().map(|table| module.names[table.name].into());
+    options.tables.table = module.inner().tables.values().last().map(|table| module.inner().names[table.name].into());
     (options.opt.level, options.opt.fuel, options.opt.jobs) = (level, LIMITS.fuel, Some(NonZeroUsize::MIN));
     (options.opt.verify_each, options.opt.watch) = (true, Watch::new([Topic::Remarks]));
     if let Some(run) = accepted(irc::interpret(module, &options, LIMITS, &mut std::io::sink())) {
@@ -52,7 +57,9 @@ fn compile(module: &Module, level: Level, device: Device) {
     render(optimized.warnings.iter().chain(optimized.remarks().map(|remark| &remark.diagnostic)));
     reparsed(&irc::print(&optimized.module));
     for side in [Side::Host, Side::Device] {
-        accepted(irc::lower::lower(&optimized.module, &LowerOptions { device, side, ..LowerOptions::default() }));
+        let mut lowering = LowerOptions::default();
+        (lowering.device, lowering.side) = (device, side);
+        accepted(irc::lower::lower(&optimized.module, &lowering));
     }
 }
 

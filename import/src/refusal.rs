@@ -1,6 +1,6 @@
 //! Why something is not imported.
 
-use irc_ir::{Diagnostic, Loc, Module};
+use irc_ir::{Code, Diagnostic, Loc, Module};
 use rustc_hash::FxHashSet;
 
 pub type Imported<T> = Result<T, Refusal>;
@@ -58,7 +58,7 @@ impl Refusals {
         self.found.sort();
         let hidden = self.found.len().saturating_sub(Self::MOST_SHOWN);
         let shown = self.found.into_iter().take(Self::MOST_SHOWN);
-        let rest = (hidden > 0).then(|| Diagnostic::error(None, format!("{hidden} more errors are not shown")));
-        shown.map(|(at, message)| module.error(start.plus(at), message)).chain(rest).collect()
+        let rest = (hidden > 0).then(|| Code::Import.error(None, format!("{hidden} more errors are not shown")));
+        shown.map(|(at, message)| module.error(Code::Import, start.plus(at), message)).chain(rest).collect()
     }
 }

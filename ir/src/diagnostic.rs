@@ -1,6 +1,7 @@
 //! Errors, warnings and remarks, as data.
 
 use crate::Place;
+use crate::code::Code;
 use std::any::Any;
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -21,6 +22,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
     strum::VariantArray,
 )]
 #[strum(serialize_all = "snake_case")]
+#[derive(serde::Serialize)]
+#[serde(into = "&'static str")]
+#[non_exhaustive]
 pub enum Severity {
     /// The input is refused.
     Error,
@@ -33,11 +37,22 @@ pub enum Severity {
     Remark,
 }
 
-/// Something to tell the user, with its place and cause.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// An error, a warning or a remark, with its place and cause.
+///
+/// ```
+/// # use irc_ir::{Code, Source, parse};
+/// let errors = parse(&[Source::new("bad.ir", "fn @f() { entry: print %x  ret }")]).unwrap_err();
+/// assert_eq!(errors[0].code, Code::UnknownName);
+/// assert_eq!(errors[0].to_string(), "bad.ir:1:24: error: %x is not defined");
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
+#[non_exhaustive]
 pub struct Diagnostic {
     /// Whether it refuses the input.
+    #[serde(rename = "record")]
     pub severity: Severity,
+    /// What kind of thing it reports. Match on this rather than on the message.
+    pub code: Code,
     /// One sentence, with no place and no final stop.
     pub message: String,
     /// Where it points, if that is known.
@@ -47,7 +62,7 @@ pub struct Diagnostic {
 }
 
 /// A further line of a [`Diagnostic`], which may point somewhere else.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
 pub struct Note {
     /// The text of the line.
     pub message: String,
@@ -55,22 +70,41 @@ pub struct Note {
     pub place: Option<Place>,
 }
 
-impl Diagnostic {
-    /// A diagnostic with no notes.
-    pub fn new(severity: Severity, place: Option<Place>, message: impl Into<String>) -> Self {
-        Self { severity, message: message.into(), place, notes: Vec::new() }
+impl Code {
+    /// An error with this code and no notes.
+    pub fn error(self, place: Option<Place>, message: impl Into<String>) -> Diagnostic {
+        let severity = if self == Code::Internal { Severity::Internal } else { Severity::Error };
+        Diagnostic { code: self, ..Diagnostic::new(severity, place, message) }
     }
 
-    /// An error with no notes.
+    /// A warning with this code and no notes.
+    pub fn warning(self, place: Option<Place>, message: impl Into<String>) -> Diagnostic {
+        Diagnostic { code: self, ..Diagnostic::new(Severity::Warning, place, message) }
+    }
+}
+
+impl Diagnostic {
+    /// A front end's own diagnostic, with no notes. Its code is [`Code::Other`].
+    pub fn new(severity: Severity, place: Option<Place>, message: impl Into<String>) -> Self {
+        Self { severity, code: Code::Other, message: message.into(), place, notes: Vec::new() }
+    }
+
+    /// A remark with no notes.
+    pub fn remark(place: Option<Place>, message: impl Into<String>) -> Self {
+        Self { code: Code::Remark, ..Self::new(Severity::Remark, place, message) }
+    }
+
+    /// A front end's own error, with no notes.
     pub fn error(place: Option<Place>, message: impl Into<String>) -> Self {
         Self::new(Severity::Error, place, message)
     }
 
     /// The internal error for a caught panic. A panic that already carries a `Diagnostic` gives that one.
+    #[doc(hidden)]
     pub fn from_panic(panic: Box<dyn Any + Send>, place: Option<Place>, message: impl Into<String>) -> Self {
         panic.downcast::<Self>().map(|known| *known).unwrap_or_else(|panic| {
             let cause = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-            Self::new(Severity::Internal, place, message).note(cause.unwrap_or("it panicked"))
+            Code::Internal.error(place, message).note(cause.unwrap_or("it panicked"))
         })
     }
 
@@ -82,6 +116,12 @@ impl Diagnostic {
     /// Adds a note that points to a place of its own.
     pub fn note_at(mut self, place: Option<Place>, message: impl Into<String>) -> Self {
         self.notes.push(Note { message: message.into(), place });
+        self
+    }
+
+    /// Adds notes after those that it has.
+    pub fn with_notes(mut self, notes: impl IntoIterator<Item = Note>) -> Self {
+        self.notes.extend(notes);
         self
     }
 

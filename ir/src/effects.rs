@@ -20,6 +20,9 @@ use std::ops::{BitAnd, BitOr, Sub};
     strum::VariantArray,
 )]
 #[strum(serialize_all = "snake_case")]
+#[derive(serde::Serialize)]
+#[serde(into = "&'static str")]
+#[non_exhaustive]
 pub enum Effect {
     /// Equal arguments give the same ending and an identical result. Says nothing of what is written.
     Consistent,

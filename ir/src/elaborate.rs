@@ -2,6 +2,7 @@
 //!
 //! A generic function is elaborated as far as its types are known, and again for each instance.
 
+use crate::code::Code;
 use crate::typing::{is_open, operand_type};
 use crate::verify::{verify_function, verify_handles};
 use crate::{
@@ -72,7 +73,7 @@ pub(crate) fn finish_function(module: &mut Module, id: FuncId, errors: &mut Vec<
 fn complete(module: &mut Module, ty: Type, loc: Loc, errors: &mut Vec<Diagnostic>) -> bool {
     let Err(error) = module.types.complete(ty) else { return true };
     let text = if module.types.contains(ty) { module.type_text(ty) } else { "of another module".into() };
-    errors.push(module.error(loc, format!("the type {text} {error}")));
+    errors.push(module.error(Code::InvalidType, loc, format!("the type {text} {error}")));
     false
 }
 
@@ -200,7 +201,7 @@ impl Elaborator<'_> {
         let Module { names, types, .. } = self.module;
         let message = format!("{} has no field `{}`", self.module.type_text(owner), &names[name]);
         let fields = types.fields(owner).iter().map(|field| &names[field.name]);
-        self.errors.push(self.module.error(loc, message).suggest(&names[name], fields));
+        self.errors.push(self.module.error(Code::UnknownName, loc, message).suggest(&names[name], fields));
     }
 
     /// The constant for `value` in a place that wants the given type, if it is a literal.
@@ -233,6 +234,6 @@ impl Elaborator<'_> {
     }
 
     fn error(&mut self, loc: Loc, message: String) {
-        self.errors.push(self.module.error(loc, message));
+        self.errors.push(self.module.error(Code::InvalidIr, loc, message));
     }
 }

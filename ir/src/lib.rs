@@ -7,6 +7,7 @@ mod arena;
 mod body;
 pub mod builder;
 mod cfg;
+mod code;
 mod copy;
 mod data;
 mod diagnostic;
@@ -19,6 +20,7 @@ mod math;
 mod module;
 mod name;
 mod op;
+pub mod opaque;
 mod source;
 pub mod ssa;
 mod target;
@@ -32,7 +34,7 @@ pub use body::{
     Block, BlockData, Body, Displacement, Edge, Exit, ExitKind, InlineSite, Inst, Operands, Replacements, Value,
 };
 pub use cfg::{Cfg, Dominators, EdgeRef};
-#[doc(hidden)]
+pub use code::Code;
 pub use copy::Copier;
 pub use cranelift_entity::{EntityRef, entity_impl};
 pub use data::{Address, Constant, Image, Symbol};
@@ -51,6 +53,7 @@ pub use op::{
     Atomic, AtomicKind, Axis, Behaviour, Bits, Callee, Flags, IndirectAbi, Late, LateId, Literal, Op, Ordering,
     Reduction, Row, Scope, ShuffleKind, ThreadQuery, Use,
 };
+pub use opaque::Opaque;
 pub use source::{Loc, Place, Source, SourceMap};
 pub use target::{Device, Geometry, Host};
 pub use text::{Excerpt, format, format_constant, parse, print, print_excerpt, print_function, print_part};

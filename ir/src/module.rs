@@ -1,5 +1,6 @@
 //! Modules and their items.
 
+use crate::code::Code;
 use crate::{
     Arena, Body, Device, Diagnostic, EffectSet, EntityRef, Errors, Image, Layout, Loc, Name, Names, OrderedSet, Place,
     SourceMap, Symbol, Type, TypeParam, Types, handle,
@@ -28,6 +29,7 @@ handle! {
 
 /// The kernels for which a table is the default.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+#[non_exhaustive]
 pub enum TableScope {
     /// Those of every device that has no table of its own.
     AnyDevice,
@@ -196,6 +198,7 @@ pub enum Abi {
     strum::VariantArray,
 )]
 #[strum(serialize_all = "snake_case")]
+#[non_exhaustive]
 pub enum Inlining {
     /// `inline`
     #[strum(serialize = "inline")]
@@ -241,6 +244,8 @@ pub struct Attributes {
     strum::VariantArray,
 )]
 #[strum(serialize_all = "snake_case")]
+#[derive(serde::Serialize)]
+#[serde(into = "&'static str")]
 pub enum Side {
     /// `host`
     #[default]
@@ -372,6 +377,11 @@ impl Module {
         &self.names[self.functions[id].name] == "main" && !self.functions[id].is_extern()
     }
 
+    /// Whether a function has this name, or is an instance or a copy of a method that has.
+    pub fn is_named(&self, id: FuncId, name: &str) -> bool {
+        [self.functions[id].name, self.functions[id].instance.method].iter().any(|&own| &self.names[own] == name)
+    }
+
     /// Whether code outside the module may call it.
     pub fn is_root(&self, id: FuncId) -> bool {
         self.functions[id].linkage == Linkage::Export || self.is_main(id)
@@ -447,8 +457,8 @@ impl Module {
     }
 
     /// An error at a position that is not inside an inlined call.
-    pub fn error(&self, loc: Loc, message: impl Into<String>) -> Diagnostic {
-        Diagnostic::error(self.sources.place(loc), message)
+    pub fn error(&self, code: Code, loc: Loc, message: impl Into<String>) -> Diagnostic {
+        code.error(self.sources.place(loc), message)
     }
 
     /// Types the literals and finds the fields of a module that was built, and then verifies it.

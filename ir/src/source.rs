@@ -81,7 +81,7 @@ fn after((line, column): (u32, u32), text: &str) -> (u32, u32) {
 }
 
 /// A position as a person reads it. Lines and columns count from 1, columns in characters.
-#[derive(Clone)]
+#[derive(Clone, serde::Serialize)]
 pub struct Place {
     /// The file's name, as it was given.
     pub file: Arc<str>,
@@ -90,6 +90,7 @@ pub struct Place {
     /// The first is 1.
     pub column: u32,
     /// The file's text and the byte offset in it, when irc has the text.
+    #[serde(skip)]
     text: Option<(Arc<str>, usize)>,
 }
 

@@ -49,6 +49,9 @@ impl Default for Host {
     strum::VariantArray,
 )]
 #[strum(serialize_all = "snake_case")]
+#[derive(serde::Serialize)]
+#[serde(into = "&'static str")]
+#[non_exhaustive]
 pub enum Device {
     /// `cpu`
     #[default]

@@ -1,27 +1,35 @@
 //! Lowering a resolved module to LLVM text, and compiling, linking or running that text.
 //!
-//! [`lower`] is a pure function and needs no LLVM. [`Llvm`] loads one at run time, and with [`link_executable`] it is
-//! all that touches files or the environment. `docs/targets.md` describes the code that comes out.
+//! [`lower`] is a pure function and needs no LLVM. [`Llvm`] loads one at run time. It and [`link_executable`] are all
+//! that touches files or the environment.
+//!
+//! The modules are layers. Each uses only those that are listed before it.
+//!
+//! | layer | holds |
+//! |---|---|
+//! | `target`, `processor`, `library`, `options` | The machines, and what a caller can choose |
+//! | `layout`, `reserved`, `reach`, `stack`, `syntax` | Small questions about a module, and LLVM's syntax |
+//! | `convention` | Calling conventions |
+//! | `device` | The division between host and device, its validation and the manifest |
+//! | `runtime`, `legalize` | The passes from IR to IR, and the runtime that they link in |
+//! | `emit`, `stages` | Writing LLVM text, and the order of all the steps |
+//! | `llvm`, `link` | Loading LLVM, the JIT, and the system's linker |
 
-mod attributes;
 mod convention;
 mod device;
-mod effort;
 mod emit;
-mod globals;
+mod layout;
 mod legalize;
 mod library;
-mod lines;
 mod link;
 mod llvm;
 mod options;
 mod processor;
-mod program;
 mod reach;
+mod reserved;
 mod runtime;
 mod stack;
 mod stages;
-mod symbols;
 mod syntax;
 mod target;
 
@@ -29,12 +37,7 @@ pub use device::{Intent, Kernel, KernelParam, Manifest, Role, ThrowSite, Variabl
 pub use legalize::LegalizePass;
 pub use library::Library;
 pub use link::{LinkError, link_executable};
-pub use llvm::{Emit, Jit, Llvm, LlvmError};
+pub use llvm::{Emit, Guard, Jit, Llvm, LlvmError, lower_with_kernels};
 pub use options::{LowerOptions, OnThrow};
-pub use stages::{Legalized, legalize, lower};
+pub use stages::{Legalized, Lowered, legalize, lower, lower_in_full};
 pub use target::{Arch, Target};
-#[doc(hidden)]
-pub use {
-    llvm::Guard,
-    stages::{Lowered, lower_in_full},
-};

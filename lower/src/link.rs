@@ -6,6 +6,7 @@ use std::{fmt, fs, io};
 
 /// Why no executable was made.
 #[derive(Debug)]
+#[non_exhaustive]
 pub enum LinkError {
     /// `cc` could not be started.
     NoLinker(io::Error),

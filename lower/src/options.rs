@@ -6,6 +6,7 @@ use irc_ir::{Abi, Device, Diagnostic, Host, Side};
 
 /// How [`lower`](crate::lower) writes a module.
 #[derive(Clone, Hash, Debug, Default)]
+#[non_exhaustive]
 pub struct LowerOptions {
     /// The machine that runs host code.
     pub host: Host,
@@ -58,6 +59,7 @@ impl LowerOptions {
 
 /// What a throw does in native code.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+#[non_exhaustive]
 pub enum OnThrow {
     /// Names the throw on stderr and ends the process with status 3.
     Exit,

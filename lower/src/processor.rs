@@ -1,6 +1,6 @@
 //! The host's processor, which decides the instructions that LLVM may use and how wide kernels run.
 
-use irc_ir::{Diagnostic, Host};
+use irc_ir::{Code, Diagnostic, Host};
 
 /// The names that LLVM 19 knows, by the bits of the registers in which they do arithmetic on both integers and floats.
 /// The first of each host is its baseline.
@@ -43,17 +43,16 @@ impl Processor {
         };
         let wanted = match wanted {
             Some("native") if host != Host::default() => {
-                return Err(Diagnostic::error(
-                    None,
-                    format!("`native` is no processor of {host}: this machine is {}", Host::default()),
-                ));
+                return Err(Code::UnknownTarget
+                    .error(None, format!("`native` is no processor of {host}: this machine is {}", Host::default())));
             }
             Some("native") => native(),
             named => named,
         };
         known().find(|processor| wanted.is_none_or(|name| name == processor.name)).ok_or_else(|| {
             let (wanted, names) = (wanted.unwrap_or_default(), known().map(|it| it.name).collect::<Vec<_>>());
-            Diagnostic::error(None, format!("{host} has no processor `{wanted}`"))
+            Code::UnknownTarget
+                .error(None, format!("{host} has no processor `{wanted}`"))
                 .suggest(wanted, &names)
                 .note(format!("irc knows: native, {}", names.join(", ")))
         })

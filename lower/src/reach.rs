@@ -1,8 +1,8 @@
 //! What the roots of one side reach.
 
 use irc_ir::{
-    Diagnostic, ExitKind, FuncId, Function, GlobalId, Linkage, Loc, Module, Op, OrderedMap, OrderedSet, Side, Storage,
-    StrId, Symbol,
+    Code, Diagnostic, ExitKind, FuncId, Function, GlobalId, Linkage, Loc, Module, Op, OrderedMap, OrderedSet, Side,
+    Storage, StrId, Symbol,
 };
 
 /// A place where one symbol names another.
@@ -33,7 +33,7 @@ impl Reach {
     pub fn of_sides(module: &Module) -> Result<(Self, Self), Diagnostic> {
         if let Some(function) = module.functions.values().find(|function| !is_resolved(function)) {
             let message = format!("{} must be resolved before it is lowered", module.names.item(function.name));
-            return Err(module.error(function.loc, message));
+            return Err(module.error(Code::Unsupported, function.loc, message));
         }
         let functions = module.functions.keys().filter(|&id| module.is_root(id)).map(Symbol::Function);
         let globals = module.globals.keys().filter(|&id| module.globals[id].linkage == Linkage::Export);

@@ -1,6 +1,6 @@
 //! How much stack code may need.
 
-use crate::convention::is_large;
+use crate::layout::is_large;
 use irc_analysis::CallGraph;
 use irc_ir::{FuncId, Inst, Module, Op};
 

@@ -1,19 +1,20 @@
 //! The way from an optimized module to LLVM text: validation, legalization, and then emission.
 
-use crate::device::Split;
+use crate::device::{Split, require_room};
+use crate::emit::write_module;
 use crate::legalize::{self, LegalizePass};
-use crate::{LowerOptions, Manifest, program};
+use crate::{LowerOptions, Manifest};
 use irc_ir::{Diagnostic, Errors, Module, Side};
 use irc_opt::Remark;
 
 /// Writes what the roots of a resolved module reach on one side as LLVM text, which LLVM 19 and later read.
 pub fn lower(module: &Module, options: &LowerOptions) -> Result<String, Errors> {
-    program::write(&legalize::run(&Split::new(module, options)?, options.side, &mut |_, _| {})?)
+    write_module(&legalize::run(&Split::new(module, options)?, options.side, &mut |_, _| {})?)
 }
 
 /// The LLVM text of an item of the runtime, for this machine.
 pub(crate) fn lower_runtime_item(name: &str) -> Result<String, Errors> {
-    program::write(&legalize::runtime_item(&Split::new(&Module::default(), &LowerOptions::default())?, name))
+    write_module(&legalize::runtime_item(&Split::new(&Module::default(), &LowerOptions::default())?, name))
 }
 
 /// One side of a module, in only those instructions that a back end translates one at a time.
@@ -60,11 +61,11 @@ pub struct Lowered {
 
 /// Does the work that [`lower`], [`manifest`](crate::manifest) and [`validate`](crate::validate) share just once.
 pub fn lower_in_full(module: &Module, options: &LowerOptions) -> Result<Lowered, Errors> {
-    crate::globals::require_room(module, options)?;
+    require_room(module, options)?;
     let split = Split::new(module, options)?;
     let write = |side| {
         let unit = legalize::run(&split, side, &mut |_, _| {})?;
-        Ok::<_, Errors>((program::write(&unit)?, unit.host_may_overflow(), unit.remarks))
+        Ok::<_, Errors>((write_module(&unit)?, unit.host_may_overflow(), unit.remarks))
     };
     let has_other_half =
         options.side == Side::Host && !split.target.is_host() && split.device.symbols().next().is_some();

@@ -1,6 +1,6 @@
 //! The machine that one LLVM module is written for.
 
-use irc_ir::{Device, Diagnostic, Host, Space};
+use irc_ir::{Code, Device, Diagnostic, Host, Space};
 use std::fmt;
 
 /// NVIDIA's GPUs, each with the version of PTX that irc writes for it.
@@ -36,6 +36,7 @@ pub struct Arch(&'static str);
 
 /// What LLVM generates code for. [`LowerOptions::target`](crate::LowerOptions::target) gives the one for a module.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[non_exhaustive]
 pub enum Target {
     /// Host code, and the kernels of the `cpu` device.
     Host(Host),
@@ -65,7 +66,8 @@ impl Target {
         let pick = |known: &[&'static str]| {
             let wanted = arch.unwrap_or(known[0]);
             known.iter().find(|&&name| name == wanted).map(|name| Arch(name)).ok_or_else(|| {
-                Diagnostic::error(None, format!("{device} has no architecture `{wanted}`"))
+                Code::UnknownTarget
+                    .error(None, format!("{device} has no architecture `{wanted}`"))
                     .suggest(wanted, known)
                     .note(format!("irc knows: {}", known.join(", ")))
             })
@@ -73,9 +75,12 @@ impl Target {
         match (device, arch) {
             (Device::Nvptx64, _) => pick(&NVIDIA.map(|row| row.0)).map(Target::Nvptx64),
             (Device::Amdgcn, _) => pick(&AMD).map(Target::Amdgcn),
-            (_, Some(arch)) => Err(Diagnostic::error(None, format!("{device} is no GPU, so it cannot be `{arch}`"))),
+            (_, Some(arch)) => {
+                Err(Code::UnknownTarget.error(None, format!("{device} is no GPU, so it cannot be `{arch}`")))
+            }
             (Device::Cpu, None) => Ok(Target::Host(host)),
             (Device::Ve, None) => Ok(Target::Ve),
+            (_, None) => Err(Code::UnknownTarget.error(None, format!("irc cannot lower for {device}"))),
         }
     }
 

@@ -5,7 +5,8 @@
 
 use crate::edit::is_number;
 use crate::options::{EvalMode, OptOptions};
-use irc_analysis::{CallGraph, Evaluator, Limits, Stop, StopKind, Summaries, Weakened};
+use irc_analysis::{CallGraph, Summaries, Weakened};
+use irc_interp::{Evaluator, Limits, Stop, StopKind};
 use irc_ir::{
     Arena, Block, Constant, Effect, EffectSet, ExitKind, FuncId, Function, Inlining, Module, Op, OrderedSet,
     SideTables, StrId, Value,

@@ -9,7 +9,7 @@ use crate::protocol::{Context, ModuleUnit};
 use crate::records::{Countdown, Record, Remark};
 use crate::why_not::report_remaining_calls;
 use irc_analysis::{Promises, Summaries, broken_promises};
-use irc_ir::{Diagnostic, Errors, FuncId, Module, Name, OrderedSet, Severity};
+use irc_ir::{Code, Diagnostic, Errors, FuncId, Module, Name, OrderedSet};
 
 /// The result of [`optimize`].
 pub struct Optimized {
@@ -20,7 +20,6 @@ pub struct Optimized {
     /// What [`OptOptions::watch`] asked for.
     pub records: Vec<Record>,
     /// The `extern`s at which evaluation gave up, in order.
-    #[doc(hidden)]
     pub wanted_bodies: Vec<Name>,
 }
 
@@ -86,7 +85,7 @@ fn without_promises(
         function.attributes.promises = function.attributes.promises - effect;
         if effect != irc_ir::Effect::EffectFreeOnReturn {
             let message = format!("{} promises {effect}, but a call of it was seen to break that", module.describe(id));
-            let warning = Diagnostic::new(Severity::Warning, module.sources.place(module.functions[id].loc), message);
+            let warning = Code::BrokenPromise.warning(module.sources.place(module.functions[id].loc), message);
             warnings.push(warning.note("the module is optimized without that promise"));
         }
     }

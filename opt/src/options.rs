@@ -3,7 +3,7 @@
 use crate::pass::Pass;
 use crate::records::Watch;
 use crate::rules::RuleSet;
-use irc_analysis::{ExternMeaning, Limits};
+use irc_interp::{ExternMeaning, Limits};
 use irc_ir::{Digest, Keyword, Math, Op, Type};
 use std::collections::{BTreeSet, HashMap};
 use std::num::NonZeroUsize;
@@ -26,6 +26,7 @@ use std::sync::Arc;
     strum::VariantArray,
 )]
 #[strum(serialize_all = "snake_case")]
+#[non_exhaustive]
 pub enum EvalMode {
     /// None.
     Off,
@@ -38,6 +39,7 @@ pub enum EvalMode {
 
 /// How hard to try.
 #[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
+#[non_exhaustive]
 pub enum Level {
     /// `-O0`: only resolve calls and infer effects.
     Resolve,
@@ -50,6 +52,7 @@ pub enum Level {
 
 /// Which form of a value is taken from the e-graph.
 #[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
+#[non_exhaustive]
 pub enum Extraction {
     /// The cheapest.
     #[default]
@@ -93,6 +96,7 @@ impl Costs {
 
 /// How far one sweep over the functions has got. There are several sweeps, of which the first is the longest.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct Progress {
     /// The functions that it has worked on.
     pub done: usize,
@@ -102,6 +106,7 @@ pub struct Progress {
 
 /// The optimizer's settings.
 #[derive(Clone)]
+#[non_exhaustive]
 pub struct OptOptions {
     /// How hard to try.
     pub level: Level,

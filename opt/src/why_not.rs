@@ -5,7 +5,7 @@ use crate::options::EvalMode;
 use crate::passes::{CallerSize, obstacle_to_inlining};
 use crate::protocol::{FunctionContext, FunctionUnit, ModuleUnit, note};
 use crate::records::{Remark, RemarkKind, Topic};
-use irc_ir::{Body, Diagnostic, Effect, EffectSet, Flags, FuncId, Note, Op, Value};
+use irc_ir::{Body, Code, Diagnostic, Effect, EffectSet, Flags, FuncId, Note, Op, Value};
 
 /// Makes a remark on each call that is left. Returns an error for each of those that is marked `must_fold`.
 pub(crate) fn report_remaining_calls(unit: &mut ModuleUnit) -> Vec<Diagnostic> {
@@ -38,7 +38,7 @@ pub(crate) fn report_remaining_calls(unit: &mut ModuleUnit) -> Vec<Diagnostic> {
 fn did_not_fold(remark: &Remark) -> Diagnostic {
     let Diagnostic { place, message, notes, .. } = remark.diagnostic.clone();
     let error = format!("this call of {} is marked `must_fold`, but did not fold", remark.callee);
-    Diagnostic { notes: [note(message)].into_iter().chain(notes).collect(), ..Diagnostic::error(place, error) }
+    Code::MustFold.error(place, error).note(message).with_notes(notes)
 }
 
 impl FunctionContext<'_> {

@@ -1,6 +1,6 @@
 //! What a request gives.
 
-use irc_ir::{Diagnostic, Digest, EffectSet, FuncId, Function, Module, OrderedMap, Side};
+use irc_ir::{Diagnostic, Digest, EffectSet, FuncId, Function, Module, Opaque, OrderedMap, Side};
 use irc_lower::{LowerOptions, Manifest, Target};
 use irc_opt::{Record, Remark};
 use rustc_hash::FxHashMap;
@@ -133,8 +133,8 @@ impl Part {
     }
 
     /// The optimized IR, to [`print`](crate::print).
-    pub fn module(&self) -> &Module {
-        &self.module
+    pub fn module(&self) -> &crate::Module {
+        crate::Module::wrap_ref(&self.module)
     }
 
     /// Covers its texts, its libraries and the version of irc, and is the same in every process. With the version of

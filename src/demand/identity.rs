@@ -6,7 +6,7 @@
 use super::plan::side;
 use irc_analysis::{Exploration, Item, ItemId};
 use irc_ir::builder::Program;
-use irc_ir::{Arena, Digest, Side, SideTables, Symbol};
+use irc_ir::{Arena, Digest, Opaque, Side, SideTables, Symbol};
 
 pub(super) struct Identities {
     /// Empty unless the address of some function is taken.
@@ -26,7 +26,7 @@ impl Identities {
         let items = &exploration.items;
         let label = |id: ItemId| match &items[id].0 {
             item @ Item::Instance(_) => Digest::of((own(id), side(item))),
-            &Item::Global(global, side) => Digest::of((program.module().global_digest(global), side)),
+            &Item::Global(global, side) => Digest::of((program.module().inner().global_digest(global), side)),
         };
         let takes_addresses = items.values().any(|(_, reached)| !reached.headers.is_empty());
         let digests = items.keys().filter(|_| takes_addresses).map(label).collect();

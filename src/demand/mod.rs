@@ -18,7 +18,7 @@ use crate::Errors;
 use build::{Job, build};
 use irc_analysis::{Bindings, Call, Item, ItemId, Tables, explore};
 use irc_ir::builder::{Program, Revision};
-use irc_ir::{Diagnostic, Digest, Name, Side, Type};
+use irc_ir::{Code, Diagnostic, Digest, Name, Opaque, Side, Type};
 use irc_opt::OptOptions;
 use plan::Plan;
 use rustc_hash::FxHashMap;
@@ -65,6 +65,10 @@ impl Compiler {
 
     /// Compiles what is asked for, unless that has been done and nothing that it depends on has changed since.
     pub fn compile(&mut self, request: &Request) -> Result<Compiled, Errors> {
+        irc_ir::catch_panic("compiling a request", || self.answer(request))
+    }
+
+    fn answer(&mut self, request: &Request) -> Result<Compiled, Errors> {
         let (identity, changes) = (request::identity(request), self.program.changes());
         if let Some(answer) = self.answers.get_mut(&identity).filter(|it| !changes.touch(&it.names, it.good_at)) {
             answer.good_at = changes.now();
@@ -117,14 +121,18 @@ impl Compiler {
         let call = Call { name: &request.name, type_args: &request.type_args, args: &args, symbols: &symbols, side };
         let exploration = explore(program, tables, call)?;
         if let Some((Item::Instance(entry), _)) = exploration.items.values().next() {
-            let (module, method) = (program.module(), &program.module().functions[entry.method]);
+            let (module, method) = (program.module().inner(), &program.module().inner().functions[entry.method]);
             let problems = [
                 (method.is_extern(), "is `extern`, so there is nothing to compile"),
                 (method.signature.variadic, "is variadic: ask for a function that calls it"),
                 (method.kernel && side == Side::Host, "is a kernel: ask for it with `on_device`"),
             ];
             if let Some((_, problem)) = problems.into_iter().find(|(is_found, _)| *is_found) {
-                return Err(module.error(method.loc, format!("{} {problem}", module.names.item(method.name))));
+                return Err(module.error(
+                    Code::InvalidRequest,
+                    method.loc,
+                    format!("{} {problem}", module.names.item(method.name)),
+                ));
             }
         }
         Ok(Plan::new(program, request, self.options_digest, tables, exploration, bindings))
@@ -175,12 +183,12 @@ impl std::fmt::Debug for Compiler {
 }
 
 fn tables(program: &Program, request: &Request) -> Result<Tables, Diagnostic> {
-    let module = program.module();
+    let module = program.module().inner();
     let mut tables = Tables::new(module, None, request.lowering.device);
     if let Some(name) = &request.table {
         let table = program.find_table(name).ok_or_else(|| {
             let known = module.tables.values().map(|table| &module.names[table.name]);
-            Diagnostic::error(None, format!("there is no table @{name}")).suggest(name, known)
+            Code::UnknownName.error(None, format!("there is no table @{name}")).suggest(name, known)
         })?;
         *if request.lowering.side == Side::Host { &mut tables.host } else { &mut tables.device } = Some(table);
     }

@@ -7,7 +7,7 @@ use super::Request;
 use super::identity::Identities;
 use irc_analysis::{Bindings, Exploration, InstanceKey, Item, ItemId, Reached, Tables};
 use irc_ir::builder::Program;
-use irc_ir::{Arena, Digest, EntityRef, Inlining, Module, Name, OrderedSet, Side, Symbol, TableId};
+use irc_ir::{Arena, Digest, EntityRef, Inlining, Module, Name, Opaque, OrderedSet, Side, Symbol, TableId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(super) struct Plan<'r> {
@@ -87,7 +87,7 @@ impl<'r> Plan<'r> {
     }
 
     fn weigh(&mut self, program: &Program, number: usize, component: &[ItemId]) {
-        let module = program.module();
+        let module = program.module().inner();
         let (mut weight, mut is_pinned, mut leads_to_overlay, mut below) = (0usize, false, false, Vec::new());
         for (item, reached) in component.iter().map(|&id| &self.exploration.items[id]) {
             if let Item::Instance(key) = item {
@@ -138,7 +138,7 @@ impl<'r> Plan<'r> {
 
     /// The name and the [version](Identities::version) of each global that has had another definition.
     pub fn versions(&self, program: &Program) -> Vec<(String, u64)> {
-        let module = program.module();
+        let module = program.module().inner();
         let version = |(id, (item, _)): (ItemId, &(Item, Reached))| match (item, self.identities.version(id)) {
             (&Item::Global(global, _), version @ 1..) => {
                 Some((module.names[module.globals[global].name].into(), version))
@@ -203,7 +203,7 @@ impl<'r> Plan<'r> {
 
     /// Covers all that a part is made from, and through their keys all that the parts which it calls are.
     pub fn key(&self, program: &Program, contents: &Contents, key_of: impl Fn(ItemId) -> Digest) -> Digest {
-        let (module, Contents { members, callees }) = (program.module(), contents);
+        let (module, Contents { members, callees }) = (program.module().inner(), contents);
         let number = |to| members.get_index_of(to).or_else(|| Some(members.len() + callees.get_index_of(to)?));
         let (mut digests, mut numbers) = (Vec::new(), Vec::new());
         for &id in members {
@@ -240,7 +240,7 @@ pub(super) fn side(item: &Item) -> Side {
 }
 
 fn digest(program: &Program, item: &Item, types: &mut FxHashMap<irc_ir::Type, Digest>) -> Digest {
-    let module = program.module();
+    let module = program.module().inner();
     match item {
         Item::Global(id, _) => Digest::of((module.global_digest(*id), module.sources.place(module.globals[*id].loc))),
         Item::Instance(key) => match program.outline(key.method).digest {

@@ -29,12 +29,10 @@ pub struct Request {
 impl Request {
     /// Asks for the method of this name that takes no arguments, under no table, as code for this machine.
     pub fn new(name: impl Into<String>) -> Self {
-        let lowering = LowerOptions {
-            on_throw: Some(OnThrow::Return),
-            common_data: true,
-            probe_ahead: true,
-            ..LowerOptions::default()
-        };
+        let mut lowering = LowerOptions::default();
+        lowering.on_throw = Some(OnThrow::Return);
+        lowering.common_data = true;
+        lowering.probe_ahead = true;
         Self { name: name.into(), type_args: Vec::new(), args: Vec::new(), table: None, lowering, part_size: PART_SIZE }
             .cpu("native")
     }

@@ -3,7 +3,7 @@
 use super::build::Job;
 use super::plan::Contents;
 use irc_analysis::{CallGraph, InstanceKey, Item, ItemId};
-use irc_ir::{Device, Digest, FuncId, GlobalId, Linkage, Module, OrderedSet, Side, Storage};
+use irc_ir::{Device, Digest, FuncId, GlobalId, Linkage, Module, Opaque, OrderedSet, Side, Storage};
 use rustc_hash::FxHashMap;
 
 /// A symbol that every assembler accepts, and in which a person can still find the name.
@@ -15,7 +15,7 @@ pub(super) fn symbol(name: &str, digest: Digest) -> String {
 impl Job<'_> {
     /// Names each global after its definition. Gives the symbols by name.
     pub(super) fn share_globals(&self, contents: &Contents, module: &mut Module) -> Vec<(String, String)> {
-        let source = self.program.module();
+        let source = self.program.module().inner();
         let is_shared = |id: ItemId| match *self.plan.item(id) {
             Item::Global(global, side) => {
                 let it = &source.globals[global];
@@ -55,7 +55,7 @@ impl Job<'_> {
 
     /// Names each host function whose address is taken after all that it reaches, so that it has one address.
     pub(super) fn share_functions(&self, contents: &Contents, module: &mut Module) {
-        let (source, identities) = (self.program.module(), &self.plan.identities);
+        let (source, identities) = (self.program.module().inner(), &self.plan.identities);
         if identities.digest(contents.root()).is_none() {
             return;
         }

@@ -37,7 +37,7 @@ pub(super) type Query = unsafe extern "C" fn() -> *mut c_char;
 
 /// Machine code, and the engine that keeps it in memory.
 #[derive(Clone, Debug)]
-pub(super) struct Code {
+pub(super) struct LoadedCode {
     pub _engine: Engine,
     pub start: unsafe extern "C" fn(),
     pub take_thrown: Option<Query>,
@@ -47,7 +47,7 @@ pub(super) struct Code {
     pub guard: Option<Guard>,
 }
 
-impl Code {
+impl LoadedCode {
     /// Gives `None` if the stack overflowed.
     ///
     /// # Safety
@@ -97,7 +97,7 @@ impl Code {
 /// A function in this process that takes the tuple `A` and returns `R`, from [`Engine::function`].
 #[derive(Clone, Debug)]
 pub struct Function<A, R> {
-    pub(super) code: Code,
+    pub(super) code: LoadedCode,
     pub(super) signature: PhantomData<fn(A) -> R>,
 }
 
@@ -126,7 +126,7 @@ impl<A: Arguments, R: Native> Function<A, R> {
 /// A kernel for the `cpu` device that takes the tuple `A`, from [`Engine::kernel`].
 #[derive(Clone, Debug)]
 pub struct Kernel<A> {
-    pub(super) code: Code,
+    pub(super) code: LoadedCode,
     /// That of the buffer of parameters, and where in it each argument goes.
     pub(super) layout: Layout,
     pub(super) offsets: Vec<Option<u64>>,

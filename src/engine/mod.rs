@@ -9,8 +9,8 @@ pub use call::{Function, Kernel, Thrown};
 pub use native::{Arguments, Native};
 
 use crate::{Compiled, Errors, Part};
-use call::{Code, Query};
-use irc_ir::{Diagnostic, Digest, Host, Linkage, Op, Side, Storage};
+use call::{LoadedCode, Query};
+use irc_ir::{Code, Digest, Host, Linkage, Op, Opaque, Side, Storage};
 use irc_lower::{Jit, Llvm, LlvmError, Role};
 use native::Form;
 use relink::Renaming;
@@ -60,7 +60,7 @@ impl Engine {
             if name.starts_with("irc_") {
                 let problem =
                     format!("`{name}` is in use already, and belongs to the runtime, so it cannot be replaced");
-                return Err(Diagnostic::error(None, problem).into());
+                return Err(Code::InvalidRequest.error(None, problem).into());
             }
             state.alias_count += 1;
             let alias = format!("{name}.binding.{}", state.alias_count);
@@ -100,7 +100,7 @@ impl Engine {
     pub fn global(&self, compiled: &Compiled, name: &str) -> Result<*mut c_void, Errors> {
         let symbol = compiled.global_symbol(name);
         let symbol = symbol.ok_or_else(|| refusal(compiled.entry(), &format!("uses no global @{name}")))?;
-        let (entry, module) = (compiled.entry(), compiled.entry().module());
+        let (entry, module) = (compiled.entry(), compiled.entry().module().inner());
         let is_on_device = |it: &irc_ir::Global| it.storage == Storage::Device && &module.names[it.name] == symbol;
         if entry.device_target() != Host::default().into() && module.globals.values().any(is_on_device) {
             let problem =
@@ -108,7 +108,7 @@ impl Engine {
             return Err(refusal(entry, &problem));
         }
         let mut state = self.state();
-        let renaming = state.load(compiled)?;
+        let renaming = irc_ir::catch_panic("loading code", || state.load(compiled))?;
         state.jit.address(renaming.symbol(symbol)).map_err(failure)
     }
 
@@ -116,13 +116,13 @@ impl Engine {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn load(&self, compiled: &Compiled) -> Result<Code, Errors> {
+    fn load(&self, compiled: &Compiled) -> Result<LoadedCode, Errors> {
         let mut state = self.state();
-        let renaming = state.load(compiled)?;
+        let renaming = irc_ir::catch_panic("loading code", || state.load(compiled))?;
         let start = state.jit.address(renaming.symbol(compiled.entry().symbol())).map_err(failure)?;
         let prints = compiled
             .parts()
-            .flat_map(|part| part.module().functions.values())
+            .flat_map(|part| part.module().inner().functions.values())
             .any(|function| function.body.insts().any(|inst| function.body[inst].op == Op::Print));
         let guard =
             compiled.parts().any(|part| part.may_overflow).then(|| state.jit.guard()).transpose().map_err(failure)?;
@@ -131,7 +131,7 @@ impl Engine {
             let query = |name| state.jit.address(name).ok().map(|code| std::mem::transmute::<*mut c_void, Query>(code));
             let (take_thrown, device_detail) = (query("irc_take_thrown"), query("irc_device_detail"));
             let start = std::mem::transmute::<*mut c_void, unsafe extern "C" fn()>(start);
-            Ok(Code { _engine: self.clone(), start, take_thrown, device_detail, prints, guard })
+            Ok(LoadedCode { _engine: self.clone(), start, take_thrown, device_detail, prints, guard })
         }
     }
 }
@@ -153,7 +153,7 @@ impl State {
 
     /// A module that fails to link would take with it the globals that it was the first to have.
     fn find_externs(&self, part: &Part, parts: &FxHashSet<&str>) -> Result<(), Errors> {
-        let module = part.module();
+        let module = part.module().inner();
         let functions = module.functions.values().map(|it| (it.name, it.linkage, it.loc));
         let items = functions.chain(module.globals.values().map(|it| (it.name, it.linkage, it.loc)));
         for (name, _, loc) in items.filter(|&(_, linkage, _)| linkage == Linkage::Extern) {
@@ -163,7 +163,7 @@ impl State {
                 || part.options.libraries.iter().any(|library| library.defines(text))
                 || (part.device_llvm().is_some() && !part.llvm().contains(text));
             if !is_provided && self.jit.address(text).is_err() {
-                let error = module.error(loc, format!("this process has no {}", module.names.item(name)));
+                let error = module.error(Code::Symbol, loc, format!("this process has no {}", module.names.item(name)));
                 return Err(error.note("give its address to `Engine::define`").into());
             }
         }
@@ -172,8 +172,9 @@ impl State {
 
     fn add(&mut self, part: &Part, renaming: &Renaming) -> Result<(), Errors> {
         let (libraries, renamed) = (&part.options.libraries, renaming.apply(part));
-        let module = renamed.as_ref().or(part.device_llvm().map(|_| part.module()));
-        let lower = |module| self.llvm.clone().linking(libraries).lower_with_kernels(module, &part.options);
+        let module = renamed.as_ref().or(part.device_llvm().map(|_| part.module().inner()));
+        let lower =
+            |module| irc_lower::lower_with_kernels(&self.llvm.clone().linking(libraries), module, &part.options);
         let text = module.map(lower).transpose()?;
         self.jit.add_module(text.as_deref().unwrap_or(part.llvm()), libraries).map_err(failure)?;
         self.loaded.insert(renaming.key(part));
@@ -188,7 +189,7 @@ impl std::fmt::Debug for Engine {
 }
 
 fn check_signature<A: Arguments, R: Native>(part: &Part) -> Result<(), Errors> {
-    let (module, function, forms) = (part.module(), part.function(), A::forms());
+    let (module, function, forms) = (part.module().inner(), part.function(), A::forms());
     let params = function.signature.param_types();
     if forms.len() == params.len()
         && forms.iter().zip(params.clone()).all(|(form, ty)| form.fits(&module.types, ty))
@@ -202,10 +203,12 @@ fn check_signature<A: Arguments, R: Native>(part: &Part) -> Result<(), Errors> {
 }
 
 fn refusal(part: &Part, problem: &str) -> Errors {
-    let (module, function) = (part.module(), part.function());
-    module.error(function.loc, format!("{} {problem}", module.names.item(function.instance.method))).into()
+    let (module, function) = (part.module().inner(), part.function());
+    module
+        .error(Code::InvalidRequest, function.loc, format!("{} {problem}", module.names.item(function.instance.method)))
+        .into()
 }
 
 fn failure(error: LlvmError) -> Errors {
-    Diagnostic::error(None, error.to_string()).into()
+    Code::Llvm.error(None, error.to_string()).into()
 }

@@ -5,7 +5,7 @@
 //! and with it each item that leads to it. Code that was loaded before keeps what it was linked to.
 
 use crate::{Compiled, Part};
-use irc_ir::{Digest, Linkage, Module, OrderedSet, Symbol};
+use irc_ir::{Digest, Linkage, Module, Opaque, OrderedSet, Symbol};
 use rustc_hash::FxHashMap;
 
 /// The symbols that change when one result is loaded.
@@ -54,7 +54,8 @@ impl Renaming {
 
     /// The items of a part that get other symbols, with those.
     fn changes<'s>(&'s self, part: &'s Part) -> impl Iterator<Item = (Symbol, &'s str)> {
-        items(part.module()).filter_map(|item| Some((item, &**self.0.get(linked_name(part.module(), item)?)?)))
+        items(part.module().inner())
+            .filter_map(|item| Some((item, &**self.0.get(linked_name(part.module().inner(), item)?)?)))
     }
 
     /// Tells a part under this renaming from the same part under another.
@@ -66,7 +67,7 @@ impl Renaming {
     pub fn apply(&self, part: &Part) -> Option<Module> {
         let mut renamed = None;
         for (item, symbol) in self.changes(part) {
-            let module = renamed.get_or_insert_with(|| part.module().clone());
+            let module = renamed.get_or_insert_with(|| part.module().inner().clone());
             match (item, module.names.intern(symbol)) {
                 (Symbol::Function(id), name) => module.functions[id].name = name,
                 (Symbol::Global(id), name) => module.globals[id].name = name,
@@ -94,7 +95,7 @@ fn linked_name(module: &Module, item: Symbol) -> Option<&str> {
 /// For each item, those that mention it.
 fn users(compiled: &Compiled) -> FxHashMap<Node<'_>, Vec<Node<'_>>> {
     let mut users = FxHashMap::<_, Vec<_>>::default();
-    for (position, module) in compiled.parts().map(Part::module).enumerate() {
+    for (position, module) in compiled.parts().map(|part| part.module().inner()).enumerate() {
         let node = |item| linked_name(module, item).map_or(Node::Private(position, item), Node::Linked);
         for user in items(module) {
             let mut note = |used| users.entry(node(used)).or_default().push(node(user));

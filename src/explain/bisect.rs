@@ -3,11 +3,12 @@
 use super::history::{histories, is_change};
 use super::style::{Style, Text, item};
 use super::{Format, json, rewrites, stages};
-use crate::records::{Dump, Justification, LastStep, Rewrite};
 use crate::{
-    Diagnostic, Ending, Errors, Limits, Module, Optimized, Options, Record, RuleSet, RunReport, Severity, StopKind,
-    Topic, Watch, interpret, optimize,
+    Diagnostic, Ending, Errors, Limits, Module, Optimized, Options, Record, RuleSet, RunReport, StopKind, Topic, Watch,
+    interpret, optimize,
 };
+use irc_ir::{Code, Opaque};
+use irc_opt::records::{Dump, Justification, LastStep, Rewrite};
 use irc_opt::rules::Rule;
 use std::io::{self, Write};
 use std::sync::Arc;
@@ -62,7 +63,7 @@ impl Culprit {
 pub fn bisect(
     source: &Module,
     options: &Options,
-    limits: Limits,
+    mut limits: Limits,
     mut progress: impl FnMut(u64),
 ) -> Result<Comparison, Errors> {
     let mut options = options.clone();
@@ -73,8 +74,8 @@ pub fn bisect(
         return Ok(Comparison::Undecided(run.diagnostics));
     }
     // Optimizing may add a little work, but a run that takes far longer has lost its way.
-    let fuel = run.report.instructions.saturating_mul(8).saturating_add(1_000_000).min(Limits::RUN.fuel);
-    let search = Search { source, options, limits: Limits { fuel, ..limits }, report: run.report, output: output.0 };
+    limits.fuel = run.report.instructions.saturating_mul(8).saturating_add(1_000_000).min(Limits::RUN.fuel);
+    let search = Bisection { source, options, limits, report: run.report, output: output.0 };
     let whole = search.stopped_at(u64::MAX, Watch::default())?;
     let Some(mut difference) = search.difference(&whole.module) else { return Ok(Comparison::Same) };
     // The program is right after fewer than `first` steps, and wrong after `wrong`.
@@ -106,7 +107,7 @@ impl Write for Output {
     }
 }
 
-struct Search<'m> {
+struct Bisection<'m> {
     source: &'m Module,
     options: Options,
     limits: Limits,
@@ -119,7 +120,7 @@ fn last_step(optimized: &Optimized) -> Option<&LastStep> {
     optimized.records.iter().find_map(|record| if let Record::LastStep(step) = record { Some(step) } else { None })
 }
 
-impl Search<'_> {
+impl Bisection<'_> {
     fn stopped_at(&self, limit: u64, watch: Watch) -> Result<Optimized, Errors> {
         let mut options = self.options.clone();
         (options.opt.step_limit, options.opt.watch) = (Some(limit), watch);
@@ -128,12 +129,13 @@ impl Search<'_> {
 
     /// The first way in which an optimized module behaves differently, as a sentence.
     fn difference(&self, module: &Module) -> Option<String> {
+        let module = module.inner();
         if let Err(errors) = irc_ir::verify(module) {
             return Some(format!("the module is no longer valid: {}", errors.first()?.message));
         }
         let mut output = Output::default();
         let Some(main) = module.main() else { return Some("there is no @main any more".into()) };
-        let report = irc_analysis::run(module, main, self.limits, &mut output);
+        let report = irc_interp::run(module, main, self.limits, &mut output);
         let ending = |ending: &Ending| match ending {
             Ending::Returned(status) => format!("returns {status}"),
             Ending::Stopped(stop) if stop.kind == StopKind::OutOfFuel => "does not end".into(),
@@ -155,7 +157,7 @@ impl Search<'_> {
         let counted = self.stopped_at(number, Watch::new([Topic::RuleCounts]))?;
         let Some(step) = last_step(&counted).cloned() else {
             let message = "the program changes as its stack slots become values, or its effects are inferred";
-            let diagnostic = self.caveats(Diagnostic::new(Severity::Internal, None, message).note(difference));
+            let diagnostic = self.caveats(Code::Internal.error(None, message).note(difference));
             return Ok(Culprit { step: None, rule: None, diagnostic, rewrites: Vec::new(), changes: Vec::new() });
         };
         let watch = Watch::new([Topic::Stages, Topic::Rewrites]).only_in(&step.function);
@@ -172,7 +174,7 @@ impl Search<'_> {
         let first_changed = rewrites.iter().find(|rewrite| rewrite.after.is_some());
         let place = step.place.clone().or_else(|| first_changed?.place.clone());
         let mut diagnostic =
-            Diagnostic::error(place, format!("{subject} changes what the program does")).note(difference);
+            Code::BehaviourChanged.error(place, format!("{subject} changes what the program does")).note(difference);
         if let Some(rule) = rule {
             diagnostic = diagnostic.note_at(Some(rule.place.clone()), format!("the rule is {}", rule.text()));
         }

@@ -3,9 +3,9 @@
 use super::rewrites::ground_name;
 use super::style::item;
 use crate::Record;
-use crate::records::{EClass, EGraph, ENode, Justification};
 use crate::render::harmless;
 use irc_ir::OrderedSet;
+use irc_opt::records::{EClass, EGraph, ENode, Justification};
 use std::fmt::Write;
 
 /// The e-graphs among the records, as one Graphviz file. Of each function it has the first, and those later ones in
@@ -48,7 +48,7 @@ fn is_plain(class: &EClass) -> bool {
     matches!(&class.nodes[..], [only] if only.operands.is_empty() && !only.text.starts_with('('))
 }
 
-fn write_graph(out: &mut String, number: usize, EGraph { function, pass, classes }: &EGraph) {
+fn write_graph(out: &mut String, number: usize, EGraph { function, pass, classes, .. }: &EGraph) {
     let title = format!("{} in {pass}", item(function));
     _ = writeln!(out, "  subgraph cluster_{number} {{\n    graph [label={}, color=gray]", quoted([&*title]));
     let operands: OrderedSet<usize> =
@@ -66,7 +66,7 @@ fn write_graph(out: &mut String, number: usize, EGraph { function, pass, classes
         let title = class.value.as_ref().map_or(class.ty.clone(), |value| format!("{value}: {}", class.ty));
         let (own, style) = (format!("{number}_{id}"), "style=\"rounded,filled\", color=\"#dde5f5\"");
         _ = writeln!(out, "    subgraph cluster_{own} {{\n      graph [label={}, {style}]", quoted([&*title]));
-        for (position, ENode { text, operands, ground }) in class.nodes.iter().enumerate() {
+        for (position, ENode { text, operands, ground, .. }) in class.nodes.iter().enumerate() {
             let ground = ground.as_ref().filter(|_| !operands.is_empty()).map(|by| format!("by {}", ground_name(by)));
             let label = quoted([Some(&**text), ground.as_deref()].into_iter().flatten());
             _ = writeln!(out, "      n{own}_{position} [label={label}]");

@@ -1,7 +1,7 @@
 //! The records, gathered by function and by run of a pass.
 
-use crate::records::{Dump, Record, Rewrite, Stage};
 use irc_ir::OrderedMap;
+use irc_opt::records::{Dump, Record, Rewrite, Stage};
 
 /// One run of a pass on one function.
 pub struct Run<'r> {

@@ -1,92 +1,110 @@
-//! Records as JSON. `docs/command-line.md` describes the keys.
+//! Records as JSON Lines. The manual's reference describes the keys.
 
 use super::RemarkSort;
-use crate::records::{Derivation, Form, Justification, PassTime, Rewrite, RuleCount, Stage};
-use crate::{Diagnostic, Remark};
-use irc_ir::{Keyword, Note, Place};
-use irc_opt::rules::Rule;
-use serde_json::{Value, json};
+use super::rewrites::ground_name;
+use crate::{Diagnostic, Place, Remark, RemarkKind, Rule};
+use irc_opt::records::{Derivation, Form, Justification, PassTime, Rewrite, RuleCount, Stage};
+use serde::Serialize;
 
-pub fn lines(objects: impl Iterator<Item = Value>) -> String {
-    objects.map(|object| format!("{object}\n")).collect()
+pub fn lines(objects: impl Iterator<Item = impl Serialize>) -> String {
+    objects.map(|object| serde_json::to_string(&object).expect("every key is a string") + "\n").collect()
 }
 
-pub fn place(place: Option<&Place>) -> Value {
-    place.map_or(Value::Null, |place| json!({ "file": &*place.file, "line": place.line, "column": place.column }))
+/// A record whose `record` key is the name of its variant. A diagnostic has its severity there instead.
+#[derive(Serialize)]
+#[serde(tag = "record", rename_all = "lowercase")]
+pub enum Line<'r> {
+    Stage {
+        function: &'r str,
+        pass: &'static str,
+        changed: bool,
+        before: Option<String>,
+        after: String,
+    },
+    Rewrite {
+        function: &'r str,
+        pass: &'static str,
+        value: &'r str,
+        place: &'r Option<Place>,
+        before: &'r Form,
+        after: &'r Option<Form>,
+        steps: Vec<Step<'r>>,
+        rivals: &'r [Form],
+    },
+    Time {
+        pass: &'static str,
+        runs: u64,
+        seconds: f64,
+    },
+    Count {
+        rule: &'r str,
+        fired: u64,
+    },
 }
 
-fn notes(notes: &[Note]) -> Value {
-    notes.iter().map(|note| json!({ "message": note.message, "place": place(note.place.as_ref()) })).collect()
+#[derive(Serialize)]
+pub struct Step<'r> {
+    ground: &'r str,
+    rule: Option<&'r str>,
+    from: &'r Form,
+    to: &'r Form,
 }
 
-pub fn diagnostic(diagnostic: &Diagnostic) -> Value {
-    json!({
-        "record": diagnostic.severity.word(),
-        "message": diagnostic.message,
-        "place": place(diagnostic.place.as_ref()),
-        "notes": notes(&diagnostic.notes),
-    })
+#[derive(Serialize)]
+pub struct RemarkLine<'r> {
+    #[serde(flatten)]
+    diagnostic: &'r Diagnostic,
+    sort: &'static str,
+    kind: RemarkKind,
+    function: &'r str,
+    callee: &'r str,
+    remains: bool,
 }
 
-pub fn remark(remark: &Remark) -> Value {
-    json!({
-        "record": "remark",
-        "sort": RemarkSort::of(remark).word(),
-        "kind": remark.kind.word(),
-        "function": remark.function,
-        "callee": remark.callee,
-        "remains": remark.remains,
-        "message": remark.diagnostic.message,
-        "place": place(remark.diagnostic.place.as_ref()),
-        "notes": notes(&remark.diagnostic.notes),
-    })
+#[derive(Serialize)]
+pub struct RuleLine<'r> {
+    rule: &'r str,
+    text: String,
+    place: &'r Place,
+    explores: bool,
 }
 
-pub fn stage(stage: &Stage) -> Value {
-    json!({
-        "record": "stage",
-        "function": stage.function,
-        "pass": stage.pass.name(),
-        "changed": stage.has_changed(),
-        "before": stage.before.as_ref().map(ToString::to_string),
-        "after": stage.after.to_string(),
-    })
+#[derive(Serialize)]
+pub struct PassLine {
+    pub pass: &'static str,
+    pub summary: &'static str,
 }
 
-fn form(form: &Form) -> Value {
-    json!({ "text": form.text, "cost": form.cost })
+pub fn remark(remark: &Remark) -> RemarkLine<'_> {
+    let Remark { kind, function, callee, remains, diagnostic, .. } = remark;
+    RemarkLine { diagnostic, sort: RemarkSort::of(remark).into(), kind: *kind, function, callee, remains: *remains }
 }
 
-fn step(step: &Derivation) -> Value {
-    let (ground, rule) = match &step.ground {
-        Justification::Rule(name) => ("rule", Some(name)),
-        other => (super::rewrites::ground_name(other), None),
-    };
-    json!({ "ground": ground, "rule": rule, "from": form(&step.from), "to": form(&step.to) })
+pub fn stage(stage: &Stage) -> Line<'_> {
+    let (before, after) = (stage.before.as_ref().map(ToString::to_string), stage.after.to_string());
+    Line::Stage { function: &stage.function, pass: stage.pass.name(), changed: stage.has_changed(), before, after }
 }
 
-pub fn rewrite(rewrite: &Rewrite) -> Value {
-    json!({
-        "record": "rewrite",
-        "function": rewrite.function,
-        "pass": rewrite.pass.name(),
-        "value": rewrite.value,
-        "place": place(rewrite.place.as_ref()),
-        "before": form(&rewrite.before),
-        "after": rewrite.after.as_ref().map(form),
-        "steps": rewrite.steps.iter().map(step).collect::<Value>(),
-        "rivals": rewrite.rivals.iter().map(form).collect::<Value>(),
-    })
+fn step(Derivation { ground, from, to, .. }: &Derivation) -> Step<'_> {
+    match ground {
+        Justification::Rule(name) => Step { ground: "rule", rule: Some(name), from, to },
+        other => Step { ground: ground_name(other), rule: None, from, to },
+    }
 }
 
-pub fn pass_time(time: &PassTime) -> Value {
-    json!({ "record": "time", "pass": time.pass.name(), "runs": time.runs, "seconds": time.time.as_secs_f64() })
+pub fn rewrite(Rewrite { function, pass, value, place, before, after, steps, rivals, .. }: &Rewrite) -> Line<'_> {
+    let (pass, steps) = (pass.name(), steps.iter().map(step).collect());
+    Line::Rewrite { function, pass, value, place, before, after, steps, rivals }
 }
 
-pub fn rule_count(count: &RuleCount) -> Value {
-    json!({ "record": "count", "rule": count.rule, "fired": count.count })
+pub fn pass_time(time: &PassTime) -> Line<'_> {
+    Line::Time { pass: time.pass.name(), runs: time.runs, seconds: time.time.as_secs_f64() }
 }
 
-pub fn rule(rule: &Rule) -> Value {
-    json!({ "rule": rule.name, "text": rule.text(), "place": place(Some(&rule.place)), "explores": rule.explores })
+pub fn rule_count(count: &RuleCount) -> Line<'_> {
+    Line::Count { rule: &count.rule, fired: count.count }
+}
+
+pub fn rule(rule: &Rule) -> RuleLine<'_> {
+    RuleLine { rule: &rule.name, text: rule.text(), place: &rule.place, explores: rule.explores }
 }

@@ -1,8 +1,8 @@
 //! Runs a program before and after each pass of legalization.
 
-use crate::{Diagnostic, Ending, Errors, Limits, Module, Severity, StopKind};
-use irc_ir::{Device, Keyword};
-use irc_lower::{LegalizePass, LowerOptions, OnThrow, legalize};
+use crate::lower::{LegalizePass, LowerOptions, OnThrow, legalize};
+use crate::{Ending, Errors, Limits, Module, StopKind};
+use irc_ir::{Code, Device, Keyword, Opaque};
 
 /// The status with which native code ends after an uncaught throw.
 const THREW: i32 = 3;
@@ -10,16 +10,13 @@ const THREW: i32 = 3;
 /// Interprets the `@main` of an optimized module, and then that of each module which legalization makes of it for the `cpu`
 /// device. It is an error, which names the pass, if one prints something else or ends in another way.
 pub fn check_legalization(module: &Module, options: &LowerOptions, limits: Limits) -> Result<(), Errors> {
-    let expected = observe(module, limits)
-        .map_err(|why| Diagnostic::error(None, format!("there is nothing to compare with: the program {why}")))?;
+    let expected = observe(module, limits).map_err(|why| {
+        Code::InvalidRequest.error(None, format!("there is nothing to compare with: the program {why}"))
+    })?;
     let passes: Vec<LegalizePass> = LegalizePass::ALL.iter().copied().filter(|pass| pass.leaves_a_program()).collect();
-    let options = LowerOptions {
-        device: Device::Cpu,
-        arch: None,
-        on_throw: Some(OnThrow::Exit),
-        verify_each: true,
-        ..options.clone()
-    };
+    let mut options = options.clone();
+    (options.device, options.arch, options.on_throw, options.verify_each) =
+        (Device::Cpu, None, Some(OnThrow::Exit), true);
     let mut first_wrong = None;
     legalize(module, &options, &passes, |pass, legalized| {
         first_wrong = first_wrong.take().or_else(|| {
@@ -29,7 +26,7 @@ pub fn check_legalization(module: &Module, options: &LowerOptions, limits: Limit
                 Ok((_, output)) if output != expected.1 => "prints something else".into(),
                 Ok(_) => return None,
             };
-            Some(Diagnostic::new(Severity::Error, None, format!("after pass `{pass}`, the program {difference}")))
+            Some(Code::BehaviourChanged.error(None, format!("after pass `{pass}`, the program {difference}")))
         });
     })?;
     first_wrong.map_or(Ok(()), |error| Err(error.into()))
@@ -37,8 +34,9 @@ pub fn check_legalization(module: &Module, options: &LowerOptions, limits: Limit
 
 /// The program's status and output; or what stopped it, to complete a sentence about it.
 fn observe(module: &Module, limits: Limits) -> Result<(i32, Vec<u8>), String> {
+    let module = module.inner();
     let (main, mut output) = (module.main().ok_or("has no @main")?, Vec::new());
-    match irc_analysis::run(module, main, limits, &mut output).ending {
+    match irc_interp::run(module, main, limits, &mut output).ending {
         Ending::Returned(status) => Ok((status, output)),
         Ending::Stopped(stop) if matches!(stop.kind, StopKind::Threw(_)) => Ok((THREW, output)),
         Ending::Stopped(stop) => Err(stop.kind.describe(module).to_string()),

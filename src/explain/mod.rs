@@ -36,6 +36,7 @@ use style::Text;
 
 /// How an answer is written.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[non_exhaustive]
 pub enum Format {
     /// For a person.
     Text(Colour),
@@ -49,7 +50,7 @@ impl Format {
         let diagnostics = diagnostics.into_iter();
         match self {
             Format::Text(colour) => diagnostics.map(|one| render(one, colour)).collect::<Vec<_>>().join("\n"),
-            Format::JsonLines => json::lines(diagnostics.map(json::diagnostic)),
+            Format::JsonLines => json::lines(diagnostics),
         }
     }
 
@@ -77,6 +78,7 @@ impl Format {
     strum::VariantArray,
 )]
 #[strum(serialize_all = "snake_case")]
+#[non_exhaustive]
 pub enum RemarkSort {
     /// Something was done.
     Applied,

@@ -3,9 +3,9 @@
 use super::history::{Run, histories, is_change};
 use super::style::{Cell, Style, Text, item};
 use super::{Format, json, remarks};
-use crate::records::{Form, Justification, Rewrite};
 use crate::{Pass, Record, Remark, RemarkKind};
 use irc_ir::OrderedSet;
+use irc_opt::records::{Form, Justification, Rewrite};
 
 pub fn answer(records: &[Record], format: Format) -> String {
     let (mut all, remarks) = (histories(records), remarks(records).collect::<Vec<_>>());
@@ -57,6 +57,7 @@ pub fn ground_name(ground: &Justification) -> &str {
         Justification::KnownResult => "known result",
         Justification::Evaluated => "evaluated",
         Justification::Repeated => "computed before",
+        _ => "other",
     }
 }
 

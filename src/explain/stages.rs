@@ -3,9 +3,9 @@
 use super::history::{block_label, histories};
 use super::style::{Style, Text, item};
 use super::{Format, json};
-use crate::records::{Dump, Stage};
 use crate::{Pass, Record};
-use irc_ir::{Keyword, OrderedSet};
+use irc_ir::OrderedSet;
+use irc_opt::records::{Dump, Stage};
 use similar::{Algorithm, ChangeTag, DiffOp, DiffTag};
 
 /// Which runs of passes to show. A pass runs many times, so only the runs that change a function are shown; where a

@@ -2,6 +2,7 @@
 
 use crate::Colour;
 use crate::render::harmless;
+use anstyle::AnsiColor;
 use irc_ir::{Names, Place};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -15,14 +16,15 @@ pub enum Style {
 }
 
 impl Style {
-    fn code(self) -> Option<&'static str> {
+    fn ansi(self) -> anstyle::Style {
+        let plain = anstyle::Style::new();
         match self {
-            Style::Plain => None,
-            Style::Heading => Some("1"),
-            Style::Faint => Some("2"),
-            Style::Name => Some("36"),
-            Style::Added => Some("32"),
-            Style::Removed => Some("31"),
+            Style::Plain => plain,
+            Style::Heading => plain.bold(),
+            Style::Faint => plain.dimmed(),
+            Style::Name => AnsiColor::Cyan.on_default(),
+            Style::Added => AnsiColor::Green.on_default(),
+            Style::Removed => AnsiColor::Red.on_default(),
         }
     }
 }
@@ -40,10 +42,8 @@ impl Text {
     }
 
     pub fn put(&mut self, style: Style, text: impl AsRef<str>) -> &mut Self {
-        let code = style.code().filter(|_| self.colour == Colour::On && !text.as_ref().is_empty());
-        self.out.extend(code.into_iter().flat_map(|code| ["\x1b[", code, "m"]));
-        self.out.extend(text.as_ref().chars().map(harmless));
-        self.out.extend(code.map(|_| "\x1b[0m"));
+        let style = if self.colour == Colour::On && !text.as_ref().is_empty() { style } else { Style::Plain }.ansi();
+        self.out += &format!("{style}{}{style:#}", text.as_ref().chars().map(harmless).collect::<String>());
         self
     }
 

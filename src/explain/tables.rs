@@ -3,14 +3,13 @@
 use super::style::{Style, Text};
 use super::{Format, json};
 use crate::{Pass, Record, RuleSet};
-use serde_json::json;
 use std::cmp::Reverse;
 use std::time::Duration;
 
 /// Each pass, with what it does.
 pub fn list_passes(format: Format) -> String {
     let Format::Text(colour) = format else {
-        return json::lines(Pass::ALL.iter().map(|pass| json!({ "pass": pass.name(), "summary": pass.summary() })));
+        return json::lines(Pass::ALL.iter().map(|pass| json::PassLine { pass: pass.name(), summary: pass.summary() }));
     };
     let row = |pass: &Pass| vec![(Style::Name, pass.name().into()), (Style::Plain, pass.summary().into())];
     let mut text = Text::new(colour);

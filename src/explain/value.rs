@@ -3,9 +3,9 @@
 use super::history::{Run, block_at, block_label, definitions, histories, is_change, labels};
 use super::style::{Style, Text, item};
 use super::{Format, json, remarks, rewrites};
-use crate::records::{Dump, Rewrite};
 use crate::{Diagnostic, Record, Remark};
-use irc_ir::{OrderedMap, OrderedSet};
+use irc_ir::{Code, OrderedMap, OrderedSet};
+use irc_opt::records::{Dump, Rewrite};
 
 struct Life<'r> {
     /// The first dump that has the value.
@@ -41,7 +41,7 @@ pub fn answer(records: &[Record], label: &str, format: Format) -> Result<String,
 fn unknown(records: &[Record], label: &str) -> Diagnostic {
     let all = histories(records);
     let firsts = all.values().flat_map(|runs| runs.first()?.stage.before.as_deref());
-    let error = Diagnostic::error(None, format!("no function that was optimized has a value {label}"));
+    let error = Code::UnknownName.error(None, format!("no function that was optimized has a value {label}"));
     error.suggest(label, firsts.flat_map(|dump| definitions(dump).into_keys()))
 }
 

@@ -12,7 +12,7 @@ mod values;
 
 use crate::compile::prepared;
 use crate::{Errors, Options};
-use irc_ir::{Module, Source, parse, print};
+use irc_ir::{Module, Opaque, Source, parse, print};
 use std::collections::HashSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::{ControlFlow, Range};
@@ -20,6 +20,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 /// What a test says of a module. A `bool` converts to one of the first two.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[non_exhaustive]
 pub enum Verdict {
     /// The fault is there. This module is now the best so far.
     Interesting,
@@ -48,10 +49,11 @@ impl From<bool> for Verdict {
 /// assert_eq!(small.unwrap(), "fn @main() {\nentry:\n  %b: i64 = mul 0, 0\n  ret\n}\n");
 /// ```
 pub fn reduce<V: Into<Verdict>>(
-    module: &Module,
+    module: &crate::Module,
     options: &Options,
     mut test: impl FnMut(&str) -> V,
 ) -> Result<Option<String>, Errors> {
+    let module = module.inner();
     let mut tables = module.without_items();
     tables.tables = module.tables.clone();
     prepared(&tables, options)?;
@@ -61,7 +63,7 @@ pub fn reduce<V: Into<Verdict>>(
         return Ok(None);
     }
     let (must_resolve, test) = (resolves(&module, options), &mut |text: &str| test(text).into());
-    let mut search = Search { module, text, options, must_resolve, test, tried: HashSet::new() };
+    let mut search = Reducer { module, text, options, must_resolve, test, tried: HashSet::new() };
     _ = search.run();
     Ok(Some(search.text))
 }
@@ -146,7 +148,7 @@ fn size(text: &str) -> (usize, usize, usize, &str) {
     (lines, text.matches(['%', '@', '<']).count(), text.len(), text)
 }
 
-struct Search<'a> {
+struct Reducer<'a> {
     /// The best so far, and its text.
     module: Module,
     text: String,
@@ -157,7 +159,7 @@ struct Search<'a> {
     tried: HashSet<u64>,
 }
 
-impl Search<'_> {
+impl Reducer<'_> {
     fn run(&mut self) -> ControlFlow<()> {
         let mut stage = 0;
         while let Some(edits) = STAGES.get(stage) {

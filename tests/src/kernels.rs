@@ -1,6 +1,7 @@
 //! Reads the programs in `kernels/`, and runs them in the interpreter.
 
-use irc_analysis::{Ending, Limits, ResolveOptions, resolve};
+use irc_analysis::{ResolveOptions, resolve};
+use irc_interp::{Ending, Limits};
 use irc_ir::{Keyword, Math, Module, Shape, Source, Type};
 use std::path::Path;
 
@@ -49,7 +50,7 @@ pub fn resolved(texts: &[&str]) -> Result<Module, String> {
 pub fn run(texts: &[&str]) -> Outcome {
     let module = resolved(texts).unwrap_or_else(|errors| panic!("{errors}\n{}", texts.concat()));
     let mut output = Vec::new();
-    let report = match irc_analysis::run(&module, module.main().unwrap(), Limits::RUN, &mut output).ending {
+    let report = match irc_interp::run(&module, module.main().unwrap(), Limits::RUN, &mut output).ending {
         Ending::Returned(_) => String::new(),
         Ending::Stopped(stop) => {
             stop.notes(&module).iter().fold(stop.kind.describe(&module), |text, note| format!("{text}\n{note}"))

@@ -22,3 +22,16 @@ mod terminal;
 pub use binary::{Profile, example_binary, irc, irc_binary};
 pub use literal::literal;
 pub use terminal::on_terminal;
+
+/// A value with some fields changed, as in `with!(Options::default(), rdc: true, arch)`. Options are `#[non_exhaustive]`, so
+/// other crates cannot use the struct update syntax on them.
+#[macro_export]
+macro_rules! with {
+    (@value $field:ident) => { $field };
+    (@value $field:ident $value:expr) => { $value };
+    ($base:expr, $($field:ident $(: $value:expr)?),+ $(,)?) => {{
+        let mut changed = $base;
+        $(changed.$field = $crate::with!(@value $field $($value)?);)+
+        changed
+    }};
+}

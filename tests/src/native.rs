@@ -1,7 +1,9 @@
 //! Running a module's `@main`, in the interpreter or as machine code, to compare what it does.
 
+use crate::with;
 use irc::lower::{Emit, Jit, Llvm, LowerOptions, lower};
 use irc::{Ending, Host, Limits, Module, StopKind};
+use irc_ir::Opaque;
 use std::io::{Read, Seek};
 use std::os::fd::AsRawFd;
 use std::os::unix::process::ExitStatusExt;
@@ -34,8 +36,7 @@ impl Behaviour {
 
 /// One processor for each width of vectors that this machine has.
 pub fn processors() -> Vec<&'static str> {
-    let named =
-        |cpu: Option<&str>| LowerOptions { cpu: cpu.map(Into::into), ..Default::default() }.processor().unwrap();
+    let named = |cpu: Option<&str>| with!(LowerOptions::default(), cpu: cpu.map(Into::into)).processor().unwrap();
     let wider = ["x86-64-v3", "x86-64-v4"]
         .into_iter()
         .filter(|&cpu| Host::default() == Host::X86_64 && cpu <= named(Some("native")));
@@ -44,9 +45,10 @@ pub fn processors() -> Vec<&'static str> {
 
 /// Takes a resolved module.
 pub fn interpret(module: &Module) -> Result<Behaviour, String> {
+    let module = module.inner();
     let mut output = Vec::new();
     let status =
-        match irc_analysis::run(module, module.main().ok_or("there is no @main")?, Limits::RUN, &mut output).ending {
+        match irc_interp::run(module, module.main().ok_or("there is no @main")?, Limits::RUN, &mut output).ending {
             Ending::Returned(status) => status,
             Ending::Stopped(stop) if matches!(stop.kind, StopKind::Threw(_)) => THREW,
             Ending::Stopped(stop) => return Err(format!("the program {}", stop.kind.describe(module))),
@@ -119,8 +121,7 @@ extern "C" fn skip_inherited_exit_handlers(status: i32, _: *mut libc::c_void) {
 
 pub fn emulate_aarch64(module: &Module) -> Result<Behaviour, String> {
     let folder = tempfile::tempdir().map_err(|error| error.to_string())?;
-    let text =
-        lower(module, &LowerOptions { host: Host::Aarch64, ..LowerOptions::default() }).map_err(|it| it.to_string())?;
+    let text = lower(module, &with!(LowerOptions::default(), host: Host::Aarch64)).map_err(|it| it.to_string())?;
     let object = LLVM.compile(&text, Host::Aarch64, Emit::Object).map_err(|error| error.to_string())?;
     std::fs::write(folder.path().join("program.o"), object).map_err(|error| error.to_string())?;
     finish(link_for_aarch64(folder.path())?.output())

@@ -6,6 +6,7 @@ mod support;
 
 use irc_ir::Host;
 use irc_lower::{Emit, Llvm, LowerOptions, OnThrow};
+use irc_tests::with;
 use std::path::Path;
 use std::process::Command;
 use support::{lowered_with, run_object, succeed};
@@ -18,7 +19,7 @@ fn the_toolchains_llvm_compiles_and_runs() {
     let llvm = Llvm::load_from(&libraries.next().expect("the toolchain has an LLVM").path()).unwrap();
     let source = "export global @divisor: i32 = 2
         fn @main() -> i32 { entry: %d: i32 = load @divisor  %q: i32 = sdiv 84, %d ret %q }";
-    let text = lowered_with(source, &LowerOptions { on_throw: Some(OnThrow::Return), ..LowerOptions::default() });
+    let text = lowered_with(source, &with!(LowerOptions::default(), on_throw: Some(OnThrow::Return)));
     // SAFETY: the program has no undefined behaviour.
     assert_eq!(unsafe { llvm.jit(&text).unwrap().run_main() }, Ok(42));
     assert_eq!(run_object(&llvm.compile(&text, Host::default(), Emit::Object).unwrap()).status.code(), Some(42));

@@ -35,7 +35,8 @@ pub(super) fn summarize(
     let paths = Paths::new(module, body, &cfg, callee);
     let origins = Origins::new(module, body, &cfg, summaries);
     let side = module.functions[id].instance.side;
-    let mut walk = Walk { module, body, summaries, origins, side, summary, future: Future::default(), loc: Loc::NONE };
+    let mut inference =
+        EffectInference { module, body, summaries, origins, side, summary, future: Future::default(), loc: Loc::NONE };
     let mut futures = Vec::new();
     for &block in &paths.live {
         let insts = paths.insts(body, block);
@@ -44,23 +45,23 @@ pub(super) fn summarize(
             Some(std::mem::replace(future, callee(value).map_or(*future, |callee| future.before_call(callee))))
         }));
         for (&value, &after) in insts.iter().zip(futures.iter().rev()) {
-            (walk.future, walk.loc) = (after, body.origin(body[value].loc));
+            (inference.future, inference.loc) = (after, body.origin(body[value].loc));
             match body[value].op {
-                Op::Call(target) => walk.call(target, &body[value].args, in_cycle(target)),
-                _ => walk.inst(value, paths.throwing[value]),
+                Op::Call(target) => inference.call(target, &body[value].args, in_cycle(target)),
+                _ => inference.inst(value, paths.throwing[value]),
             }
         }
-        walk.loc = body.origin(body[block].exit.loc);
+        inference.loc = body.origin(body[block].exit.loc);
         if paths.endless[block] {
-            walk.lose(Effect::Terminates, Reason::Loops);
+            inference.lose(Effect::Terminates, Reason::Loops);
         }
         if paths.cut[block].is_none() {
-            walk.exit(block);
+            inference.exit(block);
         }
     }
-    walk.summary.may_return |= paths.at_entry.may_return;
-    walk.summary.must_throw = paths.at_entry.must_throw();
-    walk.summary
+    inference.summary.may_return |= paths.at_entry.may_return;
+    inference.summary.must_throw = paths.at_entry.must_throw();
+    inference.summary
 }
 
 /// The symbol that an address is plainly computed from.
@@ -68,7 +69,7 @@ pub(super) fn symbol_behind(body: &Body, address: Value) -> Option<Symbol> {
     body.as_symbol(body.nearby_base_of(address))
 }
 
-struct Walk<'a> {
+struct EffectInference<'a> {
     module: &'a Module,
     body: &'a Body,
     summaries: &'a Summaries,
@@ -80,7 +81,7 @@ struct Walk<'a> {
     loc: Loc,
 }
 
-impl Walk<'_> {
+impl EffectInference<'_> {
     fn lose(&mut self, effect: Effect, reason: Reason) {
         self.summary.lose(effect, Cause { reason, loc: self.loc });
     }
@@ -119,12 +120,12 @@ impl Walk<'_> {
     fn read(&mut self, word: &'static str, address: Value) {
         let memory = self.origins.of(address);
         self.summary.reads |= memory.shared();
-        self.decide_by(memory, |walk| Reason::Reads(word, symbol_behind(walk.body, address)));
+        self.decide_by(memory, |inference| Reason::Reads(word, symbol_behind(inference.body, address)));
     }
 
     fn write(&mut self, word: &'static str, address: Value) {
         let memory = self.origins.of(address);
-        self.change(memory, memory, |walk| Reason::Writes(word, symbol_behind(walk.body, address)));
+        self.change(memory, memory, |inference| Reason::Writes(word, symbol_behind(inference.body, address)));
     }
 
     fn capture(&mut self, memory: Memory) {
@@ -226,7 +227,7 @@ impl Walk<'_> {
 
     fn call(&mut self, target: FuncId, args: &[Value], recursive: bool) {
         let (callee, reason) = (&self.summaries[target], Reason::Calls(target));
-        let seen = |walk: &Self, memory: Memory| walk.origins.through_call(memory, args);
+        let seen = |inference: &Self, memory: Memory| inference.origins.through_call(memory, args);
         self.summary.convergent |= callee.convergent;
         self.summary.speculatable &= callee.speculatable;
         self.summary.needs_device_or_library |= callee.needs_device_or_library;

@@ -6,8 +6,8 @@ use super::paths::Paths;
 use super::{Cause, Memory, Promises, Reason, Step, Summaries};
 use crate::CallGraph;
 use irc_ir::{
-    Arena, Block, Cfg, Diagnostic, Effect, EffectSet, ExitKind, FuncId, Keyword, Linkage, Loc, Module, Op, SideTables,
-    Symbol, Value,
+    Arena, Block, Cfg, Code, Diagnostic, Effect, EffectSet, ExitKind, FuncId, Keyword, Linkage, Loc, Module, Op,
+    SideTables, Symbol, Value,
 };
 use rustc_hash::FxHashSet;
 
@@ -103,7 +103,8 @@ pub fn broken_promises(module: &Module, summaries: &Summaries) -> Vec<(FuncId, E
     if suspects.peek().is_none() {
         return Vec::new();
     }
-    let mut search = Search { module, summaries, changeable: changeable_globals(module), verdicts: Default::default() };
+    let mut search =
+        BrokenPromiseSearch { module, summaries, changeable: changeable_globals(module), verdicts: Default::default() };
     let mut broken = Vec::new();
     for id in suspects {
         let Some((effect, steps)) =
@@ -114,7 +115,7 @@ pub fn broken_promises(module: &Module, summaries: &Summaries) -> Vec<(FuncId, E
         let function = &module.functions[id];
         let through = if function.attributes.promises == EffectSet::TOTAL { " (through `total`)" } else { "" };
         let message = format!("{} promises {effect}{through}, but breaks it on every path", module.describe(id));
-        let mut error = Diagnostic::error(steps[0].place.clone(), message);
+        let mut error = Code::BrokenPromise.error(steps[0].place.clone(), message);
         error.notes.extend(steps.iter().map(|step| step.note(module)));
         broken.push((id, effect, error.note_at(module.sources.place(function.loc), "the promise")));
     }
@@ -132,7 +133,7 @@ fn changeable_globals(module: &Module) -> FxHashSet<Symbol> {
     found
 }
 
-struct Search<'a> {
+struct BrokenPromiseSearch<'a> {
     module: &'a Module,
     summaries: &'a Summaries,
     changeable: FxHashSet<Symbol>,
@@ -140,7 +141,7 @@ struct Search<'a> {
     verdicts: rustc_hash::FxHashMap<(FuncId, Effect, bool), Option<Vec<Step>>>,
 }
 
-impl Search<'_> {
+impl BrokenPromiseSearch<'_> {
     /// The first breach, if no path through the function ends without one.
     fn always_breaks(&mut self, id: FuncId, effect: Effect, depth: u32) -> Option<Vec<Step>> {
         const DEEPEST: u32 = 32;

@@ -4,8 +4,8 @@ use super::Tables;
 use super::ancestry::Ancestry;
 use super::candidates::Candidates;
 use irc_ir::{
-    Body, Callee, Diagnostic, FuncId, Function, Late, Module, Name, Op, Place, Side, TableId, Type, TypeKind, Types,
-    Value,
+    Body, Callee, Code, Diagnostic, FuncId, Function, Late, Module, Name, Op, Place, Side, TableId, Type, TypeKind,
+    Types, Value,
 };
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -202,14 +202,14 @@ impl<'m> Methods<'m> {
         if let Failure::Ambiguous(a, b) = failure {
             let is_in_order = self.sets.added.iter().find(|&&id| id == a || id == b) == Some(&a);
             let (first, second) = if is_in_order { (a, b) } else { (b, a) };
-            let error = Diagnostic::error(place, format!("the call of {item} with {args} is ambiguous"));
+            let error = Code::AmbiguousCall.error(place, format!("the call of {item} with {args} is ambiguous"));
             let error = self.note_method(self.note_method(error, "it fits", first), "and it fits", second);
             return error.note("neither is more specific; add a method that is more specific than both");
         }
         let in_force: Vec<Layer> = layers(self.source, top).collect();
         let added = self.sets.added.iter().map(|&id| (id, &self.source.functions[id]));
         let named = added.filter(|(_, method)| method.name == name).take(MOST_LISTED);
-        named.fold(Diagnostic::error(place, format!("no method of {item} fits {args}")), |error, (id, method)| {
+        named.fold(Code::NoMethod.error(place, format!("no method of {item} fits {args}")), |error, (id, method)| {
             let lead = if in_force.contains(&method.overlay) { "there is" } else { "in a table not searched there is" };
             self.note_method(error, lead, id)
         })

@@ -7,8 +7,8 @@ use super::dispatch::{Choice, Layer, MethodSets, Methods, Site};
 use super::{InstanceKey, MAX_INSTANCES, Tables};
 use irc_ir::builder::Program;
 use irc_ir::{
-    Arena, Callee, Diagnostic, EntityRef, FuncId, GlobalId, Loc, Name, OrderedSet, Side, SideTables, Storage, Symbol,
-    Type, handle,
+    Arena, Callee, Code, Diagnostic, EntityRef, FuncId, GlobalId, Loc, Name, Opaque, OrderedSet, Side, SideTables,
+    Storage, Symbol, Type, handle,
 };
 use petgraph::graph::{DiGraph, NodeIndex};
 use rustc_hash::FxHashMap;
@@ -81,16 +81,17 @@ impl Exploration {
 /// Follows a call, whose types must be the program's. It is an error if no method fits that call itself, or if the
 /// instances never end; other faults are resolution's to report.
 pub fn explore(program: &mut Program, tables: Tables, call: Call) -> Result<Exploration, Diagnostic> {
-    let name = program.module().names.find(call.name).filter(|_| !program.methods(call.name).is_empty());
+    let name = program.module().inner().names.find(call.name).filter(|_| !program.methods(call.name).is_empty());
     let name = name.ok_or_else(|| {
-        let known = program.module().functions.values().map(|method| &program.module().names[method.name]);
-        Diagnostic::error(None, format!("there is no function @{}", call.name)).suggest(call.name, known)
+        let known =
+            program.module().inner().functions.values().map(|method| &program.module().inner().names[method.name]);
+        Code::UnknownName.error(None, format!("there is no function @{}", call.name)).suggest(call.name, known)
     })?;
     let (sets, named, items) = Default::default();
     let mut explorer = Explorer { program, tables, sets, named, items, pending: Vec::new() };
     let (callee, top) = (Callee { name, type_args: call.type_args.into() }, tables.of(call.side));
     explorer.learn(name);
-    let source = explorer.program.module();
+    let source = explorer.program.module().inner();
     match explorer.sets.look_up(source, &source.types, top, &callee, call.args) {
         Ok(choice) => explorer.item(Item::Instance(InstanceKey::new(source, choice, call.side))),
         Err(failure) => {
@@ -109,7 +110,7 @@ pub fn explore(program: &mut Program, tables: Tables, call: Call) -> Result<Expl
             Item::Global(global, side) => explorer.global(global, side, &mut reached[id]),
         }
     }
-    let globals = &explorer.program.module().globals;
+    let globals = &explorer.program.module().inner().globals;
     let global = |item: &Item| if let Item::Global(id, _) = *item { Some(globals[id].name) } else { None };
     let names = explorer.named.into_keys().chain(explorer.items.iter().filter_map(global)).collect();
     Ok(Exploration { items: explorer.items.into_iter().zip(Vec::from(reached)).collect(), names })
@@ -128,7 +129,7 @@ struct Explorer<'p> {
 impl Explorer<'_> {
     /// Adds the methods of a name, in an order that does not depend on when each was defined.
     fn learn(&mut self, name: Name) {
-        let (program, source) = (&*self.program, self.program.module());
+        let (program, source) = (&*self.program, self.program.module().inner());
         self.named.entry(name).or_insert_with(|| {
             let mut methods = program.methods(&source.names[name]).to_vec();
             methods.sort_by_cached_key(|&id| {
@@ -147,7 +148,7 @@ impl Explorer<'_> {
     }
 
     fn follow(&mut self, found: Option<Choice>, name: Name, side: Side, reached: &mut Reached) {
-        match found.map(|choice| InstanceKey::new(self.program.module(), choice, side)) {
+        match found.map(|choice| InstanceKey::new(self.program.module().inner(), choice, side)) {
             Some(key) => reached.items.push(self.item(Item::Instance(key))),
             None => reached.headers.extend(&self.named[&name]),
         }
@@ -155,12 +156,12 @@ impl Explorer<'_> {
 
     fn look_up(&mut self, top: Layer, callee: &Callee, args: &[Type], side: Side, reached: &mut Reached) {
         self.learn(callee.name);
-        let source = self.program.module();
+        let source = self.program.module().inner();
         self.follow(self.sets.look_up(source, &source.types, top, callee, args).ok(), callee.name, side, reached);
     }
 
     fn symbol(&mut self, symbol: Symbol, side: Side, reached: &mut Reached) {
-        let source = self.program.module();
+        let source = self.program.module().inner();
         match symbol {
             Symbol::Function(id) => {
                 let plain = &source.functions[id];
@@ -182,16 +183,20 @@ impl Explorer<'_> {
     }
 
     fn global(&mut self, id: GlobalId, side: Side, reached: &mut Reached) {
-        for (_, address) in self.program.module().globals[id].init.addresses().to_vec() {
+        for (_, address) in self.program.module().inner().globals[id].init.addresses().to_vec() {
             self.symbol(address.symbol, side, reached);
         }
     }
 
     fn instance(&mut self, key: &InstanceKey, reached: &mut Reached) -> Result<(), Diagnostic> {
-        let source = self.program.module();
+        let source = self.program.module().inner();
         let (method, outline) = (&source.functions[key.method], self.program.outline(key.method));
         if self.items.len() > MAX_INSTANCES {
-            return Err(source.error(method.loc, format!("too many instances: the limit is {MAX_INSTANCES}")));
+            return Err(source.error(
+                Code::Limit,
+                method.loc,
+                format!("too many instances: the limit is {MAX_INSTANCES}"),
+            ));
         }
         let (body, symbols) = (&method.body, outline.symbols.clone());
         reached.calls_indirectly = outline.calls_indirectly;
@@ -211,7 +216,7 @@ impl Explorer<'_> {
         symbols.into_iter().for_each(|symbol| self.symbol(symbol, key.side, reached));
         if let Some(mut args) = shadowing {
             self.substitute(&mut args, key, name, loc)?;
-            let source = self.program.module();
+            let source = self.program.module().inner();
             self.follow(self.sets.shadowed(source, &source.types, &key.choice(), &args), name, key.side, reached);
         }
         Ok(())
@@ -226,11 +231,11 @@ impl Explorer<'_> {
     ) -> Result<(), Diagnostic> {
         for ty in types.into_iter().filter(|_| !caller.type_args.is_empty()) {
             *ty = self.program.types().substitute(*ty, &caller.type_args);
-            let source = self.program.module();
+            let source = self.program.module().inner();
             if source.types.is_too_deep(*ty) {
                 let name = source.names.item(callee);
                 let message = format!("the instances of {name} never end: each calls one with a larger type");
-                return Err(source.error(loc, message));
+                return Err(source.error(Code::Limit, loc, message));
             }
         }
         Ok(())

@@ -1,7 +1,7 @@
 //! Warnings about overlays that probably do not do what their author meant.
 
 use super::dispatch::{Methods, below, is_more_specific, may_overlap};
-use irc_ir::{Diagnostic, Module, Severity};
+use irc_ir::{Code, Diagnostic, Module};
 
 /// Warns of each overlay that shadows nothing, or that hides a more specific method. Takes an unresolved module.
 pub fn lint_overlays(module: &Module) -> Vec<Diagnostic> {
@@ -13,7 +13,7 @@ pub fn lint_overlays(module: &Module) -> Vec<Diagnostic> {
     for (id, overlay) in overlays {
         let warn = |what: &str| {
             let message = format!("{} {what}", methods.signature_text(id));
-            Diagnostic::new(Severity::Warning, module.sources.place(overlay.loc), message)
+            Code::UnusedOverlay.warning(module.sources.place(overlay.loc), message)
         };
         let tables = methods.sets.layers_for(module, below(module, overlay), overlay.name);
         let below: Vec<_> = tables.into_iter().flat_map(|l| methods.all(overlay.name, l)).collect();

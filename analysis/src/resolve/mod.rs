@@ -16,8 +16,9 @@ pub use lint::lint_overlays;
 
 use dispatch::{Choice, Layer, Methods, Site};
 use irc_ir::{
-    Arena, Body, Bound, Callee, Device, Diagnostic, EntityRef, Errors, FuncId, Function, GlobalId, Instance, Linkage,
-    Loc, Module, Op, OrderedMap, OrderedSet, Side, SideTables, Symbol, TableId, TableScope, Type, TypeKind, Value,
+    Arena, Body, Bound, Callee, Code, Device, Diagnostic, EntityRef, Errors, FuncId, Function, GlobalId, Instance,
+    Linkage, Loc, Module, Op, OrderedMap, OrderedSet, Side, SideTables, Symbol, TableId, TableScope, Type, TypeKind,
+    Value,
 };
 use rustc_hash::FxHashSet;
 
@@ -26,6 +27,7 @@ const MAX_ERRORS: usize = 50;
 
 /// The tables that code is compiled under.
 #[derive(Clone, Debug, Default)]
+#[non_exhaustive]
 pub struct ResolveOptions {
     /// The host's table, with or without its `@`. By default it is the base table.
     pub table: Option<String>,
@@ -86,7 +88,7 @@ pub fn resolve(source: &Module, options: &ResolveOptions) -> Result<Module, Erro
 }
 
 /// Resolves under `table`, and reaches each of its `consistent_overlay`s whether or not anything calls it.
-pub(crate) fn resolve_overlays(source: &Module, table: TableId) -> Result<Module, Errors> {
+pub fn resolve_overlays(source: &Module, table: TableId) -> Result<Module, Errors> {
     let mut resolver = Resolver::new(source, Tables::new(source, Some(table), Device::default()), FxHashSet::default());
     resolver.tentatively(|resolver| {
         resolver.roots();
@@ -114,7 +116,7 @@ fn host_table(source: &Module, options: &ResolveOptions) -> Result<Layer, Diagno
     let names = || source.tables.values().map(|table| &source.names[table.name]);
     names().position(|name| name == wanted).map(|position| Some(TableId::new(position))).ok_or_else(|| {
         let declared = names().collect::<Vec<_>>().join(", ");
-        let error = Diagnostic::error(None, format!("there is no table @{wanted}")).suggest(wanted, names());
+        let error = Code::UnknownName.error(None, format!("there is no table @{wanted}")).suggest(wanted, names());
         error.note(if declared.is_empty() {
             "the module declares no table".into()
         } else {
@@ -185,7 +187,11 @@ impl<'m> Resolver<'m> {
             let Some(instance) = self.in_force(id, side, root.loc) else { continue };
             let function = &mut self.module.functions[instance];
             if function.is_extern() {
-                self.errors.push(self.source.error(root.loc, "a root cannot be overlaid by an `extern`"));
+                self.errors.push(self.source.error(
+                    Code::InvalidIr,
+                    root.loc,
+                    "a root cannot be overlaid by an `extern`",
+                ));
                 continue;
             }
             // Whatever stands in for a root is called from outside as the root would be.
@@ -227,7 +233,8 @@ impl<'m> Resolver<'m> {
             return Ok(());
         }
         let (name, result, written) = (module.describe(callee), module.type_text(result), module.type_text(written));
-        let error = module.error(loc, format!("{name} returns {result}, but {written} is expected here"));
+        let error =
+            module.error(Code::ResultType, loc, format!("{name} returns {result}, but {written} is expected here"));
         Err(self.methods.note_method(error, "the method found is", self.instances[callee.index()].method))
     }
 
@@ -278,7 +285,7 @@ impl<'m> Resolver<'m> {
             };
             if let Some(method) = excess {
                 let message = format!("too many instances: the limit is {MAX_INSTANCES}");
-                self.errors.push(self.source.error(self.source.functions[method].loc, message));
+                self.errors.push(self.source.error(Code::Limit, self.source.functions[method].loc, message));
                 self.pending.clear();
             }
             if self.errors.len() > before {
@@ -321,7 +328,7 @@ impl<'m> Resolver<'m> {
         if namesakes.nth(4).is_some_and(|earlier| nesting(earlier) < nesting(id)) {
             let name = module.describe(id);
             let message = format!("the instances of {name} never end: each calls one with a larger type");
-            return Diagnostic::error(self.requests[id].and_then(|(_, loc)| module.sources.place(loc)), message);
+            return Code::Limit.error(self.requests[id].and_then(|(_, loc)| module.sources.place(loc)), message);
         }
         for id in self.request_chain(id).take_while(|&id| self.is_generic(id)).take(4) {
             let args = module.types_text(module.functions[id].signature.param_types());
@@ -358,9 +365,11 @@ impl<'m> Resolver<'m> {
         if self.source.functions[choice.method].kernel != launch.is_some() {
             let problem =
                 if launch.is_some() { "is no kernel, so it cannot be launched" } else { "is a kernel: use `launch`" };
-            return Err(self
-                .source
-                .error(inst.loc, format!("{} {problem}", self.methods.signature_text(choice.method))));
+            return Err(self.source.error(
+                Code::NoMethod,
+                inst.loc,
+                format!("{} {problem}", self.methods.signature_text(choice.method)),
+            ));
         }
         let target = self.request(choice, site.side, Some((caller, inst.loc)));
         if let Some(state) = launch {

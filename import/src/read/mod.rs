@@ -17,7 +17,7 @@ pub use types::{Ty, container};
 use crate::refusal::{Imported, Refusal, Refusals, unsupported};
 use attributes::Attributes;
 use cursor::Cursor;
-use irc_ir::{Diagnostic, Errors, Loc, Module, Source, Symbol};
+use irc_ir::{Code, Diagnostic, Errors, Loc, Module, Source, Symbol};
 use rustc_hash::FxHashMap;
 
 /// How deeply types and constants may nest, which bounds every recursion in this crate.
@@ -50,7 +50,7 @@ pub struct Reader<'s> {
 impl<'s> Reader<'s> {
     pub fn new(source: &'s Source) -> Result<Self, Diagnostic> {
         let mut module = Module::default();
-        let too_large = || Diagnostic::error(None, format!("{} is larger than 1 GiB", source.name));
+        let too_large = || Code::Limit.error(None, format!("{} is larger than 1 GiB", source.name));
         Ok(Self {
             start: module.sources.add(source.clone()).ok_or_else(too_large)?,
             cursor: Cursor::new(&source.text),

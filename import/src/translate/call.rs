@@ -1,6 +1,6 @@
 //! Calls, and the values that cross them.
 
-use super::memory::Access;
+use super::memory::MemoryOperands;
 use super::{Translator, Typed};
 use crate::read::{Form, Passing, Prototype, Ty, container};
 use crate::refusal::{Imported, Refusal, malformed, unsupported};
@@ -113,7 +113,7 @@ impl Translator<'_, '_> {
     pub(super) fn sent(&mut self, value: Value, passing: &Passing) -> Value {
         match (passing.byval, passing.ty) {
             (Some((_, align)), _) => {
-                self.load_whole(Access { address: value, align, flags: Flags::empty() }, passing.param.ty)
+                self.load_whole(MemoryOperands { address: value, align, flags: Flags::empty() }, passing.param.ty)
             }
             (None, Ty::Int(bits @ 2..=64)) => {
                 let value = self.extended(value, bits, passing.signed);
@@ -128,7 +128,7 @@ impl Translator<'_, '_> {
         match (passing.byval, passing.ty) {
             (Some((pointee, align)), _) => {
                 let address = self.slot(pointee, align);
-                self.store_whole(Access { address, align, flags: Flags::empty() }, value);
+                self.store_whole(MemoryOperands { address, align, flags: Flags::empty() }, value);
                 address
             }
             (None, Ty::Int(bits @ 2..)) => {

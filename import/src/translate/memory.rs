@@ -8,7 +8,7 @@ use irc_ir::{Block, Flags, Math, Op, Type, Value};
 
 /// Where a load or a store goes, and how.
 #[derive(Clone, Copy)]
-pub(super) struct Access {
+pub(super) struct MemoryOperands {
     pub address: Value,
     pub align: u32,
     pub flags: Flags,
@@ -75,9 +75,9 @@ impl<'s> Translator<'_, 's> {
         Ok(address)
     }
 
-    fn access(&mut self, ty: Ty, flags: Flags) -> Imported<Access> {
+    fn access(&mut self, ty: Ty, flags: Flags) -> Imported<MemoryOperands> {
         self.reader.refuse_packed_bits(ty, self.at)?;
-        Ok(Access { address: self.next_operand_of(Ty::Ptr)?, align: self.alignment(ty)?, flags })
+        Ok(MemoryOperands { address: self.next_operand_of(Ty::Ptr)?, align: self.alignment(ty)?, flags })
     }
 
     pub(super) fn load(&mut self, flags: Flags) -> Imported<Typed> {
@@ -103,29 +103,29 @@ impl<'s> Translator<'_, 's> {
         Ok(())
     }
 
-    fn access_flags(&self, access: Access, ty: Type) -> Flags {
+    fn access_flags(&self, access: MemoryOperands, ty: Type) -> Flags {
         let is_aligned = access.align >= self.reader.module.types.layout(ty).align;
         if is_aligned { access.flags } else { access.flags | Flags::UNALIGNED }
     }
 
-    pub(super) fn load_whole(&mut self, access: Access, ty: Type) -> Value {
+    pub(super) fn load_whole(&mut self, access: MemoryOperands, ty: Type) -> Value {
         self.emit(Op::Load, self.access_flags(access, ty), ty, &[access.address])
     }
 
-    pub(super) fn store_whole(&mut self, access: Access, value: Value) {
+    pub(super) fn store_whole(&mut self, access: MemoryOperands, value: Value) {
         self.emit(Op::Store, self.access_flags(access, self.body.ty(value)), Type::VOID, &[access.address, value]);
     }
 
-    fn displaced(&mut self, access: Access, offset: u32) -> Access {
+    fn displaced(&mut self, access: MemoryOperands, offset: u32) -> MemoryOperands {
         if offset == 0 {
             return access;
         }
         let bytes = self.body.constant(Type::I64, offset.into());
         let address = self.emit(Op::Offset(Type::I8), Flags::INBOUNDS, Type::PTR, &[access.address, bytes]);
-        Access { address, align: access.align.min(1 << offset.trailing_zeros()), ..access }
+        MemoryOperands { address, align: access.align.min(1 << offset.trailing_zeros()), ..access }
     }
 
-    fn load_pieces(&mut self, access: Access, bits: u32) -> Value {
+    fn load_pieces(&mut self, access: MemoryOperands, bits: u32) -> Value {
         let mut limbs: Vec<Value> = Vec::new();
         for (ty, offset) in pieces(bits) {
             let access = self.displaced(access, offset);
@@ -146,7 +146,7 @@ impl<'s> Translator<'_, 's> {
         }
     }
 
-    fn store_pieces(&mut self, access: Access, value: Value, bits: u32) {
+    fn store_pieces(&mut self, access: MemoryOperands, value: Value, bits: u32) {
         let limbs = if bits > 64 { self.limbs(value, bits, false) } else { vec![value] };
         for (ty, offset) in pieces(bits) {
             let (limb, shift) = (limbs[offset as usize / 8], u64::from(offset % 8 * 8));

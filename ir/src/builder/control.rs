@@ -2,6 +2,7 @@
 
 use super::function::Operand;
 use super::{FunctionBuilder, Stamp, Value};
+use crate::code::Code;
 use crate::{Block, Cfg, Exit, Inst, Loc, Op, Type};
 
 /// A block that jumps can go to, for control flow that `if`s and loops do not cover.
@@ -200,9 +201,11 @@ impl FunctionBuilder<'_> {
     /// Refuses whatever has been left open.
     pub(super) fn close(&mut self) {
         match self.open.last() {
-            Some(&Open::Loop { start, .. }) => self.refuse_at(start, "this loop has no `end_loop`"),
+            Some(&Open::Loop { start, .. }) => {
+                self.refuse_at(Code::BuilderMisuse, start, "this loop has no `end_loop`")
+            }
             Some(&(Open::Then { start, .. } | Open::Else { start, .. })) => {
-                self.refuse_at(start, "this `if` has no `end_if`")
+                self.refuse_at(Code::BuilderMisuse, start, "this `if` has no `end_if`")
             }
             None if self.function.result() == Type::VOID => self.ret_nothing(),
             None => {}
@@ -214,7 +217,11 @@ impl FunctionBuilder<'_> {
             return self.refuse(format!("{name} returns {result}, but its end can be reached with no `ret`"));
         }
         let loc = body[block].insts.last().map_or(self.function.loc, |&last| body[last].loc);
-        self.refuse_at(loc, format!("the block `{}` is reached, but was never ended", &module.names[body[block].name]));
+        self.refuse_at(
+            Code::BuilderMisuse,
+            loc,
+            format!("the block `{}` is reached, but was never ended", &module.names[body[block].name]),
+        );
     }
 
     pub(super) fn drop_unreachable_blocks(&mut self) {

@@ -1,6 +1,7 @@
 //! Globals, and values that are known before the program runs.
 
 use super::{Errors, Program, put};
+use crate::code::Code;
 use crate::{
     Address, Constant, Diagnostic, FuncId, Global, GlobalId, Image, Linkage, Literal, Module, Place, Storage, Symbol,
     Type,
@@ -80,7 +81,7 @@ impl Program {
     /// Defines a global, or replaces the one with its name.
     pub fn global(&mut self, def: GlobalDef) -> Result<GlobalId, Errors> {
         let GlobalDef { name, ty, init, constant, storage, linkage, place } = def;
-        let refuse = |message: String| vec![Diagnostic::error(place.clone(), message)];
+        let refuse = |message: String| vec![Code::BuilderMisuse.error(place.clone(), message)];
         let name = self.item_name(&name).map_err(|message| refuse(message.into()))?;
         let init = self.image(ty, &init).map_err(|error| refuse(error.message))?;
         let (module, is_zero) = (&mut self.module, init == Image::default());
@@ -114,7 +115,7 @@ impl Program {
             true => write(module, &mut image, ty, 0, data),
             false => Err("a length is not the type of a value".into()),
         };
-        written.map(|()| image).map_err(|message| Diagnostic::error(None, message))
+        written.map(|()| image).map_err(|message| Code::BuilderMisuse.error(None, message))
     }
 }
 

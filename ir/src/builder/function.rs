@@ -4,6 +4,8 @@ use super::control::Open;
 use super::types::{check_handle, check_type_name};
 use super::variables::Variables;
 use super::{Errors, Program, Stamp, TypeBuilder};
+use crate::code::Code;
+use crate::diagnostic::catch_panic;
 use crate::{
     Arena, Attributes, Block, Body, Bound, Diagnostic, Flags, FuncId, Function, Inst, Late, Linkage, Literal, Loc,
     Name, Op, Operands, Place, Signature, TableId, Type, TypeParam,
@@ -170,12 +172,14 @@ impl FunctionBuilder<'_> {
     ///
     /// One that returns nothing does so at its end.
     pub fn finish(mut self) -> Result<FuncId, Errors> {
-        self.close();
-        if self.mistake.is_none() {
-            self.construct_ssa();
-            self.drop_unreachable_blocks();
-        }
-        self.define()
+        catch_panic("building a function", || {
+            self.close();
+            if self.mistake.is_none() {
+                self.construct_ssa();
+                self.drop_unreachable_blocks();
+            }
+            self.define()
+        })
     }
 
     /// Defines it as an `extern`, which has a header and no instructions.
@@ -214,12 +218,12 @@ impl FunctionBuilder<'_> {
     }
 
     pub(super) fn refuse(&mut self, message: impl Into<String>) {
-        self.refuse_at(self.loc, message);
+        self.refuse_at(Code::BuilderMisuse, self.loc, message);
     }
 
-    pub(super) fn refuse_at(&mut self, loc: Loc, message: impl Into<String>) {
+    pub(super) fn refuse_at(&mut self, code: Code, loc: Loc, message: impl Into<String>) {
         let module = &self.program.module;
-        self.mistake.get_or_insert_with(|| match module.error(loc, message) {
+        self.mistake.get_or_insert_with(|| match module.error(code, loc, message) {
             error if error.place.is_none() => error.note(format!("in {}", module.names.item(self.function.name))),
             error => error,
         });

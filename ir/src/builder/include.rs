@@ -1,6 +1,9 @@
 //! Taking in the items of a module that was parsed or imported.
 
 use super::{Errors, Program, put, refusal};
+use crate::code::Code;
+use crate::diagnostic::catch_panic;
+use crate::opaque::Opaque;
 use crate::{
     Copier, Diagnostic, Digest, EntityRef, FuncId, GlobalId, Linkage, Loc, Module, Source, StructId, Symbol, Table,
 };
@@ -11,14 +14,15 @@ impl Program {
     ///
     /// It may use the program's tables, structs and globals without declaring them, and call any function, defined or not.
     pub fn include_text(&mut self, source: &Source) -> Result<(), Errors> {
-        self.include(&crate::text::parse_fragment(source, self)?)
+        catch_panic("parsing", || self.include(&Opaque::wrap(crate::text::parse_fragment(source, self)?)))
     }
 
     /// Adds each item of a module, or replaces the one that it stands for. On an error, nothing has changed.
     ///
     /// A struct must be as it was declared before. An `extern` replaces no definition. A table keeps its parent and its
     /// device unless the module gives it others.
-    pub fn include(&mut self, other: &Module) -> Result<(), Errors> {
+    pub fn include(&mut self, other: &crate::opaque::Module) -> Result<(), Errors> {
+        let other = other.inner();
         if other.resolved {
             return Err(refusal("an optimized module cannot be included; print it and parse the text"));
         }
@@ -106,21 +110,31 @@ impl Program {
         let (names, mut errors) = (&other.names, Vec::new());
         for (id, def) in other.types.structs.iter() {
             if let Some(&old) = self.find(&self.structs, &names[def.name]) {
-                errors.extend(self.redeclaration(old, other, id).map(|message| other.error(def.loc, message)));
+                errors.extend(
+                    self.redeclaration(old, other, id).map(|message| other.error(Code::Redefinition, def.loc, message)),
+                );
             }
         }
         for global in other.globals.values().filter(|global| !self.methods(&names[global.name]).is_empty()) {
-            errors.push(other.error(global.loc, format!("{} is a function already", names.item(global.name))));
+            errors.push(other.error(
+                Code::Redefinition,
+                global.loc,
+                format!("{} is a function already", names.item(global.name)),
+            ));
         }
         for function in other.functions.values().filter(|function| self.find_global(&names[function.name]).is_some()) {
-            errors.push(other.error(function.loc, format!("{} is a global already", names.item(function.name))));
+            errors.push(other.error(
+                Code::Redefinition,
+                function.loc,
+                format!("{} is a global already", names.item(function.name)),
+            ));
         }
         let is_replaced = |name: &str| other.tables.values().any(|table| &names[table.name] == name);
         for table in other.tables.values().filter(|table| table.scope.is_some()) {
             let mut rivals = self.module.tables.values().filter(|old| old.scope == table.scope);
             if rivals.any(|old| !is_replaced(&self.module.names[old.name])) {
                 let message = format!("table {} is for the same device as another", names.item(table.name));
-                errors.push(other.error(table.loc, message));
+                errors.push(other.error(Code::Redefinition, table.loc, message));
             }
         }
         errors.extend(self.cycle_of_tables(other));
@@ -139,6 +153,10 @@ impl Program {
             let mut chain = std::iter::successors(Some(&other.names[table.name]), |name| parents.get(name).copied());
             chain.find_map(|name| first_walk.insert(name, walk)) == Some(walk)
         })?;
-        Some(other.error(table.loc, format!("the parents of table {} form a cycle", other.names.item(table.name))))
+        Some(other.error(
+            Code::InvalidIr,
+            table.loc,
+            format!("the parents of table {} form a cycle", other.names.item(table.name)),
+        ))
     }
 }

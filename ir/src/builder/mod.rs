@@ -11,7 +11,7 @@
 //! let product = f.binary(Math::Mul, x, 2);
 //! f.ret(product);
 //! f.finish().unwrap();
-//! assert!(irc_ir::print(program.module()).contains("mul %x, 2"));
+//! assert!(program.module().to_string().contains("mul %x, 2"));
 //! ```
 
 mod changes;
@@ -35,10 +35,11 @@ pub use outline::Outline;
 pub use types::{StructBuilder, TypeBuilder};
 pub use variables::Variable;
 
+use crate::code::Code;
 use crate::verify::{Callees, verify_items};
 use crate::{
-    Arena, Diagnostic, Errors, FuncId, Function, GlobalId, Loc, Module, Name, SideTables, StructId, Table, TableId,
-    TableScope, Type, TypeKind, Types,
+    Arena, Errors, FuncId, Function, GlobalId, Loc, Module, Name, Opaque, SideTables, StructId, Table, TableId,
+    TableScope, Type, TypeKind, Types, opaque,
 };
 use rustc_hash::FxHashMap;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -87,8 +88,8 @@ impl Program {
     }
 
     /// The whole of it, to print, interpret or optimize.
-    pub fn module(&self) -> &Module {
-        &self.module
+    pub fn module(&self) -> &opaque::Module {
+        opaque::Module::wrap_ref(&self.module)
     }
 
     /// When each name last changed, for whatever keeps results.
@@ -160,7 +161,7 @@ impl Program {
         let module = &mut self.module;
         if self.globals.contains_key(&function.name) {
             let message = format!("{} is a global already", module.names.item(function.name));
-            return Err(module.error(function.loc, message).into());
+            return Err(module.error(Code::Redefinition, function.loc, message).into());
         }
         let (count, mut errors) = (module.functions.len(), Vec::new());
         let last = module.functions.push(function);
@@ -227,5 +228,5 @@ fn put<K: crate::EntityRef, V>(items: &mut Arena<K, V>, old: Option<K>, item: V)
 }
 
 fn refusal(message: impl Into<String>) -> Errors {
-    Diagnostic::error(None, message).into()
+    Code::BuilderMisuse.error(None, message).into()
 }

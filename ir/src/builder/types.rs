@@ -1,6 +1,7 @@
 //! Arrays, structs and type parameters.
 
 use super::{Errors, Program};
+use crate::code::Code;
 use crate::{
     Bound, Diagnostic, EntityRef, Module, Name, Place, SideTables, StructDef, StructId, Type, TypeKind, TypeParam,
     Types, text,
@@ -109,10 +110,10 @@ impl Program {
     /// Checks that a type is one of this program's, has no type parameter, and is that of a value or a length.
     #[doc(hidden)]
     pub fn check_type(&mut self, ty: Type) -> Result<(), Diagnostic> {
-        check_handle(&self.module.types, ty, &[]).map_err(|message| Diagnostic::error(None, message))?;
+        check_handle(&self.module.types, ty, &[]).map_err(|message| Code::BuilderMisuse.error(None, message))?;
         match self.module.types.complete(ty) {
             Err(error) if !self.module.types.satisfies(ty, Some(Bound::Length)) => {
-                Err(Diagnostic::error(None, format!("the type {} {error}", self.module.type_text(ty))))
+                Err(Code::InvalidType.error(None, format!("the type {} {error}", self.module.type_text(ty))))
             }
             _ => Ok(()),
         }
@@ -190,7 +191,7 @@ impl StructBuilder<'_> {
             program.module.types.structs.truncate(count);
         }
         if let Some(message) = complaint {
-            return Err(Diagnostic::error(self.place, message).into());
+            return Err(Code::InvalidType.error(self.place, message).into());
         }
         let id = *program.structs.entry(name).or_insert(new);
         Ok(program.types().generic(id, &params))

@@ -5,6 +5,7 @@
 
 use super::function::Operand;
 use super::{FunctionBuilder, Stamp, Value};
+use crate::code::Code;
 use crate::ssa::{self, Definitions, Liveness, Usage};
 use crate::{
     Arena, Block, Body, Cfg, Dominators, Inst, Loc, Name, Op, OrderedSet, Replacements, SideTables, Type, handle,
@@ -91,7 +92,11 @@ impl FunctionBuilder<'_> {
 
     fn refuse_unassigned(&mut self, id: VariableId, read: Loc) {
         let name = &self.variables.declared[id].0;
-        self.refuse_at(read, format!("the variable `{name}` may be read before it is assigned"));
+        self.refuse_at(
+            Code::UseBeforeDefinition,
+            read,
+            format!("the variable `{name}` may be read before it is assigned"),
+        );
     }
 
     /// Replaces all placeholders.

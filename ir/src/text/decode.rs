@@ -1,5 +1,6 @@
 //! From a file's bytes to text.
 
+use crate::code::Code;
 use crate::{Diagnostic, Place, Source};
 use std::sync::Arc;
 
@@ -15,7 +16,9 @@ impl Source {
     pub fn decode(name: impl Into<Arc<str>>, bytes: &[u8]) -> Result<Source, Diagnostic> {
         let name = name.into();
         if let Some((format, cure)) = other_format(bytes) {
-            return Err(Diagnostic::error(Some(Place::new(name, 1, 1)), format!("this file is {format}")).note(cure));
+            return Err(Code::Encoding
+                .error(Some(Place::new(name, 1, 1)), format!("this file is {format}"))
+                .note(cure));
         }
         if let Ok(text) = str::from_utf8(bytes) {
             // Otherwise a comment would hide the rest of a file whose lines end in carriage returns alone.
@@ -30,7 +33,7 @@ impl Source {
         let (line, before) = (1..).zip(valid.split('\n')).last().unwrap_or((1, ""));
         let place = Place::new(name, line, before.trim_start_matches('\u{feff}').chars().count() as u32 + 1);
         let message = format!("this file is not UTF-8; its byte {:#04x} may be Latin-1", bytes[valid.len()]);
-        Err(Diagnostic::error(Some(place), message).note(SAVE_AS_UTF8))
+        Err(Code::Encoding.error(Some(place), message).note(SAVE_AS_UTF8))
     }
 }
 

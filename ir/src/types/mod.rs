@@ -68,6 +68,7 @@ pub enum Space {
     strum::VariantArray,
 )]
 #[strum(serialize_all = "snake_case")]
+#[non_exhaustive]
 pub enum Bound {
     /// `int`
     Int,
@@ -125,11 +126,12 @@ pub struct StructDef {
 }
 
 /// The room that something takes in memory.
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, Debug, serde::Serialize)]
 pub struct Layout {
     /// In bytes, with the padding at its end.
     pub size: u64,
     /// In bytes. It is a power of two.
+    #[serde(rename = "alignment")]
     pub align: u32,
 }
 

@@ -1,6 +1,7 @@
 //! Exits, edges and dominance.
 
 use super::Verifier;
+use crate::code::Code;
 use crate::{Arena, Block, Cfg, Dominators, Edge, Exit, ExitKind, Loc, Op, SideTables, Type, Value};
 
 impl Verifier<'_> {
@@ -106,7 +107,11 @@ impl Verifier<'_> {
                 };
                 if !available {
                     let name = self.value_text(value);
-                    let error = self.diagnostic(loc, format!("{name} is not defined on every path to this use"));
+                    let error = self.diagnostic(
+                        Code::UseBeforeDefinition,
+                        loc,
+                        format!("{name} is not defined on every path to this use"),
+                    );
                     let definition = self.module.place_in(body, body[value].loc);
                     self.errors
                         .push(error.note_at(definition, format!("the definition of {name} must dominate its uses")));

@@ -1,6 +1,7 @@
 //! What must hold between the items of a module.
 
 use super::{MAX_ERRORS, check_alignment};
+use crate::code::Code;
 use crate::{Diagnostic, EntityRef, Function, Linkage, Loc, Module, Name, Op, SideTables, Storage, Type};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -19,7 +20,7 @@ pub(crate) fn verify_items(module: &Module, callees: Callees, errors: &mut Vec<D
     for function in module.functions.values() {
         let name = || module.names.item(function.name);
         if let Err(problem) = header(module, function) {
-            errors.push(module.error(function.loc, format!("{} {problem}", name())));
+            errors.push(module.error(Code::InvalidIr, function.loc, format!("{} {problem}", name())));
         }
         let params: Vec<Type> = function.signature.param_types().collect();
         if let Some(first) =
@@ -36,14 +37,18 @@ pub(crate) fn verify_items(module: &Module, callees: Callees, errors: &mut Vec<D
             {
                 let wanted = module.names.item(callee.name);
                 let known = module.functions.values().map(|function| module.names.item(function.name));
-                errors.push(module.error(inst.loc, format!("there is no function {wanted}")).suggest(&wanted, known));
+                errors.push(
+                    module
+                        .error(Code::UnknownName, inst.loc, format!("there is no function {wanted}"))
+                        .suggest(&wanted, known),
+                );
             }
         }
     }
 }
 
 fn twice(module: &Module, loc: Loc, first: Loc, message: String) -> Diagnostic {
-    module.error(loc, message).note_at(module.sources.place(first), "the other definition")
+    module.error(Code::Redefinition, loc, message).note_at(module.sources.place(first), "the other definition")
 }
 
 fn header(module: &Module, function: &Function) -> Result<(), &'static str> {
@@ -88,7 +93,7 @@ fn verify_tables(module: &Module, errors: &mut Vec<Diagnostic>) {
         }
         if next.is_some_and(|next| walked.get(next).is_none_or(|&stamp| stamp == Some(id))) {
             let message = format!("the parents of table {} form a cycle", module.names.item(table.name));
-            errors.push(module.error(table.loc, message));
+            errors.push(module.error(Code::InvalidIr, table.loc, message));
         }
         match (table.scope, scopes.iter().find(|(scope, _)| Some(*scope) == table.scope)) {
             (Some(_), Some(&(_, first))) => {
@@ -111,10 +116,14 @@ fn verify_globals(module: &Module, errors: &mut Vec<Diagnostic>) {
         }
         let initialized = !global.init.bytes().is_empty() || !global.init.addresses().is_empty();
         if global.storage == Storage::Shared && (initialized || global.constant) {
-            errors.push(module.error(global.loc, format!("{} is `shared`, so it starts unwritten", name())));
+            errors.push(module.error(
+                Code::InvalidIr,
+                global.loc,
+                format!("{} is `shared`, so it starts unwritten", name()),
+            ));
         }
         if let Err(message) = check_alignment(global.align) {
-            errors.push(module.error(global.loc, message));
+            errors.push(module.error(Code::InvalidIr, global.loc, message));
         }
     }
 }

@@ -6,6 +6,7 @@ mod items;
 
 pub(crate) use items::{Callees, verify_items};
 
+use crate::code::Code;
 use crate::types::MAX_ALIGN;
 use crate::{Body, Diagnostic, EntityRef, Errors, Function, Loc, Module, Name, Op, Symbol, Type, Value};
 
@@ -54,7 +55,7 @@ pub(crate) fn verify_handles(module: &Module, function: &Function, errors: &mut 
     let table = function.overlay.is_none_or(|table| module.tables.get(table).is_some());
     if !(values && blocks && table) {
         let message = format!("{} uses a handle of another function or module", module.names.item(function.name));
-        errors.push(module.error(function.loc, message));
+        errors.push(module.error(Code::InvalidIr, function.loc, message));
     }
     values && blocks && table
 }
@@ -72,15 +73,15 @@ struct Verifier<'a> {
 }
 
 impl Verifier<'_> {
-    fn diagnostic(&self, loc: Loc, message: String) -> Diagnostic {
+    fn diagnostic(&self, code: Code, loc: Loc, message: String) -> Diagnostic {
         let place = self.module.place_in(self.body, loc);
         let known = place.is_some();
-        let error = Diagnostic::error(place, message);
+        let error = code.error(place, message);
         if known { error } else { error.note(format!("in {}", self.module.names.item(self.function.name))) }
     }
 
     fn error(&mut self, loc: Loc, message: String) {
-        self.errors.push(self.diagnostic(loc, message));
+        self.errors.push(self.diagnostic(Code::InvalidIr, loc, message));
     }
 
     fn value_text(&self, value: Value) -> String {

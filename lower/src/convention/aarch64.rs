@@ -1,6 +1,7 @@
 //! The AAPCS64 convention. LLVM itself keeps an array's elements together when registers run out.
 
-use super::{Attribute, Passing, Piece, Returning, any_part, is_marked_byval, natural_align, scalars, wire_word};
+use super::passing::{Passing, Piece, Returning, any_part, is_marked_byval, natural_align, scalars, wire_word};
+use super::wire::Attribute;
 use crate::syntax::LlvmType;
 use irc_ir::{Type, Types};
 use smallvec::smallvec;

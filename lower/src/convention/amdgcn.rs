@@ -1,6 +1,7 @@
 //! Clang's convention for AMD's device functions: aggregates are spread over up to 16 registers of 32 bits.
 
-use super::{Attribute, Passing, Piece, Pieces, Returning, scalars};
+use super::passing::{Passing, Piece, Pieces, Returning, scalars};
+use super::wire::Attribute;
 use crate::syntax::LlvmType;
 use irc_ir::{Type, Types};
 use smallvec::smallvec;

@@ -1,7 +1,8 @@
 //! NVIDIA's convention. An aggregate is an array of bytes in the `.param` space, whether LLVM has it as a value or
 //! `byval`, so long as LLVM lays the value out as irc does.
 
-use super::{Attribute, MAX_DIRECT_SCALARS, Passing, Piece, Returning, any_part, natural_align};
+use super::passing::{MAX_DIRECT_SCALARS, Passing, Piece, Returning, any_part, natural_align};
+use super::wire::Attribute;
 use crate::syntax::{LlvmType, scalar_word};
 use irc_ir::{Type, Types};
 use smallvec::smallvec;

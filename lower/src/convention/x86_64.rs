@@ -1,6 +1,6 @@
 //! The System V convention: an aggregate of up to 16 bytes travels in 8-byte pieces, if there are registers for all.
 
-use super::{Passing, Piece, Pieces, Returning, any_part, is_marked_byval, scalars, wire_word};
+use super::passing::{Passing, Piece, Pieces, Returning, any_part, is_marked_byval, scalars, wire_word};
 use crate::syntax::LlvmType;
 use irc_ir::{Type, Types};
 

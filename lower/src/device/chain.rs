@@ -1,7 +1,7 @@
 //! Messages that lead from a root's own line, through every call, to the cause.
 
 use crate::reach::{Mention, Reach};
-use irc_ir::{Diagnostic, Loc, Module, Place, Severity, Symbol};
+use irc_ir::{Code, Diagnostic, Loc, Module, Place, Symbol};
 
 /// One function's part in a chain, whether or not it has been inlined.
 struct Link {
@@ -15,7 +15,7 @@ struct Link {
 pub(super) fn report(
     module: &Module,
     reach: &Reach,
-    severity: Severity,
+    code: Code,
     (culprit, loc): (Symbol, Loc),
     deed: &str,
 ) -> Diagnostic {
@@ -23,7 +23,7 @@ pub(super) fn report(
     let mut links: Vec<Link> = mentions.flat_map(|mention| links_at(module, mention)).collect();
     links.reverse();
     let (first, last) = (&links[0], &links[links.len() - 1]);
-    let mut diagnostic = Diagnostic::new(severity, first.place.clone(), format!("{} {deed}", first.name));
+    let mut diagnostic = code.error(first.place.clone(), format!("{} {deed}", first.name));
     for pair in links.windows(2) {
         let step = format!("{} {} {}", pair[0].name, pair[0].verb, pair[1].name);
         diagnostic = diagnostic.note_at(pair[0].place.clone(), step);

@@ -1,9 +1,10 @@
 //! The warning for a barrier that some threads of a block may reach and others not.
 
-use super::{Split, chain};
+use super::chain;
+use super::split::Split;
 use irc_analysis::{Group, Loops, Uniformity, Variation};
 use irc_ir::{
-    Arena, Behaviour, Cfg, Diagnostic, Dominators, ExitKind, FuncId, Module, Op, Severity, SideTables, Symbol,
+    Arena, Behaviour, Cfg, Code, Diagnostic, Dominators, ExitKind, FuncId, Module, Op, Severity, SideTables, Symbol,
     ThreadQuery, Value,
 };
 use rustc_hash::FxHashSet;
@@ -70,9 +71,11 @@ fn warn(
             && let Some(branch) = found.parting_before(block)
         {
             let deed = format!("{deed} under a branch that depends on the thread");
-            let warning = chain::report(module, &split.device, Severity::Warning, (Symbol::Function(id), loc), &deed)
-                .note_at(module.place_in(body, body[branch].exit.loc), "threads may part here")
-                .note("the threads of a block that have not returned must all wait at the same barrier");
+            let mut warning =
+                chain::report(module, &split.device, Code::DivergentBarrier, (Symbol::Function(id), loc), &deed)
+                    .note_at(module.place_in(body, body[branch].exit.loc), "threads may part here")
+                    .note("the threads of a block that have not returned must all wait at the same barrier");
+            warning.severity = Severity::Warning;
             warnings.push(warning);
         }
     }

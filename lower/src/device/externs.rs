@@ -1,8 +1,9 @@
 //! The `extern`s that code for a GPU cannot have. No C library is there to define them.
 
-use super::{Split, chain};
+use super::chain;
+use super::split::Split;
 use crate::Target;
-use irc_ir::{Diagnostic, FuncId, Severity, Symbol, Type};
+use irc_ir::{Code, Diagnostic, FuncId, Symbol, Type};
 
 /// What NVIDIA's driver defines.
 const IN_DRIVER: [&str; 4] = ["vprintf", "malloc", "free", "__assertfail"];
@@ -22,7 +23,7 @@ fn externs<'s>(split: &'s Split) -> impl Iterator<Item = (FuncId, &'s str)> {
 fn refuse(split: &Split, id: FuncId, problem: &str) -> Option<Diagnostic> {
     let mention = split.device.way_back(Symbol::Function(id)).next()?;
     let deed = format!("uses {}, {problem}", split.module.describe(id));
-    Some(chain::report(split.module, &split.device, Severity::Error, (mention.by, mention.loc), &deed))
+    Some(chain::report(split.module, &split.device, Code::Unsupported, (mention.by, mention.loc), &deed))
 }
 
 /// The functions that nothing defines, unless other modules are yet to be linked.

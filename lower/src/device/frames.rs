@@ -1,8 +1,9 @@
 //! The limit on the stack of a GPU's thread.
 
-use super::{Split, chain};
-use crate::convention::is_large;
-use irc_ir::{Diagnostic, FuncId, Op, Severity, SideTables, Symbol, Value};
+use super::chain;
+use super::split::Split;
+use crate::layout::is_large;
+use irc_ir::{Code, Diagnostic, FuncId, Op, SideTables, Symbol, Value};
 
 const MOST_ERRORS: usize = 50;
 
@@ -31,7 +32,7 @@ pub(super) fn too_large(split: &Split) -> Vec<Diagnostic> {
         let (total, (bytes, id, slot)) = (deepest[root].0, deepest[root].1.filter(|_| deepest[root].0 > limit)?);
         let deed = format!("needs {total} bytes of stack in each thread, but the limit on {} is {limit}", split.target);
         let (reach, loc) = (split.reach_of(root), module.functions[id].body[slot].loc);
-        let error = chain::report(module, &reach, Severity::Error, (Symbol::Function(id), loc), &deed);
+        let error = chain::report(module, &reach, Code::Limit, (Symbol::Function(id), loc), &deed);
         Some(error.note(format!("its largest slot has {bytes} bytes; keep so much in memory from `device_alloc`")))
     };
     roots.filter_map(refuse).take(MOST_ERRORS).collect()

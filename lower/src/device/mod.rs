@@ -1,6 +1,8 @@
-//! The line between host and device: what lies on each side, what crosses it, and what may not.
+//! Divides a module between host and device, and checks that each side can do what is asked of it.
 
 mod chain;
+mod data_limit;
+mod describe;
 mod divergence;
 mod externs;
 mod frames;
@@ -8,24 +10,24 @@ mod manifest;
 mod names;
 mod needs;
 mod polls;
+mod split;
 mod uses;
 mod validate;
 mod writes;
 
+pub(crate) use data_limit::require_room;
 pub use manifest::{Intent, Kernel, KernelParam, Manifest, Role, ThrowSite, Variable};
 pub(crate) use names::is_reserved_in_ptx;
-pub(crate) use needs::Needs;
 pub(crate) use polls::find_polls;
+pub(crate) use split::{Needs, Split};
 pub(crate) use writes::may_write;
 
+use crate::LowerOptions;
+use crate::layout::global_layout;
 use crate::processor::Processor;
 use crate::reach::Reach;
-use crate::{LowerOptions, Target};
-use irc_analysis::{CallGraph, LaunchSizes, Promises, Summaries, local_objects};
-use irc_ir::{
-    Arena, Diagnostic, Errors, FuncId, Geometry, GlobalId, Layout, Module, Op, OrderedMap, OrderedSet, Side,
-    SideTables, Storage, Symbol, Value,
-};
+use irc_analysis::{CallGraph, Promises, Summaries, local_objects};
+use irc_ir::{Diagnostic, Errors, Layout, Module, Op, OrderedMap, OrderedSet, SideTables, Storage};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// Checks an optimized module against the device that the options name, and gives every error and warning. It needs no
@@ -46,35 +48,6 @@ pub(crate) fn require_definitions(module: &Module, options: &LowerOptions) -> Re
 /// Describes the kernels and device variables of an optimized module, as [`lower`](crate::lower) writes them.
 pub fn manifest(module: &Module, options: &LowerOptions) -> Result<Manifest, Errors> {
     Split::new(module, options).map(|split| split.manifest)
-}
-
-/// What both halves of a module agree on.
-pub(crate) struct Split<'m> {
-    pub module: &'m Module,
-    pub options: &'m LowerOptions,
-    /// The machine that runs the kernels.
-    pub target: Target,
-    pub processor: Processor,
-    pub graph: CallGraph,
-    pub host: Reach,
-    pub device: Reach,
-    pub kernels: OrderedMap<FuncId, uses::Uses>,
-    /// The greatest of their `stack_bytes`.
-    pub most_kernel_stack: u64,
-    pub needs: Arena<FuncId, Needs>,
-    /// What a call through an address needs on the device.
-    pub indirect_needs: Needs,
-    /// The sizes of each launch, for the kernels all of whose launches are in sight.
-    launches: FxHashMap<FuncId, Vec<LaunchSizes>>,
-    pub throws: OrderedSet<ThrowSite>,
-    /// Where each `shared` global lies in a block's memory, on a device that has no such address space.
-    pub shared_offsets: OrderedMap<GlobalId, u64>,
-    pub shared_layout: Layout,
-    /// The effects that hold whatever the module promises.
-    pub proved: Summaries,
-    /// The `new`s that need no allocation.
-    pub local_objects: Arena<FuncId, FxHashSet<Value>>,
-    pub manifest: Manifest,
 }
 
 impl<'m> Split<'m> {
@@ -151,49 +124,7 @@ impl<'m> Split<'m> {
         }
     }
 
-    /// The constant sizes of each launch of a kernel, unless other code may launch it too.
-    pub fn launches(&self, kernel: FuncId) -> Option<&[LaunchSizes]> {
-        self.launches.get(&kernel).map(Vec::as_slice)
-    }
-
-    /// A bound on the size of a kernel's blocks.
-    pub fn most_threads(&self, kernel: FuncId) -> u64 {
-        let threads = |sizes: &LaunchSizes| {
-            sizes[3..].iter().fold(1, |all: u64, size| all.saturating_mul(size.unwrap_or(u64::MAX)))
-        };
-        let most = self.launches(kernel).and_then(|launches| launches.iter().map(threads).max());
-        most.unwrap_or(u64::MAX).min(Geometry::MAX_THREADS_PER_BLOCK)
-    }
-
     pub fn warnings(&self) -> Vec<Diagnostic> {
         divergence::warnings(self)
     }
-
-    pub fn reach(&self, side: Side) -> &Reach {
-        if side == Side::Host { &self.host } else { &self.device }
-    }
-
-    /// What one root of the device alone reaches. Finding that is slow, so it is only for a message.
-    fn reach_of(&self, root: FuncId) -> Reach {
-        Reach::new(self.module, Side::Device, [Symbol::Function(root)])
-    }
-
-    /// The position of a kernel in the manifest.
-    pub fn kernel_number(&self, id: FuncId) -> Option<usize> {
-        self.kernels.get_index_of(&id)
-    }
-
-    pub fn kernel(&self, id: FuncId) -> Option<&Kernel> {
-        self.manifest.kernels.get(self.kernel_number(id)?)
-    }
-
-    pub fn variable(&self, id: GlobalId) -> Option<&Variable> {
-        let variables = &self.manifest.variables;
-        variables.get(variables.binary_search_by_key(&id, |variable| variable.global).ok()?)
-    }
-}
-
-pub(crate) fn global_layout(module: &Module, id: GlobalId) -> Layout {
-    let (global, layout) = (&module.globals[id], module.types.layout(module.globals[id].ty));
-    Layout { align: layout.align.max(global.align), ..layout }
 }

@@ -1,8 +1,8 @@
 //! The symbols by which the host finds kernels and device variables.
 
-use super::Split;
+use super::split::Split;
 use crate::Target;
-use crate::symbols::is_library_name;
+use crate::reserved::is_library_name;
 use irc_ir::{Linkage, Module, Symbol};
 use rustc_hash::FxHashSet;
 

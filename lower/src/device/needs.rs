@@ -1,36 +1,12 @@
 //! What each device function needs from its launch, which decides the hidden parameters that it takes.
 
+use super::manifest::ThrowSite;
 use super::polls::{find_polls, observes};
-use super::{Split, ThrowSite};
+use super::split::Split;
+use crate::device::Needs;
 use crate::reach::Reach;
 use irc_analysis::Facts;
 use irc_ir::{Behaviour, Cfg, Dominators, ExitKind, Flags, FuncId, Inst, Op, Side, SideTables, Symbol};
-
-bitflags::bitflags! {
-    /// What a function does, itself or through its callees.
-    #[derive(Clone, Copy, PartialEq, Eq)]
-    pub(crate) struct Needs: u16 {
-        /// It takes the launch's state.
-        const STATE = 1;
-        /// It takes the record of the launch's failure (on a GPU) or of the thread (elsewhere).
-        const CONTEXT = 1 << 1;
-        const THROWS = 1 << 2;
-        /// It waits for other threads.
-        const WAITS = 1 << 3;
-        const PRINTS = 1 << 4;
-        /// Its size says nothing about how long it runs.
-        const UNBOUNDED = 1 << 5;
-        /// It uses what an atomic or a volatile load gives, and so can see what another thread does meanwhile.
-        const OBSERVES = 1 << 6;
-        /// It has a loop that may be waiting for another thread.
-        const POLLS = 1 << 7;
-        /// The depth of its calls is not known.
-        const RECURSES = 1 << 8;
-        /// It uses the block's shared memory.
-        const SHARES = 1 << 9;
-        const HIDDEN = Self::STATE.bits() | Self::CONTEXT.bits();
-    }
-}
 
 pub(super) fn infer(split: &mut Split) {
     let module = split.module;

@@ -1,6 +1,6 @@
 //! Finds where a loop may be waiting for another thread. Where threads take turns on one core, it must let the others run.
 
-use super::Needs;
+use crate::device::Needs;
 use irc_analysis::{LoopId, Loops};
 use irc_ir::{Arena, Behaviour, Block, Body, Cfg, Dominators, ExitKind, FuncId, Inst, Op, Value};
 use rustc_hash::FxHashSet;

@@ -1,29 +1,18 @@
 //! What each kernel uses, itself or through all that it reaches. Many kernels may share one large library, so this works
 //! upwards from each thing that is used, and never walks the library once for each kernel.
 
-use super::{Needs, Split, may_write};
+use super::split::{KernelUses, Split};
+use super::writes::may_write;
+use crate::device::Needs;
 use crate::reach::for_each_mention;
 use crate::stack::frame_bytes;
-use irc_ir::{FuncId, GlobalId, Module, Op, OrderedMap, Side, SideTables, Symbol, Type, Value};
+use irc_ir::{FuncId, Module, Op, OrderedMap, Side, SideTables, Symbol, Type, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-#[derive(Clone, Default)]
-pub(crate) struct Uses {
-    /// In the module's order.
-    pub shared_globals: Vec<GlobalId>,
-    /// Each type that it takes the launch's state to have, with a `kernel_state` that does so.
-    pub states: Vec<(Type, FuncId, Value)>,
-    pub writes_state: bool,
-    /// About how many instructions a thread runs, unless it has loops.
-    pub instructions: u64,
-    /// About how much stack a thread needs, unless it recurses.
-    pub stack_bytes: u64,
-}
-
-pub(super) fn of_kernels(split: &Split) -> OrderedMap<FuncId, Uses> {
+pub(super) fn of_kernels(split: &Split) -> OrderedMap<FuncId, KernelUses> {
     let (module, device) = (split.module, &split.device);
     let kernels = device.functions.iter().filter(|&&id| module.functions[id].kernel);
-    let mut found: OrderedMap<FuncId, Uses> = kernels.map(|&id| (id, Uses::default())).collect();
+    let mut found: OrderedMap<FuncId, KernelUses> = kernels.map(|&id| (id, KernelUses::default())).collect();
     if found.is_empty() {
         return found;
     }
@@ -55,7 +44,7 @@ fn may_be_written(module: &Module, user: FuncId, state: Value) -> bool {
     module.types.holds_address(module.functions[user].result()) || may_write(module, user, state, None)
 }
 
-fn add_sizes(split: &Split, kernels: &mut OrderedMap<FuncId, Uses>) {
+fn add_sizes(split: &Split, kernels: &mut OrderedMap<FuncId, KernelUses>) {
     let (module, mut sizes) = (split.module, split.module.functions.table((0u64, 0u64)));
     for &id in split.graph.components.iter().flatten().filter(|id| split.device.functions.binary_search(id).is_ok()) {
         let below = || split.graph.callees[id].iter().map(|&callee| sizes[callee]);

@@ -1,11 +1,13 @@
 //! What one side or one target cannot do.
 
 use super::names::is_identifier;
-use super::{Needs, Split, chain, externs, frames};
+use super::split::Split;
+use super::{chain, externs, frames};
 use crate::Target;
+use crate::device::Needs;
 use crate::reach::{for_each_mention, owner};
 use irc_ir::{
-    Atomic, Body, Diagnostic, FuncId, Inst, Linkage, Loc, Op, OrderedSet, Scope, Severity, Side, Storage, Symbol, Type,
+    Atomic, Body, Code, Diagnostic, FuncId, Inst, Linkage, Loc, Op, OrderedSet, Scope, Side, Storage, Symbol, Type,
     Types, Value,
 };
 
@@ -31,7 +33,7 @@ struct Checker<'s> {
 
 impl Checker<'_> {
     fn refuse(&mut self, side: Side, culprit: (Symbol, Loc), deed: &str, advice: &str) {
-        let error = chain::report(self.split.module, self.split.reach(side), Severity::Error, culprit, deed);
+        let error = chain::report(self.split.module, self.split.reach(side), Code::Unsupported, culprit, deed);
         self.errors.push(error.note(advice));
     }
 
@@ -150,13 +152,13 @@ impl Checker<'_> {
         let place = module.place_in(&module.functions[launcher].body, loc);
         if let Some(state) = given.filter(|&state| has_reference_inside(&module.types, state)) {
             let message = format!("the launch's state, of type {}, has a reference inside", module.type_text(state));
-            self.errors.push(Diagnostic::error(place.clone(), message).note(REFERENCE_ADVICE));
+            self.errors.push(Code::Unsupported.error(place.clone(), message).note(REFERENCE_ADVICE));
         }
         let mut states = self.split.kernels.get(&kernel).into_iter().flat_map(|uses| &uses.states);
         let Some(&(wanted, user, state)) = states.find(|&&(wanted, ..)| Some(wanted) != given) else { return };
         let deed = format!("needs a `kernel_state` of type {}", module.type_text(wanted));
         let culprit = (Symbol::Function(user), module.functions[user].body[state].loc);
-        let error = chain::report(module, &self.split.reach_of(kernel), Severity::Error, culprit, &deed);
+        let error = chain::report(module, &self.split.reach_of(kernel), Code::Unsupported, culprit, &deed);
         let given = given.map_or("no `state`".into(), |ty| format!("a `state` of type {}", module.type_text(ty)));
         self.errors.push(error.note_at(place, format!("but this launch gives it {given}")));
     }
@@ -169,7 +171,11 @@ impl Checker<'_> {
         }
         let (name, hidden) = (&module.names[function.name], self.split.needs[id] & Needs::HIDDEN);
         let mut refuse = |problem: &str, advice: &str| {
-            self.errors.push(module.error(function.loc, format!("{} {problem}", module.describe(id))).note(advice));
+            self.errors.push(
+                module
+                    .error(Code::Unsupported, function.loc, format!("{} {problem}", module.describe(id)))
+                    .note(advice),
+            );
         };
         let is_visible = function.linkage != Linkage::Internal && !target.is_host();
         if !hidden.is_empty() && (is_visible || function.signature.variadic) {
@@ -194,7 +200,9 @@ impl Checker<'_> {
     fn kernel(&mut self, id: FuncId) {
         let Split { module, target, .. } = *self.split;
         let (function, Some(kernel)) = (&module.functions[id], self.split.kernel(id)) else { return };
-        let error = |problem: String| module.error(function.loc, format!("kernel {} {problem}", module.describe(id)));
+        let error = |problem: String| {
+            module.error(Code::Unsupported, function.loc, format!("kernel {} {problem}", module.describe(id)))
+        };
         for (number, ty) in (1..).zip(function.signature.param_types()) {
             if has_reference_inside(&module.types, ty) {
                 let problem = format!("has a reference inside argument {number}, of type {}", module.type_text(ty));

@@ -1,7 +1,7 @@
 //! Arrays, structs and vectors in registers, and the fields of objects.
 
-use super::Writer;
-use super::memory::{Access, Place};
+use super::memory::Volatility;
+use super::writer::{AlignedAddress, Writer};
 use crate::syntax::{Operand, Typed};
 use irc_ir::{Inst, Op, Value};
 
@@ -50,24 +50,24 @@ impl<'m> Writer<'m> {
     }
 
     /// Puts a value into a new stack slot.
-    pub(super) fn copy_of(&mut self, value: Value) -> Place<'m> {
+    pub(super) fn copy_of(&mut self, value: Value) -> AlignedAddress<'m> {
         let slot = self.slot_for(self.body.ty(value));
-        self.write(slot, value, Access::Plain);
+        self.write(slot, value, Volatility::Plain);
         slot
     }
 
     /// A place that holds the value, and must not be written.
-    pub(super) fn in_memory(&mut self, value: Value) -> Place<'m> {
-        match self.resting.get(&value) {
+    pub(super) fn in_memory(&mut self, value: Value) -> AlignedAddress<'m> {
+        match self.params_in_memory.get(&value) {
             Some(&place) => place,
             None if self.is_large(self.body.ty(value)) => self.place_of(value),
             None => self.copy_of(value),
         }
     }
 
-    pub(super) fn object_field(&mut self, object: Value, index: u32) -> Place<'m> {
+    pub(super) fn object_field(&mut self, object: Value, index: u32) -> AlignedAddress<'m> {
         let ty = self.body.ty(object);
-        let place = Place { address: self.operands[object], align: self.types.contents(ty).align };
+        let place = AlignedAddress { address: self.operands[object], align: self.types.contents(ty).align };
         self.inside(place, self.types.member(ty, index.into()).1)
     }
 }

@@ -1,6 +1,6 @@
 //! Atomics, with their orderings and scopes.
 
-use super::Writer;
+use super::writer::Writer;
 use crate::Target;
 use crate::syntax::{LlvmType, Operand, Typed, commas};
 use irc_ir::{Atomic, AtomicKind, Inst, Keyword, Op, Ordering, Scope, Type};

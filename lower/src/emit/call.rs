@@ -1,7 +1,7 @@
 //! Both ends of a call: values become the LLVM arguments and results that a convention asks for, and back.
 
-use super::memory::{Access, Place};
-use super::{Writer, argument};
+use super::memory::Volatility;
+use super::writer::{AlignedAddress, Writer, argument};
 use crate::Target;
 use crate::convention::{Attribute, Convention, Passing, Piece, Returning, Style};
 use crate::syntax::{Operand, commas, put};
@@ -45,7 +45,7 @@ impl<'m> Writer<'m> {
         let args = &inst.args[1..];
         let param = |(position, &arg)| Param { unsigned: abi.is_unsigned(position), ..self.body.ty(arg).into() };
         let params = args.iter().enumerate().map(param);
-        let mut convention = Convention::new(self.program, Style::C, params, inst.ty.into());
+        let mut convention = Convention::new(self.types, self.program.machine(), Style::C, params, inst.ty.into());
         convention.fixed = abi.fixed.map(usize::from);
         if let Returning::Value(extension) = &mut convention.returning {
             // Whether the callee takes a narrow result to be signed is not known.
@@ -119,7 +119,7 @@ impl<'m> Writer<'m> {
             Passing::Byval(_) if self.program.target == Target::Ve && is_foreign => {
                 // This back end makes no copy, though LLVM's passes think so, and would remove one that is not volatile.
                 let slot = self.slot(layout);
-                self.write(slot, arg, Access::Volatile);
+                self.write(slot, arg, Volatility::Volatile);
                 operands.push(slot.address);
             }
             Passing::Byval(_) | Passing::ByRef if self.program.target.stack_space() != 0 => {
@@ -129,7 +129,7 @@ impl<'m> Writer<'m> {
             Passing::Pieces(ref pieces) => operands.extend(self.split(arg, pieces)),
             Passing::Byval(align) if align > layout.align => {
                 let slot = self.slot(Layout { align, ..layout });
-                self.write(slot, arg, Access::Plain);
+                self.write(slot, arg, Volatility::Plain);
                 operands.push(slot.address);
             }
             Passing::Byval(_) | Passing::ByRef | Passing::ReadOnly => operands.push(self.in_memory(arg).address),
@@ -159,7 +159,7 @@ impl<'m> Writer<'m> {
 
     fn receive_at(&mut self, param: Value, address: Operand<'m>) -> Operand<'m> {
         let ty = self.body.ty(param);
-        self.resting.insert(param, self.aligned(address, ty));
+        self.params_in_memory.insert(param, self.aligned(address, ty));
         self.receive_memory(ty, address)
     }
 
@@ -172,7 +172,7 @@ impl<'m> Writer<'m> {
             (_, None) => Operand::Int(0),
             (Returning::Memory, Some(value)) => {
                 let address = self.widen(RESULT_ADDRESS, convention.memory_space);
-                self.write(self.aligned(address, convention.result), value, Access::Plain);
+                self.write(self.aligned(address, convention.result), value, Volatility::Plain);
                 return emit!(self, "ret void");
             }
             (Returning::Value(_), Some(value)) => self.in_registers(value),
@@ -190,7 +190,7 @@ impl<'m> Writer<'m> {
     /// A value as an LLVM value, even if it is large.
     fn in_registers(&mut self, value: Value) -> Operand<'m> {
         let ty = self.body.ty(value);
-        if self.is_large(ty) { self.read(self.place_of(value), ty, Access::Plain) } else { self.operands[value] }
+        if self.is_large(ty) { self.read(self.place_of(value), ty, Volatility::Plain) } else { self.operands[value] }
     }
 
     fn receive_registers(&mut self, ty: Type, value: Operand<'m>) -> Operand<'m> {
@@ -199,17 +199,17 @@ impl<'m> Writer<'m> {
         }
         let slot = self.slot_for(ty);
         self.clear(slot, self.types.size(ty));
-        self.write_registers(slot, ty, value, Access::Plain);
+        self.write_registers(slot, ty, value, Volatility::Plain);
         slot.address
     }
 
     /// The value in memory that nothing else will write.
     fn receive_memory(&mut self, ty: Type, address: Operand<'m>) -> Operand<'m> {
-        if self.is_large(ty) { address } else { self.read(self.aligned(address, ty), ty, Access::Plain) }
+        if self.is_large(ty) { address } else { self.read(self.aligned(address, ty), ty, Volatility::Plain) }
     }
 
     /// A slot for an aggregate, with room for pieces that reach past its end.
-    fn piece_buffer(&mut self, ty: Type) -> (Place<'m>, u64) {
+    fn piece_buffer(&mut self, ty: Type) -> (AlignedAddress<'m>, u64) {
         let Layout { size, align } = self.types.layout(ty);
         let size = size.next_multiple_of(8);
         (self.slot(Layout { size, align: align.max(8) }), size)
@@ -218,7 +218,7 @@ impl<'m> Writer<'m> {
     fn split(&mut self, value: Value, pieces: &[Piece]) -> Operands<'m> {
         let (buffer, size) = self.piece_buffer(self.body.ty(value));
         self.clear(buffer, size);
-        self.write(buffer, value, Access::Plain);
+        self.write(buffer, value, Volatility::Plain);
         let load = |piece: &Piece| {
             let place = self.inside(buffer, piece.offset);
             compute!(self, "load {}{}, {place}", access_of(piece).word(), piece.ty)
@@ -237,6 +237,6 @@ impl<'m> Writer<'m> {
 }
 
 /// LLVM must not see that a `half` and the integer that it becomes are one. It would compute on the float, and change a NaN.
-fn access_of(piece: &Piece) -> Access {
-    if piece.has_halves() { Access::Volatile } else { Access::Plain }
+fn access_of(piece: &Piece) -> Volatility {
+    if piece.has_halves() { Volatility::Volatile } else { Volatility::Plain }
 }

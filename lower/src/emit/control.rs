@@ -1,34 +1,11 @@
 //! Branches and block parameters.
 
-use super::Writer;
+use super::writer::{IncomingEdge, Label, Writer};
 use crate::syntax::{commas, put};
-use irc_ir::{Block, Edge, EntityRef, Exit, ExitKind, Value};
+use irc_ir::{Block, Edge, Exit, ExitKind, Value};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use std::fmt::{self, Display, Formatter};
-
-/// An LLVM block. irc's blocks keep their numbers, and those that emission adds follow.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Label(u32);
-
-impl Label {
-    pub fn of(block: Block) -> Self {
-        Label(block.index() as u32)
-    }
-}
-
-impl Display for Label {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        write!(f, "b{}", self.0)
-    }
-}
-
-/// An edge into a block that has parameters.
-#[derive(Clone, Copy)]
-pub(super) struct Arrival<'m> {
-    from: Label,
-    args: &'m [Value],
-}
+use std::fmt::{self};
 
 impl<'m> Writer<'m> {
     pub(super) fn write_exit(&mut self, exit: &'m Exit) {
@@ -82,17 +59,23 @@ impl<'m> Writer<'m> {
 
     fn arrive(&mut self, edge: &'m Edge) {
         if !edge.args.is_empty() {
-            self.arrivals[edge.target].push(Arrival { from: self.label, args: &edge.args });
+            self.incoming_edges[edge.target].push(IncomingEdge { from: self.label, args: &edge.args });
         }
     }
 
     pub(super) fn write_phis(&self, mut out: &mut String, block: Block) {
         for (position, &param) in self.body[block].params.iter().enumerate() {
-            let entry = |&Arrival { from, args }: &Arrival<'m>| {
+            let entry = |&IncomingEdge { from, args }: &IncomingEdge<'m>| {
                 fmt::from_fn(move |f| write!(f, "[ {}, %{from} ]", self.operands[args[position]]))
             };
             let param = self.typed(param);
-            put!(out, "  {} = phi {} {}\n", param.value, param.ty, commas(self.arrivals[block].iter().map(entry)));
+            put!(
+                out,
+                "  {} = phi {} {}\n",
+                param.value,
+                param.ty,
+                commas(self.incoming_edges[block].iter().map(entry))
+            );
         }
     }
 }

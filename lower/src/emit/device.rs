@@ -1,6 +1,6 @@
 //! What only a GPU has instructions for. On the other devices, legalization has turned these into loads and calls.
 
-use super::Writer;
+use super::writer::Writer;
 use crate::Target;
 use crate::syntax::{LlvmType, Operand};
 use irc_ir::{Axis, Ordering, Scope, ThreadQuery};

@@ -1,6 +1,6 @@
 //! Arithmetic, comparisons and casts, on scalars and on vectors. Divisions and shifts have been checked.
 
-use super::{Writer, llvm_flags};
+use super::writer::{Writer, llvm_flags};
 use crate::Target;
 use crate::syntax::{LlvmType, Operand, Typed};
 use irc_ir::{Flags, Inst, Keyword, Math, Shape, Type, Value};

@@ -2,52 +2,38 @@
 //!
 //! An aggregate is loaded and stored scalar by scalar, since LLVM would fill its padding with `undef`.
 
-use super::{Writer, llvm_flags};
+use super::writer::{AlignedAddress, Writer, llvm_flags};
 use crate::convention::pointer_space;
 use crate::legalize::align_at;
 use crate::syntax::{LlvmType, Operand, Typed, put};
 use irc_ir::{Flags, Inst, Layout, Op, Space, Type, Value};
-use std::fmt::{self, Display, Formatter};
+use std::fmt::{self, Display};
 
 const MEMCPY: &str = "llvm.memcpy.p0.p0.i64";
 const MEMSET: &str = "llvm.memset.p0.i64";
 
-/// An address, and the alignment that it is known to have.
-#[derive(Clone, Copy)]
-pub(super) struct Place<'m> {
-    pub address: Operand<'m>,
-    pub align: u32,
-}
-
-/// As the end of a `load` or `store`.
-impl Display for Place<'_> {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        write!(f, "ptr {}, align {}", self.address, self.align)
-    }
-}
-
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Access {
+pub(super) enum Volatility {
     Plain,
     Volatile,
 }
 
-impl Access {
+impl Volatility {
     fn of(inst: &Inst) -> Self {
-        if inst.is_volatile() { Access::Volatile } else { Access::Plain }
+        if inst.is_volatile() { Volatility::Volatile } else { Volatility::Plain }
     }
 
     pub fn word(self) -> &'static str {
-        if self == Access::Volatile { "volatile " } else { "" }
+        if self == Volatility::Volatile { "volatile " } else { "" }
     }
 }
 
 impl<'m> Writer<'m> {
-    pub(super) fn aligned(&self, address: Operand<'m>, ty: Type) -> Place<'m> {
-        Place { address, align: self.types.layout(ty).align }
+    pub(super) fn aligned(&self, address: Operand<'m>, ty: Type) -> AlignedAddress<'m> {
+        AlignedAddress { address, align: self.types.layout(ty).align }
     }
 
-    fn declare_slot(&mut self, ty: LlvmType, align: u32) -> Place<'m> {
+    fn declare_slot(&mut self, ty: LlvmType, align: u32) -> AlignedAddress<'m> {
         let (mut address, space) = (self.register(), self.program.target.stack_space());
         if space == 0 {
             put!(self.prologue, "  {address} = alloca {ty}, align {align}\n");
@@ -56,15 +42,15 @@ impl<'m> Writer<'m> {
             put!(self.prologue, "  {slot} = alloca {ty}, align {align}, addrspace({space})\n");
             put!(self.prologue, "  {address} = addrspacecast ptr addrspace({space}) {slot} to ptr\n");
         }
-        Place { address, align }
+        AlignedAddress { address, align }
     }
 
     /// A new stack slot. Even an empty one has an address of its own.
-    pub(super) fn slot(&mut self, layout: Layout) -> Place<'m> {
+    pub(super) fn slot(&mut self, layout: Layout) -> AlignedAddress<'m> {
         self.declare_slot(LlvmType::bytes(layout.size.max(1)), layout.align)
     }
 
-    pub(super) fn slot_for(&mut self, ty: Type) -> Place<'m> {
+    pub(super) fn slot_for(&mut self, ty: Type) -> AlignedAddress<'m> {
         self.slot(self.types.layout(ty))
     }
 
@@ -89,12 +75,12 @@ impl<'m> Writer<'m> {
     }
 
     /// The place that lies `offset` bytes into what `base` holds.
-    pub(super) fn inside(&mut self, base: Place<'m>, offset: u64) -> Place<'m> {
+    pub(super) fn inside(&mut self, base: AlignedAddress<'m>, offset: u64) -> AlignedAddress<'m> {
         if offset == 0 {
             return base;
         }
         let address = compute!(self, "getelementptr inbounds i8, ptr {}, i64 {offset}", base.address);
-        Place { address: self.derived(address, base.address), align: align_at(base.align, offset) }
+        AlignedAddress { address: self.derived(address, base.address), align: align_at(base.align, offset) }
     }
 
     pub(super) fn offset(&mut self, inst: &Inst, ty: Type) -> Operand<'m> {
@@ -144,7 +130,7 @@ impl<'m> Writer<'m> {
     }
 
     /// Three neighbouring loads of constant memory through a generic pointer crash LLVM 22's back end for AMD.
-    fn load_scalar(&mut self, from: Place<'m>, ty: LlvmType, access: Access) -> Operand<'m> {
+    fn load_scalar(&mut self, from: AlignedAddress<'m>, ty: LlvmType, access: Volatility) -> Operand<'m> {
         let is_constant = self.constant_addresses.contains(&from.address);
         let space = if is_constant { self.program.target.space(Space::Constant) } else { 0 };
         let (pointer, address) = (LlvmType::Pointer(space), self.narrow(from.address, space));
@@ -159,24 +145,24 @@ impl<'m> Writer<'m> {
     }
 
     /// What a `load` or `store` of this type reaches.
-    fn accessed(&mut self, inst: &Inst, ty: Type) -> Place<'m> {
+    fn accessed(&mut self, inst: &Inst, ty: Type) -> AlignedAddress<'m> {
         let address = self.used_address(inst.args[0]);
         let place = self.aligned(address, ty);
-        if inst.flags.contains(Flags::UNALIGNED) { Place { align: 1, ..place } } else { place }
+        if inst.flags.contains(Flags::UNALIGNED) { AlignedAddress { align: 1, ..place } } else { place }
     }
 
     /// Legalization loads a large value only right before its one use, so it can stay where it is.
     pub(super) fn load(&mut self, inst: &Inst) -> Operand<'m> {
         let from = self.accessed(inst, inst.ty);
-        if self.is_large(inst.ty) { from.address } else { self.read(from, inst.ty, Access::of(inst)) }
+        if self.is_large(inst.ty) { from.address } else { self.read(from, inst.ty, Volatility::of(inst)) }
     }
 
     pub(super) fn store(&mut self, inst: &Inst) {
         let to = self.accessed(inst, self.body.ty(inst.args[1]));
-        self.write(to, inst.args[1], Access::of(inst));
+        self.write(to, inst.args[1], Volatility::of(inst));
     }
 
-    pub(super) fn write(&mut self, to: Place<'m>, value: Value, access: Access) {
+    pub(super) fn write(&mut self, to: AlignedAddress<'m>, value: Value, access: Volatility) {
         let ty = self.body.ty(value);
         match self.is_large(ty) {
             true => self.copy(to, self.place_of(value), ty, access),
@@ -199,7 +185,7 @@ impl<'m> Writer<'m> {
     }
 
     /// Loads an LLVM value, whatever its size.
-    pub(super) fn read(&mut self, from: Place<'m>, ty: Type, access: Access) -> Operand<'m> {
+    pub(super) fn read(&mut self, from: AlignedAddress<'m>, ty: Type, access: Volatility) -> Operand<'m> {
         let types = self.types;
         if !types.is_aggregate(ty) || ty.is_vector() {
             let loaded = self.load_scalar(from, LlvmType::scalar_in_memory(ty), access);
@@ -214,7 +200,7 @@ impl<'m> Writer<'m> {
         whole.value
     }
 
-    pub(super) fn write_registers(&mut self, to: Place<'m>, ty: Type, value: Operand<'m>, access: Access) {
+    pub(super) fn write_registers(&mut self, to: AlignedAddress<'m>, ty: Type, value: Operand<'m>, access: Volatility) {
         let types = self.types;
         if !types.is_aggregate(ty) || ty.is_vector() {
             let stored = self.stored_form(ty, value);
@@ -235,14 +221,14 @@ impl<'m> Writer<'m> {
         members.filter(move |&(_, member, _)| types.size(member) > 0)
     }
 
-    fn copy(&mut self, to: Place, from: Place, ty: Type, access: Access) {
-        let (size, volatile) = (self.types.size(ty), access == Access::Volatile);
+    fn copy(&mut self, to: AlignedAddress, from: AlignedAddress, ty: Type, access: Volatility) {
+        let (size, volatile) = (self.types.size(ty), access == Volatility::Volatile);
         let (to, from) = (pointer_argument(to), pointer_argument(from));
         self.support.declare(MEMCPY, || format!("declare void @{MEMCPY}(ptr, ptr, i64, i1)"));
         emit!(self, "call void @{MEMCPY}({to}, {from}, i64 {size}, i1 {volatile})");
     }
 
-    pub(super) fn clear(&mut self, place: Place, size: u64) {
+    pub(super) fn clear(&mut self, place: AlignedAddress, size: u64) {
         if let 1 | 2 | 4 | 8 = size {
             return emit!(self, "store i{} 0, {place}", size * 8);
         }
@@ -260,6 +246,6 @@ impl<'m> Writer<'m> {
     }
 }
 
-fn pointer_argument(place: Place) -> impl Display {
+fn pointer_argument(place: AlignedAddress) -> impl Display {
     fmt::from_fn(move |f| write!(f, "ptr align {} {}", place.align, place.address))
 }

@@ -1,6 +1,6 @@
 //! `print`, through the `printf` of each target.
 
-use super::Writer;
+use super::writer::Writer;
 use crate::Target;
 use crate::syntax::{Typed, commas, print_format};
 use irc_ir::{Inst, Layout, Type};

@@ -1,6 +1,6 @@
 //! Exchanging values within a GPU's warp.
 
-use super::Writer;
+use super::writer::Writer;
 use crate::Target;
 use crate::syntax::{LlvmType, Operand, Typed};
 use irc_ir::{Inst, ShuffleKind, Type};

@@ -1,6 +1,6 @@
 //! The probe that keeps a stack from overflowing inside the C library.
 
-use super::Writer;
+use super::writer::Writer;
 use crate::Target;
 use crate::stack::{HEADROOM_BYTES, may_recurse};
 use irc_ir::{Effect, Host};

@@ -1,11 +1,10 @@
 //! What the emitted code names beyond the legalized module: intrinsics, `printf` with its formats, and the switch of stacks.
 
-use super::Writer;
-use crate::globals::write_string;
-use crate::lines::LineTables;
-use crate::program::Program;
-use crate::symbols::needed_by_runtime;
-use crate::syntax::{LlvmType, Operand, Typed, commas, put};
+use super::globals::write_string;
+use super::lines::LineTables;
+use super::program::Program;
+use crate::reserved::needed_by_runtime;
+use crate::syntax::{Operand, put};
 use irc_ir::{Errors, Host, OrderedMap, OrderedSet};
 
 /// Defines `irc_switch_stacks(fiber, save, stack)`, which saves the stack pointer at `save` and goes on where `stack` was
@@ -50,28 +49,5 @@ impl Support {
         };
         let errors: Vec<_> = self.library.iter().filter_map(clash).collect();
         if errors.is_empty() { Ok(()) } else { Err(errors.into()) }
-    }
-}
-
-impl<'m> Writer<'m> {
-    /// Calls `llvm.NAME`, with a suffix for each type that it is overloaded on.
-    pub(super) fn intrinsic(
-        &mut self,
-        name: &str,
-        overloads: &[LlvmType],
-        result: LlvmType,
-        args: &[Typed],
-    ) -> Operand<'m> {
-        let name = overloads.iter().fold(format!("llvm.{name}"), |name, ty| name + "." + &ty.suffix());
-        self.support.declare(&name, || format!("declare {result} @{name}({})", commas(args.iter().map(|arg| arg.ty))));
-        if let LlvmType::Word("void") = result {
-            emit!(self, "call void @{name}({})", commas(args.iter()));
-            return Operand::ZERO;
-        }
-        compute!(self, "call {result} @{name}({})", commas(args.iter()))
-    }
-
-    pub(super) fn statement(&mut self, name: &str, args: &[Typed]) {
-        self.intrinsic(name, &[], LlvmType::VOID, args);
     }
 }

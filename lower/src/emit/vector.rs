@@ -1,7 +1,7 @@
 //! The instructions that only vectors have.
 
-use super::Writer;
-use super::memory::Access;
+use super::memory::Volatility;
+use super::writer::Writer;
 use crate::syntax::{LlvmType, Operand, Typed, commas};
 use irc_ir::{Flags, Inst, Keyword, Op, Reduction, Type, Value};
 
@@ -57,13 +57,14 @@ impl<'m> Writer<'m> {
     fn permute_in_memory(&mut self, inst: &Inst, index_type: LlvmType, indices: Typed<'m>, last: u64) -> Operand<'m> {
         let (slot, ty, lane_type) =
             (self.slot_for(self.body.ty(inst.args[0])), LlvmType::plain(inst.ty), inst.ty.lane());
-        self.write(slot, inst.args[0], Access::Volatile);
+        self.write(slot, inst.args[0], Volatility::Volatile);
         (0..inst.ty.lanes()).fold(Operand::ZERO, |vector, lane| {
             let index = compute!(self, "extractelement {indices}, i64 {lane}");
             let index = compute!(self, "and {index_type} {index}, {last}");
             let element = LlvmType::scalar_in_memory(lane_type);
             let address = compute!(self, "getelementptr {element}, ptr {}, {index_type} {index}", slot.address);
-            let taken = Typed::plain(lane_type, self.read(self.aligned(address, lane_type), lane_type, Access::Plain));
+            let taken =
+                Typed::plain(lane_type, self.read(self.aligned(address, lane_type), lane_type, Volatility::Plain));
             compute!(self, "insertelement {ty} {vector}, {taken}, i64 {lane}")
         })
     }

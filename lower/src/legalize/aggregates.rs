@@ -12,8 +12,8 @@
 use super::Unit;
 use super::build::{Builder, Outcome};
 use super::storage::{Home, Storage, align_at};
-use crate::convention::is_large;
 use crate::device::may_write;
+use crate::layout::is_large;
 use irc_ir::{
     Block, Body, Cfg, EdgeRef, Exit, Flags, FuncId, Function, Inst, Math, Module, Name, Op, Signature, Type, Types,
     Value,

@@ -14,6 +14,7 @@ mod masks;
 mod noalias;
 mod objects;
 mod outline;
+mod plan;
 mod prints;
 mod record;
 mod storage;
@@ -24,13 +25,14 @@ pub(crate) use storage::align_at;
 pub(crate) use unit::Unit;
 
 use crate::device::Split;
-use irc_ir::{Diagnostic, Errors, Keyword, Severity, Side};
+use irc_ir::{Code, Diagnostic, Errors, Keyword, Side};
 
 macro_rules! passes {
     ($($variant:ident $word:literal $run:path, $summary:literal;)*) => {
         /// One of the passes of legalization. They always run in this order.
         #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
         #[derive(strum::Display, strum::EnumString, strum::IntoStaticStr, strum::VariantArray)]
+        #[non_exhaustive]
         pub enum LegalizePass { $(#[doc = $summary] #[strum(serialize = $word)] $variant,)* }
 
         impl LegalizePass {
@@ -57,7 +59,7 @@ passes! {
     EndlessLoops "endless-loops" endless::keep, "Keeps NVIDIA's assembler from deleting a loop that may never end.";
     InlineKernels "inline-kernels" cpu::inline_callees, "Inlines what the cpu device's kernels call.";
     HiddenParameters "hidden-parameters" hidden::add_parameters, "Passes the state and the thread's record to the device code that needs them.";
-    Vectorize "vectorize" cpu::vectorize, "Runs the threads of the cpu device's kernels as the lanes of vectors.";
+    Vectorize "vectorize" cpu::vectorize_kernels, "Runs the threads of the cpu device's kernels as the lanes of vectors.";
     Barriers "barriers" cpu::make_loops, "Splits the cpu device's kernels at barriers, and loops over each block's threads.";
     Launches "launches" launches::call_runtime, "Turns launches, copies and device allocations into calls of the runtime.";
     Prints "prints" prints::widen_operands, "Gives print only the operands that printf takes.";
@@ -103,10 +105,9 @@ pub(crate) fn runtime_item<'s>(split: &'s Split<'s>, name: &str) -> Unit<'s> {
 }
 
 fn blame(pass: LegalizePass, errors: Errors) -> Errors {
-    let blamed = |error: &Diagnostic| Diagnostic {
-        severity: Severity::Internal,
-        message: format!("pass `{pass}` broke the module: {}", error.message),
-        ..error.clone()
+    let blamed = |error: &Diagnostic| {
+        let message = format!("pass `{pass}` broke the module: {}", error.message);
+        Code::Internal.error(error.place.clone(), message).with_notes(error.notes.clone())
     };
     errors.iter().map(blamed).collect::<Vec<_>>().into()
 }

@@ -13,7 +13,7 @@
 
 use super::Unit;
 use super::build::{Builder, Outcome};
-use crate::convention::is_large;
+use crate::layout::is_large;
 use irc_ir::{
     Arena, Block, Body, Cfg, Dominators, Edge, EntityRef, Exit, ExitKind, FuncId, Function, Inlining, Inst, Layout, Op,
     OrderedMap, SideTables, Signature, Type, Types, Value,
@@ -53,7 +53,7 @@ fn block_weight(unit: &Unit, body: &Body, block: Block) -> usize {
 fn is_too_long(unit: &Unit, body: &Body) -> bool {
     // After a `longjmp`, a value must still be where it was when `setjmp` was called.
     let returns_twice = |inst: &Inst| match inst.op {
-        Op::Call(callee) => crate::attributes::returns_twice(&unit.module.names[unit.module.functions[callee].name]),
+        Op::Call(callee) => crate::reserved::returns_twice(&unit.module.names[unit.module.functions[callee].name]),
         _ => false,
     };
     let is_deep = || {

@@ -3,7 +3,7 @@
 //! A value's slot is filled again when its definition runs again. That is safe: whatever borrows from a value is
 //! dominated by it, and an older instance survives only by being copied into a block parameter.
 
-use crate::convention::is_large;
+use crate::layout::is_large;
 use irc_ir::{Arena, Block, Body, Cfg, Flags, Inst, Module, Op, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 

@@ -1,7 +1,7 @@
 //! A module on its way through legalization, and the linking of the runtime into it.
 
 use super::build::Builder;
-use super::cpu::Plan;
+use super::plan::Plan;
 use crate::device::{Needs, Split};
 use crate::runtime::Runtime;
 use crate::{OnThrow, Target};
@@ -65,6 +65,11 @@ impl<'s> Unit<'s> {
         };
         unit.keep_own_items();
         unit
+    }
+
+    /// The kernels, if the device is the `cpu`.
+    pub(super) fn cpu_kernels(&self) -> Vec<FuncId> {
+        self.split.kernels.keys().copied().filter(|_| self.split.target.is_host()).collect()
     }
 
     /// The other machine's functions become declarations, and its exports cease to be roots.
@@ -261,7 +266,9 @@ impl<'s> Unit<'s> {
             (_, (Linkage::Extern, _)) => {}
             // The module may bring its own allocator.
             _ if text == "irc_alloc" && fits => return Err(own),
-            (_, (Linkage::Export, loc)) => self.errors.push(crate::symbols::needed_by_runtime(&self.module, text, loc)),
+            (_, (Linkage::Export, loc)) => {
+                self.errors.push(crate::reserved::needed_by_runtime(&self.module, text, loc))
+            }
         }
         Ok(name)
     }

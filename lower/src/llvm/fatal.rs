@@ -3,8 +3,8 @@
 //! LLVM calls a handler and then aborts, and it is not built to be unwound. So its work runs on a thread of its own, and
 //! the handler reports the error and never returns. That thread and its memory are lost, but the embedder goes on.
 
-use super::LlvmError;
 use super::api::Api;
+use super::error::LlvmError;
 use std::cell::Cell;
 use std::ffi::{CStr, c_char};
 use std::io::Write;

@@ -3,13 +3,16 @@
 mod loader;
 
 use super::api::{Api, ContextSharing, Owned, Ref, SymbolDefinition};
-use super::unit::{Reports, Unit};
-use super::{Emit, Llvm, LlvmError, fatal};
+use super::compiler::Llvm;
+use super::error::LlvmError;
+use super::fatal;
+use super::reports::Reports;
+use super::unit::{Emit, LlvmModule};
 use crate::Library;
 use crate::stages::lower_runtime_item;
 use irc_ir::Host;
-use loader::Loader;
-use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use loader::{Loader, Symbols, c_name};
+use std::ffi::{CStr, c_char, c_int, c_void};
 use std::mem::ManuallyDrop;
 use std::ptr::null_mut;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
@@ -42,6 +45,40 @@ pub struct Jit {
 // SAFETY: LLVM's JIT is made to be used from any thread, and each of its modules has a context of its own. The
 // loader owns the memory that it points to.
 unsafe impl Send for Jit {}
+
+impl Llvm {
+    /// Optimizes LLVM text for this machine, to be run in this process. What it declares is looked up in the process
+    /// and the maths library.
+    pub fn jit(&self, text: &str) -> Result<Jit, LlvmError> {
+        self.jit_with(text, &[])
+    }
+
+    /// Like [`Llvm::jit`], with addresses for `extern` items, or for `irc_alloc` to replace the allocator.
+    pub fn jit_with(&self, text: &str, symbols: &[(&str, *const c_void)]) -> Result<Jit, LlvmError> {
+        let jit = self.empty_jit()?;
+        symbols.iter().try_for_each(|&(name, address)| jit.define(name, address))?;
+        jit.add_module(text, &self.libraries).map(|()| jit)
+    }
+
+    /// A JIT to which modules are yet to be added.
+    pub fn empty_jit(&self) -> Result<Jit, LlvmError> {
+        Jit::new(&self.api)
+    }
+}
+
+impl Symbols for Jit {
+    fn api(&self) -> &Api {
+        &self.reports.api
+    }
+
+    fn define(&self, name: &str, address: *const c_void) -> Result<(), LlvmError> {
+        Jit::define(self, name, address)
+    }
+
+    fn look_up(&self, name: &str) -> Result<*mut c_void, LlvmError> {
+        Jit::look_up(self, name)
+    }
+}
 
 impl Jit {
     pub(super) fn new(api: &Arc<Api>) -> Result<Self, LlvmError> {
@@ -147,7 +184,7 @@ impl Jit {
                 }
             };
             let shared = Owned::new(shared, api.LLVMOrcDisposeThreadSafeContext);
-            let unit = Unit::optimized(&self.reports, context, text, Host::default().into(), libraries)?;
+            let unit = LlvmModule::optimized(&self.reports, context, text, Host::default().into(), libraries)?;
             self.loader().prepare(self, unit.module.raw)?;
             let module = (api.LLVMOrcCreateNewThreadSafeModule)(unit.module.release(), shared.raw);
             self.reports.conclude(api.check((api.LLVMOrcLLJITAddLLVMIRModule)(self.raw, self.main_library(), module)))
@@ -209,8 +246,4 @@ impl Drop for Jit {
         // SAFETY: the JIT is live, and is not used again. Nobody is left to hear of a failure.
         let _ = unsafe { api.check((api.LLVMOrcDisposeLLJIT)(self.raw)) };
     }
-}
-
-fn c_name(name: &str) -> Result<CString, LlvmError> {
-    CString::new(name).map_err(|_| LlvmError::Failed(format!("the symbol {name:?} has a zero byte in it")))
 }

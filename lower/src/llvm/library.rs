@@ -1,8 +1,8 @@
 //! Reading LLVM libraries, and linking them in.
 
-use super::LlvmError;
 use super::api::{Api, Owned, Ref};
-use super::unit::{Reports, parse};
+use super::error::LlvmError;
+use super::reports::{Reports, parse};
 use crate::library::{Carrier, Definition, Library};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::ffi::{CStr, c_int};

@@ -1,7 +1,7 @@
 //! Finding an LLVM to load.
 
-use super::LlvmError;
 use super::api::{Api, OLDEST_VERSION};
+use super::error::LlvmError;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};

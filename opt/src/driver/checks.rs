@@ -2,7 +2,7 @@
 
 use crate::pass::Pass;
 use crate::protocol::Transform;
-use irc_ir::{Body, Cfg, Diagnostic, FuncId, Function, Module, Place, Severity};
+use irc_ir::{Body, Cfg, Code, Diagnostic, FuncId, Function, Module, Place};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::time::Instant;
 
@@ -35,7 +35,7 @@ pub(super) fn verify(module: &Module, id: FuncId, body: &Body, pass: Pass) -> Op
     irc_ir::verify_function(module, &function, &mut errors);
     let blamed = |error: Diagnostic| {
         let message = format!("pass `{pass}` broke {}: {}", module.describe(id), error.message);
-        Diagnostic { severity: Severity::Internal, message, ..error }
+        Code::Internal.error(error.place, message).with_notes(error.notes)
     };
     (!errors.is_empty()).then(|| errors.into_iter().map(blamed).collect())
 }

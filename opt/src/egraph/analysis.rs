@@ -9,7 +9,7 @@ use crate::egraph::vector;
 use crate::evaluation::Verdict;
 use crate::protocol::FunctionContext;
 use crate::records::Topic;
-use crate::rules::Code;
+use crate::rules::Opcode;
 use egg::{Analysis, DidMerge, EGraph, Id};
 use irc_analysis::Range;
 use irc_ir::{Address, Body, Constant, Flags, Image, Math, Module, Op, Symbol, Type};
@@ -198,12 +198,12 @@ impl Class {
         if let Some(Constant::Bits(bits)) = constant {
             range = Range::exactly(ty, bits);
         }
-        let mut codes = Code::of(op).bit();
+        let mut codes = Opcode::of(op).bit();
         // To the rules, a vector with one number in every lane is that number.
         if let Some([first, others @ ..]) = constant.as_ref().and_then(|it| vector::lanes(ty, it)).as_deref()
             && others.iter().all(|other| other == first)
         {
-            (range, codes) = (Range::exactly(ty.lane(), *first), codes | Code::of(Node::bits(ty, 0).op()).bit());
+            (range, codes) = (Range::exactly(ty.lane(), *first), codes | Opcode::of(Node::bits(ty, 0).op()).bit());
         }
         Class { ty, range, constant, codes, forward: None, rewritten: None, name: None }
     }

@@ -58,7 +58,7 @@ impl Language for Node {
     type Discriminant = usize;
 
     fn discriminant(&self) -> usize {
-        crate::rules::Code::of(self.op()).index()
+        crate::rules::Opcode::of(self.op()).index()
     }
 
     fn matches(&self, other: &Self) -> bool {

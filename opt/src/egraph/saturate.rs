@@ -35,7 +35,7 @@ impl RuleRewrite {
         let roots = class
             .nodes
             .iter()
-            .filter(|node| self.matcher.roots().any(|root| root == crate::rules::Code::of(node.op())));
+            .filter(|node| self.matcher.roots().any(|root| root == crate::rules::Opcode::of(node.op())));
         for node in roots.take(MOST_PER_CLASS).filter(|_| graph.class(class.id).constant.is_none()) {
             search(graph, &self.matcher, class.id, node, &mut |found| {
                 all.push((node.clone(), found));

@@ -4,7 +4,7 @@ use super::analysis::Graph;
 use super::class::Class;
 use super::node::Node;
 use crate::egraph::analysis::Classes;
-use crate::rules::{Check, Code, Expr, Matcher, Operator, Term};
+use crate::rules::{Check, Expr, Matcher, Opcode, Operator, Term};
 use egg::Id;
 use irc_analysis::Range;
 use irc_ir::{Flags, Op, Type};
@@ -66,7 +66,7 @@ impl PatternSearch<'_, '_, '_> {
             Check::Same(a, b) => self.slots[usize::from(a)] == self.slots[usize::from(b)],
             Check::Node { slot, code, swapped, .. } => {
                 let (graph, Bound::Class(id)) = (self.graph, self.slots[usize::from(slot)]) else { return false };
-                let may_match = graph.class(id).codes & (code.bit() | swapped.map_or(0, Code::bit)) != 0;
+                let may_match = graph.class(id).codes & (code.bit() | swapped.map_or(0, Opcode::bit)) != 0;
                 return may_match && graph[id].nodes.iter().take(MOST_NODES).any(|node| self.try_node(step, node));
             }
         };
@@ -75,7 +75,7 @@ impl PatternSearch<'_, '_, '_> {
 
     fn try_node(&mut self, step: usize, node: &Node) -> bool {
         let Check::Node { code, swapped, operands, .. } = self.matcher.checks[step] else { return false };
-        let (own, first) = (Code::of(node.op()), usize::from(operands));
+        let (own, first) = (Opcode::of(node.op()), usize::from(operands));
         let named = match node.op() {
             _ if own != code && Some(own) != swapped => return false,
             op if matches!(op, Op::Lanes(_)) != self.lanes.is_some() => return false,

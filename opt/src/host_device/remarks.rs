@@ -2,7 +2,7 @@
 
 use crate::protocol::ModuleUnit;
 use crate::records::{Remark, RemarkKind, Topic};
-use irc_ir::{Body, Diagnostic, FuncId, Loc, Module, Op, Severity, Value};
+use irc_ir::{Body, Diagnostic, FuncId, Loc, Module, Op, Value};
 
 /// A reason, with the places in the source that it speaks of.
 pub(crate) struct Obstacle(Vec<(Loc, String)>);
@@ -63,7 +63,7 @@ impl ModuleUnit {
         let (module, body) = (&self.module, &self.module.functions[host].body);
         let (inst, subject) = (&body[decision.value], subject(module, body, decision.value));
         let message = format!("{subject} {}", decision.outcome);
-        let mut diagnostic = Diagnostic::new(Severity::Remark, module.place_in(body, inst.loc), message);
+        let mut diagnostic = Diagnostic::remark(module.place_in(body, inst.loc), message);
         for (loc, text) in decision.reason.0 {
             diagnostic = diagnostic.note_at(module.sources.place(loc), text);
         }

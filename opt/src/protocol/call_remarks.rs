@@ -4,10 +4,10 @@ use super::function_context::FunctionContext;
 use crate::evaluation::{Run, Verdict};
 use crate::options::EvalMode;
 use crate::records::{Remark, RemarkKind, Topic};
-use irc_analysis::{StopKind, Summary};
+use irc_analysis::Summary;
+use irc_interp::StopKind;
 use irc_ir::{
-    Body, Constant, Diagnostic, Effect, EffectSet, Flags, FuncId, Keyword, Note, OrderedSet, Severity, Value,
-    format_constant,
+    Body, Constant, Diagnostic, Effect, EffectSet, Flags, FuncId, Keyword, Note, OrderedSet, Value, format_constant,
 };
 use std::sync::Arc;
 
@@ -25,7 +25,7 @@ impl FunctionContext<'_> {
         let texts = inst.args.iter().zip(args).map(|(&arg, value)| format_constant(module, body.ty(arg), value));
         let shown = if args.is_empty() { String::new() } else { format!("({})", texts.collect::<Vec<_>>().join(", ")) };
         let message = format!("call of {}{shown} {what}", module.describe(callee));
-        let diagnostic = Diagnostic::new(Severity::Remark, module.place_in(body, inst.loc), message);
+        let diagnostic = Diagnostic::remark(module.place_in(body, inst.loc), message);
         let diagnostic = body.inline_chain(inst.loc).take(3).fold(diagnostic, |diagnostic, site| {
             diagnostic.note_at(
                 module.place_in(body, site.call),
@@ -67,8 +67,7 @@ impl FunctionContext<'_> {
         let message =
             format!("the body of {} evaluated to {}", module.describe(id), result.as_deref().unwrap_or("nothing"));
         let notes = self.describe_run(id, run);
-        let diagnostic =
-            Diagnostic { notes, ..Diagnostic::new(Severity::Remark, module.sources.place(function.loc), message) };
+        let diagnostic = Diagnostic::remark(module.sources.place(function.loc), message).with_notes(notes);
         let (kind, callee) = (RemarkKind::Evaluated, module.describe(id));
         let remark = Remark { kind, function: self.name(), callee, remains: false, diagnostic };
         let loc = function.loc;

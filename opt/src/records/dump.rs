@@ -6,6 +6,7 @@ use std::fmt;
 
 /// A function's text, in which values and blocks keep their labels from pass to pass. It displays as a whole module.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Dump {
     /// What the function mentions: structs, globals, callees as `extern`s, and kernels.
     pub declarations: String,
@@ -19,6 +20,7 @@ pub struct Dump {
 
 /// What is known of one line of a [`Dump`].
 #[derive(Clone, Debug, Default)]
+#[non_exhaustive]
 pub struct DumpLine {
     /// Where the source has the instruction.
     pub place: Option<Place>,
@@ -29,6 +31,7 @@ pub struct DumpLine {
 
 /// One block of a [`Dump`].
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct DumpBlock {
     /// Its lines, from the label to the exit.
     pub lines: std::ops::Range<usize>,

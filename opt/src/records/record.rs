@@ -51,6 +51,7 @@ impl Record {
 
 /// A function before a pass, and after that pass and the cleanup that follows it.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Stage {
     /// The function's own name, without the `@`. It is unique, except that a kernel shares it with the copies that
     /// replace it.
@@ -71,7 +72,8 @@ impl Stage {
 }
 
 /// An expression, in the notation of the rules.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
+#[non_exhaustive]
 pub struct Form {
     /// Such as `(add %x 1)`.
     pub text: String,
@@ -81,6 +83,7 @@ pub struct Form {
 
 /// What became of one value in one pass.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Rewrite {
     /// As in [`Stage::function`].
     pub function: String,
@@ -102,6 +105,7 @@ pub struct Rewrite {
 
 /// One step of a [`Rewrite`]. It may be about a part of the expression.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Derivation {
     /// Why the two are equal.
     pub ground: Justification,
@@ -113,6 +117,7 @@ pub struct Derivation {
 
 /// Why two forms are equal.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Justification {
     /// The rule of this name says so.
     Rule(String),
@@ -130,6 +135,7 @@ pub enum Justification {
 
 /// The forms that a pass found equal.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct EGraph {
     /// As in [`Stage::function`].
     pub function: String,
@@ -141,6 +147,7 @@ pub struct EGraph {
 
 /// Forms that have the same value.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct EClass {
     /// The label of the first value that had it, with its `%`.
     pub value: Option<String>,
@@ -154,6 +161,7 @@ pub struct EClass {
 
 /// One form in an [`EClass`].
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct ENode {
     /// Such as `(add %x 1)`. An operand that has neither a label nor a constant is `#1`, `#2` and so on.
     pub text: String,
@@ -165,6 +173,7 @@ pub struct ENode {
 
 /// The work of one pass, summed over all threads.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct PassTime {
     /// The pass.
     pub pass: Pass,
@@ -176,6 +185,7 @@ pub struct PassTime {
 
 /// The use of one rule.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct RuleCount {
     /// The rule's name.
     pub rule: String,
@@ -185,6 +195,7 @@ pub struct RuleCount {
 
 /// The last step that was taken.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct LastStep {
     /// How many steps were taken, this one included.
     pub number: u64,

@@ -19,6 +19,9 @@ use irc_ir::{Body, Constant, Diagnostic, FuncId, Loc, OrderedMap};
     strum::VariantArray,
 )]
 #[strum(serialize_all = "snake_case")]
+#[derive(serde::Serialize)]
+#[serde(into = "&'static str")]
+#[non_exhaustive]
 pub enum RemarkKind {
     /// It was run at compile time and replaced by its result, or by its throw.
     Evaluated,

@@ -18,6 +18,7 @@ use irc_ir::{FuncId, Module};
     strum::VariantArray,
 )]
 #[strum(serialize_all = "kebab-case")]
+#[non_exhaustive]
 pub enum Topic {
     /// [`Record::Remark`](super::Record::Remark).
     Remarks,
@@ -61,10 +62,8 @@ impl Watch {
     }
 
     /// Whether a function of a resolved module is among those that are watched.
-    pub fn covers(&self, module: &Module, id: FuncId) -> bool {
-        let names = [module.functions[id].name, module.functions[id].instance.method];
-        self.functions.is_empty()
-            || self.functions.iter().any(|own| names.iter().any(|&name| module.names[name] == **own))
+    pub(crate) fn covers(&self, module: &Module, id: FuncId) -> bool {
+        self.functions.is_empty() || self.functions.iter().any(|name| module.is_named(id, name))
     }
 
     /// Whether some topic names values, so that their labels must stay put.

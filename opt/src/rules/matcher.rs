@@ -6,15 +6,15 @@ use irc_ir::{Keyword, Math, Op};
 
 /// A small number for each kind of node that patterns tell apart.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub(crate) struct Code(u8);
+pub(crate) struct Opcode(u8);
 
-impl Code {
-    const CONSTANT: Code = Code(Math::ALL.len() as u8 + 3);
-    const OTHER: Code = Code(Self::CONSTANT.0 + 1);
+impl Opcode {
+    const CONSTANT: Opcode = Opcode(Math::ALL.len() as u8 + 3);
+    const OTHER: Opcode = Opcode(Self::CONSTANT.0 + 1);
     pub const COUNT: usize = Self::OTHER.0 as usize + 1;
 
-    fn of_operator(operator: Operator) -> Code {
-        Code(match operator {
+    fn of_operator(operator: Operator) -> Opcode {
+        Opcode(match operator {
             Operator::Math(math) => math as u8,
             Operator::Offset => Self::CONSTANT.0 - 3,
             Operator::Get => Self::CONSTANT.0 - 2,
@@ -22,7 +22,7 @@ impl Code {
         })
     }
 
-    pub fn of(op: Op) -> Code {
+    pub fn of(op: Op) -> Opcode {
         match op {
             Op::Math(math) | Op::Lanes(math) => Self::of_operator(Operator::Math(math)),
             Op::Offset(_) => Self::of_operator(Operator::Offset),
@@ -50,8 +50,8 @@ pub(crate) enum Check {
     /// onwards, with the type or field that the node names as the second.
     Node {
         slot: u8,
-        code: Code,
-        swapped: Option<Code>,
+        code: Opcode,
+        swapped: Option<Opcode>,
         operands: u8,
     },
     Constant(u8),
@@ -70,9 +70,9 @@ pub(crate) struct Matcher {
     pub operand_codes: [u128; 2],
 }
 
-fn codes(operator: Operator) -> (Code, Option<Code>) {
+fn codes(operator: Operator) -> (Opcode, Option<Opcode>) {
     let swapped = if let Operator::Math(math) = operator { math.swapped() } else { None };
-    (Code::of_operator(operator), swapped.map(|math| Code::of_operator(Operator::Math(math))))
+    (Opcode::of_operator(operator), swapped.map(|math| Opcode::of_operator(Operator::Math(math))))
 }
 
 impl Matcher {
@@ -99,9 +99,9 @@ impl Matcher {
             next += 1;
         }
         let required = |slot: usize| match parts.get(slot).map(|part| &part.term) {
-            Some(Term::Number(_)) => Code::CONSTANT.bit(),
-            Some(&Term::Variable(variable)) if rule.variables[variable].starts_with('#') => Code::CONSTANT.bit(),
-            Some(&Term::Apply(operator, _)) => codes(operator).0.bit() | codes(operator).1.map_or(0, Code::bit),
+            Some(Term::Number(_)) => Opcode::CONSTANT.bit(),
+            Some(&Term::Variable(variable)) if rule.variables[variable].starts_with('#') => Opcode::CONSTANT.bit(),
+            Some(&Term::Apply(operator, _)) => codes(operator).0.bit() | codes(operator).1.map_or(0, Opcode::bit),
             _ => u128::MAX,
         };
         let operand_codes = match &rule.left.term {
@@ -114,7 +114,7 @@ impl Matcher {
     }
 
     /// The codes of the nodes that the pattern can match.
-    pub fn roots(&self) -> impl Iterator<Item = Code> {
+    pub fn roots(&self) -> impl Iterator<Item = Opcode> {
         let root = self.checks.iter().take(1).filter_map(|check| match *check {
             Check::Node { code, swapped, .. } => Some([Some(code), swapped.filter(|&swapped| swapped != code)]),
             _ => None,

@@ -5,10 +5,10 @@ mod parse;
 mod rule;
 mod typing;
 
-pub(crate) use matcher::{Check, Code, Matcher};
+pub(crate) use matcher::{Check, Matcher, Opcode};
 pub use rule::{Expr, Number, Operator, Rule, Term};
 
-use irc_ir::{Diagnostic, Errors, Source};
+use irc_ir::{Errors, Source};
 use std::sync::{Arc, LazyLock};
 
 /// The built-in rules, by topic. Those of the last file make code no simpler by themselves, so only `-O3` tries them.
@@ -29,7 +29,7 @@ const BUILT_IN: [(&str, &str); 10] = [
 #[derive(Clone)]
 pub struct RuleSet {
     pub(crate) matchers: Vec<Arc<Matcher>>,
-    /// For each [`Code`], the positions of the rules that may match a node with it.
+    /// For each [`Opcode`], the positions of the rules that may match a node with it.
     pub(crate) by_root: Vec<Vec<usize>>,
 }
 
@@ -52,16 +52,16 @@ impl Default for RuleSet {
 impl RuleSet {
     /// A set with no rules. Constants are folded all the same.
     pub fn empty() -> Self {
-        Self { matchers: Vec::new(), by_root: vec![Vec::new(); Code::COUNT] }
+        Self { matchers: Vec::new(), by_root: vec![Vec::new(); Opcode::COUNT] }
     }
 
     /// Adds the rules of a text, one to a line. They are trusted: a rule that is not an identity makes wrong code.
     pub fn add(&mut self, source: &Source) -> Result<(), Errors> {
         let rules = parse::parse(source)?;
         if let Some(rule) = rules.iter().find(|rule| self.rules().any(|known| known.name == rule.name)) {
-            return Err(
-                Diagnostic::error(None, format!("{}: there is already a rule `{}`", source.name, rule.name)).into()
-            );
+            return Err(irc_ir::Code::InvalidRule
+                .error(None, format!("{}: there is already a rule `{}`", source.name, rule.name))
+                .into());
         }
         rules.into_iter().for_each(|rule| self.insert(rule));
         Ok(())

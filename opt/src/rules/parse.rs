@@ -2,7 +2,7 @@
 
 use super::rule::{Expr, Number, Operator, Rule, Term};
 use super::typing;
-use irc_ir::{Diagnostic, Errors, Keyword, Math, Place, Source, SourceMap};
+use irc_ir::{Errors, Keyword, Math, Place, Source, SourceMap};
 
 /// Matching keeps the parts of a pattern in an array of this length.
 pub(super) const MOST_PARTS: usize = 32;
@@ -22,7 +22,7 @@ pub(super) fn parse(source: &Source) -> Result<Vec<Rule>, Errors> {
             Some(Err(message)) => {
                 let mut map = SourceMap::default();
                 let loc = map.add(source.clone()).map(|start| start.plus(offset + code.len() - parser.rest.len()));
-                errors.push(Diagnostic::error(loc.and_then(|loc| map.place(loc)), message));
+                errors.push(irc_ir::Code::InvalidRule.error(loc.and_then(|loc| map.place(loc)), message));
             }
             None => {}
         }

@@ -75,14 +75,19 @@ pub struct Rule {
     /// The line that it was written on.
     pub place: Place,
     /// The pattern.
+    #[doc(hidden)]
     pub left: Expr,
     /// What replaces it.
+    #[doc(hidden)]
     pub right: Expr,
     /// Expressions of type `bool`.
+    #[doc(hidden)]
     pub guards: Vec<Expr>,
     /// The names of the variables: `?x` for any value, `#c` for a constant.
+    #[doc(hidden)]
     pub variables: Vec<String>,
     /// The rule's distinct types. Each is fixed, or else is that of some part of the pattern.
+    #[doc(hidden)]
     pub types: Vec<Option<Type>>,
     /// Whether only saturation tries it.
     pub explores: bool,

@@ -6,11 +6,8 @@ use crate::report::{Failure, Outcome, Status, colour, report, say};
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum};
 use irc::explain::{Format, Question, RemarkSort};
-use irc::ir::{Abi, Device, Host};
-use irc::{
-    Costs, Diagnostic, EvalMode, Extraction, Level, Module, OptOptions, Options, Pass, ResolveOptions, RuleSet, Watch,
-};
-use irc_ir::Keyword;
+use irc::ir::{Abi, Keyword};
+use irc::{Costs, Device, Diagnostic, EvalMode, Extraction, Host, Level, Module, Options, Pass, RuleSet, Watch};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
@@ -55,8 +52,10 @@ impl Input {
     }
 
     pub fn options(&self) -> Options {
-        let tables = ResolveOptions { table: self.table.clone(), device: self.device };
-        Options { tables, ignore_promises: self.ignore_promises, ..Options::default() }
+        let mut options = Options::default();
+        (options.tables.table, options.tables.device) = (self.table.clone(), self.device);
+        options.ignore_promises = self.ignore_promises;
+        options
     }
 }
 
@@ -130,22 +129,19 @@ impl Optimizing {
             3 => Level::Saturate,
             _ => Level::Eager,
         };
-        let Optimizing { eval, fuel, jobs, verify_each, .. } = *self;
-        let opt = OptOptions {
-            level,
-            eval,
-            fuel,
-            passes: self.passes.clone(),
-            extraction: if self.extract == Extract::Worst { Extraction::Worst } else { Extraction::Best },
-            rules: self.rule_set()?,
-            costs: if self.inject_fault { Costs::new(|_, _| panic!("a fault was injected")) } else { Costs::default() },
-            watch: Watch::new(self.remarks().iter().flat_map(Question::topics).copied()),
-            jobs,
-            verify_each,
-            boundary: !self.no_boundary,
-            ..OptOptions::default()
-        };
-        Ok(Options { opt, ..input.options() })
+        let mut options = input.options();
+        let opt = &mut options.opt;
+        opt.level = level;
+        Optimizing { eval: opt.eval, fuel: opt.fuel, jobs: opt.jobs, verify_each: opt.verify_each, .. } = *self;
+        opt.passes = self.passes.clone();
+        opt.extraction = if self.extract == Extract::Worst { Extraction::Worst } else { Extraction::Best };
+        opt.rules = self.rule_set()?;
+        opt.watch = Watch::new(self.remarks().iter().flat_map(Question::topics).copied());
+        opt.boundary = !self.no_boundary;
+        if self.inject_fault {
+            opt.costs = Costs::new(|_, _| panic!("a fault was injected"));
+        }
+        Ok(options)
     }
 
     fn rule_set(&self) -> Result<RuleSet, Failure> {

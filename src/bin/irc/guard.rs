@@ -2,8 +2,8 @@
 
 use crate::report::{Failure, Progress};
 use irc::explain::{Format, list_rules};
+use irc::ir::Keyword;
 use irc::{Colour, Errors, Extraction, Level, Module, OptOptions, Options, RuleSet, Severity, Topic};
-use irc_ir::Keyword;
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, mpsc};
@@ -67,7 +67,7 @@ pub fn guarded_announcing<T>(
         Ok(Ok(done)) => return Ok(done),
         Ok(Err(errors)) => errors.into(),
         Err(_) => {
-            let error = irc::Diagnostic::new(Severity::Internal, None, "irc failed outside the optimizer's passes");
+            let error = irc::Code::Internal.error(None, "irc failed outside the optimizer's passes");
             vec![origin.iter().fold(error, |error, origin| error.note(&origin.message))]
         }
     };
@@ -119,8 +119,8 @@ fn flags(options: &Options) -> Vec<String> {
     let OptOptions { level, eval, fuel, passes, extraction, boundary, verify_each, watch, .. } = &options.opt;
     let level = match level {
         Level::Resolve => 0,
-        Level::Eager => 2,
         Level::Saturate => 3,
+        _ => 2,
     };
     let passes = passes.as_ref().map(|passes| passes.iter().map(|pass| pass.name()).collect::<Vec<_>>().join(","));
     let table = options.tables.table.as_ref().map(|name| name.replace(char::is_control, "?").replace('\'', "'\\''"));

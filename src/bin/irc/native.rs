@@ -5,9 +5,9 @@ use crate::report::{Failure, colour, report, say};
 use crate::{files, signals};
 use clap::ValueEnum;
 use irc::explain::Format;
-use irc::ir::{Device, Side};
+use irc::ir::Side;
 use irc::lower::{self, Library, Llvm, LowerOptions, Target};
-use irc::{Diagnostic, Module, Record, Severity};
+use irc::{Device, Diagnostic, Module, Record, Severity};
 use std::path::Path;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -34,32 +34,21 @@ pub struct Native {
 impl Native {
     /// Optimizes the input, reads the libraries, and reports the warnings and remarks about device code.
     pub fn new(input: &Input, opt: &Optimizing, lowering: &Lowering, side: Side) -> Result<Self, Failure> {
-        let on_throw = lowering.on_throw.map(|choice| match choice {
+        let mut options = LowerOptions::default();
+        options.on_throw = lowering.on_throw.map(|choice| match choice {
             OnThrow::Exit => lower::OnThrow::Exit,
             OnThrow::Return => lower::OnThrow::Return,
         });
         let Lowering { target: host, abi, rdc, line_tables, ref devices, .. } = *lowering;
-        let (device, cpu, arch, verify_each) =
-            (input.device, devices.cpu.clone(), devices.arch.clone(), opt.verify_each);
-        let mut options = LowerOptions {
-            host,
-            cpu,
-            device,
-            arch,
-            side,
-            rdc,
-            abi,
-            on_throw,
-            line_tables,
-            verify_each,
-            ..Default::default()
-        };
+        (options.host, options.abi, options.rdc, options.line_tables) = (host, abi, rdc, line_tables);
+        (options.cpu, options.arch) = (devices.cpu.clone(), devices.arch.clone());
+        (options.device, options.side, options.verify_each) = (input.device, side, opt.verify_each);
         let usage = |error: Diagnostic| Failure::Usage(error.to_string().replacen("error: ", "", 1));
         options.processor().map_err(usage)?;
         let (machines, module) = ([host.into(), options.device_target().map_err(usage)?], opt.apply(input)?);
         options.libraries =
             devices.link.iter().map(|path| read_library_for(path, machines)).collect::<Result<_, _>>()?;
-        if module.functions.values().any(|function| function.kernel || function.device) {
+        if module.has_device_code() {
             report(lower::validate(module, &options).iter().filter(|found| found.severity == Severity::Warning));
             if let Some(question) = opt.remarks() {
                 let remarks = lower::legalize(module, &options, &[], |_, _| {})?.remarks;
@@ -73,7 +62,7 @@ impl Native {
     /// Gives LLVM, and the text for it.
     fn lower_for_llvm(&self) -> Result<(Llvm, String), Failure> {
         let llvm = Llvm::load().map_err(Failure::message)?.linking(&self.options.libraries);
-        let text = llvm.lower_with_kernels(self.module, &self.options)?;
+        let text = lower::lower_with_kernels(&llvm, self.module, &self.options)?;
         Ok((llvm, text))
     }
 
@@ -82,7 +71,10 @@ impl Native {
             let advice = "`irc lower` writes the object and the manifest for a launcher of your own";
             return Err(Failure::message(format!("irc cannot run kernels on {device}; {advice}")));
         }
-        self.module.main().map(drop).ok_or_else(|| Failure::message("there is no @main for the program to start in"))
+        self.module
+            .has_main()
+            .then_some(())
+            .ok_or_else(|| Failure::message("there is no @main for the program to start in"))
     }
 
     pub fn lower(&self, emit: Emit) -> Result<Vec<u8>, Failure> {

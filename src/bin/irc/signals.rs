@@ -1,57 +1,62 @@
 //! The signals that would end the process with work half done.
 
-use libc::{c_int, sighandler_t};
-use std::sync::atomic::{AtomicI32, Ordering};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGPIPE, SIGTERM, SIGXFSZ};
+use signal_hook::{flag, low_level};
+use std::ffi::c_int;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, LazyLock};
 
-const INTERRUPTS: [c_int; 3] = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP];
+/// A handler cannot be removed again, so these flags say what the handlers of interrupts do.
+struct Interrupts {
+    /// Whether an interrupt ends the process at once, as it does by default.
+    are_fatal: Arc<AtomicBool>,
+    /// The interrupt that is being held off, or 0.
+    pending: Arc<AtomicUsize>,
+}
 
-/// The interrupt that is being held off, or 0.
-static PENDING: AtomicI32 = AtomicI32::new(0);
+// Registering fails only for signals that cannot be handled, and these can.
+static INTERRUPTS: LazyLock<Interrupts> = LazyLock::new(|| {
+    let (are_fatal, pending) = (Arc::new(AtomicBool::new(true)), Arc::new(AtomicUsize::new(0)));
+    for signal in [SIGINT, SIGTERM, SIGHUP].into_iter().filter(|&signal| !is_ignored(signal)) {
+        _ = flag::register_conditional_default(signal, are_fatal.clone());
+        _ = flag::register_usize(signal, pending.clone(), signal as usize);
+    }
+    Interrupts { are_fatal, pending }
+});
 
-/// Returns the handler that it replaces.
-fn handle(signal: c_int, handler: sighandler_t) -> sighandler_t {
-    // SAFETY: this file's handlers only store to an atomic or call `_exit`, both of which are safe in one.
-    unsafe { libc::signal(signal, handler) }
+/// Whether `nohup` or a shell has turned a signal off. It must then stay off.
+fn is_ignored(signal: c_int) -> bool {
+    // SAFETY: with no new action, this only reads the current one into a struct for which zeros are valid.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
+    }
 }
 
 /// Makes a write past the limit on a file's size fail, as it does on a full disk.
 pub fn survive_file_size_limit() {
-    handle(libc::SIGXFSZ, libc::SIG_IGN);
+    _ = flag::register(SIGXFSZ, Arc::default());
 }
 
 /// For native code, which does not check its writes and would print to a closed pipe for ever.
 pub fn end_quietly_on_closed_pipe() {
-    extern "C" fn end(_: c_int) {
-        // SAFETY: it may be called at any time.
-        unsafe { libc::_exit(0) }
-    }
-    handle(libc::SIGPIPE, end as extern "C" fn(c_int) as sighandler_t);
+    _ = flag::register_conditional_shutdown(SIGPIPE, 0, Arc::new(AtomicBool::new(true)));
 }
 
 /// Runs `work` with interrupts held off, so that it can clean up. If one came, the process then ends by it.
 pub fn holding_interrupts<T>(work: impl FnOnce() -> T) -> T {
-    extern "C" fn hold(signal: c_int) {
-        PENDING.store(signal, Ordering::Relaxed);
-    }
-    let earlier = INTERRUPTS.map(|signal| (signal, handle(signal, hold as extern "C" fn(c_int) as sighandler_t)));
-    // What `nohup` or a shell has turned off stays off.
-    for (signal, handler) in earlier.into_iter().filter(|entry| entry.1 == libc::SIG_IGN) {
-        handle(signal, handler);
-    }
+    let is_outermost = INTERRUPTS.are_fatal.swap(false, Ordering::SeqCst);
     let result = work();
-    for (signal, handler) in earlier {
-        handle(signal, handler);
-    }
-    if is_interrupted() {
-        // SAFETY: it has no preconditions. Inside another call of this function, the signal is held off again.
-        unsafe { libc::raise(PENDING.load(Ordering::Relaxed)) };
+    INTERRUPTS.are_fatal.store(is_outermost, Ordering::SeqCst);
+    if is_outermost && is_interrupted() {
+        _ = low_level::emulate_default_handler(INTERRUPTS.pending.load(Ordering::SeqCst) as c_int);
     }
     result
 }
 
-/// Whether an interrupt waits for [`holding_interrupts`] to end.
+/// Whether an interrupt is waiting for [`holding_interrupts`] to end.
 pub fn is_interrupted() -> bool {
-    PENDING.load(Ordering::Relaxed) != 0
+    INTERRUPTS.pending.load(Ordering::SeqCst) != 0
 }
 
 /// Ends a child that leads a process group, and all that it has started.

@@ -6,9 +6,9 @@ use super::history::{Run, histories, is_change};
 use super::rewrites::{drop_repeats, ground_name};
 use super::style::item;
 use super::{RemarkSort, remarks};
-use crate::records::{Dump, Form, Rewrite};
 use crate::{Optimized, Remark, Topic};
-use irc_ir::{Effect, EffectSet, Keyword, OrderedMap, OrderedSet, Place};
+use irc_ir::{Effect, EffectSet, Keyword, Opaque, OrderedMap, OrderedSet, Place};
+use irc_opt::records::{Dump, Form, Rewrite};
 use serde_json::{Value, json};
 
 /// What has to be watched for a [`page`].
@@ -16,7 +16,7 @@ pub const PAGE_TOPICS: &[Topic] = &[Topic::Stages, Topic::Rewrites, Topic::WhyNo
 
 /// A page that shows each function's stages side by side, with its control flow, its remarks and its rewrites.
 pub fn page(title: &str, optimized: &Optimized) -> String {
-    let module = &optimized.module;
+    let module = optimized.module.inner();
     let left: OrderedSet<&str> = module.functions.values().map(|function| &module.names[function.name]).collect();
     let mut said: OrderedMap<&str, Vec<&Remark>> = OrderedMap::default();
     remarks(&optimized.records).for_each(|remark| said.entry(&remark.function).or_default().push(remark));

@@ -2,10 +2,11 @@
 
 use super::{SCENARIOS, externs};
 use crate::native::{self, Loaded};
+use crate::with;
 use fastrand::Rng;
-use irc::ir::{Effect, Image};
 use irc::lower::LowerOptions;
 use irc::{Ending, EvalMode, Extraction, Level, Limits, Module, OptOptions, Options, Pass, Source, StopKind};
+use irc_ir::{Effect, Image, Opaque};
 use std::sync::LazyLock;
 
 /// What the original program did on its inputs, which shows whether the check was worth much.
@@ -24,14 +25,14 @@ enum Behaviour {
 
 static MODES: LazyLock<[(&str, OptOptions); 6]> = LazyLock::new(|| {
     // Evaluation is to give up on an endless loop quickly.
-    let plain = OptOptions { fuel: 200_000, verify_each: true, ..OptOptions::default() };
+    let plain = with!(OptOptions::default(), fuel: 200_000, verify_each: true);
     [
-        ("-O0", OptOptions { level: Level::Resolve, ..plain.clone() }),
+        ("-O0", with!(plain.clone(), level: Level::Resolve)),
         ("--eval traced", plain.clone()),
-        ("--eval proven", OptOptions { eval: EvalMode::Proven, verify_each: false, ..plain.clone() }),
-        ("--eval off", OptOptions { eval: EvalMode::Off, ..plain.clone() }),
-        ("-O3", OptOptions { level: Level::Saturate, verify_each: false, ..plain.clone() }),
-        ("-O3 --extract worst", OptOptions { level: Level::Saturate, extraction: Extraction::Worst, ..plain }),
+        ("--eval proven", with!(plain.clone(), eval: EvalMode::Proven, verify_each: false)),
+        ("--eval off", with!(plain.clone(), eval: EvalMode::Off)),
+        ("-O3", with!(plain.clone(), level: Level::Saturate, verify_each: false)),
+        ("-O3 --extract worst", with!(plain, level: Level::Saturate, extraction: Extraction::Worst)),
     ]
 });
 
@@ -50,7 +51,7 @@ fn inputs() -> Vec<u64> {
 }
 
 fn under_overlays(opt: OptOptions) -> Options {
-    let mut options = Options { opt, ..Options::default() };
+    let mut options = with!(Options::default(), opt);
     options.tables.table = Some("inner".into());
     options
 }
@@ -80,8 +81,8 @@ fn compiled(source: &Module, options: &Options) -> Result<Module, String> {
 
 /// The interpreter checks every promise but `terminates`, for which there is the fuel.
 fn behaviours(source: &Module, table: Option<&str>, fuel: u64) -> Result<Vec<Behaviour>, String> {
-    let tables = irc::ResolveOptions { table: table.map(Into::into), ..Default::default() };
-    let mut module = irc_analysis::resolve(source, &tables).map_err(messages)?;
+    let tables = with!(irc::ResolveOptions::default(), table: table.map(Into::into));
+    let mut module = irc_analysis::resolve(source.inner(), &tables).map_err(messages)?;
     if table.is_some() {
         irc_analysis::weaken_promises(&mut module);
     }
@@ -89,9 +90,9 @@ fn behaviours(source: &Module, table: Option<&str>, fuel: u64) -> Result<Vec<Beh
     let global = module.globals.keys().find(|&id| &module.names[module.globals[id].name] == "input");
     let run = |input: u64| {
         let (mut image, mut output) = (Image::default(), Vec::new());
-        image.append(0, &irc::ir::Constant::Bits(input));
+        image.append(0, &irc_ir::Constant::Bits(input));
         module.globals[global.ok_or("there is no @input")?].init = image;
-        let mut report = irc_analysis::run(&module, main, Limits { fuel, ..Limits::RUN }, &mut output);
+        let mut report = irc_interp::run(&module, main, with!(Limits::RUN, fuel), &mut output);
         let thrown = match report.ending {
             Ending::Returned(_) => None,
             Ending::Stopped(stop) => match stop.kind {
@@ -122,7 +123,7 @@ pub fn check(text: &str, fuel: u64, tally: &mut Tally) -> Result<(), String> {
     }
     let passes = shuffled_passes(text.len() as u64);
     let names = format!("--passes {}", passes.iter().map(ToString::to_string).collect::<Vec<_>>().join(","));
-    let by_hand = (names.as_str(), OptOptions { passes: Some(passes), ..MODES[1].1.clone() });
+    let by_hand = (names.as_str(), with!(MODES[1].1.clone(), passes: Some(passes)));
     for (mode, options) in MODES.iter().map(|(name, options)| (*name, options)).chain([(by_hand.0, &by_hand.1)]) {
         let module = compiled(&source, &under_overlays(options.clone()));
         let found =
@@ -144,10 +145,9 @@ pub fn check_natively(text: &str) -> Result<(), String> {
     let source = parsed(text)?;
     let expected = behaviours(&with_externs(text)?, Some("inner"), Limits::RUN.fuel)?;
     for (flag, level) in [("-O0", Level::Resolve), ("-O2", Level::default()), ("-O3", Level::Saturate)] {
-        let module = irc::optimize(&source, &under_overlays(OptOptions { level, ..OptOptions::default() }))
-            .map_err(messages)?
-            .module;
-        let loaded = Loaded::new(&module, &LowerOptions { cpu: Some("native".into()), ..LowerOptions::default() })?;
+        let module =
+            irc::optimize(&source, &under_overlays(with!(OptOptions::default(), level))).map_err(messages)?.module;
+        let loaded = Loaded::new(&module, &with!(LowerOptions::default(), cpu: Some("native".into())))?;
         for (input, expected) in inputs().into_iter().zip(&expected) {
             let Behaviour::Ends { output, thrown, .. } = expected else { return Err("it does not end".into()) };
             let expected = native::Behaviour { status: if thrown.is_some() { 3 } else { 0 }, output: output.clone() };

@@ -3,6 +3,7 @@
 use irc::{Ending, Limits, Module, Options, Source, StopKind, Verdict};
 use irc_tests::case::answer;
 use irc_tests::generate::{COMPARING, GENERAL};
+use irc_tests::with;
 use std::os::unix::process::ExitStatusExt;
 
 fn parsed(text: &str) -> Module {
@@ -18,7 +19,7 @@ fn under_overlays() -> Options {
 /// What a program prints and whether it throws, if it is well defined.
 fn behaviour(module: &Module, options: &Options) -> Option<(Vec<u8>, bool)> {
     let mut output = Vec::new();
-    let report = irc::interpret(module, options, Limits { fuel: 200_000, ..Limits::RUN }, &mut output).ok()?.report;
+    let report = irc::interpret(module, options, with!(Limits::RUN, fuel: 200_000), &mut output).ok()?.report;
     match report.ending {
         _ if !report.unwritten_reads.is_empty() => None,
         Ending::Returned(_) => Some((output, false)),
@@ -85,7 +86,7 @@ fn candidates_are_valid_and_always_the_same() {
         let candidates = || {
             let mut all = Vec::new();
             let test = |text: &str| {
-                irc::interpret(&parsed(text), &under_overlays(), Limits { fuel: 0, ..Limits::RUN }, &mut Vec::new())
+                irc::interpret(&parsed(text), &under_overlays(), with!(Limits::RUN, fuel: 0), &mut Vec::new())
                     .map_or_else(|errors| assert_eq!(errors[0].message, "there is no @main to run"), drop);
                 all.push(text.to_string());
                 text.matches("  br ").count() >= 2 && text.contains("print")

@@ -1,8 +1,8 @@
 //! What is built means what was said, with no front end computing SSA.
 
 use irc::builder::{Callee, Data, FunctionBuilder, GlobalDef, Variable};
-use irc::ir::{Bound, Effect};
 use irc::{Limits, Math, Options, Program, Source, Type};
+use irc_ir::{Bound, Effect};
 
 /// What `@main` prints. The program's text must say the same.
 fn output(program: &Program, table: Option<&str>) -> String {

@@ -2,6 +2,7 @@
 
 use crate::{compiler, define, said};
 use irc::{Compiled, Compiler, Device, Effect, Engine, OptOptions, RemarkKind, Request, Topic, Type, Watch};
+use irc_tests::with;
 
 fn call(compiled: &Compiled, x: i64) -> i64 {
     // SAFETY: no program here has undefined behaviour.
@@ -102,8 +103,7 @@ fn a_change_to_a_leaf_compiles_only_the_parts_above_it() {
 
 #[test]
 fn effects_and_evaluation_reach_across_parts() {
-    let mut compiler =
-        Compiler::with_options(OptOptions { watch: Watch::new([Topic::Remarks]), ..OptOptions::default() });
+    let mut compiler = Compiler::with_options(with!(OptOptions::default(), watch: Watch::new([Topic::Remarks])));
     define(&mut compiler, &tree(32));
     define(&mut compiler, "fn @f(%x: i64) -> i64 { entry: call @n2(%x)  %r: i64 = call @n1(1)  ret %r }");
     let compiled = compiler.compile(&Request::new("f").arg(Type::I64).part_size(3)).unwrap();

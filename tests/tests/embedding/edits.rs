@@ -5,6 +5,7 @@ use fastrand::Rng;
 use irc::{
     Compiled, Compiler, Device, Engine, Errors, Limits, OptOptions, Options, Request, Source, Topic, Type, Watch,
 };
+use irc_tests::with;
 use std::collections::BTreeMap;
 
 /// A function calls only those with higher numbers, or itself with a smaller argument.
@@ -83,8 +84,7 @@ impl Items {
         let mut sources: Vec<_> = self.texts.keys().map(|key| self.source(key)).collect();
         sources.push(Source::new("tables", self.tables()));
         random.shuffle(&mut sources);
-        let mut compiler =
-            Compiler::with_options(OptOptions { watch: Watch::new([Topic::Remarks]), ..Default::default() });
+        let mut compiler = Compiler::with_options(with!(OptOptions::default(), watch: Watch::new([Topic::Remarks])));
         sources.iter().for_each(|source| compiler.program().include_text(source).unwrap());
         compiler
     }

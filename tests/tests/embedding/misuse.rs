@@ -2,9 +2,8 @@
 
 use crate::said;
 use irc::builder::{Callee, Data, FunctionBuilder, GlobalDef, Label, Launch, Value, Variable};
-use irc::ir::{Bound, EntityRef, Flags, FuncId, GlobalId, Op, TableId};
 use irc::{Compiler, Device, Math, Program, Request, Severity, Source, Type};
-use irc_ir::Keyword;
+use irc_ir::{Bound, EntityRef, Flags, FuncId, GlobalId, Keyword, Op, TableId};
 
 /// It gets the function's parameter, an `i64`.
 type Mistake<'a> = &'a dyn Fn(&mut FunctionBuilder, Value);

@@ -91,7 +91,7 @@ fn calls_that_never_end_share_a_budget_and_leave_others_their_turn() {
     let mut options = Options::default();
     options.opt.watch = irc::Watch::new([irc::Topic::Remarks]);
     let remarks: Vec<_> = irc::optimize(&module, &options).unwrap().remarks().cloned().collect();
-    let fuel = |note: &irc::ir::Note| note.message.split("fuel of ").nth(1)?.split(' ').next()?.parse::<u64>().ok();
+    let fuel = |note: &irc::Note| note.message.split("fuel of ").nth(1)?.split(' ').next()?.parse::<u64>().ok();
     let spent: Vec<u64> = remarks.iter().flat_map(|remark| &remark.diagnostic.notes).filter_map(fuel).collect();
     assert!(spent.len() == 300 && spent.iter().sum::<u64>() < 4 * options.opt.fuel, "{spent:?}");
     assert_eq!(remarks.iter().filter(|remark| remark.kind == RemarkKind::Evaluated).count(), 1);

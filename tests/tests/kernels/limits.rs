@@ -3,6 +3,7 @@
 use crate::support::{assert_has, irc_on, output, refusal};
 use irc::lower::{Emit, Llvm, LowerOptions};
 use irc_tests::nvidia::libdevice;
+use irc_tests::with;
 
 const PTX: &str = "lower --device nvptx64 --side device --emit asm";
 
@@ -43,7 +44,7 @@ fn an_intrinsic_that_the_back_end_lacks_is_refused() {
 fn a_fatal_error_of_llvm_does_not_end_the_process() {
     let text = "declare double @llvm.exp.f64(double)
         define double @f(double %x) { %y = call double @llvm.exp.f64(double %x)  ret double %y }";
-    let target = LowerOptions { device: irc::Device::Nvptx64, ..LowerOptions::default() }.device_target().unwrap();
+    let target = with!(LowerOptions::default(), device: irc::Device::Nvptx64).device_target().unwrap();
     let llvm = Llvm::load().unwrap();
     for _ in 0..2 {
         assert_has(&llvm.compile(text, target, Emit::Assembly).unwrap_err().to_string(), &["^LLVM failed"]);

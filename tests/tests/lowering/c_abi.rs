@@ -4,6 +4,7 @@ use crate::support::{llvm, lowered_with, succeed};
 use fastrand::Rng;
 use irc_ir::Host;
 use irc_lower::{Emit, LowerOptions};
+use irc_tests::with;
 use std::fs;
 use std::process::Command;
 
@@ -146,7 +147,7 @@ fn check(host: Host, emulator: Option<&str>) {
     generator.c += &format!("void _start(void) {{ {calls} leave(0); }}");
 
     let folder = tempfile::tempdir().unwrap();
-    let text = lowered_with(&generator.ir, &LowerOptions { host, ..LowerOptions::default() });
+    let text = lowered_with(&generator.ir, &with!(LowerOptions::default(), host));
     fs::write(folder.path().join("ir.o"), llvm().compile(&text, host, Emit::Object).unwrap()).unwrap();
     fs::write(folder.path().join("main.c"), generator.c).unwrap();
     let flags = ["-w", "-ffreestanding", "-mstackrealign", "-nostdlib", "-static", "--ld-path=ld.lld-22"];

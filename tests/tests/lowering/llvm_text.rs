@@ -3,6 +3,7 @@
 use crate::support::{lowered, lowered_with, refusal};
 use irc_ir::{Abi, Host, Source, parse};
 use irc_lower::{LowerOptions, OnThrow, lower};
+use irc_tests::with;
 
 /// The line that defines or declares a function.
 fn header<'t>(text: &'t str, name: &str) -> &'t str {
@@ -45,7 +46,7 @@ fn attributes_describe_the_lowered_code() {
         assert!(["memory", "willreturn", "noreturn"].iter().all(|word| !header(&text, name).contains(word)), "{name}");
     }
     assert!(!header(&text, "spins").contains("willreturn") && !text.contains("mustprogress"));
-    let exiting = lowered_with(source, &LowerOptions { on_throw: Some(OnThrow::Exit), ..LowerOptions::default() });
+    let exiting = lowered_with(source, &with!(LowerOptions::default(), on_throw: Some(OnThrow::Exit)));
     assert!(header(&exiting, "fails").contains("noreturn"));
 }
 
@@ -91,7 +92,7 @@ fn internal_functions_follow_the_chosen_convention() {
         export fn @f(%p: P, %t: [i8; 99]) { entry: call @plain(%p, %t) call @direct(%p, %t) ret }";
     let cheapest = lowered(source);
     assert!(header(&cheapest, "plain").contains("({ i64, double } %v0, ptr noalias nocapture readonly"));
-    let byval = lowered_with(source, &LowerOptions { abi: Some(Abi::Byval), ..LowerOptions::default() });
+    let byval = lowered_with(source, &with!(LowerOptions::default(), abi: Some(Abi::Byval)));
     assert_eq!(header(&byval, "plain").matches("byval").count(), 2);
     assert!(header(&byval, "direct").contains("({ i64, double } %v0, [99 x i8] %v1)"));
 }
@@ -116,7 +117,7 @@ fn c_signatures_are_clangs() {
     for (shape, x86_64, aarch64) in rows {
         let source = format!("struct S {shape}  extern fn @f(S) -> S  export const @used: ptr = @f");
         for (host, expected) in [(Host::X86_64, x86_64), (Host::Aarch64, aarch64)] {
-            let text = lowered_with(&source, &LowerOptions { host, ..LowerOptions::default() });
+            let text = lowered_with(&source, &with!(LowerOptions::default(), host));
             assert_eq!(header(&text, "f").replace(" @f", ""), format!("declare {expected} nounwind"), "{shape}");
         }
     }

@@ -3,6 +3,7 @@
 use crate::support::{build_and_run, llvm, lowered, lowered_with, run_object, succeed};
 use irc_ir::{Abi, Host, Keyword};
 use irc_lower::{Emit, LowerOptions};
+use irc_tests::with;
 use std::process::{Command, Output};
 use std::{fs, path::PathBuf};
 
@@ -35,7 +36,7 @@ fn assert_behaves(source: &str, output: &Output, context: &str) {
 fn programs_behave_under_every_convention() {
     for (path, source) in programs() {
         for abi in [None, Some(Abi::Byval), Some(Abi::C)] {
-            let text = lowered_with(&source, &LowerOptions { abi, ..LowerOptions::default() });
+            let text = lowered_with(&source, &with!(LowerOptions::default(), abi));
             assert_behaves(&source, &build_and_run(&text), &format!("{} under {abi:?}", path.display()));
         }
     }
@@ -45,7 +46,7 @@ fn programs_behave_under_every_convention() {
 fn programs_compile_for_every_host() {
     for (path, source) in programs() {
         for &host in Host::ALL {
-            let text = lowered_with(&source, &LowerOptions { host, ..LowerOptions::default() });
+            let text = lowered_with(&source, &with!(LowerOptions::default(), host));
             let assembly =
                 llvm().compile(&text, host, Emit::Assembly).unwrap_or_else(|error| panic!("{path:?}: {error}"));
             assert!(String::from_utf8(assembly).unwrap().contains("main:"));

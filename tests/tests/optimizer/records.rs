@@ -4,6 +4,7 @@ use irc::records::{Justification, Rewrite};
 use irc::{Costs, Level, Limits, Module, OptOptions, Options, Record, Severity, Source, Topic, Watch};
 use irc_ir::Keyword;
 use irc_tests::case::all_cases;
+use irc_tests::with;
 use std::sync::{Arc, Mutex};
 
 fn parsed(text: &str) -> Module {
@@ -11,16 +12,16 @@ fn parsed(text: &str) -> Module {
 }
 
 fn with(opt: OptOptions) -> Options {
-    Options { opt: OptOptions { fuel: 100_000, ..opt }, ..Options::default() }
+    with!(Options::default(), opt: with!(opt, fuel: 100_000))
 }
 
 fn watching(topics: &[Topic]) -> OptOptions {
-    OptOptions { watch: Watch::new(topics.iter().copied()), ..OptOptions::default() }
+    with!(OptOptions::default(), watch: Watch::new(topics.iter().copied()))
 }
 
 fn rewrites(body: &str, level: Level) -> Vec<Rewrite> {
     let module = parsed(&format!("export fn @f(%x: i64, %y: i64, %p: ptr) -> i64 {{ entry: {body} }}"));
-    let records = irc::optimize(&module, &with(OptOptions { level, ..watching(&[Topic::Rewrites]) })).unwrap().records;
+    let records = irc::optimize(&module, &with(with!(watching(&[Topic::Rewrites]), level))).unwrap().records;
     records
         .into_iter()
         .filter_map(|record| if let Record::Rewrite(found) = record { Some(found) } else { None })
@@ -82,8 +83,8 @@ fn a_rewrite_tells_its_steps() {
 #[test]
 fn a_form_that_loses_is_listed_with_its_cost() {
     let module = parsed("export fn @f(%x: i64) -> i64 { entry: %r: i64 = mul %x, 8  ret %r }");
-    let costs = Costs::new(|math, _| if math == irc::ir::Math::Shl { 9 } else { 4 });
-    let records = irc::optimize(&module, &with(OptOptions { costs, ..watching(&[Topic::Rewrites]) })).unwrap().records;
+    let costs = Costs::new(|math, _| if math == irc::Math::Shl { 9 } else { 4 });
+    let records = irc::optimize(&module, &with(with!(watching(&[Topic::Rewrites]), costs))).unwrap().records;
     let Record::Rewrite(kept) = &records[0] else { panic!("{records:?}") };
     assert_eq!((kept.after.as_ref(), kept.before.cost), (Some(&kept.before), Some(4)));
     assert_eq!((kept.rivals[0].text.as_str(), kept.rivals[0].cost), ("(shl %x 3)", Some(9)));
@@ -97,7 +98,7 @@ fn labels_stay_put_when_a_namesake_goes() {
            %u: i64 = call @g(%a)  %v: i64 = call @g(%b)  %w: i64 = mul %a, %a  %z: i64 = sub %u, %w
            %r: i64 = add %z, %v  ret %r }",
     );
-    let opt = OptOptions { watch: Watch::new([Topic::Stages]).only_in(["f"]), ..OptOptions::default() };
+    let opt = with!(OptOptions::default(), watch: Watch::new([Topic::Stages]).only_in(["f"]));
     let optimized = irc::optimize(&module, &with(opt)).unwrap();
     let Some(Record::Stage(last)) = optimized.records.last() else { panic!() };
     assert!(last.after.text.contains("%t.1: i64 = mul %b, %b"), "{}", last.after.text);
@@ -110,7 +111,7 @@ fn the_label_of_a_value_that_has_gone_is_not_given_to_another() {
         "fn @g(%x: i64) -> i64 { entry: %t: i64 = mul %x, %x  %r: i64 = xor %t, %x  ret %r }
          export fn @f(%a: i64) -> i64 { entry: %t: i64 = add %a, 0  %u: i64 = call @g(%t)  ret %u }",
     );
-    let opt = OptOptions { watch: Watch::new([Topic::Stages]).only_in(["f"]), ..OptOptions::default() };
+    let opt = with!(OptOptions::default(), watch: Watch::new([Topic::Stages]).only_in(["f"]));
     let optimized = irc::optimize(&module, &with(opt)).unwrap();
     let Some(Record::Stage(last)) = optimized.records.last() else { panic!() };
     assert!(last.after.text.contains("%t.1: i64 = mul %a, %a"), "{}", last.after.text);
@@ -131,8 +132,7 @@ fn stopping_after_any_step_leaves_a_program_that_does_the_same() {
     );
     let (mut grounds, whole) = (Vec::new(), irc::optimize(&module, &with(OptOptions::default())).unwrap().module);
     for limit in 1.. {
-        let stopped =
-            irc::optimize(&module, &with(OptOptions { step_limit: Some(limit), ..OptOptions::default() })).unwrap();
+        let stopped = irc::optimize(&module, &with(with!(OptOptions::default(), step_limit: Some(limit)))).unwrap();
         assert_eq!(output(&parsed(&irc::print(&stopped.module))), b"18 9\n");
         let [Record::LastStep(last)] = stopped.records.as_slice() else { panic!("{:?}", stopped.records) };
         if last.number < limit {
@@ -148,7 +148,7 @@ fn stopping_after_any_step_leaves_a_program_that_does_the_same() {
 fn a_panic_in_a_pass_is_an_error_that_names_it_and_the_function() {
     let module = parsed("export fn @f(%x: i64) -> i64 { entry: %r: i64 = mul %x, 8  ret %r }");
     let costs = Costs::new(|_, _| panic!("no cost is known"));
-    let errors = irc::optimize(&module, &with(OptOptions { costs, ..OptOptions::default() })).err().unwrap();
+    let errors = irc::optimize(&module, &with(with!(OptOptions::default(), costs))).err().unwrap();
     assert_eq!(errors[0].severity, Severity::Internal);
     assert_eq!(
         errors[0].to_string(),
@@ -164,6 +164,6 @@ fn progress_is_reported() {
     );
     let note = seen.clone();
     let progress = Arc::new(move |progress: irc::Progress| note.lock().unwrap().push((progress.done, progress.total)));
-    irc::optimize(&module, &with(OptOptions { progress: Some(progress), ..OptOptions::default() })).unwrap();
+    irc::optimize(&module, &with(with!(OptOptions::default(), progress: Some(progress)))).unwrap();
     assert_eq!(seen.lock().unwrap()[..2], [(0, 2), (1, 2)]);
 }

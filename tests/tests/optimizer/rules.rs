@@ -1,10 +1,10 @@
 //! The rewrite rules are right, and each of them fires.
 
 use fastrand::Rng;
-use irc::ir::{Math, Shape, Type};
 use irc::{Costs, Ending, EvalMode, Limits, Module, OptOptions, Options, Pass, RuleSet, Source};
-use irc_ir::Keyword;
+use irc_ir::{Keyword, Math, Shape, Type};
 use irc_tests::prover::{self, Answer, Sampled, Typed, edge_values, scalar_types, solve, typings};
+use irc_tests::with;
 
 /// The typings at which Z3 reaches its resource limit.
 fn timed_out() -> Vec<&'static str> {
@@ -131,15 +131,12 @@ fn every_rule_fires_and_keeps_the_result() {
     for rule in rules.rules() {
         let watch = irc::Watch::new([irc::Topic::RuleCounts]);
         let passes = Some(vec![Pass::from_name(if rule.explores { "saturate" } else { "rewrite" }).unwrap()]);
-        let opt = OptOptions {
-            passes,
+        let opt = with!(OptOptions::default(), passes,
             watch,
             rules: rules.clone(),
             eval: EvalMode::Off,
-            verify_each: true,
-            ..Default::default()
-        };
-        let (options, all, mut random) = (Options { opt, ..Options::default() }, typings(rule), Rng::with_seed(1));
+            verify_each: true);
+        let (options, all, mut random) = (with!(Options::default(), opt), typings(rule), Rng::with_seed(1));
         let mut examples = all.iter().cycle().take(ATTEMPTS).filter_map(|typed| prover::example(typed, &mut random));
         let fires = examples.any(|text| {
             let module = parsed(&text);
@@ -159,7 +156,7 @@ fn every_rule_fires_and_keeps_the_result() {
 fn an_embedders_rule_and_costs_take_effect() {
     let module = parsed("export fn @triple(%x: i64) -> i64 { entry: %y: i64 = mul %x, 3  ret %y }");
     let multiplies = |opt: &OptOptions| {
-        let options = Options { opt: opt.clone(), ..Options::default() };
+        let options = with!(Options::default(), opt: opt.clone());
         irc::print(&irc::optimize(&module, &options).unwrap().module).contains("mul")
     };
     let mut options = OptOptions::default();

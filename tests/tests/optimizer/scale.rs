@@ -4,6 +4,7 @@ use irc::{Limits, Module, OptOptions, Options, Source, Topic, Watch};
 use irc_tests::generate::GENERAL;
 use irc_tests::native::interpret;
 use irc_tests::shapes::SHAPES;
+use irc_tests::with;
 use std::num::NonZeroUsize;
 
 fn parsed(text: &str) -> Module {
@@ -11,10 +12,7 @@ fn parsed(text: &str) -> Module {
 }
 
 fn options(jobs: usize) -> Options {
-    Options {
-        opt: OptOptions { jobs: NonZeroUsize::new(jobs), fuel: 20_000, ..OptOptions::default() },
-        ..Options::default()
-    }
+    with!(Options::default(), opt: with!(OptOptions::default(), jobs: NonZeroUsize::new(jobs), fuel: 20_000))
 }
 
 fn output(module: &Module) -> String {

@@ -1,6 +1,7 @@
 //! Blocks, exits, operands, and the names that a body defines.
 
 use super::{Kind, MAX_ERRORS, Parsed, Parser, Reported};
+use crate::code::Code;
 use crate::text::literal::parse_number;
 use crate::{Block, Body, Edge, Exit, FuncId, Inst, Late, Literal, Loc, Name, Op, Operands, Type, Value};
 use rustc_hash::FxHashMap;
@@ -80,14 +81,15 @@ impl Parser<'_> {
         let name_of = |value| format!("%{}", module.names.text(body.name(value)));
         for (value, inst) in body.values.iter().filter(|(_, inst)| is_undefined(inst)).take(MAX_ERRORS) {
             let defined = body.values.iter().filter(|(_, inst)| !is_undefined(inst)).map(|(value, _)| name_of(value));
-            let error = module.error(inst.loc, format!("{} is not defined", name_of(value)));
+            let defined = defined.filter(|name| name != "%");
+            let error = module.error(Code::UnknownName, inst.loc, format!("{} is not defined", name_of(value)));
             self.errors.push(error.suggest(&name_of(value), defined));
         }
         let mut missing: Vec<_> = blocks.iter().filter(|(_, (_, _, defined))| !defined).collect();
         missing.sort_by_key(|(_, (_, loc, _))| *loc);
         for (&name, &(_, loc, _)) in missing.into_iter().take(MAX_ERRORS) {
             let defined = order.iter().map(|&block| &module.names[body[block].name]);
-            let error = module.error(loc, format!("there is no block `{}`", &module.names[name]));
+            let error = module.error(Code::UnknownName, loc, format!("there is no block `{}`", &module.names[name]));
             self.errors.push(error.suggest(&module.names[name], defined));
         }
     }
@@ -136,7 +138,7 @@ impl Parser<'_> {
         let (block, _, defined) = self.block_named(what)?;
         let block = *block;
         if std::mem::replace(defined, true) {
-            return self.error(loc, format!("block `{word}` is defined twice"));
+            return self.fail(self.module.error(Code::Redefinition, loc, format!("block `{word}` is defined twice")));
         }
         self.scope.order.push(block);
         if self.eat(b'(') {
@@ -168,7 +170,8 @@ impl Parser<'_> {
         if is_undefined(&earlier) {
             return Ok(value);
         }
-        let error = self.module.error(loc, format!("%{} is defined twice", self.module.names.text(name)));
+        let error =
+            self.module.error(Code::Redefinition, loc, format!("%{} is defined twice", self.module.names.text(name)));
         self.fail(error.note_at(self.module.sources.place(earlier.loc), "the other definition"))
     }
 

@@ -1,6 +1,7 @@
 //! The initializers of globals.
 
 use super::{Kind, Parsed, Parser};
+use crate::code::Code;
 use crate::{Address, Constant, GlobalId, Image, Literal, Type};
 
 /// Zeros before the last other byte are stored, so a short text could otherwise ask for any amount of memory.
@@ -22,7 +23,11 @@ impl Parser<'_> {
         if !self.module.types.is_aggregate(ty) {
             let (loc, value) = (self.loc(), self.init_scalar(ty)?);
             if self.data_size + offset > MAX_DATA_SIZE && value != Constant::Bits(0) {
-                return self.error(loc, "there is too much initialized data: the limit is 1 GiB");
+                return self.fail(self.module.error(
+                    Code::Limit,
+                    loc,
+                    "there is too much initialized data: the limit is 1 GiB",
+                ));
             }
             image.append(offset, &value);
             return Ok(());

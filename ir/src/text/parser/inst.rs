@@ -2,6 +2,7 @@
 
 use super::body::EXIT_WORDS;
 use super::{Kind, Parsed, Parser};
+use crate::code::Code;
 use crate::{
     Atomic, AtomicKind, Axis, Callee, Flags, IndirectAbi, Inst, Keyword, Late, Loc, Name, Op, Operands, Ordering,
     Scope, ThreadQuery, Type, Value,
@@ -48,7 +49,7 @@ impl Parser<'_> {
                 _ => {
                     let orderings = Ordering::ALL.iter().map(|ordering| ordering.word());
                     let scopes = Scope::ALL.iter().map(|scope| scope.word());
-                    let error = self.module.error(loc, format!("there is no modifier `{word}`"));
+                    let error = self.module.error(Code::UnknownName, loc, format!("there is no modifier `{word}`"));
                     return self.fail(error.suggest(word, Flags::all().words().chain(orderings).chain(scopes)));
                 }
             }
@@ -115,8 +116,11 @@ impl Parser<'_> {
                 let known = known.chain(AtomicKind::ALL.iter().map(|kind| kind.word()));
                 let known = known.chain(ThreadQuery::ALL.iter().map(|query| query.word()));
                 let known = known.chain(self.offered_at(loc).iter().copied());
-                return self
-                    .fail(self.module.error(loc, format!("there is no instruction `{word}`")).suggest(word, known));
+                return self.fail(
+                    self.module
+                        .error(Code::UnknownName, loc, format!("there is no instruction `{word}`"))
+                        .suggest(word, known),
+                );
             }
         })
     }

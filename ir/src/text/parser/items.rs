@@ -2,6 +2,7 @@
 
 use super::link::Header;
 use super::{Declared, Kind, MAX_ERRORS, ParamNames, Parsed, Parser};
+use crate::code::Code;
 use crate::text::lexer::skip_group;
 use crate::{
     Abi, Attributes, Device, Effect, EffectSet, Function, Global, Inlining, Keyword, Linkage, Name, Param, Signature,
@@ -63,7 +64,7 @@ impl Parser<'_> {
             "device" | "shared" | "thread_local" | "global" | "const" => self.global(linkage, weak),
             "kernel" | "overlay" | "fn" => self.function(linkage, weak),
             _ if self.at_llvm_item() => {
-                let error = self.module.error(self.loc(), "this looks like LLVM IR, not irc's");
+                let error = self.module.error(Code::Syntax, self.loc(), "this looks like LLVM IR, not irc's");
                 self.seek(self.cursor.text.len());
                 self.fail(error.note("translate it with `irc import`"))
             }
@@ -109,7 +110,7 @@ impl Parser<'_> {
     }
 
     fn defined_twice(&mut self, loc: crate::Loc, first: crate::Loc, what: String) -> Parsed<()> {
-        let error = self.module.error(loc, format!("{what} is defined twice"));
+        let error = self.module.error(Code::Redefinition, loc, format!("{what} is defined twice"));
         self.fail(error.note_at(self.module.sources.place(first), "the other definition"))
     }
 
@@ -266,7 +267,11 @@ impl Parser<'_> {
         let names = &self.module.names;
         for (&name, declared) in self.tables.iter().filter(|entry| !entry.1.defined).take(MAX_ERRORS) {
             let known = self.tables.iter().filter(|entry| entry.1.defined).map(|entry| names.item(*entry.0));
-            let error = self.module.error(declared.first_use, format!("there is no table {}", names.item(name)));
+            let error = self.module.error(
+                Code::UnknownName,
+                declared.first_use,
+                format!("there is no table {}", names.item(name)),
+            );
             self.errors.push(error.suggest(&names.item(name), known));
         }
     }

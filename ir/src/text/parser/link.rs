@@ -1,6 +1,7 @@
 //! Joins the items of several files: declarations meet their definitions, and private names are kept apart.
 
 use super::{Cursor, ParamNames, Parser};
+use crate::code::Code;
 use crate::{Function, Linkage, Loc, Name, OrderedMap, Symbol, Type, TypeParam};
 use rustc_hash::FxHashMap;
 
@@ -162,7 +163,7 @@ impl<'s> Parser<'s> {
     fn disagree(&mut self, name: Name, declaration: Loc, other: Loc, about: &str) {
         let message =
             format!("this declaration of {} disagrees with another item about {about}", self.module.names.item(name));
-        let error = self.module.error(declaration, message);
+        let error = self.module.error(Code::Redefinition, declaration, message);
         self.errors.push(error.note_at(self.module.sources.place(other), "the other item"));
     }
 }

@@ -13,6 +13,7 @@ pub(super) use items::ITEM_WORDS;
 use super::lexer::{Kind, Token, skip_blanks, token_at};
 use super::literal::unescape;
 use crate::builder::Program;
+use crate::code::Code;
 use crate::elaborate::{elaborate_items, finish_function};
 use crate::verify::{Callees, MAX_ERRORS, check_alignment, verify_items};
 use crate::{Diagnostic, Errors, FuncId, GlobalId, Loc, Module, Name, Source, StructId, Symbol, TableId, TypeParam};
@@ -36,7 +37,7 @@ fn parse_with(sources: &[Source], program: Option<&Program>) -> Result<Module, E
     let mut parser = Parser { has_struct_vec, ..Parser::default() };
     for source in sources {
         let base = parser.module.sources.add(source.clone());
-        let base = base.ok_or_else(|| vec![Diagnostic::error(None, "the input is too large: the limit is 1 GiB")])?;
+        let base = base.ok_or_else(|| vec![Code::Limit.error(None, "the input is too large: the limit is 1 GiB")])?;
         parser.resume(Cursor { text: &source.text, base, at: 0 });
         parser.items();
     }
@@ -258,7 +259,7 @@ impl<'s> Parser<'s> {
     }
 
     fn error<T>(&mut self, loc: Loc, message: impl Into<String>) -> Parsed<T> {
-        self.fail(self.module.error(loc, message))
+        self.fail(self.module.error(Code::Syntax, loc, message))
     }
 
     fn expected<T>(&mut self, what: &str) -> Parsed<T> {
@@ -274,7 +275,9 @@ impl<'s> Parser<'s> {
             _ => format!("`{}`", &text[..text.floor_char_boundary(40)]),
         };
         let words = words.into_iter().chain(self.offered_at(self.loc()).iter().copied());
-        self.fail(self.module.error(self.loc(), format!("expected {what}, found {found}")).suggest(text, words))
+        self.fail(
+            self.module.error(Code::Syntax, self.loc(), format!("expected {what}, found {found}")).suggest(text, words),
+        )
     }
 
     /// Reads items separated by commas, up to and including `close`.
@@ -332,13 +335,15 @@ impl<'s> Parser<'s> {
             Some(&Some(symbol)) => return Ok(symbol),
             Some(None) => self
                 .module
-                .error(loc, format!("{} has no single address", text()))
+                .error(Code::InvalidIr, loc, format!("{} has no single address", text()))
                 .note("only a function with one plain method, and no type parameters, can be used as a ptr"),
             None => {
                 let globals = self.module.globals.values().map(|global| global.name);
                 let known = globals.chain(self.module.functions.values().map(|function| function.name));
                 let known = known.map(|name| self.module.names.item(name));
-                self.module.error(loc, format!("there is no global or function {}", text())).suggest(&text(), known)
+                self.module
+                    .error(Code::UnknownName, loc, format!("there is no global or function {}", text()))
+                    .suggest(&text(), known)
             }
         };
         self.fail(error)
@@ -347,8 +352,11 @@ impl<'s> Parser<'s> {
     /// The number that the token is, if it is one, and its suffix.
     fn number(&mut self) -> Parsed<Option<(crate::Literal, Option<crate::Type>)>> {
         if self.token.kind == Kind::Number && self.text().len() > MAX_NUMBER_LENGTH {
-            return self
-                .error(self.loc(), format!("this number is too long: the limit is {MAX_NUMBER_LENGTH} characters"));
+            return self.fail(self.module.error(
+                Code::Limit,
+                self.loc(),
+                format!("this number is too long: the limit is {MAX_NUMBER_LENGTH} characters"),
+            ));
         }
         Ok(super::literal::parse_number(self.text()))
     }

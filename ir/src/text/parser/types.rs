@@ -1,6 +1,7 @@
 //! Types and type parameters.
 
 use super::{Declared, Kind, Parsed, Parser};
+use crate::code::Code;
 use crate::text::lexer::token_at;
 use crate::{
     Bound, Keyword, Loc, MAX_TYPE_DEPTH, Name, Space, StructDef, StructId, Type, TypeError, TypeKind, TypeParam,
@@ -91,7 +92,9 @@ impl Parser<'_> {
         let params = self.type_params.iter().map(|param| &names[param.name]);
         let builtin = ["bool", "i8", "i16", "i32", "i64", "f32", "f64", "f16", "bf16", "ptr", "never"];
         let known = structs.chain(params).chain(builtin);
-        self.module.error(loc, format!("there is no type `{}`", &names[name])).suggest(&names[name], known)
+        self.module
+            .error(Code::UnknownName, loc, format!("there is no type `{}`", &names[name]))
+            .suggest(&names[name], known)
     }
 
     /// Reads `<T, U: int>` if it is there, and brings the parameters into scope.

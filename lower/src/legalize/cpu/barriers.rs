@@ -14,12 +14,12 @@
 //! A thread that has returned so holds up no barrier. The entry block of the function is left outside the loops, and what
 //! can be computed again from it and from the ids is not saved.
 
-use super::super::Unit;
 use super::super::atomics::plain_form;
-use super::super::build::{Builder, Outcome};
-use super::super::hidden::use_record;
 use super::prepare::promoted;
-use super::{Mapping, Variant};
+use crate::legalize::build::{Builder, Outcome};
+use crate::legalize::hidden::use_record;
+use crate::legalize::plan::{Mapping, Variant};
+use crate::legalize::unit::Unit;
 use irc_ir::{
     Arena, Axis, Block, Body, Cfg, Edge, Exit, ExitKind, Flags, Inst, Layout, Loc, Math, Name, Op, OrderedMap, Param,
     Scope, SideTables, ThreadQuery, Type, Types, Value,
@@ -31,7 +31,7 @@ const MOST_RECOMPUTED: u32 = 8;
 const DONE: u64 = u64::MAX;
 
 pub(in super::super) fn make_loops(unit: &mut Unit) {
-    for id in super::kernels(unit) {
+    for id in unit.cpu_kernels() {
         let mut variants = std::mem::take(&mut unit.plans[&id].variants);
         variants.iter_mut().for_each(|variant| run_block(unit, variant));
         unit.edit(id, |unit, builder| {

@@ -1,10 +1,10 @@
 //! The functions through which the runtime runs a kernel's blocks, and the `irc.Plan` that leads it to them.
 
-use super::super::Unit;
-use super::super::build::Builder;
 use super::super::launches::word;
-use super::{Mapping, Variant};
 use crate::device::{Kernel, Needs, Role};
+use crate::legalize::build::Builder;
+use crate::legalize::plan::{Mapping, Variant};
+use crate::legalize::unit::Unit;
 use crate::stack;
 use irc_ir::{
     Axis, Constant, Exit, FuncId, Function, Inlining, Math, Op, Param, Signature, Symbol, ThreadQuery, Type, Value,

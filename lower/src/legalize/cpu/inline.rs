@@ -1,7 +1,7 @@
 //! Inlines what a kernel of the `cpu` device calls, so that it is vectorized with the kernel and its barriers come into sight.
 
-use super::super::Unit;
 use crate::device::Needs;
+use crate::legalize::unit::Unit;
 use irc_analysis::CallGraph;
 use irc_ir::{FuncId, Inlining, Op, Replacements};
 
@@ -9,7 +9,7 @@ use irc_ir::{FuncId, Inlining, Op, Replacements};
 const LARGEST: usize = 20_000;
 
 pub(in super::super) fn inline_callees(unit: &mut Unit) {
-    let kernels = super::kernels(unit);
+    let kernels = unit.cpu_kernels();
     let Some(graph) = (!kernels.is_empty()).then(|| CallGraph::new(&unit.module)) else { return };
     // A kernel that spins runs as fibers whatever it calls.
     for id in kernels.into_iter().filter(|&id| !unit.split.needs[id].contains(Needs::POLLS)) {
@@ -49,8 +49,8 @@ fn is_wanted(unit: &Unit, graph: &CallGraph, id: FuncId) -> bool {
     let is_forbidden = callee.attributes.opaque || callee.attributes.inlining == Some(Inlining::Never);
     // A large value is held by its address, which only a call keeps apart from the memory that it came from.
     let mut types = callee.signature.param_types().chain([callee.result()]);
-    let spills = types.any(|ty| crate::convention::is_large(&unit.module.types, ty));
-    let owns_memory = || !super::super::objects::owners(unit, &callee.body).is_empty();
+    let spills = types.any(|ty| crate::layout::is_large(&unit.module.types, ty));
+    let owns_memory = || !crate::legalize::objects::owners(unit, &callee.body).is_empty();
     let is_possible = !callee.is_extern() && !callee.signature.variadic && !graph.is_recursive(id) && !spills;
     is_possible && !owns_memory() && (!is_forbidden || unit.needs(id).contains(Needs::WAITS))
 }

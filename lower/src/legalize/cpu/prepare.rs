@@ -1,9 +1,10 @@
 //! Puts a copy of a kernel into the form that the vectorizer takes.
 
-use super::super::Unit;
-use super::super::build::{Builder, Outcome};
-use super::{Obstacle, scalarize::scalarize};
-use crate::convention::is_large;
+use super::scalarize::scalarize;
+use crate::layout::is_large;
+use crate::legalize::build::{Builder, Outcome};
+use crate::legalize::plan::Obstacle;
+use crate::legalize::unit::Unit;
 use irc_analysis::Loops;
 use irc_ir::{
     Arena, Behaviour, Block, Body, Cfg, Dominators, Edge, Exit, Flags, FuncId, Loc, Module, Op, OrderedMap, SideTables,

@@ -7,9 +7,9 @@
 //!
 //! An aggregate that a call takes is put together again right before it.
 
-use super::super::build::{Builder, Outcome};
-use super::super::storage::align_at;
-use crate::convention::is_large;
+use crate::layout::is_large;
+use crate::legalize::build::{Builder, Outcome};
+use crate::legalize::storage::align_at;
 use irc_ir::{Block, Flags, Inst, Math, Op, Type, Types, Value};
 use rustc_hash::FxHashMap;
 

@@ -5,9 +5,9 @@
 
 use super::super::api::{Api, Ref};
 use super::super::library::{EXTERNAL_LINKAGE, Kind, defined, is_visible, name_of};
-use super::{Jit, LlvmError, c_name};
+use crate::llvm::error::LlvmError;
 use std::alloc::{Layout, alloc_zeroed, dealloc};
-use std::ffi::{CStr, c_int, c_void};
+use std::ffi::{CStr, CString, c_int, c_void};
 use std::ptr::NonNull;
 
 /// The smallest size of a page on any host.
@@ -15,6 +15,14 @@ const PAGE: u32 = 4096;
 
 /// The runtime's own destructor. It runs when the JIT is dropped, and so does not make the modules resident.
 const STOP_WORKERS: &CStr = c"irc_stop_workers";
+
+/// What the loader needs of the JIT.
+pub(super) trait Symbols {
+    fn api(&self) -> &Api;
+    fn define(&self, name: &str, address: *const c_void) -> Result<(), LlvmError>;
+    /// Gives a symbol's address, without running any constructor.
+    fn look_up(&self, name: &str) -> Result<*mut c_void, LlvmError>;
+}
 
 type Handler = unsafe extern "C" fn();
 
@@ -76,8 +84,8 @@ impl Loader {
 
     /// # Safety
     /// `module` is live and optimized, and is about to be added to `jit`.
-    pub unsafe fn prepare(&mut self, jit: &Jit, module: Ref) -> Result<(), LlvmError> {
-        let api = &*jit.reports.api;
+    pub unsafe fn prepare(&mut self, jit: &impl Symbols, module: Ref) -> Result<(), LlvmError> {
+        let api = jit.api();
         // SAFETY: the caller vouches for the module, which owns each of these items.
         unsafe {
             for (name, address) in registrars() {
@@ -128,8 +136,13 @@ impl Loader {
     }
 
     /// Makes the module refer to memory from the allocator, and keeps the variable only for its initial value.
-    unsafe fn move_to_aligned_memory(&mut self, jit: &Jit, module: Ref, variable: Ref) -> Result<(), LlvmError> {
-        let api = &*jit.reports.api;
+    unsafe fn move_to_aligned_memory(
+        &mut self,
+        jit: &impl Symbols,
+        module: Ref,
+        variable: Ref,
+    ) -> Result<(), LlvmError> {
+        let api = jit.api();
         // SAFETY: the caller vouches for the module and its variable, which is not used once it is deleted. The layout's
         // size is not zero.
         unsafe {
@@ -155,7 +168,7 @@ impl Loader {
     }
 
     /// Ends the threads that run kernels, whose code is about to go.
-    pub fn stop_workers(&self, jit: &Jit) {
+    pub fn stop_workers(&self, jit: &impl Symbols) {
         if let Some(Ok(stop)) = self.has_workers.then(|| jit.look_up(&STOP_WORKERS.to_string_lossy())) {
             // SAFETY: the runtime defines it with this signature.
             unsafe { std::mem::transmute::<*mut c_void, Handler>(stop)() }
@@ -163,7 +176,7 @@ impl Loader {
     }
 
     /// Links the modules that have work left, and does that.
-    pub fn finish(&mut self, jit: &Jit) -> Result<(), LlvmError> {
+    pub fn finish(&mut self, jit: &impl Symbols) -> Result<(), LlvmError> {
         // A constructor may read the variables of any module.
         self.tasks.sort_by_key(|task| !matches!(task, Task::Initialize(..)));
         for task in std::mem::take(&mut self.tasks) {
@@ -204,4 +217,8 @@ unsafe fn by_priority(list: *const c_void, count: usize) -> impl Iterator<Item =
     let mut entries: Vec<Structor> = (0..count).map(|at| unsafe { list.cast::<Structor>().add(at).read() }).collect();
     entries.sort_by_key(|entry| entry.priority);
     entries.into_iter().filter_map(|entry| entry.function)
+}
+
+pub(super) fn c_name(name: &str) -> Result<CString, LlvmError> {
+    CString::new(name).map_err(|_| LlvmError::Failed(format!("the symbol {name:?} has a zero byte in it")))
 }

@@ -33,7 +33,8 @@ impl Check {
     pub fn run(self) -> Outcome {
         let source = self.input.module()?;
         let libraries = self.link.iter().map(|path| read_library(path)).collect::<Result<_, _>>()?;
-        let options = irc::Options { arch: self.arch, libraries, rdc: self.rdc, ..self.opt.options(&self.input)? };
+        let mut options = self.opt.options(&self.input)?;
+        (options.arch, options.libraries, options.rdc) = (self.arch, libraries, self.rdc);
         let mut diagnostics = crate::guard::guarded(&source, &options, irc::check)?;
         diagnostics.extend(self.overlays.then(|| irc::check_overlays(&source)).into_iter().flatten());
         report(&diagnostics);

@@ -2,10 +2,9 @@
 
 use crate::flags::{Input, Optimizing, Output};
 use crate::report::{Failure, Outcome};
-use irc::ir::Place;
-use irc::{Colour, Diagnostic, EffectStatus, InstanceEffects, Link, TableChanges};
-use irc_ir::Keyword;
-use serde_json::{Value, json};
+use irc::ir::{Keyword, Side};
+use irc::{Colour, Diagnostic, Effect, EffectReport, EffectStatus, InstanceEffects, Link, Place, TableChanges};
+use serde::Serialize;
 use std::fmt::Write;
 
 /// Show each instance's effects, and why it lacks the others
@@ -33,7 +32,11 @@ impl Effects {
         let Effects { mut input, output, json: as_json, compare_table, opt } = self;
         let Some(mut table) = compare_table else {
             let instances = irc::effects(&input.module()?, &opt.options(&input)?)?;
-            return output.write(if as_json { json(&instances) } else { text(&instances) });
+            return output.write(if as_json {
+                json(&Vec::from_iter(instances.iter().map(row)))
+            } else {
+                text(&instances)
+            });
         };
         // With no name of its own, the flag takes the file that follows it for one.
         input.files.extend(table.take_if(|name| name == "-" || name.ends_with(".ir")).map(Into::into));
@@ -41,7 +44,7 @@ impl Effects {
         let table = table.or_else(|| input.table.take()).ok_or_else(usage)?;
         input.table.take_if(|own| *own == table);
         let changes = irc::compare_tables(&input.module()?, &opt.options(&input)?, &table)?;
-        output.write(if as_json { changes_json(&changes) } else { changes_text(&changes) })
+        output.write(if as_json { json(&changes) } else { changes_text(&changes) })
     }
 }
 
@@ -73,40 +76,45 @@ fn text(instances: &[InstanceEffects]) -> String {
     out
 }
 
-fn place_json(place: &Option<Place>) -> Value {
-    place
-        .as_ref()
-        .map_or(Value::Null, |place| json!({ "file": &*place.file, "line": place.line, "column": place.column }))
+/// One element of the list that `--json` writes.
+#[derive(Serialize)]
+struct Row<'e> {
+    function: &'e str,
+    side: Side,
+    signature: &'e str,
+    overlay: &'e Option<String>,
+    place: &'e Option<Place>,
+    effects: Vec<&'static str>,
+    proved: Vec<&'static str>,
+    promised: Vec<&'static str>,
+    missing: Vec<MissingEffect<'e>>,
 }
 
-fn link_json(link: &Link) -> Value {
-    json!({ "function": link.function, "overlay": link.overlay, "message": link.message, "place": place_json(&link.place) })
+#[derive(Serialize)]
+struct MissingEffect<'e> {
+    effect: Effect,
+    chain: &'e [Link],
+    weakened_by: &'e Option<Link>,
 }
 
-fn json(instances: &[InstanceEffects]) -> String {
-    let row = |instance: &InstanceEffects| {
-        let with = |wanted: &'static [EffectStatus]| {
-            instance.effects.iter().filter(move |report| wanted.contains(&report.status))
-        };
-        let words = |wanted| with(wanted).map(|report| report.effect.word()).collect::<Vec<_>>();
-        let missing = with(&[EffectStatus::Missing]).map(|report| {
-            let chain: Vec<Value> = report.chain.iter().map(link_json).collect();
-            json!({ "effect": report.effect.word(), "chain": chain, "weakened_by": report.weakened_by.as_ref().map(link_json) })
-        });
-        let convergent = instance.convergent.then_some("convergent");
-        json!({
-            "function": instance.function,
-            "side": instance.side.word(),
-            "signature": instance.signature,
-            "overlay": instance.overlay,
-            "place": place_json(&instance.place),
-            "effects": words(&[EffectStatus::Proved, EffectStatus::Promised]).into_iter().chain(convergent).collect::<Vec<_>>(),
-            "proved": words(&[EffectStatus::Proved]),
-            "promised": words(&[EffectStatus::Promised]),
-            "missing": missing.collect::<Vec<_>>(),
-        })
-    };
-    format!("{:#}\n", instances.iter().map(row).collect::<Value>())
+fn row(instance: &InstanceEffects) -> Row<'_> {
+    let with =
+        |wanted: &'static [EffectStatus]| instance.effects.iter().filter(|report| wanted.contains(&report.status));
+    let words = |wanted| with(wanted).map(|report| report.effect.word()).collect::<Vec<_>>();
+    let missing = with(&[EffectStatus::Missing]).map(|EffectReport { effect, chain, weakened_by, .. }| MissingEffect {
+        effect: *effect,
+        chain,
+        weakened_by,
+    });
+    let mut effects = words(&[EffectStatus::Proved, EffectStatus::Promised]);
+    effects.extend(instance.convergent.then_some("convergent"));
+    let InstanceEffects { function, side, signature, overlay, place, .. } = instance;
+    let (proved, promised) = (words(&[EffectStatus::Proved]), words(&[EffectStatus::Promised]));
+    Row { function, side: *side, signature, overlay, place, effects, proved, promised, missing: missing.collect() }
+}
+
+fn json(value: &impl Serialize) -> String {
+    serde_json::to_string_pretty(value).expect("every key is a string") + "\n"
 }
 
 fn sections(changes: &TableChanges) -> [(&str, &[Diagnostic]); 3] {
@@ -119,14 +127,4 @@ fn changes_text(changes: &TableChanges) -> String {
         format!("Changed {name}: {}\n{}", remarks.len(), rendered.collect::<String>())
     };
     sections(changes).map(section).join("\n")
-}
-
-fn changes_json(changes: &TableChanges) -> String {
-    let remark = |remark: &Diagnostic| {
-        let notes =
-            remark.notes.iter().map(|note| json!({ "message": note.message, "place": place_json(&note.place) }));
-        json!({ "message": remark.message, "place": place_json(&remark.place), "notes": notes.collect::<Vec<_>>() })
-    };
-    let section = |(name, remarks): (&str, &[Diagnostic])| (name.to_string(), remarks.iter().map(remark).collect());
-    format!("{:#}\n", Value::Object(sections(changes).into_iter().map(section).collect()))
 }

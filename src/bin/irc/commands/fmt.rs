@@ -18,7 +18,7 @@ pub struct Fmt {
 
 impl Fmt {
     pub fn run(self) -> Outcome {
-        let formatted = irc::ir::format(&files::read(&self.file)?)?;
+        let formatted = irc::format(&files::read(&self.file)?)?;
         files::allow_replacing_inputs();
         self.output.write(formatted)
     }

@@ -4,9 +4,8 @@ use crate::flags::{Input, Lowering, Optimizing, Output, words};
 use crate::native::{Emit, Native};
 use crate::report::{Outcome, say};
 use clap::builder::PossibleValue;
-use irc::ir::Side;
+use irc::ir::{Keyword, Side};
 use irc::lower::{LegalizePass, legalize};
-use irc_ir::Keyword;
 
 /// Optimize, and print LLVM IR or compile it
 #[derive(clap::Args)]

@@ -3,7 +3,7 @@
 use crate::files;
 use crate::flags::{Devices, Input, Lowering, Optimizing};
 use crate::native::Native;
-use crate::report::{Outcome, Status, report, say};
+use crate::report::{Failure, Outcome, Status, report, say};
 use irc::{Ending, Limits, StopKind};
 use std::io::{self, IsTerminal, Write};
 
@@ -25,6 +25,15 @@ pub struct Run {
     opt: Optimizing,
     #[command(flatten)]
     devices: Devices,
+}
+
+/// What `--stats` writes.
+#[derive(serde::Serialize)]
+struct Counts {
+    instructions: u64,
+    launches: u64,
+    bytes_to_device: u64,
+    bytes_to_host: u64,
 }
 
 impl Run {
@@ -60,13 +69,8 @@ impl Run {
         report(&run.diagnostics);
         if self.stats {
             let irc::RunReport { instructions, launches, bytes_to_device, bytes_to_host, .. } = run.report;
-            let counts = serde_json::json!({
-                "instructions": instructions,
-                "launches": launches,
-                "bytes_to_device": bytes_to_device,
-                "bytes_to_host": bytes_to_host,
-            });
-            say(&format!("{counts}\n"));
+            let counts = Counts { instructions, launches, bytes_to_device, bytes_to_host };
+            say(&(serde_json::to_string(&counts).map_err(Failure::message)? + "\n"));
         }
         Ok(status)
     }

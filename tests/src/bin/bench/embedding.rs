@@ -5,7 +5,9 @@ use crate::timing::{best_of, time_of_processes, time_of_this_thread};
 use irc::builder::{FunctionBuilder, Value};
 use irc::ir::{Axis, ThreadQuery};
 use irc::{Compiler, Device, Digest, Errors, Level, Math, OptOptions, Place, Program, Request, Type};
+use irc_ir::Opaque;
 use irc_tests::c::{Outcome, run};
+use irc_tests::with;
 use std::num::NonZeroUsize;
 use std::process::Command;
 use std::time::Duration;
@@ -15,7 +17,7 @@ const KERNEL_INSTRUCTIONS: usize = 200;
 const TRIES: u32 = 15;
 
 fn compiler(level: Level) -> Compiler {
-    Compiler::with_options(OptOptions { level, jobs: Some(NonZeroUsize::MIN), ..OptOptions::default() })
+    Compiler::with_options(with!(OptOptions::default(), level, jobs: Some(NonZeroUsize::MIN)))
 }
 
 fn timed<T>(work: impl FnOnce() -> Result<T, Errors>) -> Outcome<(Duration, T)> {
@@ -147,7 +149,7 @@ fn define_kernel(program: &mut Program) -> Result<usize, Errors> {
     }
     let (address, total) = (f.offset(out, Type::F64, index), f.read(sum));
     f.store(address, total);
-    f.finish().map(|id| program.module().functions[id].body.size())
+    f.finish().map(|id| program.module().inner().functions[id].body.size())
 }
 
 pub fn kernel_latency(selection: &Selection) -> Outcome<()> {

@@ -5,6 +5,7 @@ use irc::explain::{Comparison, Culprit, bisect};
 use irc::records::Justification;
 use irc::{Limits, Options, Source};
 use irc_tests::case::{all_cases, answer};
+use irc_tests::with;
 
 fn compared(text: &str, rules: &str) -> Comparison {
     let (module, mut options) = (irc::parse(&[Source::new("test.ir", text)]).unwrap(), Options::default());
@@ -77,7 +78,7 @@ fn no_case_raises_a_false_alarm() {
         let Ok(module) = irc::parse(&[Source::new("case.ir", std::fs::read_to_string(&path).unwrap())]) else {
             continue;
         };
-        match bisect(&module, &options, Limits { fuel: 1_000_000, ..Limits::RUN }, |_| ()) {
+        match bisect(&module, &options, with!(Limits::RUN, fuel: 1_000_000), |_| ()) {
             Ok(Comparison::Different(culprit)) => panic!("{}: {}", path.display(), culprit.diagnostic),
             Ok(Comparison::Same) => same += 1,
             _ => {}

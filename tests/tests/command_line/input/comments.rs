@@ -4,7 +4,7 @@ use irc::Source;
 use irc_tests::case::all_cases;
 
 fn format(text: &str) -> Option<String> {
-    irc::ir::format(&Source::new("in.ir", text)).ok()
+    irc::format(&Source::new("in.ir", text)).ok()
 }
 
 #[test]

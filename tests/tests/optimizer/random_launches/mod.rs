@@ -5,6 +5,7 @@
 mod program;
 
 use irc::{Ending, Limits, Options, Source, StopKind};
+use irc_tests::with;
 use std::collections::BTreeMap;
 
 const SEEDS: std::ops::Range<u64> = 0..400;
@@ -46,7 +47,7 @@ fn describe(errors: irc::Errors) -> String {
 }
 
 fn observe(text: &str) -> Result<Observed, String> {
-    let (mut output, limits) = (Vec::new(), Limits { fuel: 10_000_000, ..Limits::RUN });
+    let (mut output, limits) = (Vec::new(), with!(Limits::RUN, fuel: 10_000_000));
     let run = irc::interpret(&parse(text)?, &Options::default(), limits, &mut output).map_err(describe)?;
     let thrown = match run.report.ending {
         _ if !run.report.unwritten_reads.is_empty() => return Err(describe(run.diagnostics.into())),

@@ -7,28 +7,13 @@
 //! edge adds lanes to that mask and blends their arguments into the parameters, and the copy goes on at the earliest step at
 //! which lanes may be waiting. A step at which none is waiting is skipped.
 
-use super::super::{Mapping, Obstacle};
-use super::Vectorizer;
-use super::values::Variable;
+use super::state::{MaskedCopy, Variable, Vectorizer, Version};
+use crate::legalize::plan::{Mapping, Obstacle};
 use irc_analysis::{ScheduleStep as Step, StepId, Waiting};
 use irc_ir::{Axis, Block, EdgeRef, Exit, ExitKind, Keyword, Loc, Math, Op, Reduction, ThreadQuery, Type, Value};
-use rustc_hash::{FxHashMap, FxHashSet};
 
 /// Each level of nested branches can need a masked copy of its own.
 const MOST_VALUES: usize = 600_000;
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Copy {
-    Unmasked,
-    /// It ends at this step.
-    Masked(StepId),
-}
-
-pub(super) struct MaskedCopy {
-    waiting: FxHashMap<StepId, Waiting>,
-    /// The steps that may be reached with no lane waiting at them.
-    may_be_empty: FxHashSet<StepId>,
-}
 
 impl Vectorizer<'_> {
     pub(super) fn function(&mut self) -> Result<(), Obstacle> {
@@ -45,7 +30,7 @@ impl Vectorizer<'_> {
         if self.mapping != Mapping::WholeRows {
             self.enter_partial_vector(start);
         }
-        self.go(Copy::Unmasked, start);
+        self.go(Version::Unmasked, start);
         let mut written = 0;
         while let Some((&(copy, step), &block)) = self.blocks.get_index(written) {
             if self.b.body.values.len() > MOST_VALUES {
@@ -91,7 +76,7 @@ impl Vectorizer<'_> {
             let args = [it.steps(Type::I32, 1), it.splat(left)];
             let (mask, variable) = (it.b.math(Math::Slt, &args), it.variable(Variable::Mask(start)));
             it.b.store(variable, mask);
-            it.go(Copy::Masked(it.uniformity.schedule.exit()), start);
+            it.go(Version::Masked(it.uniformity.schedule.exit()), start);
         });
     }
 
@@ -105,22 +90,22 @@ impl Vectorizer<'_> {
     }
 
     /// Ends the block in hand with a jump to a step.
-    fn go(&mut self, copy: Copy, step: StepId) {
-        let copy = if copy == Copy::Masked(step) { Copy::Unmasked } else { copy };
+    fn go(&mut self, copy: Version, step: StepId) {
+        let copy = if copy == Version::Masked(step) { Version::Unmasked } else { copy };
         let target = *self.blocks.entry((copy, step)).or_insert_with(|| self.b.new_block());
         self.b.jump(target, &[]);
     }
 
-    fn waiting(&self, copy: Copy, step: StepId) -> Waiting {
-        let Copy::Masked(join) = copy else { return Waiting::new() };
+    fn waiting(&self, copy: Version, step: StepId) -> Waiting {
+        let Version::Masked(join) = copy else { return Waiting::new() };
         self.copies[&join].waiting.get(&step).cloned().unwrap_or_default()
     }
 
-    fn step(&mut self, copy: Copy, step: StepId) {
+    fn step(&mut self, copy: Version, step: StepId) {
         let (schedule, waiting) = (&self.uniformity.schedule, self.waiting(copy, step));
         (self.mask, self.b.loc) = (None, Loc::NONE);
         self.local.clear();
-        if let Copy::Masked(join) = copy {
+        if let Version::Masked(join) = copy {
             let mask = self.take(Variable::Mask(step), self.vector_type(Type::BOOL));
             if let Some(&next) = waiting.first().filter(|_| self.copies[&join].may_be_empty.contains(&step)) {
                 let is_occupied = self.b.any(mask);
@@ -161,9 +146,9 @@ impl Vectorizer<'_> {
     }
 
     /// Makes lanes wait at a step, at which others may be waiting already.
-    fn send(&mut self, copy: Copy, step: StepId, lanes: Option<Value>, is_occupied: bool) {
+    fn send(&mut self, copy: Version, step: StepId, lanes: Option<Value>, is_occupied: bool) {
         // At the end of a masked copy, all lanes are there.
-        let Some(mut lanes) = lanes.filter(|_| copy != Copy::Masked(step)) else { return };
+        let Some(mut lanes) = lanes.filter(|_| copy != Version::Masked(step)) else { return };
         let variable = self.variable(Variable::Mask(step));
         if is_occupied {
             let others = self.b.load(self.b.ty(lanes), variable);
@@ -173,7 +158,7 @@ impl Vectorizer<'_> {
     }
 
     /// Sends lanes along an edge, and adds its target to the steps at which lanes may be waiting.
-    fn take_edge(&mut self, copy: Copy, edge: EdgeRef, lanes: Option<Value>, waiting: &mut Waiting) {
+    fn take_edge(&mut self, copy: Version, edge: EdgeRef, lanes: Option<Value>, waiting: &mut Waiting) {
         let (source, Some(target)) = (self.source, self.uniformity.schedule.target(self.source, edge)) else { return };
         let is_occupied = waiting.contains(&target);
         for (&param, &arg) in source[source.edge(edge).target].params.iter().zip(&source.edge(edge).args) {
@@ -189,12 +174,12 @@ impl Vectorizer<'_> {
         waiting.push(target);
     }
 
-    fn go_to_earliest(&mut self, copy: Copy, waiting: &[StepId]) {
+    fn go_to_earliest(&mut self, copy: Version, waiting: &[StepId]) {
         self.go(copy, waiting.iter().copied().min().unwrap_or(self.uniformity.schedule.exit()));
     }
 
     /// Sends all the running lanes along one edge, and ends the block in hand.
-    fn follow(&mut self, copy: Copy, edge: EdgeRef, waiting: &Waiting) {
+    fn follow(&mut self, copy: Version, edge: EdgeRef, waiting: &Waiting) {
         if self.uniformity.schedule.target(self.source, edge).is_none() {
             let running = self.running();
             return self.fail(edge, running);
@@ -204,7 +189,7 @@ impl Vectorizer<'_> {
         self.go_to_earliest(copy, &waiting);
     }
 
-    fn exit(&mut self, copy: Copy, step: StepId, waiting: &Waiting) {
+    fn exit(&mut self, copy: Version, step: StepId, waiting: &Waiting) {
         let (source, schedule, exit) = (self.source, &self.uniformity.schedule, &self.source[self.current].exit);
         let edges: Vec<EdgeRef> = source.edges_from(self.current).collect();
         match (&exit.kind, exit.operand) {
@@ -266,13 +251,13 @@ impl Vectorizer<'_> {
         self.b.enter(next, &[]);
     }
 
-    fn part(&mut self, copy: Copy, step: StepId, edges: &[EdgeRef], operand: Value, waiting: &Waiting) {
-        let is_unmasked = copy == Copy::Unmasked;
+    fn part(&mut self, copy: Version, step: StepId, edges: &[EdgeRef], operand: Value, waiting: &Waiting) {
+        let is_unmasked = copy == Version::Unmasked;
         for &edge in edges.iter().filter(|edge| is_unmasked && self.source[edge.from].exit.kind == ExitKind::Branch) {
             let is_taken_by_all = self.all_are(operand, edge.position == 0, 4);
             self.divert_if(is_taken_by_all, |it| it.follow(copy, edge, waiting));
         }
-        let copy = if is_unmasked { Copy::Masked(self.uniformity.schedule.join(step)) } else { copy };
+        let copy = if is_unmasked { Version::Masked(self.uniformity.schedule.join(step)) } else { copy };
         let mut waiting = waiting.clone();
         for &edge in edges {
             let lanes = self.lanes_on(edge, operand);

@@ -1,9 +1,9 @@
 //! What keeps a kernel from being vectorized.
 
-use super::super::super::Unit;
-use super::super::Obstacle;
 use super::values::lane_type;
 use crate::device::Needs;
+use crate::legalize::plan::Obstacle;
+use crate::legalize::unit::Unit;
 use irc_analysis::{Loops, ScheduleStep as Step, StepId, Uniformity};
 use irc_ir::{Behaviour, Block, Body, Inst, Op, Value};
 use rustc_hash::FxHashSet;
@@ -18,7 +18,7 @@ pub(super) fn check(unit: &Unit, body: &Body, loops: &Loops, uniformity: &Unifor
                 Op::CallIndirect(_) => unit.split.indirect_needs.contains(Needs::PRINTS),
                 op => op == Op::Print,
             };
-            let deed = match inst.op {
+            let reason = match inst.op {
                 _ if inst.ty.is_value() && !uniformity.of(value).is_uniform() && lane_type(inst.ty).is_none() => {
                     format!("has a value of type {} that differs from thread to thread", unit.module.type_text(inst.ty))
                 }
@@ -30,7 +30,7 @@ pub(super) fn check(unit: &Unit, body: &Body, loops: &Loops, uniformity: &Unifor
                 }
                 _ => continue,
             };
-            return Err(Obstacle::new(deed, inst.loc));
+            return Err(Obstacle::new(reason, inst.loc));
         }
     }
     Ok(())

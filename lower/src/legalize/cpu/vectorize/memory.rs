@@ -1,6 +1,6 @@
 //! Loads, stores and atomics.
 
-use super::Vectorizer;
+use super::state::Vectorizer;
 use super::values::lane_type;
 use irc_ir::{Atomic, AtomicKind, Flags, Inst, Math, Op, Ordering, Reduction, Type, Value};
 

@@ -16,51 +16,25 @@ mod flow;
 mod legality;
 mod memory;
 mod scalar;
+mod state;
 mod values;
 
 pub(super) use scalar::one_lane;
 
-use super::super::Unit;
-use super::super::build::Builder;
 use super::prepare::{drop_unused_values, promoted, widen_slots};
-use super::{Mapping, Obstacle};
-use irc_analysis::{Facts, Group, Loops, StepId, Uniformity, Variation};
+use crate::legalize::build::Builder;
+use crate::legalize::plan::{Mapping, Obstacle};
+use crate::legalize::unit::Unit;
+use irc_analysis::{Facts, Group, Loops, Uniformity, Variation};
 use irc_ir::{Axis, Block, Body, Cfg, Dominators, FuncId, Loc, Op, OrderedMap, OrderedSet, ThreadQuery, Value};
 use rustc_hash::FxHashMap;
+use state::Vectorizer;
 
 /// A kernel that runs one vector of threads.
 pub(super) struct Vectorized {
     pub body: Body,
     /// Each instruction that goes lane by lane, with what to say of it.
     pub slow: OrderedSet<(Loc, String)>,
-}
-
-struct Vectorizer<'v> {
-    unit: &'v Unit<'v>,
-    /// The kernel as it runs for one thread.
-    source: &'v Body,
-    uniformity: &'v Uniformity<'v>,
-    width: u32,
-    mapping: Mapping,
-    uses: irc_ir::Arena<Value, u32>,
-    b: Builder,
-    /// The block that holds the variables.
-    home: Block,
-    /// The kernel's hidden parameter, in the source.
-    record: Value,
-    variables: FxHashMap<values::Variable, Value>,
-    /// What stands for the source's values in the step in hand.
-    local: FxHashMap<Value, Value>,
-    /// The same for those that the whole block shares.
-    invariant: FxHashMap<Value, Value>,
-    /// The block of the source that is being vectorized.
-    current: Block,
-    /// The lanes that run it, unless all do.
-    mask: Option<Value>,
-    copies: OrderedMap<StepId, flow::MaskedCopy>,
-    /// The block for each step in each copy. Those from `written` on are yet to be filled.
-    blocks: OrderedMap<(flow::Copy, StepId), Block>,
-    slow: OrderedSet<(Loc, String)>,
 }
 
 pub(super) fn vectorize(

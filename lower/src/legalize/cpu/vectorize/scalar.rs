@@ -1,9 +1,9 @@
 //! What one thread runs alone: calls, prints and atomics, the path to a throw, and all of a kernel that is not vectorized.
 
-use super::super::super::Unit;
-use super::super::super::build::{Builder, Outcome};
-use super::super::Mapping;
-use super::Vectorizer;
+use super::state::Vectorizer;
+use crate::legalize::build::{Builder, Outcome};
+use crate::legalize::plan::Mapping;
+use crate::legalize::unit::Unit;
 use irc_ir::{
     Axis, Block, Body, EdgeRef, Exit, ExitKind, FuncId, Inst, Math, Op, OrderedSet, Reduction, Scope, ThreadQuery,
     Type, Value,

@@ -1,20 +1,10 @@
 //! What stands for each value of the source, and the instructions that compute on all lanes at once.
 
-use super::super::super::hidden::source_lane;
-use super::super::Mapping;
-use super::Vectorizer;
-use irc_analysis::{Extension, StepId};
+use super::state::{Variable, Vectorizer};
+use crate::legalize::hidden::source_lane;
+use crate::legalize::plan::Mapping;
+use irc_analysis::Extension;
 use irc_ir::{Axis, Flags, Inst, Keyword, Math, Name, Op, ShuffleKind, ThreadQuery, Type, Value};
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Variable {
-    /// A value of the source.
-    Of(Value),
-    /// What edges have brought so far to a parameter of a block.
-    Incoming(Value),
-    /// The lanes that wait at a step.
-    Mask(StepId),
-}
 
 /// The type of the lanes of a vector of such values, if there can be one. The host has only one address space.
 pub(super) fn lane_type(ty: Type) -> Option<Type> {

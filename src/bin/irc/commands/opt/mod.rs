@@ -96,11 +96,10 @@ impl Opt {
         if let Some(status) = self.check.then(|| self.compare(source, &options)).transpose()?.flatten() {
             return Ok(status);
         }
-        let ids = result.module.functions.keys().filter(|&id| options.opt.watch.covers(&result.module, id));
         match () {
             _ if self.quiet => Ok(Status::DONE),
             _ if functions.is_empty() => self.output.write(irc::print(&result.module)),
-            _ => self.output.write(irc::ir::print_part(&result.module, &ids.collect::<Vec<_>>())),
+            _ => self.output.write(irc::print_functions(&result.module, &functions)),
         }
     }
 

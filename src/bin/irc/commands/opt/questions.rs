@@ -3,7 +3,7 @@
 use crate::report::Failure;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use irc::explain::{Question, StageChoice};
-use irc::{Diagnostic, Module, Optimized, Pass, Severity, Watch};
+use irc::{Diagnostic, Module, Optimized, Pass, Severity};
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -75,7 +75,7 @@ impl Questions {
             None => None,
             Some(None) => Some(Question::Rewrites),
             Some(Some(label)) if label.starts_with('%') => Some(Question::Value(label.into())),
-            Some(Some(name)) if name.starts_with('@') || names(source).any(|known| known == name) => {
+            Some(Some(name)) if name.starts_with('@') || source.function_names().any(|known| known == name) => {
                 functions.push(function(source, name)?);
                 Some(Question::Rewrites)
             }
@@ -91,10 +91,6 @@ impl Questions {
     }
 }
 
-fn names(module: &Module) -> impl Iterator<Item = &str> {
-    module.functions.values().map(|function| &module.names[function.name])
-}
-
 fn unknown<'n>(name: &str, known: impl Iterator<Item = &'n str>) -> Failure {
     Failure::usage(Diagnostic::error(None, format!("there is no function @{name}")).suggest(name, known))
 }
@@ -102,23 +98,21 @@ fn unknown<'n>(name: &str, known: impl Iterator<Item = &'n str>) -> Failure {
 /// The name that a word stands for, with or without its `@` and its quotes. It may be that of an instance, such as
 /// `at.i64`, which can be checked only later.
 fn function(source: &Module, word: &str) -> Result<String, Failure> {
-    let quoted = source.functions.values().find(|function| source.names.item(function.name) == word);
-    let name = quoted.map_or(word.strip_prefix('@').unwrap_or(word), |function| &source.names[function.name]);
+    let name = source.function_written_as(word).unwrap_or(word.strip_prefix('@').unwrap_or(word));
     let fits = |known: &str| name.strip_prefix(known).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'));
-    if names(source).any(fits) { Ok(name.into()) } else { Err(unknown(name, names(source))) }
+    if source.function_names().any(fits) { Ok(name.into()) } else { Err(unknown(name, source.function_names())) }
 }
 
 /// A warning for each function that was asked for and is not in the result.
 pub fn absent(source: &Module, result: &Optimized, functions: &[String]) -> Result<Vec<Diagnostic>, Failure> {
     let (module, mut warnings) = (&result.module, Vec::new());
     for name in functions {
-        let watch = Watch::default().only_in([name]);
-        if module.functions.keys().any(|id| watch.covers(module, id)) {
+        if module.has_function(name) {
             continue;
         }
         let is_recorded = |record: &irc::Record| record.function() == Some(name);
-        if !names(source).any(|known| known == name) && !result.records.iter().any(is_recorded) {
-            return Err(unknown(name, names(module).chain(names(source))));
+        if !source.function_names().any(|known| known == name) && !result.records.iter().any(is_recorded) {
+            return Err(unknown(name, module.function_names().chain(source.function_names())));
         }
         let warning = Diagnostic::new(Severity::Warning, None, format!("@{name} is not in the optimized module"));
         warnings.push(warning.note("no root reaches it, or each call of it was inlined, evaluated or removed"));

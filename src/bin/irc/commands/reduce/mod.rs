@@ -37,7 +37,8 @@ impl Reduce {
         let module = self.input.module()?;
         signals::holding_interrupts(|| {
             let test = TestCommand::new(&self.test, self.timeout)?;
-            let mut search = Search { test, output: &self.output, tests: 0, best: None, progress: Progress::default() };
+            let mut search =
+                Session { test, output: &self.output, tests: 0, best: None, progress: Progress::default() };
             let mut failure = None;
             irc::reduce(&module, &self.input.options(), |text| {
                 search.judge(text).unwrap_or_else(|error| {
@@ -51,7 +52,7 @@ impl Reduce {
     }
 }
 
-struct Search<'a> {
+struct Session<'a> {
     test: TestCommand,
     output: &'a Output,
     tests: u64,
@@ -60,7 +61,7 @@ struct Search<'a> {
     progress: Progress,
 }
 
-impl Search<'_> {
+impl Session<'_> {
     fn judge(&mut self, text: &str) -> Result<Verdict, Failure> {
         let (start, lines) = (Instant::now(), text.lines().count());
         let ending = self.test.run(text, self.best.is_none())?;

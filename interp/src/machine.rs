@@ -14,6 +14,7 @@ use rustc_hash::FxHashSet;
 
 /// How much one run may use.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct Limits {
     /// Instructions.
     pub fuel: u64,

@@ -2,28 +2,15 @@
 
 use crate::Target;
 use crate::device::is_reserved_in_ptx;
-use crate::globals::global_space;
+use crate::layout::global_space;
 use crate::legalize::Unit;
 use crate::reach::Reach;
+use crate::reserved::{LIBRARY, MATHS};
 use crate::syntax::{Operand, escaped};
 use irc_ir::{
-    Arena, Diagnostic, Digest, Errors, FuncId, GlobalId, Linkage, Loc, Module, Side, SideTables, StrId, Symbol,
+    Arena, Code, Diagnostic, Digest, Errors, FuncId, GlobalId, Linkage, Loc, Module, Side, SideTables, StrId, Symbol,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
-
-/// What irc's runtime, or code that LLVM generates, may call without the module asking. A local symbol of the same
-/// name would receive those calls.
-const LIBRARY: &str = "abort aligned_alloc bcmp bcopy bzero calloc dprintf exit fflush fiprintf fprintf fputc fputs \
-    free fwrite iprintf main malloc memccpy memchr memcmp memcpy memmove mempcpy memrchr memset printf putc putchar \
-    puts realloc siprintf snprintf sprintf stpcpy stpncpy strcat strchr strcmp strcpy strdup strlcat strlcpy strlen \
-    strncat strncmp strncpy strnlen strrchr vsnprintf vsprintf wcslen \
-    vprintf";
-
-/// The same for the maths library, where each name also comes with an `f` or an `l`.
-const MATHS: &str = "acos acosh asin asinh atan atan2 atanh cbrt ceil copysign cos cosh exp exp10 exp2 expm1 fabs fdim \
-    floor fma fmax fmaximum fmaximum_num fmin fminimum fminimum_num fmod frexp ldexp llrint llround log log10 log1p \
-    log2 logb lrint lround modf nearbyint pow remainder rint round roundeven scalbn sin sincos sinh sqrt \
-    tan tanh trunc";
 
 /// A name that other code sees. Several `extern` items, and one definition, may share it.
 pub(crate) struct External {
@@ -121,7 +108,7 @@ impl<'m> Symbols<'m> {
             || name.contains(char::is_control)
             || (!is_intrinsic && ["llvm.", "irc.", ".L"].iter().any(|p| name.starts_with(p)))
         {
-            return Err(module.error(loc, format!("{} cannot be the name of a symbol in an object", described())).note(
+            return Err(module.error(Code::Symbol, loc, format!("{} cannot be the name of a symbol in an object", described())).note(
                 "such a name is not empty, has no control characters, and does not start with `llvm.`, `irc.` or `.L`",
             ));
         }
@@ -129,7 +116,11 @@ impl<'m> Symbols<'m> {
         match self.externals.get_mut(name) {
             Some(first) if first.defined && defined => {
                 return Err(module
-                    .error(loc, format!("{} is exported twice, but a symbol has one definition", described()))
+                    .error(
+                        Code::Symbol,
+                        loc,
+                        format!("{} is exported twice, but a symbol has one definition", described()),
+                    )
                     .note_at(module.sources.place(first.loc), "the other export"));
             }
             Some(first) if defined => *first = External { symbol, loc, defined, shared: true },
@@ -179,17 +170,6 @@ fn is_reserved(name: &str) -> bool {
         || name.contains(char::is_control)
         || ["llvm.", "irc.", "irc_", "__", "_GLOBAL_", "_Unwind_"].iter().any(|prefix| name.starts_with(prefix))
         || name.strip_suffix(['f', 'l']).is_some_and(|stem| MATHS.split(' ').any(|known| known == stem))
-}
-
-/// The error for an export that would receive calls meant for the runtime or the C library.
-pub(crate) fn needed_by_runtime(module: &Module, name: &str, loc: Loc) -> Diagnostic {
-    let message = format!("@{name} cannot be exported: this module's native code needs the usual `{name}`");
-    module.error(loc, message).note("rename it, or drop `export`")
-}
-
-pub(crate) fn is_library_name(name: &str) -> bool {
-    let stem = name.strip_suffix(['f', 'l']).unwrap_or(name);
-    LIBRARY.split(' ').any(|known| known == name) || MATHS.split(' ').any(|known| known == name || known == stem)
 }
 
 pub(crate) fn spell(name: &str) -> String {

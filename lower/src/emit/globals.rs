@@ -1,39 +1,11 @@
 //! Globals and strings.
 
-use crate::device::global_layout;
-use crate::program::Program;
+use super::program::Program;
+use crate::Target;
+use crate::layout::{global_layout, global_space};
 use crate::syntax::{LlvmType, Operand, commas, escaped, put};
-use crate::{LowerOptions, Target};
-use irc_ir::{
-    Address, Constant, Device, Diagnostic, Global, GlobalId, Image, Linkage, Module, Side, Space, Storage, StrId,
-    Symbol, Type,
-};
+use irc_ir::{Address, Constant, Global, GlobalId, Image, Linkage, Storage, StrId, Symbol, Type};
 use std::fmt::{self, Display};
-
-/// Code reaches a global by a signed offset of 32 bits, and needs room of its own within that.
-const MAX_HOST_DATA: u64 = 2_000_000_000;
-
-/// Refuses to make machine code for the host of a module whose globals could not be linked.
-pub(crate) fn require_room(module: &Module, options: &LowerOptions) -> Result<(), Diagnostic> {
-    let is_on_host = |global: &Global| match global.storage {
-        _ if global.linkage == Linkage::Extern => false,
-        Storage::Host => options.device == Device::Cpu || options.side == Side::Host,
-        storage => options.device == Device::Cpu && storage == Storage::Device,
-    };
-    let mut total = 0;
-    for (id, global) in module.globals.iter().filter(|(_, global)| is_on_host(global)) {
-        let layout = global_layout(module, id);
-        total = layout.size + u64::next_multiple_of(total, layout.align.into());
-        if total > MAX_HOST_DATA {
-            let name = module.describe_symbol(Symbol::Global(id));
-            let message = format!(
-                "with {name}, the globals have {total} bytes, but the limit in machine code is {MAX_HOST_DATA}"
-            );
-            return Err(module.error(global.loc, message).note("allocate so much memory at run time"));
-        }
-    }
-    Ok(())
-}
 
 pub(crate) fn write_string(out: &mut String, name: Operand, bytes: &[u8]) {
     write_text(out, name, "private", bytes);
@@ -47,15 +19,6 @@ pub(crate) fn write_literal(out: &mut String, program: &Program, id: StrId) {
 
 fn write_text(mut out: &mut String, name: Operand, linkage: &str, bytes: &[u8]) {
     put!(out, "{name} = {linkage} constant [{} x i8] c\"{}\\00\", align 1\n", bytes.len() + 1, escaped(bytes));
-}
-
-/// LLVM's address space for a global on the device.
-pub(crate) fn global_space(target: Target, global: &Global) -> u32 {
-    match global.storage {
-        Storage::Shared => target.space(Space::Shared),
-        _ if global.constant && target.space(Space::Constant) != 0 => target.space(Space::Constant),
-        _ => target.space(Space::Global),
-    }
 }
 
 pub(crate) fn write_global(mut out: &mut String, program: &Program, id: GlobalId) {
@@ -120,42 +83,44 @@ fn write_initializer(mut out: &mut String, program: &Program, global: &Global) {
 
 /// A stretch of an initializer.
 #[derive(Clone, Copy)]
-enum Run<'m> {
+enum InitializerRun<'m> {
     Bytes(&'m [u8]),
     Zeros(u64),
     Address(Address),
 }
 
-fn runs(image: &Image, size: u64) -> Vec<Run<'_>> {
+fn runs(image: &Image, size: u64) -> Vec<InitializerRun<'_>> {
     let mut runs = Vec::new();
     let mut start = 0;
     for (end, address) in image.addresses().iter().map(|&(at, to)| (at, Some(to))).chain([(size, None)]) {
         let clamp = |at: u64| at.min(image.bytes().len() as u64) as usize;
         let bytes = image.bytes().get(clamp(start)..clamp(end)).unwrap_or_default();
         let zeros = end.saturating_sub(start + bytes.len() as u64);
-        runs.extend((!bytes.is_empty()).then_some(Run::Bytes(bytes)));
-        runs.extend((zeros > 0).then_some(Run::Zeros(zeros)));
-        runs.extend(address.map(Run::Address));
+        runs.extend((!bytes.is_empty()).then_some(InitializerRun::Bytes(bytes)));
+        runs.extend((zeros > 0).then_some(InitializerRun::Zeros(zeros)));
+        runs.extend(address.map(InitializerRun::Address));
         start = end + 8;
     }
     runs
 }
 
-impl Run<'_> {
+impl InitializerRun<'_> {
     fn ty(self) -> LlvmType<'static> {
         match self {
-            Run::Bytes(bytes) => LlvmType::bytes(bytes.len() as u64),
-            Run::Zeros(count) => LlvmType::bytes(count),
-            Run::Address(_) => LlvmType::PTR,
+            InitializerRun::Bytes(bytes) => LlvmType::bytes(bytes.len() as u64),
+            InitializerRun::Zeros(count) => LlvmType::bytes(count),
+            InitializerRun::Address(_) => LlvmType::PTR,
         }
     }
 
     fn typed(self, program: &Program) -> impl Display {
         fmt::from_fn(move |f| match self {
-            Run::Bytes(bytes) => write!(f, "{} c\"{}\"", self.ty(), escaped(bytes)),
-            Run::Zeros(_) => write!(f, "{} zeroinitializer", self.ty()),
-            Run::Address(Address { symbol, offset: 0 }) => write!(f, "ptr {}", program.symbols.operand(symbol)),
-            Run::Address(Address { symbol, offset }) => {
+            InitializerRun::Bytes(bytes) => write!(f, "{} c\"{}\"", self.ty(), escaped(bytes)),
+            InitializerRun::Zeros(_) => write!(f, "{} zeroinitializer", self.ty()),
+            InitializerRun::Address(Address { symbol, offset: 0 }) => {
+                write!(f, "ptr {}", program.symbols.operand(symbol))
+            }
+            InitializerRun::Address(Address { symbol, offset }) => {
                 write!(f, "ptr getelementptr (i8, ptr {}, i64 {offset})", program.symbols.operand(symbol))
             }
         })

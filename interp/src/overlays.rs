@@ -4,7 +4,7 @@ use super::machine::{Limits, Machine, Mode, World};
 use super::memory::{Kind, Memory};
 use super::print::scalar_text;
 use super::stop::StopKind;
-use irc_ir::{Arena, Diagnostic, FuncId, Layout, Module, Severity, Type};
+use irc_ir::{Arena, Diagnostic, FuncId, Layout, Module, Type};
 
 const TRIALS: u64 = 600;
 const LIMITS: Limits = Limits { fuel: 200_000, depth: 10_000, bytes: 64 << 20 };
@@ -17,7 +17,7 @@ const BUFFER: u64 = 256;
 pub fn check_overlays(source: &Module) -> Vec<Diagnostic> {
     let mut diagnostics = Vec::new();
     for (table, declaration) in source.tables.iter() {
-        let module = match crate::resolve::resolve_overlays(source, table) {
+        let module = match irc_analysis::resolve_overlays(source, table) {
             Ok(module) => module,
             Err(errors) => return errors.into(),
         };
@@ -31,7 +31,8 @@ pub fn check_overlays(source: &Module) -> Vec<Diagnostic> {
                 pairs.filter_map(|(id, f)| Some(compare(&module, id, f.instance.shadows?))).collect();
             let name = format!("overlay({}) {}", source.names.item(declaration.name), source.names.item(method.name));
             let warn = |why: &str| {
-                Diagnostic::new(Severity::Warning, source.sources.place(method.loc), format!("{name} was not tested"))
+                irc_ir::Code::InconsistentOverlay
+                    .warning(source.sources.place(method.loc), format!("{name} was not tested"))
                     .note(why)
             };
             if verdicts.iter().any(|verdict| matches!(verdict, Verdict::Differs(_)))
@@ -81,8 +82,9 @@ fn compare(module: &Module, overlay: FuncId, shadowed: FuncId) -> Verdict {
                     "{} is marked consistent_overlay, but differs from the method it shadows",
                     module.describe(overlay)
                 );
-                let error =
-                    module.error(function.loc, message).note(format!("counterexample: for the arguments ({args})"));
+                let error = module
+                    .error(irc_ir::Code::InconsistentOverlay, function.loc, message)
+                    .note(format!("counterexample: for the arguments ({args})"));
                 let place = module.sources.place(module.functions[shadowed].loc);
                 let error = error.note(format!("the overlay {}", text(&ours)));
                 return Verdict::Differs(Box::new(

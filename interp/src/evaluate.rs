@@ -4,13 +4,14 @@ use super::code::FIRST_PARAM;
 use super::machine::{Limits, Machine, Mode, State, World};
 use super::stop::{Stop, StopKind};
 use super::values::{push_constant, to_constant};
-use crate::Summaries;
+use irc_analysis::Summaries;
 use irc_ir::{Arena, Body, Constant, Effect, FuncId, Module, Type};
 use std::collections::HashMap;
 use std::sync::Arc;
 
 /// An argument or the result of an [`ExternMeaning`].
 #[derive(Clone, Copy, PartialEq, Debug)]
+#[non_exhaustive]
 pub enum Scalar {
     /// A `bool`.
     Bool(bool),

@@ -1,7 +1,7 @@
 //! The functions on which LLVM's optimizer would take quadratic time or worse, however they were cut up. It is told to leave
 //! them as irc has optimized them.
 
-use crate::program::Program;
+use super::program::Program;
 use irc_analysis::Loops;
 use irc_ir::{Cfg, Dominators, FuncId, Op};
 

@@ -33,14 +33,14 @@ impl Use {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Access {
+pub(super) struct RecordedAccess {
     pub thread: u32,
     pub pc: u32,
     pub how: Use,
     time: Time,
 }
 
-impl Access {
+impl RecordedAccess {
     fn conflicts_with(self, how: Use, order: &Order) -> bool {
         let compatible = match (self.how, how) {
             (Use::Read, Use::Read) => true,
@@ -54,23 +54,23 @@ impl Access {
 /// The last write, and two of the reads or atomics since: whichever thread comes next, one of them is another's.
 #[derive(Clone, Copy, Default)]
 struct Cell {
-    write: Option<Access>,
-    others: [Option<Access>; 2],
+    write: Option<RecordedAccess>,
+    others: [Option<RecordedAccess>; 2],
 }
 
 impl Cell {
     /// Returns an earlier access that races with this one.
-    fn record(&mut self, access: Access, order: &Order) -> Option<Access> {
+    fn record(&mut self, access: RecordedAccess, order: &Order) -> Option<RecordedAccess> {
         let mut earlier = self.write.iter().chain(self.others.iter().flatten()).copied();
         let rival = earlier.find(|earlier| earlier.conflicts_with(access.how, order));
         if access.how == Use::Write {
             *self = Cell { write: Some(access), others: [None; 2] };
             return rival;
         }
-        let is_covered = |slot: &Option<Access>| {
+        let is_covered = |slot: &Option<RecordedAccess>| {
             slot.is_none_or(|old| old.how == access.how && order.precedes(old.thread, old.time))
         };
-        let is_stale = |slot: &Option<Access>| slot.is_some_and(|old| order.precedes(old.thread, old.time));
+        let is_stale = |slot: &Option<RecordedAccess>| slot.is_some_and(|old| order.precedes(old.thread, old.time));
         if let Some(at) = self.others.iter().position(is_covered).or_else(|| self.others.iter().position(is_stale)) {
             self.others[at] = Some(access);
         }
@@ -104,7 +104,7 @@ pub(super) struct Race {
     pub message: String,
     pub thread: u32,
     pub path: Vec<u32>,
-    pub earlier: Access,
+    pub earlier: RecordedAccess,
 }
 
 #[derive(Default)]
@@ -125,7 +125,14 @@ impl Shadow {
     }
 
     /// Returns an earlier access that races with this one, and the offset at which they meet.
-    fn record(&mut self, origin: u64, start: u64, size: u64, access: Access, order: &Order) -> Option<(Access, u64)> {
+    fn record(
+        &mut self,
+        origin: u64,
+        start: u64,
+        size: u64,
+        access: RecordedAccess,
+        order: &Order,
+    ) -> Option<(RecordedAccess, u64)> {
         let mut found = None;
         for number in start / PAGE..(start + size).div_ceil(PAGE) {
             let page = self.pages.entry((origin, number)).or_insert_with(|| Page { grain: 8, cells: Vec::new() });
@@ -154,7 +161,7 @@ impl State {
         }
         let (how, thread) = (grid.shadow.atomic.map_or(how, Use::Atomic), grid.order.thread);
         let (access, start) =
-            (Access { thread, pc: self.pc, how, time: grid.order.now }, pointer.address - allocation.base);
+            (RecordedAccess { thread, pc: self.pc, how, time: grid.order.now }, pointer.address - allocation.base);
         let Some((earlier, offset)) = grid.shadow.record(pointer.origin, start, size, access, &grid.order) else {
             return Ok(());
         };

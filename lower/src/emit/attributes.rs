@@ -1,15 +1,15 @@
 //! What LLVM is told about a function. Only what is proved of the legalized code goes in.
 
+use super::program::Program;
 use crate::Target;
 use crate::convention::{Convention, Returning};
-use crate::program::Program;
+use crate::reserved::returns_twice;
 use crate::syntax::put;
 use irc_analysis::Memory;
 use irc_ir::{Effect, FuncId, Host, Inlining, Type};
 
 /// LLVM takes what these return to hold `undef`, on which no branch may depend.
 const ALLOCATORS: [&str; 7] = ["malloc", "realloc", "reallocf", "reallocarray", "aligned_alloc", "memalign", "valloc"];
-const RETURN_TWICE: [&str; 6] = ["setjmp", "_setjmp", "sigsetjmp", "__sigsetjmp", "getcontext", "vfork"];
 
 /// The attributes of every definition. A frame that is larger than a page is probed, so that it cannot step over the guard
 /// page of its stack. The features are given so that those of a JIT's own machine do not apply.
@@ -30,10 +30,6 @@ pub(crate) fn common(program: &Program) -> String {
     }
 }
 
-pub(crate) fn returns_twice(name: &str) -> bool {
-    RETURN_TWICE.contains(&name)
-}
-
 pub(crate) fn for_declaration(name: &str) -> &'static str {
     match name {
         _ if ALLOCATORS.contains(&name) || name == "free" || name == "snprintf" => " nounwind nobuiltin",
@@ -45,7 +41,7 @@ pub(crate) fn for_declaration(name: &str) -> &'static str {
 pub(crate) fn write_for_definition(mut out: &mut String, program: &Program, id: FuncId, convention: &Convention) {
     let (function, summary) = (&program.module.functions[id], &program.proved[id]);
     let is_known = !summary.needs_device_or_library && !function.attributes.weak;
-    let is_too_hard = crate::effort::is_too_hard(program, id);
+    let is_too_hard = super::effort::is_too_hard(program, id);
     let never_inlined =
         is_too_hard || function.attributes.opaque || function.attributes.inlining == Some(Inlining::Never);
     let is_inline = !never_inlined && function.attributes.inlining == Some(Inlining::Always);

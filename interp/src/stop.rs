@@ -4,6 +4,7 @@ use irc_ir::{Effect, FuncId, Loc, Module, Note, Symbol};
 
 /// What ended a run early.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub enum StopKind {
     /// A throw of this name.
     Threw(String),
@@ -95,19 +96,24 @@ pub struct Rival {
 
 /// Why a run did not return, and where it was.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Stop {
     /// The cause.
     pub kind: StopKind,
     /// Innermost first. A very deep stack keeps only its two ends.
+    #[doc(hidden)]
     pub stack: Vec<StackEntry>,
     /// How many calls are left out of the middle of `stack`.
+    #[doc(hidden)]
     pub omitted: usize,
     /// If it happened in a launch, `stack` has the calls of this thread and then those of the host.
+    #[doc(hidden)]
     pub kernel: Option<Box<KernelFailure>>,
 }
 
 impl StopKind {
     /// What the run did, as the rest of a sentence whose subject is the run.
+    #[doc(hidden)]
     pub fn describe(&self, module: &Module) -> String {
         let name = |symbol: &Symbol| module.describe_symbol(*symbol);
         match self {
@@ -146,6 +152,7 @@ impl Stop {
     pub(super) const KEPT_AT_EACH_END: usize = 12;
 
     /// The call stack, a note for each call, and the threads that had a part.
+    #[doc(hidden)]
     pub fn notes(&self, module: &Module) -> Vec<Note> {
         let note = |(depth, entry): (usize, &StackEntry)| Note {
             message: format!("{} {}", if depth == 0 { "in" } else { "called from" }, module.describe(entry.function)),

@@ -16,6 +16,7 @@ pub enum Ending {
 
 /// What a run of a program did and used.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct RunReport {
     /// How it ended.
     pub ending: Ending,
@@ -28,10 +29,12 @@ pub struct RunReport {
     /// The same, in the other direction.
     pub bytes_to_host: u64,
     /// Each instruction that read memory that was never written.
+    #[doc(hidden)]
     pub unwritten_reads: Vec<StackEntry>,
     /// What it wrote to standard error, as the runtime of legalized IR does for a throw.
     pub standard_error: Vec<u8>,
     /// Each shuffle that read a lane that had returned or did not exist, and whose result was then used.
+    #[doc(hidden)]
     pub unspecified_shuffles: Vec<StackEntry>,
     /// The name and final bytes of each exported variable that holds no address.
     pub exported: Vec<(String, Vec<u8>)>,

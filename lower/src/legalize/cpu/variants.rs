@@ -1,0 +1,117 @@
+//! Chooses the widths at which each kernel runs, and makes a variant of the kernel for each.
+
+use super::{prepare, vectorize};
+use crate::device::Needs;
+use crate::legalize::plan::{Mapping, Obstacle, Plan, Variant};
+use crate::legalize::unit::Unit;
+use irc_ir::{Body, Diagnostic, FuncId, Function, Layout, Loc, Note, Op, ShuffleKind, Side};
+use irc_opt::{Remark, RemarkKind};
+
+pub(crate) fn vectorize_kernels(unit: &mut Unit) {
+    for id in unit.cpu_kernels() {
+        let body = &unit.module.functions[id].body;
+        let shuffle = body.insts().find(|&value| matches!(body[value].op, Op::Shuffle(_)));
+        let (waits, shuffles) = (hidden_wait(unit, id), shuffle.is_some());
+        let plan = match waits.map_or_else(|| vectorize_kernel(unit, id, shuffles), Err) {
+            Ok(variants) => variants,
+            Err(obstacle) => {
+                let as_fibers = shuffles || hidden_wait(unit, id).is_some();
+                let how =
+                    if as_fibers { "as fibers, each thread on a stack of its own" } else { "one thread at a time" };
+                let place = unit.module.place_in(&unit.module.functions[id].body, obstacle.loc);
+                remark(
+                    unit,
+                    id,
+                    RemarkKind::Refused,
+                    how,
+                    vec![Note { message: format!("it {}", obstacle.reason), place }],
+                );
+                let scalar = (!as_fibers).then(|| vectorize::one_lane(unit, id));
+                scalar.map(|body| add_variant(unit, id, body, 1, Mapping::WholeRows)).into_iter().collect()
+            }
+        };
+        unit.plans.insert(id, Plan { variants: plan });
+    }
+}
+
+/// Finds where a kernel waits for other threads in a way that its own barriers and shuffles do not show.
+fn hidden_wait(unit: &Unit, id: FuncId) -> Option<Obstacle> {
+    let (body, poll) = (&unit.module.functions[id].body, unit.linked("irc.poll"));
+    body.insts().find_map(|value| {
+        let reason = match body[value].op {
+            op if op.symbol().is_some() && op.symbol() == poll => "may spin until another thread has acted".into(),
+            Op::Call(callee) if unit.needs(callee).contains(Needs::WAITS) => {
+                format!("calls {}, which waits for other threads and cannot be inlined", unit.module.describe(callee))
+            }
+            Op::CallIndirect(_) if unit.split.indirect_needs.contains(Needs::WAITS) => {
+                "calls through an address that may lead to a barrier".into()
+            }
+            _ => return None,
+        };
+        Some(Obstacle { reason, loc: body[value].loc })
+    })
+}
+
+/// The widths and mappings that the kernel's launches can use, best first.
+fn shapes(unit: &Unit, id: FuncId, shuffles: bool) -> Vec<(u32, Mapping)> {
+    // Two registers for each value hide the latency of arithmetic, without running out of registers.
+    let (narrow, warp) = (unit.split.processor.vector_bits / 32, ShuffleKind::WARP_SIZE as u32);
+    let all = match shuffles {
+        true => vec![(warp, Mapping::WholeRows), (warp, Mapping::Linear)],
+        false => vec![(2 * narrow, Mapping::WholeRows), (narrow, Mapping::Rows)],
+    };
+    let Some(launches) = unit.split.launches(id).filter(|all| all.iter().all(|sizes| sizes[3].is_some())) else {
+        return all;
+    };
+    let choose = |row: u64| match shuffles {
+        true => all[usize::from(!row.is_multiple_of(warp.into()))],
+        false if row.is_multiple_of(narrow.into()) && !row.is_multiple_of((2 * narrow).into()) => {
+            (narrow, Mapping::WholeRows)
+        }
+        false => all[usize::from(!row.is_multiple_of(narrow.into()))],
+    };
+    let mut wanted: Vec<_> = launches.iter().filter_map(|sizes| sizes[3]).map(choose).collect();
+    wanted.sort_by_key(|&(width, mapping)| (std::cmp::Reverse(width), mapping != Mapping::WholeRows));
+    wanted.dedup();
+    wanted
+}
+
+fn vectorize_kernel(unit: &mut Unit, id: FuncId, shuffles: bool) -> Result<Vec<Variant>, Obstacle> {
+    let (prepared, shapes) = (prepare::prepare(unit, id)?, shapes(unit, id, shuffles));
+    let vectorized = shapes.iter().map(|&(width, mapping)| vectorize::vectorize(unit, id, &prepared, width, mapping));
+    let vectorized = vectorized.collect::<Result<Vec<_>, _>>()?;
+    let how = match shapes[..] {
+        [(width, _), .., (last, _)] if width != last => {
+            format!("{width} threads at a time, or {last} if its blocks' rows are no multiple of {width}")
+        }
+        _ => format!("{} threads at a time", shapes[0].0),
+    };
+    let note = |(loc, message): &(Loc, String)| Note {
+        message: message.clone(),
+        place: unit.module.place_in(&prepared, *loc),
+    };
+    let notes = vectorized[0].slow.iter().map(note).collect();
+    remark(unit, id, RemarkKind::Vectorized, &how, notes);
+    let variants = vectorized.into_iter().zip(shapes);
+    Ok(variants.map(|(done, (width, mapping))| add_variant(unit, id, done.body, width, mapping)).collect())
+}
+
+fn add_variant(unit: &mut Unit, id: FuncId, body: Body, width: u32, mapping: Mapping) -> Variant {
+    let kernel = &unit.module.functions[id];
+    let (name, (signature, instance)) =
+        (format!("{}.x{width}", &unit.module.names[kernel.name]), (kernel.signature.clone(), kernel.instance.clone()));
+    let function =
+        unit.add_function(&name, Function { loc: kernel.loc, instance, body, ..Function::new(kernel.name, signature) });
+    unit.functions.insert(function, Side::Device);
+    unit.needs.insert(function, unit.needs(id));
+    unit.records.insert(function, unit.records[&id]);
+    Variant { function, width, mapping, frame: Layout { size: 0, align: 1 } }
+}
+
+fn remark(unit: &mut Unit, id: FuncId, kind: RemarkKind, how: &str, notes: Vec<Note>) {
+    let (module, kernel) = (&unit.module, &unit.module.functions[id]);
+    let message = format!("kernel {} runs {how}", module.describe(id));
+    let diagnostic = Diagnostic::remark(module.sources.place(kernel.loc), message).with_notes(notes);
+    let (function, remains) = (module.names[kernel.name].into(), kind == RemarkKind::Refused);
+    unit.remarks.push(Remark { kind, function, callee: module.describe(id), remains, diagnostic });
+}

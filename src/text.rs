@@ -1,0 +1,44 @@
+//! Reading and writing modules as text.
+
+use crate::{Errors, Module, Source};
+use irc_ir::{Opaque, catch_panic};
+
+/// Reads the files of one module in the IR's text form, and verifies it.
+///
+/// ```
+/// let module = irc::parse(&[irc::Source::new("one.ir", "export fn @one() -> i64 { entry: ret 1 }")])?;
+/// assert_eq!(irc::print(&module), "export fn @one() -> i64 {\nentry:\n  ret 1\n}\n");
+/// # Ok::<(), irc::Errors>(())
+/// ```
+pub fn parse(sources: &[Source]) -> Result<Module, Errors> {
+    catch_panic("parsing", || irc_ir::parse(sources).map(Module::wrap))
+}
+
+/// Translates the LLVM IR that clang emits for C. The errors name each construct that has no counterpart in irc.
+///
+/// ```
+/// let text = "define i32 @twice(i32 %x) {\n  %sum = add nsw i32 %x, %x\n  ret i32 %sum\n}";
+/// let module = irc::import(&irc::Source::new("twice.ll", text))?;
+/// assert!(irc::print(&module).contains("%sum: i32 = add.nsw %x, %x"));
+/// # Ok::<(), irc::Errors>(())
+/// ```
+pub fn import(source: &Source) -> Result<Module, Errors> {
+    catch_panic("importing LLVM IR", || irc_import::import(source).map(Module::wrap))
+}
+
+/// The text of a module, which [`parse`] reads back.
+pub fn print(module: &Module) -> String {
+    irc_ir::print(module.inner())
+}
+
+/// Like [`print()`], but only for the functions with these names and their instances. What they use is declared.
+pub fn print_functions(module: &Module, names: &[impl AsRef<str>]) -> String {
+    let module = module.inner();
+    let ids = module.functions.keys().filter(|&id| names.iter().any(|name| module.is_named(id, name.as_ref())));
+    irc_ir::print_part(module, &ids.collect::<Vec<_>>())
+}
+
+/// Rewrites one file in canonical form, and keeps its comments. This is `irc fmt`.
+pub fn format(source: &Source) -> Result<String, Errors> {
+    catch_panic("formatting", || irc_ir::format(source))
+}
