@@ -38,7 +38,7 @@ pub(crate) fn prepared(source: &Module, options: &Options) -> Result<AsWritten, 
     irc_opt::prepare(resolved(source, options)?, &options.opt)
 }
 
-/// Like `prepare`, but with every stack slot still in place.
+/// Like `prepare`, but leaves every stack slot in place.
 fn untouched(module: Module, options: &OptOptions) -> Result<AsWritten, Errors> {
     let mut prepared = irc_opt::prepare(module.clone(), options)?;
     prepared.records.clear();
@@ -98,7 +98,7 @@ pub(crate) fn optimize_resolved(module: Module, options: &OptOptions) -> Result<
     irc_opt::optimize(input?, options)
 }
 
-/// The passes take a throw to end the program, and a definition to be the only one.
+/// The passes assume that a throw is never caught, and that no definition is weak. Legalized IR breaks both.
 fn refuse_low_level_forms(module: &Module) -> Result<(), Errors> {
     let in_function = |function: &Function| {
         let body = &function.body;

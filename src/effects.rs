@@ -32,7 +32,7 @@ pub enum EffectStatus {
     Missing,
 }
 
-/// One function on the way from an instance to the instruction that costs it an effect.
+/// One function in the chain of calls from an instance to the instruction that rules out an effect.
 #[derive(Clone, Debug, serde::Serialize)]
 #[non_exhaustive]
 pub struct Link {

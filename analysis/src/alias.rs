@@ -1,10 +1,10 @@
-//! Whether two accesses, or an access and an instruction, may touch the same bytes.
+//! Alias analysis: whether two accesses, or an access and an instruction, may touch the same bytes.
 
 use crate::{Escapes, Memory, Summaries};
 use irc_ir::{Behaviour, Body, Displacement, Inst, Math, Module, Op, Ordering, Symbol, Type, Use, Value};
 use smallvec::SmallVec;
 
-/// Some bytes at `base + offset + Σ scale × index`. The arithmetic wraps, as that of addresses does.
+/// A range of bytes at `base + offset + Σ scale × index`. The arithmetic wraps, as that of addresses does.
 #[derive(Clone, PartialEq, Eq, Hash, Debug)]
 pub struct Location {
     /// The pointer or reference that the address is computed from.
@@ -13,7 +13,7 @@ pub struct Location {
     pub indices: SmallVec<[(Value, i64); 2]>,
     /// The constant part, in bytes.
     pub offset: i64,
-    /// `None` if the bytes may be any from the start onwards.
+    /// The number of bytes, or `None` if it is unknown.
     pub size: Option<u64>,
 }
 
@@ -24,7 +24,7 @@ pub enum Overlap {
     None,
     /// Nothing is known.
     Maybe,
-    /// They are a known distance apart, and share bytes: the second starts so far after the first.
+    /// They overlap, and the second starts this many bytes after the first.
     At(i64),
 }
 
@@ -86,7 +86,7 @@ impl<'a> Aliasing<'a> {
         location
     }
 
-    /// The access that an instruction is, unless it is volatile or something else altogether.
+    /// Describes an instruction as an [`Access`], unless it is volatile or is not a plain read or write.
     pub fn access(&self, body: &Body, value: Value) -> Option<Access> {
         let (inst, types) = (&body[value], &self.module.types);
         let (field, stored) = match inst.op {
@@ -111,7 +111,7 @@ impl<'a> Aliasing<'a> {
     /// Compares two locations. It errs towards [`Overlap::Maybe`].
     pub fn overlap(&self, body: &Body, a: &Location, b: &Location) -> Overlap {
         if a.base != b.base {
-            // Two references are to one object or to two that are apart, so different fields never overlap.
+            // Two references point to the same object or to disjoint ones, so different fields never overlap.
             let is_field = |at: &Location| at.indices.is_empty() && self.module.types.is_reference(body.ty(at.base));
             let are_other_fields = is_field(a)
                 && is_field(b)
@@ -139,7 +139,7 @@ impl<'a> Aliasing<'a> {
         let (a, b) = (body.nearby_base_of(a), body.nearby_base_of(b));
         let is_local = |value: Value| matches!(body[value].op, Op::Alloca(..) | Op::New);
         let is_distinct = |value: Value| is_local(value) || matches!(body[value].op, Op::Address(_));
-        // What the caller passed was made before anything that this call makes, and is apart from a `noalias`.
+        // An argument cannot point into memory that this call allocates, and cannot alias a `noalias` parameter.
         let predates = |other: Value, own: Value| {
             (is_local(own) || self.restricted.contains(&own)) && (is_distinct(other) || body.params().contains(&other))
         };
@@ -154,7 +154,7 @@ impl<'a> Aliasing<'a> {
         matches!(body[location.base].op, Op::Address(symbol) if self.module.is_read_only(symbol))
     }
 
-    /// Whether the bytes exist wherever the address does, so that reading them cannot be undefined.
+    /// Whether the bytes are dereferenceable wherever the address is defined, so that a load of them can be speculated.
     pub fn is_always_readable(&self, body: &Body, access: &Access) -> bool {
         let (location, types) = (&access.location, &self.module.types);
         let extent = match body[location.base].op {
@@ -188,13 +188,14 @@ impl<'a> Aliasing<'a> {
         self.may_share_allocation(body, address, location.base)
     }
 
-    /// Whether an operand that may lead to the bytes has a use that is `wanted`.
+    /// Whether the instruction has an operand that may point to the bytes, and that it uses in a way for which `wanted`
+    /// holds.
     fn uses(&self, body: &Body, inst: &Inst, wanted: impl Fn(Use) -> bool, location: &Location) -> bool {
         let mut used = inst.args.iter().enumerate().filter(|(position, _)| wanted(inst.op.row().use_of(*position)));
         used.any(|(_, &arg)| self.module.types.holds_address(body.ty(arg)) && self.touches(body, arg, location))
     }
 
-    /// Of the host's memory, a launch reaches only the objects that it is given.
+    /// Whether a launch may access the bytes. Of the host's memory, it reaches only the objects that it is given.
     fn lends(&self, body: &Body, launch: &Inst, location: &Location) -> bool {
         launch.args.iter().any(|&arg| self.module.types.is_reference(body.ty(arg)) && self.touches(body, arg, location))
     }
@@ -241,7 +242,7 @@ impl<'a> Aliasing<'a> {
     }
 }
 
-/// Whether it reaches no memory but through its operands, and makes no other thread's writes visible.
+/// Whether an instruction reaches memory only through its operands, and makes no other thread's writes visible.
 fn is_confined_to_operands(op: Op) -> bool {
     matches!(op.row().behaviour, Behaviour::Accesses | Behaviour::Prints)
         || (op.row().behaviour == Behaviour::Atomic && op.ordering().is_some_and(|it| it.0 == Ordering::Relaxed))
@@ -252,7 +253,7 @@ fn may_write_memory(inst: &Inst) -> bool {
     let row = inst.op.row();
     match row.behaviour {
         Leaf | Pure | Checked(_) | Queries | Prints => false,
-        // Fresh memory is filled with the operands.
+        // An allocation writes only if it has operands to initialize its memory with.
         Allocates => row.rest.is_some() || !row.operands.is_empty(),
         Accesses => row.writes(),
         Atomic | Synchronizes | Exchanges | Calls | Opaque => true,

@@ -1,4 +1,4 @@
-//! Who calls whom, and what the roots reach.
+//! The call graph, and the items that are reachable from the roots.
 
 use irc_ir::{Arena, EntityRef, FuncId, Linkage, Module, Op, OrderedSet, SideTables, Symbol};
 use petgraph::graph::{DiGraph, NodeIndex};
@@ -9,7 +9,7 @@ pub struct CallGraph {
     pub callees: Arena<FuncId, Vec<FuncId>>,
     /// The inverse of `callees`.
     pub callers: Arena<FuncId, Vec<FuncId>>,
-    /// The call cycles and the functions that are in none, callees before their callers.
+    /// The strongly connected components, callees before their callers.
     pub components: Vec<Vec<FuncId>>,
     /// The position in `components` of each function.
     pub component: Arena<FuncId, usize>,
@@ -60,7 +60,7 @@ impl CallGraph {
         Self { callees, callers, components, component, call_sites, address_taken }
     }
 
-    /// Takes in the one function that the module has gained, which nothing calls yet.
+    /// Adds a function that was just appended to the module, and that nothing calls yet.
     pub fn add_uncalled(&mut self, module: &Module, id: FuncId) {
         self.callees.push(Vec::new());
         self.callers.push(Vec::new());
@@ -79,7 +79,7 @@ impl CallGraph {
         }
     }
 
-    /// The positions of the components in groups, each of which calls only into the groups before it.
+    /// Groups the components, by their positions, so that each group calls only into earlier groups.
     pub fn waves(&self) -> Vec<Vec<usize>> {
         let (mut waves, mut heights) = (Vec::<Vec<usize>>::new(), Vec::<usize>::new());
         for (position, members) in self.components.iter().enumerate() {

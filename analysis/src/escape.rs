@@ -1,9 +1,9 @@
-//! Which of a function's slots and objects nothing else can reach.
+//! Escape analysis: which of a function's stack slots and objects no other code can reach.
 
 use crate::Summaries;
 use irc_ir::{Arena, Behaviour, Body, Cfg, Op, SideTables, Use, Value};
 
-/// For each slot and object of a body, whether other code may come by its address.
+/// For each stack slot and object of a body, whether other code may obtain its address.
 pub struct Escapes {
     /// For each address computed straight from an `alloca` or a `new`, that instruction.
     roots: Arena<Value, Option<Value>>,
@@ -11,12 +11,13 @@ pub struct Escapes {
 }
 
 impl Escapes {
-    /// A slot escapes unless every address in it is only accessed, compared, or lent to a callee that keeps nothing.
+    /// A slot escapes unless its address is only accessed, compared, or passed to a callee that does not capture it.
     pub fn new(body: &Body, order: &[irc_ir::Block], summaries: &Summaries) -> Self {
         Self::find(body, order, summaries, true)
     }
 
-    /// A kernel keeps no object, since it gets a copy. It does change the original, as if it had been let go of.
+    /// A kernel cannot capture an object, since it gets a copy. But the launch writes the original, as if it had
+    /// escaped.
     fn find(body: &Body, order: &[irc_ir::Block], summaries: &Summaries, launches_keep: bool) -> Self {
         let mut found = Self { roots: body.values.table(None), escaped: body.values.table(false) };
         for &block in order {
@@ -53,7 +54,8 @@ impl Escapes {
     }
 }
 
-/// The objects that do not outlive their function's call, nor the next run of the `new` that made them.
+/// The objects that can live on the stack: they outlive neither the call nor the next execution of the `new` that made
+/// them.
 pub fn local_objects(body: &Body, summaries: &Summaries) -> Vec<Value> {
     let mut objects: Vec<Value> = body.insts().filter(|&value| body[value].op == Op::New).collect();
     if !objects.is_empty() {

@@ -7,9 +7,9 @@ handle! {
     pub LoopId
 }
 
-/// A cycle with one way in.
+/// A natural loop: a cycle with a single entry.
 pub struct Loop {
-    /// The way in, which dominates the rest of the loop.
+    /// The entry, which dominates the rest of the loop.
     pub header: Block,
     /// The smallest loop around it.
     pub parent: Option<LoopId>,
@@ -25,7 +25,7 @@ pub struct Loop {
 pub struct Loops {
     /// Inner loops come first.
     pub loops: Arena<LoopId, Loop>,
-    /// Whether some cycle has more than one way in, and so is none of `loops`.
+    /// Whether some cycle has more than one entry, and so is not among `loops`.
     pub irreducible: bool,
     innermost: Arena<Block, Option<LoopId>>,
     /// The blocks of all loops, arranged so that each loop's are together and every block follows its dominators.

@@ -2,7 +2,7 @@
 
 use irc_ir::{Flags, Math, Type};
 
-/// A set of values of one type, which the user of the range keeps track of.
+/// A set of values of one integer type. The range does not store the type.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub struct Range {
     /// The bits known to be zero, within the type's width.
@@ -109,7 +109,7 @@ impl Range {
         Range { zeros: !bits & ty.mask(), ones: bits, umin: bits, umax: bits, smin: signed, smax: signed }
     }
 
-    /// The one value in the range, if there is but one.
+    /// The one value in the range, if it has only one.
     #[inline]
     pub fn constant(&self) -> Option<u64> {
         (self.umin == self.umax).then_some(self.umin)
@@ -127,7 +127,7 @@ impl Range {
         if sign == Sign::Signed { (self.smin.into(), self.smax.into()) } else { (self.umin.into(), self.umax.into()) }
     }
 
-    /// Drops what lies outside the bounds, and leaves the other parts to [`Self::tightened`].
+    /// Narrows one interval to these bounds. [`Self::tightened`] then updates the other parts.
     pub(crate) fn clamped(mut self, sign: Sign, (low, high): (i128, i128)) -> Range {
         let (least, greatest) = self.bounds(sign);
         let (low, high) = (low.max(least), high.min(greatest));
@@ -253,7 +253,7 @@ impl Range {
         b.contains(ty, 0) || (overflows && b.contains(ty, ty.mask()) && a.contains(ty, ty.sign_bit()))
     }
 
-    /// The same as [`Range::of`], given the operands and the way to the range of each.
+    /// Like [`Range::of`], but takes the operands and a function that gives the range of each.
     #[inline]
     pub fn of_operands<T>(
         math: Math,

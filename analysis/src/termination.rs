@@ -1,23 +1,24 @@
-//! Proofs that a loop goes round only finitely often.
+//! Proves that a loop runs only finitely many iterations.
 
 use crate::facts::{Condition, Point, Term, step_of};
 use crate::range::{Order, Sign};
 use crate::{Facts, LoopId, Loops};
 use irc_ir::{Body, Cfg, EdgeRef, Math, Op, Value};
 
-/// Whether some counter of the loop moves towards a bound on every trip. Inner loops and calls are not looked at.
+/// Whether some counter of the loop moves towards a bound in every iteration. Inner loops and calls are not considered.
 pub fn terminates(body: &Body, cfg: &Cfg, facts: &Facts, loops: &Loops, id: LoopId) -> bool {
     let subject = Subject { body, cfg, facts, loops, id };
     body[loops[id].header].params.iter().enumerate().any(|(position, &counter)| {
-        let all = |proof: &dyn Fn(Trip) -> bool| {
-            let trip = |&edge: &EdgeRef| Trip { edge, position, counter, next: body.edge(edge).args[position] };
-            loops[id].back_edges.iter().map(trip).all(proof)
+        let all = |proof: &dyn Fn(Iteration) -> bool| {
+            let iteration =
+                |&edge: &EdgeRef| Iteration { edge, position, counter, next: body.edge(edge).args[position] };
+            loops[id].back_edges.iter().map(iteration).all(proof)
         };
         let mut ways = Sign::BOTH.into_iter().flat_map(|sign| [(sign, true), (sign, false)]);
         body.ty(counter).is_int()
-            && (ways.any(|(sign, rises)| all(&|trip| subject.moves_without_wrapping(trip, sign, rises)))
-                || [true, false].into_iter().any(|leftwards| all(&|trip| subject.shrinks(trip, leftwards)))
-                || (loops[id].back_edges.len() == 1 && all(&|trip| subject.meets_its_bound(trip))))
+            && (ways.any(|(sign, rises)| all(&|iteration| subject.moves_without_wrapping(iteration, sign, rises)))
+                || [true, false].into_iter().any(|leftwards| all(&|iteration| subject.shrinks(iteration, leftwards)))
+                || (loops[id].back_edges.len() == 1 && all(&|iteration| subject.meets_its_bound(iteration))))
     })
 }
 
@@ -29,9 +30,9 @@ struct Subject<'a> {
     id: LoopId,
 }
 
-/// One way round the loop, and what it does to one parameter of the header.
+/// One back edge, and how it updates one parameter of the header.
 #[derive(Clone, Copy)]
-struct Trip {
+struct Iteration {
     edge: EdgeRef,
     position: usize,
     counter: Value,
@@ -40,18 +41,18 @@ struct Trip {
 
 impl Subject<'_> {
     /// A counter that moves one way and never wraps runs out of values.
-    fn moves_without_wrapping(&self, trip: Trip, sign: Sign, rises: bool) -> bool {
-        let Some(step) = step_of(self.body, trip.counter, trip.next) else { return false };
-        let (low, high) = step.change(self.facts, trip.edge.from);
-        let (least, greatest) = sign.limits(self.body.ty(trip.counter));
-        let before = self.facts.range_on(trip.counter, trip.edge).bounds(sign);
-        let after = self.facts.range_on(trip.next, trip.edge).bounds(sign);
-        // From the second trip on, the counter is a value that `next` had on some way round.
+    fn moves_without_wrapping(&self, iteration: Iteration, sign: Sign, rises: bool) -> bool {
+        let Some(step) = step_of(self.body, iteration.counter, iteration.next) else { return false };
+        let (low, high) = step.change(self.facts, iteration.edge.from);
+        let (least, greatest) = sign.limits(self.body.ty(iteration.counter));
+        let before = self.facts.range_on(iteration.counter, iteration.edge).bounds(sign);
+        let after = self.facts.range_on(iteration.next, iteration.edge).bounds(sign);
+        // From the second iteration on, the counter holds a value that `next` had on some back edge.
         let (before_low, before_high) = match self.loops[self.id].back_edges.len() {
             1 => (before.0.max(after.0), before.1.min(after.1)),
             _ => before,
         };
-        let promised = step.promises_no_wrap(self.facts, sign, trip.edge.from);
+        let promised = step.promises_no_wrap(self.facts, sign, iteration.edge.from);
         if rises {
             low > 0 && (promised || before_high + high <= greatest)
         } else {
@@ -59,18 +60,18 @@ impl Subject<'_> {
         }
     }
 
-    /// A counter that loses bits at one end on every trip, and goes on only while it is not zero.
-    fn shrinks(&self, trip: Trip, leftwards: bool) -> bool {
-        let Some((math, &[x, by])) = self.body.as_math(trip.next) else { return false };
-        let (ty, point) = (self.body.ty(x), Point::On(trip.edge));
+    /// A counter that is shifted in every iteration, in a loop that continues only while it is not zero.
+    fn shrinks(&self, iteration: Iteration, leftwards: bool) -> bool {
+        let Some((math, &[x, by])) = self.body.as_math(iteration.next) else { return false };
+        let (ty, point) = (self.body.ty(x), Point::On(iteration.edge));
         let by = self.facts.range_at(by, point);
         let holds = |comparison| {
-            [trip.counter, trip.next]
+            [iteration.counter, iteration.next]
                 .iter()
                 .any(|&v| self.facts.decide(comparison, v, Term::Bits(0), point) == Some(true))
         };
         let shifts = by.umin > 0 && by.umax < ty.bits().into();
-        x == trip.counter
+        x == iteration.counter
             && leftwards == (math == Math::Shl)
             && match math {
                 Math::Udiv => by.umin > 1 && holds(Math::Ne),
@@ -81,43 +82,44 @@ impl Subject<'_> {
             }
     }
 
-    /// A counter that goes on while it differs from a fixed bound, and cannot step over that.
-    fn meets_its_bound(&self, trip: Trip) -> bool {
-        let Some(step) = step_of(self.body, trip.counter, trip.next) else { return false };
-        let (amount, greatest) = step.change(self.facts, trip.edge.from);
+    /// A counter in a loop that continues while it differs from an invariant bound, if it cannot step over that bound.
+    fn meets_its_bound(&self, iteration: Iteration) -> bool {
+        let Some(step) = step_of(self.body, iteration.counter, iteration.next) else { return false };
+        let (amount, greatest) = step.change(self.facts, iteration.edge.from);
         if amount != greatest {
             return false;
         }
         if !amount.unsigned_abs().is_power_of_two() {
-            return self.divides_distance(trip, amount);
+            return self.divides_distance(iteration, amount);
         }
         // Stepping by a power of two visits every value that has the same bits below it.
         let skipped = amount.unsigned_abs() as u64 - 1;
-        let ty = self.body.ty(trip.counter);
-        let counter = self.facts.range(trip.counter, trip.edge.from);
-        self.bounds(trip).any(|bound| {
-            let bound = self.facts.term(bound, ty, trip.edge.from);
+        let ty = self.body.ty(iteration.counter);
+        let counter = self.facts.range(iteration.counter, iteration.edge.from);
+        self.bounds(iteration).any(|bound| {
+            let bound = self.facts.term(bound, ty, iteration.edge.from);
             ((counter.zeros & bound.zeros) | (counter.ones & bound.ones)) & skipped == skipped
         })
     }
 
-    /// The fixed terms that the counter, before or after its step, differs from on every trip.
-    fn bounds(&self, trip: Trip) -> impl Iterator<Item = Term> {
-        let conditions = [trip.counter, trip.next].map(|value| self.facts.conditions(value, Point::On(trip.edge)));
+    /// The invariant terms that the counter, before or after its step, differs from in every iteration.
+    fn bounds(&self, iteration: Iteration) -> impl Iterator<Item = Term> {
+        let conditions =
+            [iteration.counter, iteration.next].map(|value| self.facts.conditions(value, Point::On(iteration.edge)));
         let differs = |c: &Condition| Order::of(c.comparison).implies(Math::Ne) && self.is_fixed(c.other, 4);
         conditions.into_iter().flatten().filter(differs).map(|condition| condition.other)
     }
 
     /// Whether a constant start and a constant bound are a whole number of steps apart.
-    fn divides_distance(&self, trip: Trip, amount: i128) -> bool {
-        let ty = self.body.ty(trip.counter);
+    fn divides_distance(&self, iteration: Iteration, amount: i128) -> bool {
+        let ty = self.body.ty(iteration.counter);
         let arrives = |start: u64, end: u64| {
             let distance = i128::from(ty.signed(end)) - i128::from(ty.signed(start));
             distance.checked_rem(amount) == Some(0) && distance / amount > 0
         };
-        self.bounds(trip).any(|bound| {
+        self.bounds(iteration).any(|bound| {
             self.loops.entries(self.cfg, self.id).all(|entry| {
-                let start = self.body.as_bits(self.body.edge(entry).args[trip.position]);
+                let start = self.body.as_bits(self.body.edge(entry).args[iteration.position]);
                 matches!((start, bound), (Some(start), Term::Bits(end)) if arrives(start, end))
             })
         })

@@ -1,4 +1,4 @@
-//! A small language for kernels, whose front end uses nothing but irc's public API. `docs/kernel-language.md` describes it.
+//! A small language for kernels, whose front end uses nothing but irc's public API. `docs/guides/kernel-language.md` describes it.
 //!
 //! ```sh
 //! cargo run --example kernel_language -- run examples/kernel_language/programs/saxpy.kl

@@ -1,4 +1,4 @@
-//! Translation of the LLVM IR that `clang -O0` emits for C on x86-64. `docs/importing.md` has the mapping.
+//! Translates the LLVM IR that `clang -O0` emits for C on x86-64. `docs/guides/importing.md` has the mapping.
 //!
 //! There is no syntax tree for a whole module. `read` knows LLVM's items, types, attributes and constants, and
 //! `translate` turns each instruction into irc's as it is read.

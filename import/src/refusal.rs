@@ -22,7 +22,7 @@ pub fn unsupported<T>(at: usize, what: impl std::fmt::Display) -> Imported<T> {
     malformed(at, format!("cannot import {what}"))
 }
 
-/// The refusals so far. Each message is given once, at its first place: one `long double` brings dozens.
+/// The refusals so far. Each message is given only at its first place, because one `long double` can cause dozens.
 #[derive(Default)]
 pub struct Refusals {
     found: Vec<(usize, String)>,

@@ -29,7 +29,7 @@ pub(super) struct Test {
     pub cost: u32,
 }
 
-/// Calls `$consumer` with the instructions that are worth a form of their own for each of two types.
+/// Calls `$consumer` with the operations that have a specialized instruction for each of two types.
 macro_rules! with_fast_forms {
     ($consumer:ident) => {
         $consumer! {
@@ -195,7 +195,8 @@ pub(super) enum Operation {
         params: Box<[Type]>,
         result: Type,
     },
-    /// The first and last steps of a function that has slots, promises, or a method to stand in for it.
+    /// The prologue and epilogue of a function that has stack slots, promises, or a shadowed method that may replace
+    /// it.
     Enter(FuncId),
     Leave {
         function: FuncId,

@@ -52,7 +52,7 @@ impl Scalar {
 }
 
 impl State {
-    /// Leaves the result where the first argument was.
+    /// Calls an `extern` by its [`ExternMeaning`], and leaves the result in the registers of the first argument.
     pub(super) fn call_extern(&mut self, world: &World, id: FuncId) -> Result<(), StopKind> {
         let function = &world.module.functions[id];
         let result = world
@@ -79,7 +79,7 @@ pub struct Evaluation {
     pub stood_in_for: Vec<FuncId>,
 }
 
-/// Runs calls as they were written, whatever the optimizer has since done to the bodies in the module.
+/// Evaluates calls on the original bodies, whatever the optimizer has since done to those in the module.
 pub struct Evaluator {
     machine: Machine,
     bodies: Arena<FuncId, Body>,

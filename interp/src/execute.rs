@@ -49,8 +49,8 @@ pub(super) fn execute(code: &Code, state: &mut State, world: &mut World) -> Resu
     }
 }
 
-/// Runs until something needs more than registers. The inner error is the operation that does. With `ONCE`, it runs
-/// one instruction at most.
+/// Runs until an instruction needs more than registers, and gives that operation as the inner error. With `ONCE`, it
+/// runs at most one instruction.
 #[inline(always)]
 fn run_fast<const ONCE: bool>(code: &Code, state: &mut State) -> Result<Result<Pause, Option<u32>>, StopKind> {
     let instrs = code.instrs.as_slice();

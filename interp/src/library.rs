@@ -36,7 +36,7 @@ struct Stack {
 }
 
 impl State {
-    /// Leaves the result where the first argument was.
+    /// Runs a function of the C library, and leaves the result in the registers of the first argument.
     pub(super) fn call_library(&mut self, world: &World, id: FuncId) -> Step<Option<Pause>> {
         const A: Reg = FIRST_PARAM;
         let (module, function) = (world.module, &world.module.functions[id]);
@@ -55,7 +55,7 @@ impl State {
                 let memory = self.allocate(self.get(A + 2), PAGE);
                 self.set_pointer(A, memory.unwrap_or(Pointer { address: u64::MAX, origin: 0 }));
             }
-            // Every access is checked already, and output goes out in the order in which it is written.
+            // Neither has anything to do: every access is checked already, and output is not buffered.
             ("mprotect", [T::PTR, T::I64, T::I32], T::I32, false) | ("fflush", [T::PTR], T::I32, false) => {
                 self.set(A, 0)
             }
@@ -138,7 +138,7 @@ impl State {
     /// Saves this stack at `save`, and goes on where `stack` was left. A new stack holds the address of a function, which
     /// gets `argument`.
     fn switch_stacks(&mut self, module: &Module, [argument, save, stack]: [Pointer; 3]) -> Step<Option<Pause>> {
-        // A saved stack is known by a number that no allocation goes with.
+        // A saved stack is identified by a number that is not the address of any allocation.
         self.set_pointer(FIRST_PARAM, Pointer { address: save.address, origin: 0 });
         self.store(module, Type::PTR, save, FIRST_PARAM, 8)?;
         let resumed = self.process.stacks.remove(&stack.address);

@@ -33,7 +33,7 @@ impl Limits {
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub(super) enum Mode {
-    /// Everything happens, and promises are checked.
+    /// Runs everything, and checks promises.
     Run,
     /// As `Run`, but promises are not checked and device code sees a launch of one thread.
     Trial,
@@ -41,7 +41,7 @@ pub(super) enum Mode {
     Evaluate,
 }
 
-/// A call in progress, as its callee must know it.
+/// The record of a call in progress.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Frame {
     pub return_to: u32,

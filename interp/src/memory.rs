@@ -73,13 +73,13 @@ pub(super) struct Span {
     pub start: usize,
 }
 
-/// What a load found beside the bits.
+/// What a load read, apart from the bits.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Found {
     Data,
     Unwritten,
     Pointer(u64),
-    /// Bytes of one or more pointers, but not one whole.
+    /// Bytes of one or more pointers, but not one whole pointer.
     Pieces,
 }
 
@@ -117,7 +117,8 @@ impl Memory {
         result
     }
 
-    /// Each side has its own copy of a `const` or a string, and its own address for a function.
+    /// The side whose memory holds a symbol. Each side has its own copy of a `const` or a string, and its own address
+    /// for a function.
     fn home(&self, module: &Module, symbol: Symbol) -> Side {
         match symbol {
             Symbol::Global(id) if module.globals[id].storage != Storage::Host => Side::Device,

@@ -1,4 +1,4 @@
-//! The operations that touch memory or the world.
+//! The operations that access memory or have external effects.
 
 use super::code::{Operation, Reg};
 use super::execute::Pause;

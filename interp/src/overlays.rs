@@ -101,7 +101,7 @@ fn compare(module: &Module, overlay: FuncId, shadowed: FuncId) -> Verdict {
     verdict
 }
 
-/// Runs a function in a world of its own, and gives its arguments and its ending as text.
+/// Runs a function in a fresh machine, and gives its arguments and its outcome as text.
 fn trial(module: &Module, id: FuncId, number: u64) -> (String, Result<String, StopKind>) {
     let mut machine = Machine::new(Mode::Trial, LIMITS);
     let mut sampler =
@@ -120,7 +120,7 @@ fn trial(module: &Module, id: FuncId, number: u64) -> (String, Result<String, St
     (args, result.map(|registers| describe(&machine.state.memory, &mut ty, &registers)))
 }
 
-/// Text that is the same for two values exactly when they count as identical, though they come from two runs.
+/// A value as text, which is equal for values from two runs exactly when they count as identical.
 fn value_text(module: &Module, memory: &Memory, ty: Type, registers: &mut dyn Iterator<Item = u64>) -> String {
     let types = &module.types;
     if types.is_aggregate(ty) {

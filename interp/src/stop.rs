@@ -79,7 +79,7 @@ pub struct KernelFailure {
     pub thread: ThreadName,
     /// What it threw, where the launch throws `KernelException`.
     pub thrown: Option<String>,
-    /// The other thread, where it takes two.
+    /// The other thread, for a fault that involves two.
     pub rival: Option<Rival>,
 }
 

@@ -1,4 +1,4 @@
-//! Calls that are watched: to check their promises, or because a shadowed method may have to stand in for them.
+//! Watches calls, to check their promises or because a shadowed method may have to be evaluated in their place.
 
 use super::code::{FIRST_PARAM, Reg};
 use super::machine::{Machine, Mode, State, World};
@@ -18,7 +18,7 @@ pub(super) struct Watch {
     began: u64,
     /// What it has changed so far, if anything.
     changed: Option<Option<Symbol>>,
-    /// The calls around it have already been told of a change to memory this old.
+    /// The enclosing calls have already been told of a write to memory at least this old.
     oldest_change: u64,
     promises: irc_ir::EffectSet,
     /// Whether the method that this overlay shadows is running in its place.

@@ -30,7 +30,7 @@ impl Body {
 
 const UNREACHABLE: u32 = u32::MAX;
 
-/// The targets of every exit, packed. A search through the blocks themselves would wait for memory at each step.
+/// The successors of every block in one packed array, which is faster to search than the blocks themselves.
 struct Successors {
     starts: Vec<u32>,
     targets: Vec<Block>,
@@ -161,8 +161,8 @@ impl Dominators {
         idom.iter_mut().take(1).for_each(|entry| *entry = 0);
         Self::sweep(cfg, &mut idom);
         let tree = Self::numbered(body, cfg, &idom);
-        // The first sweep has not seen the edges that close cycles. They matter only if a cycle has two ways in, and
-        // following them takes as long as loops are deep.
+        // The first sweep ignores back edges. They matter only if the graph is irreducible, and a second sweep takes
+        // time in proportion to the depth of the loops.
         let is_reducible = cfg.order.iter().all(|&block| {
             let mut latches = cfg.incoming(block).iter().rev().take_while(|edge| cfg.is_retreating(edge.from, block));
             latches.all(|edge| tree.dominates(block, edge.from))

@@ -8,9 +8,9 @@ use rustc_hash::FxHashMap;
 
 /// Copies items of an unresolved module, with the names, types, strings and places that they mention.
 ///
-/// Handles are given out in the order of first mention. So what is copied into an empty module depends on the items
-/// alone, and not on what else their module has or on how it came by them. An item that is mentioned but never copied
-/// is left as its name, or for a function as its header.
+/// Handles are given out in the order of first mention. What is copied into an empty module therefore depends only on
+/// the items, and not on the rest of their module or its history. An item that is mentioned but never copied keeps only
+/// its name, or for a function its header.
 pub struct Copier<'m> {
     from: &'m Module,
     to: &'m mut Module,
@@ -145,7 +145,8 @@ impl<'m> Copier<'m> {
         }
     }
 
-    /// Copies only what dispatch tells a method by. The rest may change without changing the items that mention it.
+    /// Copies only the parts of a method that dispatch looks at. The rest can then change without changing the items
+    /// that mention it.
     pub fn mention_function(&mut self, id: FuncId) -> FuncId {
         if let Some(&copy) = self.functions.get(&id) {
             return copy;

@@ -9,7 +9,8 @@ use std::hash::{Hash, Hasher};
 pub struct Digest([u8; 32]);
 
 impl Digest {
-    /// The digest of all that a value hashes. Handles count as numbers, so they must not be among that.
+    /// The digest of everything that a value hashes. That must not include handles, which would be hashed as mere
+    /// numbers.
     #[doc(hidden)]
     pub fn of(value: impl Hash) -> Self {
         let mut bytes = Bytes(Vec::with_capacity(256));

@@ -61,7 +61,7 @@ impl EffectSet {
         self.0 == 0
     }
 
-    /// The members, in the order of [`Effect::ALL`].
+    /// The members, in the order in which [`Effect`] declares them.
     pub fn iter(self) -> impl Iterator<Item = Effect> {
         Effect::ALL.iter().copied().filter(move |&effect| self.has(effect))
     }

@@ -1,4 +1,5 @@
-//! Settles what depends on types: literals take the type of their place, and fields are found by name.
+//! Elaboration settles what depends on types: each literal takes the type that its context asks for, and fields are
+//! found by name.
 //!
 //! A generic function is elaborated as far as its types are known, and again for each instance.
 
@@ -105,7 +106,7 @@ struct Elaborator<'a> {
     module: &'a Module,
     body: &'a mut Body,
     generic: bool,
-    /// The instructions of the block in hand so far, with a `splat` for each literal that stands for a vector.
+    /// The instructions of the current block so far, with a `splat` for each literal that stands for a vector.
     insts: Vec<Value>,
     errors: &'a mut Vec<Diagnostic>,
 }

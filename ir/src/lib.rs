@@ -56,7 +56,9 @@ pub use op::{
 pub use opaque::Opaque;
 pub use source::{Loc, Place, Source, SourceMap};
 pub use target::{Device, Geometry, Host};
-pub use text::{Excerpt, format, format_constant, parse, print, print_excerpt, print_function, print_part};
+pub use text::{
+    Excerpt, format, format_constant, instruction_words, parse, print, print_excerpt, print_function, print_part,
+};
 pub use types::{
     Bound, Field, Layout, MAX_TYPE_DEPTH, Space, StructDef, StructId, Type, TypeError, TypeKind, TypeParam, Types,
 };

@@ -213,7 +213,7 @@ pub enum Inlining {
 pub struct Attributes {
     /// The effects that its author vouches for.
     pub promises: EffectSet,
-    /// It returns just when the method that it shadows does, and then the same result.
+    /// It promises to return exactly when the method that it shadows does, and with the same result.
     pub consistent_overlay: bool,
     /// Threads must reach it together, whatever its body has.
     pub convergent: bool,

@@ -1,4 +1,5 @@
-//! The type that each place asks for. Literals take it, the verifier insists on it, and the printer relies on it.
+//! The type that each operand position asks for. Literals take that type, the verifier checks it, and the printer
+//! relies on it.
 
 use crate::{Body, Inst, Math, Module, Op, Shape, Type};
 
@@ -31,6 +32,8 @@ pub(crate) fn operand_type(module: &Module, body: &Body, inst: &Inst, position: 
         (Op::Launch(..), ..Op::LAUNCH_SIZES) => Some(Type::I64),
         _ => None,
     }
+    // A result that lacks its name and type is the verifier's to report.
+    .filter(|&ty| ty != Type::VOID)
 }
 
 /// Whether the types of an instruction are not all known until its function is instantiated.

@@ -40,7 +40,7 @@ impl Library {
     }
 }
 
-/// A function's signature in LLVM, with no more in it than decides how it is called.
+/// A function's signature in LLVM, reduced to what decides how it is called.
 #[derive(Clone, PartialEq, Eq)]
 pub(crate) struct Definition {
     pub params: Vec<Carrier>,

@@ -10,7 +10,7 @@ use std::{fmt, fs, io};
 pub enum LinkError {
     /// `cc` could not be started.
     NoLinker(io::Error),
-    /// `cc` failed, and said this.
+    /// `cc` failed, with this message.
     Refused(String),
     /// A file could not be written.
     Write(io::Error),

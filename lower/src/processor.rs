@@ -2,8 +2,8 @@
 
 use irc_ir::{Code, Diagnostic, Host};
 
-/// The names that LLVM 19 knows, by the bits of the registers in which they do arithmetic on both integers and floats.
-/// The first of each host is its baseline.
+/// The processors that LLVM 19 knows, grouped by the width of their registers for both integer and float arithmetic.
+/// The first for each host is its baseline.
 const X86_64: [(u32, &str); 3] = [
     (
         128,

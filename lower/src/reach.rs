@@ -1,4 +1,4 @@
-//! What the roots of one side reach.
+//! Finds the items that the roots of one side reach.
 
 use irc_ir::{
     Code, Diagnostic, ExitKind, FuncId, Function, GlobalId, Linkage, Loc, Module, Op, OrderedMap, OrderedSet, Side,
@@ -10,26 +10,28 @@ use irc_ir::{
 pub(crate) struct Mention {
     pub by: Symbol,
     pub loc: Loc,
-    /// It calls or launches it, and does not merely take its address.
+    /// Whether the symbol is called or launched there, rather than only having its address taken.
     pub is_call: bool,
 }
 
 #[derive(Default)]
 pub(crate) struct Reach {
-    /// In the module's order, as are the globals.
+    /// The functions that are reached, in the module's order. The globals are in that order too.
     pub functions: Vec<FuncId>,
     pub globals: Vec<GlobalId>,
     pub strings: Vec<StrId>,
     /// The functions that `call_indirect`, or C, may call through their addresses.
     pub address_taken: OrderedSet<FuncId>,
-    /// What this side names but the other owns, with the first mention. The walk stops at these.
+    /// The items that this side refers to but the other side owns, each with its first mention. The walk stops at
+    /// these.
     pub foreign: OrderedMap<Symbol, Mention>,
-    /// The mention on a shortest way from a root, which itself has none.
+    /// For each item, its mention on a shortest path from a root. A root has none.
     first_mention: OrderedMap<Symbol, Option<Mention>>,
 }
 
 impl Reach {
-    /// What the host's roots reach, and what the device's do together with all that the host names of it.
+    /// What the host's roots reach, and what is reached from the device's roots and from the device items that the host
+    /// refers to.
     pub fn of_sides(module: &Module) -> Result<(Self, Self), Diagnostic> {
         if let Some(function) = module.functions.values().find(|function| !is_resolved(function)) {
             let message = format!("{} must be resolved before it is lowered", module.names.item(function.name));
@@ -115,7 +117,7 @@ pub(crate) fn for_each_mention(module: &Module, by: Symbol, side: Side, mut visi
                     inst.args.iter().filter_map(|&arg| address(arg)).for_each(|to| mention(to, inst.loc, false));
                 }
                 block.exit.uses().filter_map(address).for_each(|to| mention(to, block.exit.loc, false));
-                // The device knows its throws by number.
+                // The device identifies a throw by a number, so only the host needs the string.
                 if let (&ExitKind::Throw(name), Side::Host) = (&block.exit.kind, side) {
                     mention(Symbol::Str(name), block.exit.loc, false);
                 }

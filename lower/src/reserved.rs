@@ -1,6 +1,6 @@
 //! The symbols that the runtime, LLVM or an assembler may use without the module asking.
 
-use irc_ir::{Code, Diagnostic, Loc, Module};
+use irc_ir::{Body, Code, Diagnostic, Loc, Module, Op};
 
 /// What irc's runtime, or code that LLVM generates, may call without the module asking. A local symbol of the same
 /// name would receive those calls.
@@ -30,4 +30,12 @@ pub(crate) fn is_library_name(name: &str) -> bool {
 /// Whether a C function may return twice, as `setjmp` does.
 pub(crate) fn returns_twice(name: &str) -> bool {
     ["setjmp", "_setjmp", "sigsetjmp", "__sigsetjmp", "getcontext", "vfork"].contains(&name)
+}
+
+/// Whether the body calls `setjmp` or a function like it.
+pub(crate) fn calls_returning_twice(module: &Module, body: &Body) -> bool {
+    body.values.values().any(|inst| match inst.op {
+        Op::Call(callee) => returns_twice(&module.names[module.functions[callee].name]),
+        _ => false,
+    })
 }

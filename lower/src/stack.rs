@@ -4,13 +4,13 @@ use crate::layout::is_large;
 use irc_analysis::CallGraph;
 use irc_ir::{FuncId, Inst, Module, Op};
 
-/// The stack that code may take without anyone watching for an overflow.
+/// Code that takes no more stack than this runs without a guard against overflow.
 pub(crate) const UNGUARDED_BYTES: u64 = 16 << 10;
 /// The stack that recursive code leaves free for what it calls in the C library. See [`LowerOptions::probe_ahead`].
 ///
 /// [`LowerOptions::probe_ahead`]: crate::LowerOptions::probe_ahead
 pub(crate) const HEADROOM_BYTES: u64 = 32 << 10;
-/// What a frame is taken to need beside its slots.
+/// The assumed size of a frame apart from its slots.
 const FRAME_BYTES: u64 = 64;
 
 /// An estimate of a function's frame. Any large value but a parameter may get a slot, and so may any object.
@@ -26,8 +26,8 @@ pub(crate) fn frame_bytes(module: &Module, id: FuncId) -> u64 {
     values.map(|(_, inst)| bytes(inst)).fold(FRAME_BYTES, u64::saturating_add)
 }
 
-/// Whether these functions may call each other to any depth, or have large frames. An address may lead to recursion,
-/// through C code too.
+/// Whether these functions may recurse or have large frames. An indirect call counts as recursion, which may also go
+/// through C code.
 pub(crate) fn may_overflow(module: &Module, graph: &CallGraph, functions: impl Iterator<Item = FuncId>) -> bool {
     let mut total = 0;
     functions.filter(|&id| !module.functions[id].is_extern()).any(|id| {

@@ -47,19 +47,20 @@ pub fn legalize(
 pub struct Lowered {
     /// What [`lower`] gives.
     pub text: String,
-    /// If that is the host's half, and the module has one for an accelerator too, the latter.
+    /// The LLVM text of the accelerator's half, if `text` is the host's half and the module has both.
     pub device_text: Option<String>,
     /// What [`manifest`](crate::manifest) gives.
     pub manifest: Manifest,
     /// The warnings of [`validate`](crate::validate).
     pub warnings: Vec<Diagnostic>,
-    /// Those of [`legalize`].
+    /// The remarks of [`legalize`].
     pub remarks: Vec<Remark>,
     /// Whether the host's code recurses or has large frames, and so should be called under [`Jit::guard`](crate::Jit::guard).
     pub may_overflow: bool,
 }
 
-/// Does the work that [`lower`], [`manifest`](crate::manifest) and [`validate`](crate::validate) share just once.
+/// Gives the results of [`lower`], [`manifest`](crate::manifest) and [`validate`](crate::validate), and does their
+/// common work only once.
 pub fn lower_in_full(module: &Module, options: &LowerOptions) -> Result<Lowered, Errors> {
     require_room(module, options)?;
     let split = Split::new(module, options)?;

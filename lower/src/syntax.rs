@@ -32,12 +32,12 @@ impl<'m> LlvmType<'m> {
         if types.is_aggregate(ty) && !ty.is_vector() { LlvmType::Aggregate(types, ty) } else { Self::plain(ty) }
     }
 
-    /// The same for a scalar or a vector.
+    /// The type of a scalar or a vector.
     pub fn plain(ty: Type) -> Self {
         Self::shaped(ty, scalar_word(ty.lane()))
     }
 
-    /// A scalar of LLVM's, or a vector of those if `ty` is one.
+    /// The LLVM scalar type `lane`, or a vector of it if `ty` is a vector.
     pub fn shaped(ty: Type, lane: &'static str) -> Self {
         if ty.is_vector() { LlvmType::Vector(ty.lanes(), lane) } else { LlvmType::Word(lane) }
     }
@@ -136,7 +136,7 @@ impl Operand<'_> {
     }
 }
 
-/// The processor's own conversion would change a signalling NaN.
+/// Widens an `f32` to an `f64` bit by bit. The processor's own conversion would change a signalling NaN.
 fn widen_exactly(bits: u32) -> u64 {
     match f32::from_bits(bits) {
         nan if nan.is_nan() => u64::from(bits >> 31) << 63 | 0x7ff << 52 | u64::from(bits & 0x7f_ffff) << 29,

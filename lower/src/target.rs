@@ -137,7 +137,8 @@ impl Target {
         matches!(self, Target::Nvptx64(_) | Target::Amdgcn(_))
     }
 
-    /// From then on, NVIDIA's kernel parameters have addresses, and its atomics have orderings.
+    /// Whether this is an NVIDIA GPU of `sm_70` or later, where kernel parameters have addresses and atomics have
+    /// orderings.
     pub(crate) fn is_sm_70_or_later(self) -> bool {
         matches!(self, Target::Nvptx64(Arch(name)) if !name.starts_with("sm_5") && !name.starts_with("sm_6"))
     }
@@ -165,7 +166,7 @@ impl Target {
         }
     }
 
-    /// LLVM's number for an address space, or 0 where it is not told from the generic one.
+    /// LLVM's number for an address space, or 0 if the target does not distinguish it from the generic one.
     pub(crate) fn space(self, space: Space) -> u32 {
         match (self, space) {
             (Target::Host(_) | Target::Ve, _) => 0,

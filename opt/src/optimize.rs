@@ -30,7 +30,7 @@ impl Optimized {
     }
 }
 
-/// Optimizes a module. The errors are calls that had to fold and did not, or else [internal](Severity::Internal).
+/// Optimizes a module. The errors are calls that had to fold and did not, or else [internal](irc_ir::Severity::Internal).
 pub fn optimize(mut input: AsWritten, options: &OptOptions) -> Result<Optimized, Errors> {
     const MOST_ATTEMPTS: usize = 8;
     let (mut warnings, mut attempts) = (Vec::new(), 0);

@@ -1,6 +1,5 @@
 //! Explains why each call that is left was not evaluated, inlined or removed.
 
-use crate::edit::live_functions;
 use crate::options::EvalMode;
 use crate::passes::{CallerSize, obstacle_to_inlining};
 use crate::protocol::{FunctionContext, FunctionUnit, ModuleUnit, note};
@@ -9,7 +8,7 @@ use irc_ir::{Body, Code, Diagnostic, Effect, EffectSet, Flags, FuncId, Note, Op,
 
 /// Makes a remark on each call that is left. Returns an error for each of those that is marked `must_fold`.
 pub(crate) fn report_remaining_calls(unit: &mut ModuleUnit) -> Vec<Diagnostic> {
-    let (functions, mut remarks) = (live_functions(&unit.module), std::mem::take(&mut unit.log.remarks));
+    let (functions, mut remarks) = (unit.live_functions(), std::mem::take(&mut unit.log.remarks));
     remarks.withdraw_stale(functions.iter().map(|&id| &unit.module.functions[id].body));
     let (last_remarks, mut errors) = (remarks.kept(), Vec::new());
     unit.log.remarks = remarks;

@@ -1,7 +1,7 @@
 //! Compiles one part.
 //!
-//! Its items are first copied into a module of their own. That has the same handles however the program came to be as
-//! it is, and so the same code comes out.
+//! The part's items are first copied into a module of their own. That module has the same handles whatever the
+//! program's history was, and so gives the same code.
 
 use super::Part;
 use super::plan::{Contents, Plan, Taken};
@@ -16,8 +16,8 @@ use irc_opt::{OptOptions, Optimized};
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
 
-/// A part is optimized again each time that evaluation wants the body of a callee. At first it takes in just that
-/// callee's part, then all that the callee reaches, and at last all that it reaches itself.
+/// A part is optimized again whenever evaluation needs the body of a callee in another part. The first retries add just
+/// that callee's part, the next add all that the callee reaches, and the last adds all that the part itself reaches.
 const TRIES_WITH_PARTS: usize = 3;
 const TRIES_WITH_CALLEES: usize = 6;
 
@@ -78,7 +78,8 @@ impl Job<'_> {
         bindings.iter_mut().for_each(|(_, image)| copier.image(image));
         copier.finish();
 
-        // Other results may use any variable. An exported `const` would be a root, and bring in code for the host.
+        // Any variable may be used by other results, so it is exported. A `const` is not, because as a root it would
+        // pull in host code.
         for global in excerpt.globals.values_mut().filter(|global| global.linkage != Linkage::Extern) {
             let is_variable = !global.constant && global.storage != Storage::Shared;
             global.linkage = if is_variable { Linkage::Export } else { Linkage::Internal };

@@ -17,13 +17,13 @@ pub struct Compiled {
     /// The entry's comes first.
     parts: Arc<[Arc<Part>]>,
     digest: Digest,
-    /// The symbols of the globals that have had other definitions, each with a number that tells this one from those.
-    /// It is no part of the code, which does not depend on the program's history.
+    /// The symbols of the globals that have been redefined, each with a version number. The versions are not part of
+    /// the code, which must not depend on the program's history.
     pub(crate) versions: Arc<[(String, u64)]>,
 }
 
 impl Compiled {
-    /// `versions` has the globals by name.
+    /// `versions` identifies the globals by their names.
     pub(super) fn new(entry: Arc<Part>, versions: Vec<(String, u64)>) -> Self {
         let (mut found, mut next) = (OrderedMap::from_iter([(entry.key, entry)]), 0);
         while let Some(part) = found.get_index(next).map(|(_, part)| part.clone()) {
@@ -72,15 +72,16 @@ impl Compiled {
         self.records().filter_map(Record::as_remark)
     }
 
-    /// The symbol of a global, if the code uses it. It is the same in all results until the global is defined otherwise.
+    /// The symbol of a global, if the code uses it. It is the same in all results until the global is redefined.
     pub fn global_symbol(&self, name: &str) -> Option<&str> {
         self.parts().flat_map(|part| &part.globals).find(|(known, _)| known == name).map(|(_, symbol)| &**symbol)
     }
 }
 
-/// One LLVM module of a result: a function, with the callees that are small enough to be optimized along with it.
+/// A codegen unit: one LLVM module of a result, which holds a function and the callees that are small enough to be
+/// optimized with it.
 ///
-/// Parts are what is kept, shared between results, and compiled again after a change.
+/// Parts are the unit of caching. They are shared between results, and recompiled separately after a change.
 pub struct Part {
     /// The digest of what it was made from.
     pub(super) key: Digest,
@@ -137,8 +138,8 @@ impl Part {
         crate::Module::wrap_ref(&self.module)
     }
 
-    /// Covers its texts, its libraries and the version of irc, and is the same in every process. With the version of
-    /// LLVM, it is a key under which to keep the part's machine code.
+    /// A digest of its texts, its libraries and the version of irc, which is the same in every process. Together with
+    /// the version of LLVM, it can serve as the key for caching the part's machine code.
     pub fn digest(&self) -> Digest {
         self.digest
     }
@@ -154,7 +155,7 @@ impl fmt::Debug for Part {
     }
 }
 
-/// A chain of parts may be longer than the stack is deep.
+/// Dropping is iterative, because a chain of parts may be deeper than the stack.
 impl Drop for Part {
     fn drop(&mut self) {
         let mut pending = std::mem::take(&mut self.callees);

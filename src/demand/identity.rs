@@ -1,4 +1,4 @@
-//! What makes a function or a global the same one in different results.
+//! Decides when a function or a global is the same one in different results.
 //!
 //! A function is known by a digest of all that it reaches, built bottom-up over the strongly connected components. The
 //! digest does not depend on which request reached the function, or on how that was divided into parts.
@@ -16,7 +16,8 @@ pub(super) struct Identities {
 }
 
 impl Identities {
-    /// Each component comes before all that lead to it. `own` covers one method with its type arguments.
+    /// `components` must list callees before their callers. `own` gives the digest of one method with its type
+    /// arguments.
     pub fn new(
         program: &Program,
         exploration: &Exploration,
@@ -48,7 +49,8 @@ impl Identities {
         found
     }
 
-    /// Until now the digests of its members cover only themselves.
+    /// Extends the digests of a component's members, which so far cover only the members themselves, to all that they
+    /// reach.
     fn digest_component(&mut self, exploration: &Exploration, component: &[ItemId]) {
         let with_edges = |&id: &ItemId| {
             let targets = exploration.items[id].1.items.iter().map(|&to| self.digests[to]);
@@ -65,8 +67,8 @@ impl Identities {
         self.digests.get(id).copied()
     }
 
-    /// Zero unless the item, or one that it reaches, has replaced another definition. It grows with each replacement, so
-    /// unlike a digest it tells a definition from an equal one that was replaced before.
+    /// Zero unless the item, or one that it reaches, has been redefined. It grows with each redefinition, so unlike a
+    /// digest it tells a definition from an equal earlier one.
     pub fn version(&self, id: ItemId) -> u64 {
         self.versions[id]
     }

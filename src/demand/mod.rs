@@ -1,8 +1,8 @@
 //! Compiling on demand, and keeping the results.
 //!
-//! There are two levels. An answer stands until one of the names that it looked up changes. Then the request is
-//! explored again and divided into parts, each known by a digest of all that it is made from, and only those with a new
-//! digest are compiled. Nothing else is kept, so no result depends on what was asked before.
+//! The cache has two levels. The answer to a request stays valid until one of the names that it looked up changes. Then
+//! the request is explored again and divided into parts. Each part is keyed by a digest of its inputs, and only those
+//! with a new key are compiled. Nothing else is kept, so no result depends on what was asked before.
 
 mod build;
 mod compiled;
@@ -33,7 +33,7 @@ pub struct Compiler {
     options: OptOptions,
     options_digest: Digest,
     answers: FxHashMap<Digest, Answer>,
-    /// By their keys. Each lives as long as an answer or the embedder has it.
+    /// The parts, by their keys. Each lives as long as a cached answer or the embedder holds it.
     parts: FxHashMap<Digest, Weak<Part>>,
     parts_compiled: u64,
 }
@@ -42,7 +42,7 @@ struct Answer {
     result: Result<Compiled, Errors>,
     names: Vec<Name>,
     good_at: Revision,
-    /// All that it took to get the result, which may not use each of them.
+    /// Every part that was compiled for the result, including any that the result does not use in the end.
     parts: Vec<Arc<Part>>,
 }
 
@@ -76,14 +76,15 @@ impl Compiler {
         }
         let plan = self.plan(request).map_err(|error| vec![error])?;
         let mut parts = Vec::new();
-        // An error in a part may not be one where the part is called, and reads better with its callers.
+        // After an error, the request is compiled as one part. The error may not arise in its caller's context, and
+        // reads better with it.
         let result = self.compile_in_parts(&plan, &mut parts).or_else(|errors| match plan.is_divided() {
             true => self.part(&plan, plan.whole(), &FxHashMap::default()),
             false => Err(errors),
         });
         match &result {
             Ok(entry) => parts.push(entry.clone()),
-            // The error will likely be mended, and the rest is as it was.
+            // The old parts stay cached, since most will be needed again once the error is fixed.
             Err(_) => parts.extend(self.answers.remove(&identity).into_iter().flat_map(|old| old.parts)),
         }
         parts.sort_unstable_by_key(|part| part.key);
@@ -94,7 +95,7 @@ impl Compiler {
         result
     }
 
-    /// How many times a [`Part`] has been compiled, and not merely found.
+    /// How many times a [`Part`] has been compiled, rather than found in the cache.
     pub fn parts_compiled(&self) -> u64 {
         self.parts_compiled
     }

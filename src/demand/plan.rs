@@ -1,7 +1,7 @@
 //! Divides what a request reaches into parts, and gives each a key.
 //!
-//! Whether a function starts a part depends only on what it reaches. So a change moves no line but those above it, and
-//! requests that reach the same function share its part.
+//! Whether a function starts a part depends only on what it reaches. A change therefore moves only the boundaries among
+//! its callers, and requests that reach the same function share its part.
 
 use super::Request;
 use super::identity::Identities;
@@ -24,15 +24,15 @@ pub(super) struct Plan<'r> {
 #[derive(Clone, Copy)]
 struct Facts {
     digest: Digest,
-    /// Its cycle, if it is in one. Callees have lower numbers.
+    /// Its strongly connected component. Callees have lower numbers.
     component: usize,
-    /// The instructions that it brings into a part.
+    /// The number of instructions that it adds to a part, with the callees that are in the same part.
     weight: usize,
     starts_part: bool,
-    /// It leads to device code or to functions' addresses, which must all be in one module: the entry's.
+    /// Whether it reaches device code or the address of a function. All such code must be in the entry's part.
     is_pinned: bool,
     leads_to_overlay: bool,
-    /// A promise may hang on the overlays that it leads to, so all that it reaches must be in its part.
+    /// Whether it promises an effect that could depend on an overlay. All that it reaches must then be in its part.
     is_sealed: bool,
 }
 
@@ -50,7 +50,7 @@ impl Contents {
     }
 }
 
-/// How much of another part is taken into one.
+/// How much of another part is copied into this one.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Taken {
     /// Its own members.
@@ -68,7 +68,8 @@ impl<'r> Plan<'r> {
         exploration: Exploration,
         bindings: Bindings,
     ) -> Self {
-        // A compiler's options never change. These make the symbols of two compilers differ where their code may.
+        // The options are part of every key, so that two compilers give different symbols wherever their code may
+        // differ.
         let settings = Digest::of((&request.lowering, options));
         let mut type_digests = FxHashMap::default();
         let own = |(item, _): &(Item, Reached)| {
@@ -201,7 +202,7 @@ impl<'r> Plan<'r> {
         })
     }
 
-    /// Covers all that a part is made from, and through their keys all that the parts which it calls are.
+    /// A digest of all inputs of a part. It covers the parts that this one calls through their keys.
     pub fn key(&self, program: &Program, contents: &Contents, key_of: impl Fn(ItemId) -> Digest) -> Digest {
         let (module, Contents { members, callees }) = (program.module().inner(), contents);
         let number = |to| members.get_index_of(to).or_else(|| Some(members.len() + callees.get_index_of(to)?));
@@ -253,7 +254,8 @@ fn digest(program: &Program, item: &Item, types: &mut FxHashMap<irc_ir::Type, Di
     }
 }
 
-/// Whether callers lose no more than the chance to inline or specialise it, if they see it as an `extern`.
+/// Whether a function can be the root of a part: its callers, which then see an `extern`, lose only the chance to
+/// inline or specialise it.
 fn can_stand_alone(module: &Module, key: &InstanceKey) -> bool {
     let method = &module.functions[key.method];
     let mut types = method.signature.param_types().chain(key.type_args.iter().copied());

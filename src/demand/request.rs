@@ -4,7 +4,7 @@ use irc_ir::builder::Data;
 use irc_ir::{Device, Host, Side, Type};
 use irc_lower::{Library, LowerOptions, OnThrow};
 
-/// About three times what the inliner takes, so that little which it would have taken starts a part.
+/// About three times the inliner's threshold, so that few functions which it would have inlined start a part.
 const PART_SIZE: usize = 128;
 
 /// One function at given argument types, under a table and for a target.
@@ -107,15 +107,16 @@ impl Request {
         self
     }
 
-    /// A callee that brings more instructions than this with it is compiled as a [`Part`](super::Part) of its own, and
-    /// is neither inlined nor specialised. By default it is 128. With `usize::MAX` there is always just one part.
+    /// Sets the size of a codegen unit. A callee that adds more instructions than this, with its own callees, is
+    /// compiled as a [`Part`](super::Part) of its own, and is neither inlined nor specialised. The default is 128. With
+    /// `usize::MAX` there is always just one part.
     pub fn part_size(mut self, instructions: usize) -> Self {
         self.part_size = instructions;
         self
     }
 }
 
-/// Handles count as numbers, so this tells the requests to one program apart, and no more.
+/// The cache key of a request. It hashes handles as numbers, so it is only meaningful within one program.
 pub(super) fn identity(request: &Request) -> irc_ir::Digest {
     let Request { name, type_args, args, table, lowering, part_size } = request;
     irc_ir::Digest::of((name, type_args, args, table, lowering, part_size))

@@ -19,7 +19,7 @@ impl Job<'_> {
         let is_shared = |id: ItemId| match *self.plan.item(id) {
             Item::Global(global, side) => {
                 let it = &source.globals[global];
-                // A `const` that leads to functions holds those of one result.
+                // A `const` that holds addresses of functions belongs to one result, and is not shared.
                 let is_own = it.constant && (side == Side::Device || self.plan.is_pinned(id));
                 let is_common = !is_own && it.linkage != Linkage::Extern && it.storage != Storage::Shared;
                 is_common.then(|| (&source.names[it.name], (id, global)))
@@ -53,7 +53,8 @@ impl Job<'_> {
         false
     }
 
-    /// Names each host function whose address is taken after all that it reaches, so that it has one address.
+    /// Names each host function whose address is taken by a digest of all that it reaches, so that it has the same
+    /// address in every result.
     pub(super) fn share_functions(&self, contents: &Contents, module: &mut Module) {
         let (source, identities) = (self.program.module().inner(), &self.plan.identities);
         if identities.digest(contents.root()).is_none() {
@@ -85,8 +86,8 @@ impl Job<'_> {
     }
 }
 
-/// Whether a function of a part was made from an instance of the program that has its name. Their handles differ, so
-/// they are compared as text.
+/// Whether a function of a part is an instance of the program's method with its name. The two modules have different
+/// handles, so they are compared as text.
 fn is_instance_of(module: &Module, id: FuncId, source: &Module, key: &InstanceKey) -> bool {
     let (function, method) = (&module.functions[id], &source.functions[key.method]);
     let (instance, table) = (&function.instance, method.overlay.map(|table| &source.names[source.tables[table].name]));

@@ -85,7 +85,7 @@ impl LoadedCode {
             let buffer = self.device_detail.map(|query| query()).filter(|&buffer| *buffer != 0);
             let detail = buffer.map(|buffer| text(buffer));
             buffer.into_iter().for_each(|buffer| *buffer = 0);
-            // A launch whose failure the program took as `false` leaves its detail behind.
+            // A launch that failed and gave `false` leaves a stale detail, which must not be attached to another throw.
             let name = text(thrown);
             let is_of_device =
                 ["KernelException", "LaunchError", "OutOfMemory", "DeviceError", "StackOverflow"].contains(&&*name);
@@ -127,7 +127,7 @@ impl<A: Arguments, R: Native> Function<A, R> {
 #[derive(Clone, Debug)]
 pub struct Kernel<A> {
     pub(super) code: LoadedCode,
-    /// That of the buffer of parameters, and where in it each argument goes.
+    /// The layout of the buffer of parameters, and the offset of each argument in it.
     pub(super) layout: Layout,
     pub(super) offsets: Vec<Option<u64>>,
     pub(super) signature: PhantomData<fn(A)>,

@@ -21,8 +21,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 /// Turns results into machine code in this process, with an LLVM that is found at run time.
 ///
-/// Each [`Part`] is loaded once, and all share their globals. Old versions of a function stay good beside new ones:
-/// nothing is freed until the engine, its clones and all that came from them are dropped.
+/// Each [`Part`] is loaded once, and all share their globals. Old versions of a function stay valid beside new ones:
+/// nothing is freed until the engine, its clones and everything obtained from them are dropped.
 #[derive(Clone)]
 pub struct Engine(Arc<Mutex<State>>);
 
@@ -32,7 +32,7 @@ struct State {
     loaded: FxHashSet<Digest>,
     /// The address that each `extern` was last given.
     defined: FxHashMap<String, usize>,
-    /// The symbol that stands for an `extern` whose own had an address already.
+    /// For each `extern` that has been given a second address, the new symbol that replaces its name.
     aliases: FxHashMap<String, String>,
     alias_count: u64,
 }
@@ -151,7 +151,8 @@ impl State {
         Ok(renaming)
     }
 
-    /// A module that fails to link would take with it the globals that it was the first to have.
+    /// Checks that every `extern` can be found, before loading. A module that failed to link would take with it the
+    /// globals that it was the first to define.
     fn find_externs(&self, part: &Part, parts: &FxHashSet<&str>) -> Result<(), Errors> {
         let module = part.module().inner();
         let functions = module.functions.values().map(|it| (it.name, it.linkage, it.loc));

@@ -1,8 +1,8 @@
 //! New symbols for code that must not be linked to what an engine has loaded before.
 //!
-//! A symbol follows from a definition alone, and a JIT never forgets one. So a global that gets an earlier definition back
-//! would find its old value, and an `extern` could have only one address. The engine gives such an item another symbol,
-//! and with it each item that leads to it. Code that was loaded before keeps what it was linked to.
+//! A symbol is derived from a definition alone, and a JIT never forgets one. So a global that is given an earlier
+//! definition again would find its old value, and an `extern` could have only one address. The engine gives such an
+//! item a new symbol, and also each item that refers to it. Code that was loaded before keeps what it was linked to.
 
 use crate::{Compiled, Part};
 use irc_ir::{Digest, Linkage, Module, Opaque, OrderedSet, Symbol};

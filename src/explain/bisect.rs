@@ -73,7 +73,7 @@ pub fn bisect(
     if matches!(&run.report.ending, Ending::Stopped(stop) if !matches!(stop.kind, StopKind::Threw(_))) {
         return Ok(Comparison::Undecided(run.diagnostics));
     }
-    // Optimizing may add a little work, but a run that takes far longer has lost its way.
+    // Optimizing may add a little work, but a run that takes far longer has been miscompiled into an endless one.
     limits.fuel = run.report.instructions.saturating_mul(8).saturating_add(1_000_000).min(Limits::RUN.fuel);
     let search = Bisection { source, options, limits, report: run.report, output: output.0 };
     let whole = search.stopped_at(u64::MAX, Watch::default())?;
@@ -190,8 +190,8 @@ impl Bisection<'_> {
         Ok(Culprit { step: Some(step), rule, diagnostic, rewrites, changes })
     }
 
-    /// A wrong form may lie unused until a later step makes it the cheapest. The built-in rules are proved, so if
-    /// leaving out one that was added cures the program, that is the one to blame.
+    /// A wrong form may stay unused in the e-graph until a later step makes it the cheapest. The built-in rules are
+    /// proved, so if disabling an added rule fixes the program, that rule is blamed.
     fn added_culprit<'s>(&'s self, own: Option<&'s Rule>, records: &[Record]) -> Option<&'s Rule> {
         let built_in = RuleSet::default();
         let is_added = |rule: &&Rule| !built_in.rules().any(|known| known.text() == rule.text());

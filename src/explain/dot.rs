@@ -53,7 +53,7 @@ fn write_graph(out: &mut String, number: usize, EGraph { function, pass, classes
     _ = writeln!(out, "  subgraph cluster_{number} {{\n    graph [label={}, color=gray]", quoted([&*title]));
     let operands: OrderedSet<usize> =
         classes.iter().flat_map(|class| &class.nodes).flat_map(|node| &node.operands).copied().collect();
-    // What a rule computes from its constants shows in its result.
+    // The intermediate constants that a rule computes are hidden, since its result shows them.
     let is_scratch = |id: usize| {
         let (class, is_used) = (&classes[id], operands.contains(&id));
         !is_used && class.value.is_none() && matches!(class.becomes, Some((_, Some(Justification::Folded))))

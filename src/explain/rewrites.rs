@@ -34,7 +34,8 @@ pub fn answer(records: &[Record], format: Format) -> String {
     if all.is_empty() { "no pass ran\n".into() } else { text.finish() }
 }
 
-/// A value beats the same rivals in each round, which is worth saying once, and not at all once it has changed.
+/// Drops repeated records of the forms that a value was preferred to. They are shown once, and not at all after the
+/// value has changed.
 pub fn drop_repeats(runs: &mut [Run]) {
     let mut told = OrderedSet::default();
     for run in runs {
@@ -61,7 +62,7 @@ pub fn ground_name(ground: &Justification) -> &str {
     }
 }
 
-/// One value in one pass. Of the remarks, those are added that say more about its call.
+/// Writes what one pass did to one value, with the remarks that say more about it if it is a call.
 pub fn write(text: &mut Text, rewrite: &Rewrite, remarks: &[&Remark]) {
     const MOST_RIVALS: usize = 5;
     let Rewrite { before, after, steps, rivals, .. } = rewrite;

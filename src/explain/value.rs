@@ -135,7 +135,7 @@ fn keep_causes<'r>(life: &mut [(Run<'r>, Option<&'r str>)]) -> bool {
         let lines = run.stage.before.as_deref().map(definitions).unwrap_or_default();
         let changed = run.rewrites.iter().filter(|rewrite| is_change(rewrite) && rewrite.after.is_some());
         let changed: OrderedMap<&str, &Rewrite> = changed.map(|rewrite| (&*rewrite.value, *rewrite)).collect();
-        // A label that is not there yet may have been another value's.
+        // Before a value existed, its label may have been another value's.
         wanted.retain(|label| lines.contains_key(label));
         own.iter().for_each(|&own| _ = wanted.insert_before(0, own));
         let mut next = 0;
@@ -143,7 +143,7 @@ fn keep_causes<'r>(life: &mut [(Run<'r>, Option<&'r str>)]) -> bool {
             let operands = lines.get(user).into_iter().flat_map(|(_, line)| labels(line));
             let operands = operands.filter(|&(label, is_defined)| !is_defined && changed.contains_key(label));
             wanted.extend(operands.map(|(label, _)| label));
-            // A rule looks through operands, so what changed theirs is a cause too.
+            // A rule matches through operands, so a change to their operands is a cause too.
             if changed.get(user).is_some_and(|rewrite| !rewrite.steps.is_empty()) {
                 wanted.extend(lines.get(user).into_iter().flat_map(|(_, line)| labels(line)).map(|(label, _)| label));
             }

@@ -107,7 +107,7 @@ pub(super) fn skip_empty_blocks(module: &mut Module, sites: &mut Sites) {
     }
 }
 
-/// A block's parameter gives way to what the first edge brings, which for a loop is its starting value.
+/// Replaces a block parameter by the argument of its first edge, which for a loop is its initial value.
 pub(super) fn drop_params(module: &mut Module, sites: &mut Sites) {
     for Function { body, .. } in module.functions.values_mut() {
         let (cfg, mut replacements) = (Cfg::new(body), Replacements::default());

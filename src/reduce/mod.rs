@@ -1,8 +1,8 @@
 //! Shrinking a module for as long as it shows a fault.
 //!
-//! An [`Edit`] walks a module and asks [`Sites`] at each place whether to change it. The search tries all of an edit's
-//! sites at once, then halves, and so on down to single ones. An edit need not be careful: its result is printed, read
-//! back and resolved, and is dropped unless that works and it is smaller.
+//! This is delta debugging. An [`Edit`] walks a module and asks [`Sites`] at each place whether to change it. The
+//! search tries all of an edit's sites at once, then halves, and so on down to single ones. An edit need not keep the
+//! module valid: its result is printed, parsed and resolved, and is dropped unless that works and it is smaller.
 
 mod calls;
 mod data;
@@ -90,7 +90,7 @@ impl Sites {
 enum Edit {
     /// Changes any number of sites at once.
     Many(fn(&mut Module, &mut Sites)),
-    /// Changes a single site, because the sites are rivals or get in each other's way.
+    /// Changes a single site, because its sites are alternatives or conflict with each other.
     One(fn(&mut Module, &mut Sites)),
     /// Leaves items out.
     Items,
@@ -170,7 +170,8 @@ impl Reducer<'_> {
         ControlFlow::Continue(())
     }
 
-    /// Goes from the last site to the first: users go before what they use, and the sites to come keep their numbers.
+    /// Tries the sites from last to first. Uses are then removed before their definitions, and the remaining sites keep
+    /// their numbers.
     fn sweep(&mut self, edit: Edit) -> ControlFlow<()> {
         let mut width = if let Edit::One(_) = edit { 1 } else { usize::MAX };
         while width > 0 {

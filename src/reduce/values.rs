@@ -121,7 +121,8 @@ pub(super) fn replace_by_earlier(module: &mut Module, sites: &mut Sites) {
     }
 }
 
-/// Ends the function at a value, which it returns or else prints. That spares all that carried it to the output.
+/// Ends the function at a value, which it returns or else prints. That removes all the code that carried the value to
+/// the output.
 pub(super) fn stop_at_value(module: &mut Module, sites: &mut Sites) {
     for function in module.functions.values_mut() {
         let (body, result) = (&function.body, function.result());
@@ -140,8 +141,8 @@ pub(super) fn stop_at_value(module: &mut Module, sites: &mut Sites) {
     }
 }
 
-/// Leaves only a `@main` that prints one instruction, whose operands are read from a variable that holds `NUMBER`.
-/// That spares all that only kept the optimizer from knowing them.
+/// Leaves only a `@main` that prints the result of one instruction, whose operands are loaded from a variable that
+/// holds `NUMBER`. That removes all the code that only hid the operands from the optimizer.
 pub(super) fn isolate<const NUMBER: u8>(module: &mut Module, sites: &mut Sites) {
     let is_number = |ty: Type| ty.is_int_or_bool() || ty.is_float();
     let can_stand_alone = |body: &Body, value: Value| {

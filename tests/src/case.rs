@@ -1,4 +1,4 @@
-//! An `.ir` file that states in comments what is expected of it. `docs/testing.md` lists the directives.
+//! An `.ir` file that states in comments what is expected of it. `docs/contributing.md` lists the directives.
 
 use regex::Regex;
 use std::io::Write;

@@ -1,10 +1,10 @@
 //! The pages of the manual that have Rust in them, so that `cargo test` compiles and runs it.
 
-#[doc = include_str!("../../docs/embedding.md")]
+#[doc = include_str!("../../docs/guides/embedding.md")]
 pub struct Embedding;
 
-#[doc = include_str!("../../docs/on-demand.md")]
+#[doc = include_str!("../../docs/guides/on-demand.md")]
 pub struct OnDemand;
 
-#[doc = include_str!("../../docs/rules.md")]
+#[doc = include_str!("../../docs/guides/rules.md")]
 pub struct Rules;

@@ -1,4 +1,4 @@
-//! From a missing effect to the instruction that costs it.
+//! Explains a missing effect by the chain of calls to the instruction that rules it out.
 
 use super::{Reason, Summaries};
 use irc_ir::{Effect, FuncId, Module, Note, Place};
@@ -8,7 +8,7 @@ use irc_ir::{Effect, FuncId, Module, Note, Place};
 pub struct Step {
     /// The function that lacks the effect.
     pub function: FuncId,
-    /// What it does that costs it the effect.
+    /// What it does that rules the effect out.
     pub reason: Reason,
     /// Where it does that.
     pub place: Option<Place>,

@@ -1,4 +1,4 @@
-//! The summary of one body, given those of its callees.
+//! Infers the effect summary of one function from its body and the summaries of its callees.
 
 use super::memory::Origins;
 use super::paths::{Future, Paths};
@@ -9,8 +9,8 @@ use irc_ir::{
     Value,
 };
 
-/// Lowers a summary of the function to what its body allows. An effect keeps the cause that first cost it, so the
-/// causes in a call cycle never lead in a circle.
+/// Weakens a function's summary to what its body allows. A lost effect keeps its first cause, so that the causes in a
+/// call cycle never form a circle.
 pub(super) fn summarize(
     module: &Module,
     graph: &CallGraph,
@@ -21,7 +21,8 @@ pub(super) fn summarize(
     let body = &module.functions[id].body;
     let cfg = Cfg::new(body);
     let unseen = Summary::unknown(Cause { reason: Reason::NoBody, loc: Loc::NONE });
-    // Until a cycle is solved, a call within it may return unless its type says otherwise, and may not end.
+    // Until a call cycle is solved, a call within it is assumed to return if its type allows, and is not assumed to
+    // terminate.
     let recursive = Summary { effects: Effect::Nothrow.into(), may_return: true, ..Summary::best() };
     let recursive_never = Summary { effects: irc_ir::EffectSet::NONE, ..Summary::best() };
     let in_cycle = |callee: FuncId| graph.component[callee] == graph.component[id];
@@ -64,7 +65,7 @@ pub(super) fn summarize(
     inference.summary
 }
 
-/// The symbol that an address is plainly computed from.
+/// The global or function that an address is directly computed from.
 pub(super) fn symbol_behind(body: &Body, address: Value) -> Option<Symbol> {
     body.as_symbol(body.nearby_base_of(address))
 }
@@ -76,7 +77,7 @@ struct EffectInference<'a> {
     origins: Origins,
     side: Side,
     summary: Summary,
-    /// What may happen after the instruction in hand, and where that stands.
+    /// What may happen after the current instruction.
     future: Future,
     loc: Loc,
 }
@@ -102,7 +103,7 @@ impl EffectInference<'_> {
         }
     }
 
-    /// `on_return` is the part of `memory` that is written even if the instruction returns.
+    /// Records a write. `on_return` is the part of `memory` that is written even if the instruction returns normally.
     fn change(&mut self, memory: Memory, on_return: Memory, reason: impl FnOnce(&Self) -> Reason) {
         let (memory, on_return) =
             (memory.shared(), if self.future.is_failing() { Memory::NONE } else { on_return.shared() });
@@ -135,7 +136,7 @@ impl EffectInference<'_> {
         }
     }
 
-    /// An instruction that deals with the world outside, and may read and write whatever it is given.
+    /// Records an instruction that has external effects, and may read and write whatever its operands point to.
     fn interact(&mut self, word: &'static str, args: &[Value]) {
         let memory = self.origins.of_all(args) | Memory::OTHER;
         self.summary.reads |= memory.shared();
@@ -198,7 +199,7 @@ impl EffectInference<'_> {
         }
     }
 
-    /// An instruction that runs code, or moves memory, which inference does not follow.
+    /// Records an instruction that runs code, or copies memory, which inference cannot follow.
     fn unseen(&mut self, value: Value) {
         let inst = &self.body[value];
         let (word, reason) = (inst.op.word(), Reason::Instruction(inst.op.word()));
@@ -216,7 +217,7 @@ impl EffectInference<'_> {
         self.summary.needs_device_or_library = true;
         self.summary.convergent |= self.side == Side::Device;
         if inst.op == Op::VaStart {
-            // The arguments past the fixed ones are now reached through memory.
+            // The variadic arguments are now read through memory, where pointers are not tracked.
             self.summary.captures |= Memory::ANY;
         }
         [(may_throw, Effect::Nothrow), (may_hang, Effect::Terminates)]
@@ -245,7 +246,7 @@ impl EffectInference<'_> {
         for effect in [Effect::Nothrow, Effect::Terminates].into_iter().filter(|&effect| !callee.has(effect)) {
             self.lose(effect, reason);
         }
-        // What decides the callee's ending decides the caller's, unless the caller throws whichever that is.
+        // Reads that decide how the callee ends also decide how the caller ends, unless the caller throws in any case.
         self.future = self.future.before_call(callee);
         self.future.may_hang |= unproved_cycle;
         self.future.may_return |= recursive;
@@ -266,7 +267,7 @@ impl EffectInference<'_> {
             ExitKind::Return => {
                 let returned = exit.operand.map_or(Memory::NONE, |value| self.origins.of(value));
                 self.summary.returns |= returned;
-                // This is not `varies`: a caller that keeps the object to itself is consistent again.
+                // This does not set `varies`, because a caller that does not return the object is still consistent.
                 if returned.meets(Memory::FRESH) {
                     self.lose(Effect::Consistent, Reason::ReturnsFresh);
                 }

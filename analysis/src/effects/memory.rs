@@ -1,10 +1,10 @@
-//! Kinds of memory, and which of them each pointer of a body may lead to.
+//! Abstract memory regions, and which of them each pointer of a body may point to.
 
 use super::Summaries;
 use irc_ir::{Arena, Block, Body, Cfg, EntityRef, GlobalId, Math, Module, Op, Symbol, Value};
 use std::ops::{BitOr, BitOrAssign, Sub};
 
-/// A set of kinds of memory, as a function sees them.
+/// A set of abstract memory regions, as one function sees them.
 #[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
 pub struct Memory(u64);
 
@@ -15,14 +15,14 @@ impl Memory {
     pub const FRESH: Memory = Memory(1);
     /// Strings and `const`s.
     pub const CONSTANT: Memory = Memory(1 << 1);
-    /// Variables that the code names. Each has one of these bits, which it may share with others.
+    /// Global variables. Each maps to one of these bits, which it may share with others.
     pub const GLOBAL: Memory = Memory(u64::MAX << 32);
-    /// Whatever a loaded pointer leads to, and the world outside.
+    /// Whatever a loaded pointer points to, and all state outside the program.
     pub const OTHER: Memory = Memory(1 << 2);
     const FIRST_ARGUMENT: usize = 3;
     /// What the pointers in any argument lead to.
     pub const ARGUMENTS: Memory = Memory((u32::MAX << Self::FIRST_ARGUMENT) as u64);
-    /// All that a caller can tell.
+    /// All memory that a caller can observe.
     pub const ANY: Memory = Memory(u64::MAX << 2);
 
     /// What the pointers in one argument lead to. Late arguments of a long list count as [`Memory::OTHER`].
@@ -102,13 +102,13 @@ impl Origins {
                 origins.0[param] = Memory::argument(position);
             }
         }
-        // Each sweep carries origins round one more level of loops. They seldom change after the second.
+        // Each sweep propagates origins through one more level of loops. They seldom change after the second.
         while cfg.order.iter().fold(false, |again, &block| origins.sweep(module, body, cfg, summaries, block) | again) {
         }
         origins
     }
 
-    /// Returns whether something changed in a block that the sweep has passed.
+    /// Returns whether an origin changed in a block that the sweep has already visited.
     fn sweep(&mut self, module: &Module, body: &Body, cfg: &Cfg, summaries: &Summaries, block: Block) -> bool {
         for &value in body[block].insts.iter().filter(|&&value| module.types.holds_address(body.ty(value))) {
             let inst = &body[value];
@@ -139,7 +139,7 @@ impl Origins {
         values.iter().fold(Memory::NONE, |all, &value| all | self.0[value])
     }
 
-    /// What a callee's memory is to its caller.
+    /// Translates a callee's set of regions into its caller's, by way of the call's arguments.
     pub fn through_call(&self, memory: Memory, args: &[Value]) -> Memory {
         let passed = args.iter().enumerate().filter(|(position, _)| memory.has_argument(*position));
         passed.fold(memory - Memory::ARGUMENTS, |all, (_, &arg)| all | self.0[arg])

@@ -1,4 +1,4 @@
-//! What each function may do, and why it lacks each effect that it lacks.
+//! Effect inference: what each function may do, and the reason for each effect that it lacks.
 
 mod explain;
 mod infer;
@@ -34,9 +34,9 @@ pub enum Reason {
     Writes(&'static str, Option<Symbol>),
     /// The named instruction reads memory that can change: this symbol's, where that is known.
     Reads(&'static str, Option<Symbol>),
-    /// The named instruction lacks the effect whatever its operands are.
+    /// The named instruction rules the effect out whatever its operands are.
     Instruction(&'static str),
-    /// The named instruction may throw for the operands that it may get.
+    /// The named instruction may throw, for all that is known of its operands.
     MayThrow(&'static str),
     /// It throws this name.
     Throws(irc_ir::StrId),
@@ -50,7 +50,7 @@ pub enum Reason {
     NoBody,
 }
 
-/// What costs a function an effect, and where.
+/// Why a function lacks an effect, and the instruction at fault.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub struct Cause {
     /// What the function does.
@@ -80,11 +80,11 @@ pub struct Summary {
     pub returns: Memory,
     /// If false, every call throws or runs forever.
     pub may_return: bool,
-    /// It is total, and undefined for no arguments, so it may run where it would not have.
+    /// It is total and has no undefined behaviour for any arguments, so a call can be speculated.
     pub speculatable: bool,
     /// It may reach a function with no body, or an instruction that only a device has.
     pub needs_device_or_library: bool,
-    /// What is read on paths that need not throw.
+    /// What it reads on paths that do not certainly throw.
     deciding_reads: Memory,
     /// Equal arguments and equal memory may still give different results.
     varies: bool,
@@ -93,7 +93,7 @@ pub struct Summary {
 }
 
 impl Summary {
-    /// Where the search for a fixed point starts.
+    /// The optimistic summary from which the search for a fixed point starts.
     fn best() -> Self {
         Self {
             effects: EffectSet::TOTAL,
@@ -114,7 +114,7 @@ impl Summary {
         }
     }
 
-    /// What code that cannot be seen may do.
+    /// The summary of code that cannot be seen, which may do anything.
     fn unknown(cause: Cause) -> Self {
         let any = Memory::ANY;
         Self {
@@ -141,8 +141,9 @@ impl Summary {
         self.causes[effect as usize].get_or_insert(cause);
     }
 
-    /// Adds what the function's header says. What it may read through pointers stays: a promise of equal results need hold only
-    /// for the calls that are made, and those may find the same bytes behind a pointer only because of earlier stores.
+    /// Adds the effects that the function promises. Its reads through pointers are kept even if it promises
+    /// `consistent`: the promise covers only the calls that the program makes, and those may see equal bytes only
+    /// because of earlier stores.
     fn with_header(mut self, module: &Module, function: &Function, promises: Promises) -> Self {
         let takes_address =
             function.signature.variadic || function.signature.param_types().any(|ty| module.types.holds_address(ty));
@@ -184,7 +185,7 @@ impl Summary {
         self.always_returns() && self.has(Effect::EffectFree) && !self.convergent
     }
 
-    /// Whether a call can take the result of an equal one that dominates it.
+    /// Whether a call can be replaced by the result of an equal call that dominates it.
     pub fn is_reusable(&self) -> bool {
         self.effects.includes(Effect::Consistent | Effect::EffectFreeOnReturn) && !self.convergent
     }
@@ -225,24 +226,25 @@ impl Summaries {
         summaries
     }
 
-    /// Summaries that mean nothing until each component has been solved, callees first.
+    /// Placeholder summaries. Each component must be solved, callees first, before its summaries are read.
     pub fn unsolved(module: &Module, promises: Promises) -> Self {
         Self { summaries: module.functions.table(Summary::best()), promises }
     }
 
-    /// What [`Self::solve`] would find for a function that is in no call cycle. Several can be worked out at once.
+    /// The summary that [`Self::solve`] would find for a function outside any call cycle. It can be computed in
+    /// parallel with others.
     pub fn of_acyclic(&self, module: &Module, graph: &CallGraph, id: FuncId) -> Summary {
         self.lowered(module, graph, id, Summary::best())
     }
 
-    /// Takes what [`Self::of_acyclic`] found.
+    /// Stores a summary that [`Self::of_acyclic`] has computed.
     pub fn set(&mut self, id: FuncId, summary: Summary) {
         self.summaries[id] = summary;
     }
 
     fn lowered(&self, module: &Module, graph: &CallGraph, id: FuncId, start: Summary) -> Summary {
         let function = &module.functions[id];
-        // Inference takes a throw to end the function, and a body to be the one that runs.
+        // Inference assumes that a throw ends the function, and that this body is the one that runs.
         let catches = function.body.blocks.values().any(|block| block.exit.kind == irc_ir::ExitKind::Catch);
         let summary = if function.is_extern() || function.attributes.weak || catches {
             Summary::unknown(Cause { reason: Reason::NoBody, loc: function.loc })
@@ -259,7 +261,7 @@ impl Summaries {
 
     /// Infers the effects of one component of the call graph, or infers them again once its bodies have changed.
     ///
-    /// Each member starts at the best summary, and is lowered until all agree with their bodies.
+    /// Each member starts at the optimistic summary, and is weakened until all agree with their bodies.
     pub fn solve(&mut self, module: &Module, graph: &CallGraph, component: &[FuncId]) {
         component.iter().for_each(|&id| self.summaries[id] = Summary::best());
         let mut queued: rustc_hash::FxHashSet<FuncId> = component.iter().copied().collect();

@@ -1,4 +1,4 @@
-//! Where the paths through a body can lead.
+//! Which parts of a body can run, and whether the paths from each point return, throw or never end.
 
 use super::Summary;
 use crate::{Facts, Loops, terminates};
@@ -13,7 +13,7 @@ pub(super) struct Future {
 }
 
 impl Future {
-    /// Whether an effect here lies on a path that fails, rather than on one that returns or runs for ever.
+    /// Whether an effect at this point lies on a path that throws, rather than on one that returns or runs forever.
     pub fn is_failing(self) -> bool {
         !self.may_return && (self.may_throw || !self.may_hang)
     }
@@ -42,7 +42,7 @@ impl Future {
 pub(super) struct Paths {
     /// The blocks that can be reached, in reverse postorder.
     pub live: Vec<Block>,
-    /// How many instructions of each block can run, where a call that never returns cuts it short.
+    /// For a block with a call that never returns, how many of its instructions can run.
     pub cut: Arena<Block, Option<usize>>,
     /// A block in each cycle that is not known to end.
     pub endless: Arena<Block, bool>,
@@ -102,7 +102,7 @@ impl Paths {
         paths
     }
 
-    /// Fills in what ranges can tell, and returns the edge that each block is certain to take.
+    /// Refines the paths with value ranges, and returns the edge that each block is certain to take.
     fn consult_facts<'s>(
         &mut self,
         module: &Module,

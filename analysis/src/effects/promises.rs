@@ -1,4 +1,4 @@
-//! Promises: which of them still hold under the table in force, and which no path keeps.
+//! Checks promised effects: which still hold under the table in force, and which every path breaks.
 
 use super::infer::symbol_behind;
 use super::memory::Origins;
@@ -22,13 +22,13 @@ pub struct Weakened {
     pub overlay: FuncId,
 }
 
-/// For each effect, the overlay of the deepest table that is reached and does not keep it.
+/// For each effect, a reachable overlay that does not preserve it. Among several, that of the deepest table is kept.
 type Obstacles = [Option<FuncId>; Effect::ALL.len()];
 
-/// Takes from each function the promises that an overlay it reaches does not keep.
+/// Removes from each function the promises that some overlay which it reaches does not preserve.
 ///
-/// A promise may justify an overlay, which may in turn carry another promise over. So this starts with none of the
-/// doubtful ones, and adds those that have become justified; no promise can then rest on itself.
+/// One promise may show that an overlay preserves an effect, which may in turn keep another promise valid. So this
+/// starts without any doubtful promise, and restores those that become justified. No promise can then depend on itself.
 pub fn weaken_promises(module: &mut Module) -> Vec<Weakened> {
     const MOST_ROUNDS: usize = 16;
     let written: Arena<FuncId, EffectSet> = module.functions.values().map(|f| f.attributes.promises).collect();
@@ -61,7 +61,7 @@ pub fn weaken_promises(module: &mut Module) -> Vec<Weakened> {
     weakened
 }
 
-/// The promises of its callers that an overlay carries over.
+/// The effects that an overlay preserves, so that its callers' promises of them stay valid.
 fn effects_kept(module: &Module, summaries: &Summaries, overlay: FuncId) -> EffectSet {
     let quiet = |id: FuncId| summaries[id].has(Effect::EffectFreeOnReturn);
     let faithful = quiet(overlay) && module.functions[overlay].instance.shadows.is_some_and(quiet);
@@ -79,7 +79,7 @@ fn obstacles(module: &Module, graph: &CallGraph, kept: &Arena<FuncId, EffectSet>
         body.insts().any(|value| matches!(body[value].op, Op::CallIndirect(_)))
     };
     let mut found = module.functions.table(Obstacles::default());
-    // An indirect call may reach whatever has its address taken, which the first sweep finds out about.
+    // An indirect call may reach any function whose address is taken. The first sweep collects their obstacles.
     let mut indirect = Obstacles::default();
     for _ in 0..2 {
         for component in &graph.components {
@@ -122,7 +122,7 @@ pub fn broken_promises(module: &Module, summaries: &Summaries) -> Vec<(FuncId, E
     broken
 }
 
-/// The variables that something is plainly able to change.
+/// The global variables that some instruction visibly may change.
 fn changeable_globals(module: &Module) -> FxHashSet<Symbol> {
     let exported = module.globals.iter().filter(|(_, global)| global.linkage == Linkage::Export && !global.constant);
     let mut found: FxHashSet<Symbol> = exported.map(|(id, _)| Symbol::Global(id)).collect();
@@ -137,12 +137,12 @@ struct BrokenPromiseSearch<'a> {
     module: &'a Module,
     summaries: &'a Summaries,
     changeable: FxHashSet<Symbol>,
-    /// For each function and effect, and whether the function is the one that promises it.
+    /// Cached answers, by function, effect, and whether that function is the one that makes the promise.
     verdicts: rustc_hash::FxHashMap<(FuncId, Effect, bool), Option<Vec<Step>>>,
 }
 
 impl BrokenPromiseSearch<'_> {
-    /// The first breach, if no path through the function ends without one.
+    /// The first violation of the effect, if every path through the function has one.
     fn always_breaks(&mut self, id: FuncId, effect: Effect, depth: u32) -> Option<Vec<Step>> {
         const DEEPEST: u32 = 32;
         let summary = &self.summaries[id];
@@ -165,7 +165,7 @@ impl BrokenPromiseSearch<'_> {
         verdict
     }
 
-    /// Whether every path ends in a throw that the body shows, rather than in a call that merely does not return.
+    /// Whether every path ends in a `throw` of this body, rather than in a call that does not return.
     fn never_returns_as_written(&self, id: FuncId) -> bool {
         let last = self.summaries.explain(self.module, id, Effect::Nothrow).pop();
         last.is_some_and(|step| matches!(step.reason, Reason::Throws(_)))
@@ -178,7 +178,7 @@ impl BrokenPromiseSearch<'_> {
         let callee = |value: Value| if let Op::Call(callee) = body[value].op { Some(&summaries[callee]) } else { None };
         let (paths, origins) = (Paths::new(module, body, &cfg, callee), Origins::new(module, body, &cfg, summaries));
         let step = |reason, loc: Loc| Step { function: id, reason, place: module.place_in(body, loc) };
-        // A path that throws before the breach keeps the promise, if the promise is about such paths at all.
+        // A path that throws before the violation keeps the promise, unless the promise also covers throwing paths.
         let throwing_keeps = match effect {
             Effect::Terminates => true,
             Effect::EffectFree => !function.attributes.promises.has(Effect::Nothrow),
@@ -216,12 +216,13 @@ impl BrokenPromiseSearch<'_> {
         }
         let endless = summaries[id].cause(effect).filter(|_| effect == Effect::Terminates);
         let verdict = first.or(endless.map(|Cause { reason, loc }| vec![step(reason, loc)]));
-        // A function that may also fail has paths on which these two promise nothing, and so are not broken.
+        // These two effects promise nothing about paths that throw, so a function that may throw does not always break
+        // them.
         verdict
             .filter(|_| !matches!(effect, Effect::EffectFreeOnReturn | Effect::Consistent) || summaries[id].may_return)
     }
 
-    /// How running this instruction is certain to break the effect.
+    /// The way in which this instruction is certain to violate the effect, if there is one.
     fn breach(
         &mut self,
         id: FuncId,
@@ -241,7 +242,8 @@ impl BrokenPromiseSearch<'_> {
             }
             Op::Print | Op::Barrier | Op::Fence(..) | Op::Shuffle(_) if writing => Reason::Instruction(word),
             Op::Store | Op::SetField(_) | Op::Atomic(_) if writing => {
-                // What is an argument's memory to a callee may be a slot of the caller's.
+                // A callee's argument may point to a stack slot of the promising function, so only that function's own
+                // arguments count.
                 let lasting = if depth == 0 { Memory::GLOBAL | Memory::ARGUMENTS } else { Memory::GLOBAL };
                 let memory = origins.of(inst.args[0]);
                 (!memory.is_empty() && (memory - lasting).is_empty())

@@ -1,9 +1,9 @@
-//! What taking an edge says about values.
+//! The conditions that hold on each edge of a branch.
 
 use irc_ir::{Body, EdgeRef, ExitKind, Math, Type, Value};
 use smallvec::{SmallVec, smallvec};
 
-/// A value, or a number that the body need not have as a constant.
+/// A value, or a constant that need not exist in the body.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub(crate) enum Term {
     Value(Value),

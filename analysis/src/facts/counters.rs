@@ -1,4 +1,4 @@
-//! The ranges of block parameters, loop counters among them.
+//! The ranges of block parameters, including induction variables.
 
 use super::{Facts, Point};
 use crate::Range;
@@ -29,7 +29,7 @@ impl Step {
         if self.subtracted { (-high, -low) } else { (low, high) }
     }
 
-    /// Whether a flag says that moving by [`Self::change`] does not wrap.
+    /// Whether `nsw` or `nuw` says that a step of [`Self::change`] does not wrap.
     pub fn promises_no_wrap(&self, facts: &Facts, sign: Sign, block: Block) -> bool {
         self.flags.contains(sign.no_wrap()) && (sign == Sign::Signed || facts.range(self.amount, block).smin >= 0)
     }
@@ -49,7 +49,7 @@ impl Facts<'_> {
             match step_of(body, param, arg).filter(|_| self.dominators.dominates(block, edge.from)) {
                 Some(step) => steps.push((edge, arg, step)),
                 None if arg == param => {}
-                // A value that has not been reached yet has its type's whole range, less what the edge says.
+                // A value that has not been analysed yet has its type's whole range, narrowed by the edge's conditions.
                 None => {
                     let range = self.range_on(arg, edge);
                     initial = Some(initial.map_or(range, |initial| initial.union(&range)));
@@ -71,7 +71,7 @@ impl Facts<'_> {
         Sign::BOTH.into_iter().fold(bits, bound).tightened(ty)
     }
 
-    /// Bounds for a counter that only rises or only falls, if it never wraps on its way round the loop.
+    /// Bounds for a counter that only rises or only falls, if its step never wraps.
     fn counter_bounds(
         &self,
         counter: Value,

@@ -13,7 +13,7 @@ pub(super) struct Guard {
     pub block: Block,
     /// The nearest guard of the same value that also holds there.
     pub outer: Option<GuardId>,
-    /// The value's range under this guard and the outer ones, once the block has been reached.
+    /// The value's range under this guard and the outer ones. It is set when the analysis reaches the block.
     pub range: Option<Range>,
 }
 
@@ -24,7 +24,7 @@ pub(super) struct Guards {
     /// In the preorder of their blocks.
     pub all: Arena<GuardId, Guard>,
     timelines: Vec<Timeline>,
-    /// Out of range for a value that has no guard.
+    /// Each value's index among the timelines. It is out of range for a value that has no guard.
     timeline_of: Arena<Value, u32>,
 }
 

@@ -1,5 +1,5 @@
-//! What is known of values at each place in a body: from their definitions, from the branches that lead there, and
-//! from how loops count.
+//! Value-range analysis: what is known of each value at each point, from its definition, from the branches that lead
+//! there, and from the steps of loop counters.
 
 mod conditions;
 mod counters;
@@ -158,7 +158,7 @@ impl<'a> Facts<'a> {
         self.range_at(value, Point::On(edge))
     }
 
-    /// Whether a value is the same throughout a visit to the region that `block` dominates.
+    /// Whether a term is defined outside the region that `block` dominates, and so is invariant there.
     pub(crate) fn is_defined_before(&self, term: Term, block: Block) -> bool {
         let Term::Value(value) = term else { return true };
         self.homes[value] != block && self.dominators.dominates(self.homes[value], block)
@@ -204,7 +204,7 @@ impl<'a> Facts<'a> {
         Some(exit.taken(self.body.ty(exit.operand?), bits))
     }
 
-    /// Whether a division or the indexing of an array, standing in `block`, may throw. Nothing else does by itself.
+    /// Whether a division or an array access in `block` may throw. No other instruction throws by itself.
     pub fn may_throw(&self, module: &Module, value: Value, block: Block) -> bool {
         let inst = &self.body[value];
         match inst.op {

@@ -23,7 +23,7 @@ impl Facts<'_> {
                 _ => known,
             };
             swapped.decides(comparison).or_else(|| match self.body.as_math(a) {
-                // What holds of a counter may settle the matter for a neighbour of it.
+                // What is known of a counter may decide the comparison for the counter plus or minus a constant.
                 Some((Math::Add | Math::Sub, &[counter, by])) if self.body.as_bits(by).is_some() && depth > 0 => {
                     let before = self.order(counter, b, point, None, 0);
                     let order =
@@ -83,7 +83,8 @@ impl Facts<'_> {
         })
     }
 
-    /// The order of `moved`, which is `x + amount`, with something that `x` is in the order `before` with.
+    /// The order of `moved`, which is `x + amount`, relative to a term, given the order `before` of `x` relative to
+    /// that term.
     fn after_moving(&self, moved: Value, x: Value, amount: i128, before: Order, point: Point) -> Order {
         // The reasoning is written for moving up; moving down is its mirror image.
         let mirror = |order: Order| if amount < 0 { order.swapped() } else { order };
@@ -115,8 +116,8 @@ impl Facts<'_> {
         if cast == Math::Sext { narrow } else { unsigned.fold(Order::ANY, |order, math| order.and(Order::of(math))) }
     }
 
-    /// Adds to `known` the orders of a block parameter and `other` that hold on every way into its block, until
-    /// they decide `enough`.
+    /// Proves by induction how a block parameter is ordered relative to `other`, and adds the result to `known`. It
+    /// stops once `enough` is decided.
     fn by_induction(&self, param: Value, other: Term, known: Order, enough: Option<Math>, point: Point) -> Order {
         const MOST_EDGES: usize = 4;
         let (body, block) = (self.body, self.home(param));
@@ -124,7 +125,7 @@ impl Facts<'_> {
         if !is_candidate || !self.is_defined_before(other, block) || self.cfg.incoming(block).len() > MOST_EDGES {
             return known;
         }
-        // A loop's own test is not to be proved, and a block that is not in a cycle has nothing to induce.
+        // Induction applies only to a loop header, and must not be used to prove the loop's own exit test.
         if !self.cfg.incoming(block).iter().any(|edge| self.cfg.is_retreating(edge.from, block))
             || self.is_back_test(point, block)
         {

@@ -3,10 +3,11 @@
 use irc_ir::{FuncId, Function, OrderedSet, StructId, Type, TypeKind, Types};
 use rustc_hash::FxHashMap;
 
-/// So many methods are simply tried in turn.
+/// Up to this many methods are simply tried in turn.
 const FEW: usize = 8;
 
-/// Something that a type mentions. A method fits only arguments that mention all that its parameters do.
+/// A type or a type constructor that occurs in a type. A method can fit only arguments that contain all the marks of
+/// its parameters.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Mark {
     Struct(StructId),

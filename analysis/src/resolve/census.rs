@@ -1,4 +1,4 @@
-//! Finds out early whether a module has too many instances.
+//! Detects early that a module would have too many instances.
 //!
 //! A few lines of generic code can ask for billions of instances, and their bodies would fill the memory long before the
 //! limit is reached. So once there are many, the rest are first counted by dispatch alone, which copies no body.

@@ -1,4 +1,5 @@
-//! A `const` that leads to functions has a copy for each side that uses it, which holds that side's instances.
+//! Copies a `const` that holds addresses of functions for each side that uses it, since each side has its own
+//! instances.
 
 use super::Resolver;
 use irc_ir::{Arena, Global, GlobalId, Image, Linkage, Module, Side, SideTables, Storage, Symbol};
@@ -37,7 +38,7 @@ impl Resolver<'_> {
         }
     }
 
-    /// The copy has no contents until [`Self::fill_next_copy`] comes to it.
+    /// The copy of a `const` for one side. It has no contents until [`Self::fill_next_copy`] reaches it.
     pub(super) fn copy_for(&mut self, original: GlobalId, side: Side) -> GlobalId {
         let Module { globals, names, .. } = &mut self.module;
         *self.copies.entry((original, side)).or_insert_with(|| {
@@ -53,7 +54,7 @@ impl Resolver<'_> {
         })
     }
 
-    /// Returns whether there was one.
+    /// Fills in the next empty copy, and returns whether there was one.
     pub(super) fn fill_next_copy(&mut self) -> bool {
         let Some((&(original, side), &copy)) = self.copies.get_index(self.filled_copies) else { return false };
         self.filled_copies += 1;

@@ -1,4 +1,4 @@
-//! Which method a call picks.
+//! Method dispatch: which method a call picks.
 
 use super::Tables;
 use super::ancestry::Ancestry;
@@ -135,7 +135,7 @@ pub(super) struct Site<'b> {
 }
 
 impl<'b> Site<'b> {
-    /// `body` is that of `method`, or of an instance of it on `side`.
+    /// The look-up that an instruction makes. `body` is that of `method`, or of an instance of it on `side`.
     pub fn at(
         source: &Module,
         tables: Tables,
@@ -195,7 +195,7 @@ impl<'m> Methods<'m> {
         diagnostic.note_at(place, format!("{lead} {}", self.signature_text(id)))
     }
 
-    /// `args` is the text of the argument types.
+    /// The error for a failed look-up. `args` is the text of the argument types.
     pub fn explain(&self, failure: Failure, place: Option<Place>, top: Layer, name: Name, args: &str) -> Diagnostic {
         const MOST_LISTED: usize = 12;
         let item = self.source.names.item(name);
@@ -216,7 +216,7 @@ impl<'m> Methods<'m> {
     }
 }
 
-/// Whether `actual` has the shape of `pattern`. A parameter in `actual` stands for no type but itself.
+/// Whether `actual` matches `pattern`. A type parameter in `actual` matches only itself.
 fn unify(types: &Types, pattern: Type, actual: Type, bound: &mut [Option<Type>]) -> bool {
     if !types.is_generic(pattern) {
         return pattern == actual;
@@ -252,7 +252,7 @@ fn bind(types: &Types, method: &Function, written: &[Type], args: &[Type]) -> Op
     (allowed && takes(types, method, args, &mut bound)).then(|| bound.into_iter().collect())?
 }
 
-/// Whether every call that fits `narrow` fits `wide`, where calls write out so many type arguments.
+/// Whether every call that fits `narrow` also fits `wide`, among calls with this many explicit type arguments.
 pub(super) fn covers(types: &Types, wide: &Function, narrow: &Function, written: usize) -> bool {
     let mut bounds = wide.type_params.iter().zip(&narrow.type_params).take(written);
     let args: Vec<Type> = narrow.signature.param_types().collect();

@@ -10,11 +10,11 @@ use std::sync::Arc;
 /// Some of a function's parameters, by ascending position, each with the bytes of a value of its type.
 pub type Bindings = Vec<(usize, Image)>;
 
-/// Like [`resolve`](super::resolve), for what one instance reaches. That is exported, with constants in place of the
-/// parameters that are bound. The instances that are `elsewhere` are `extern`, as entries of other modules.
+/// Like [`resolve`](super::resolve), but with one instance as the only root. That instance is exported, with its bound
+/// parameters replaced by constants. The instances in `elsewhere` become `extern`, because other modules define them.
 ///
-/// Gives the entry, and then the function for each of those. They all follow C's convention with signed integers, and
-/// are the caller's to name.
+/// Gives the root, and then the function for each of `elsewhere`. All follow C's convention with signed integers, and
+/// the caller must name them.
 pub fn resolve_entry(
     source: &Module,
     tables: Tables,
@@ -29,7 +29,7 @@ pub fn resolve_entry(
     symbols.for_each(|symbol| *symbol = resolver.address(*symbol, entry.side, loc));
     let mut module = resolver.finish()?;
 
-    // Whatever else names the instance needs it as it is.
+    // If other code refers to the instance too, that code needs it with all its parameters.
     if is_mentioned(&module, &bindings, functions[0]) {
         functions[0] = module.functions.push(module.functions[functions[0]].clone());
     }

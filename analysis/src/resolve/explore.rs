@@ -47,7 +47,8 @@ pub enum Item {
 pub struct Reached {
     /// What it calls, launches, names or shadows, in the order of its code.
     pub items: Vec<ItemId>,
-    /// The methods whose headers resolution reads: those whose address it takes, and all of a name whose look-up fails.
+    /// The methods whose headers resolution reads: those whose address the item takes, and all methods of a name whose
+    /// look-up fails.
     pub headers: Vec<FuncId>,
     /// Whether it calls through an address.
     pub calls_indirectly: bool,
@@ -58,13 +59,13 @@ pub struct Reached {
 pub struct Exploration {
     /// The first is the instance that the call itself picks.
     pub items: Arena<ItemId, (Item, Reached)>,
-    /// The names of the globals, and all that were looked up, whether or not that found a method. Unless one of these or
-    /// a table changes, exploring again gives the same.
+    /// The names of the globals that are reached, and every name that was looked up, whether or not a method was found.
+    /// Exploring again gives the same result unless one of these, or a table, changes.
     pub names: Vec<Name>,
 }
 
 impl Exploration {
-    /// The cycles and the items that are in none, each before all that lead to it.
+    /// The strongly connected components of the items, callees before their callers.
     pub fn components(&self) -> Vec<Vec<ItemId>> {
         let mut graph = DiGraph::<(), ()>::with_capacity(self.items.len(), self.items.len());
         self.items.keys().for_each(|_| _ = graph.add_node(()));
@@ -78,8 +79,8 @@ impl Exploration {
     }
 }
 
-/// Follows a call, whose types must be the program's. It is an error if no method fits that call itself, or if the
-/// instances never end; other faults are resolution's to report.
+/// Explores from a call, whose types must be the program's. It is an error if no method fits that call itself, or if
+/// there are endlessly many instances. Resolution reports all other faults.
 pub fn explore(program: &mut Program, tables: Tables, call: Call) -> Result<Exploration, Diagnostic> {
     let name = program.module().inner().names.find(call.name).filter(|_| !program.methods(call.name).is_empty());
     let name = name.ok_or_else(|| {
@@ -102,7 +103,7 @@ pub fn explore(program: &mut Program, tables: Tables, call: Call) -> Result<Expl
     let mut reached = Arena::<ItemId, Reached>::default();
     let first = reached.push(Reached::default());
     call.symbols.iter().for_each(|&symbol| explorer.symbol(symbol, call.side, &mut reached[first]));
-    // Depth first, so that types which grow without end meet the limit on nesting soon.
+    // The search is depth first, so that types which grow without end soon reach the limit on nesting.
     while let Some(id) = explorer.pending.pop() {
         reached.grow(explorer.items.len(), Reached::default());
         match explorer.items[id.index()].clone() {

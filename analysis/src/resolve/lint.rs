@@ -24,7 +24,7 @@ pub fn lint_overlays(module: &Module) -> Vec<Diagnostic> {
             warnings.push(below.iter().take(8).fold(warning, |w, &method| methods.note_method(w, "there is", method)));
             continue;
         }
-        // A method is not hidden by this overlay if the same table has one that is made for it.
+        // This overlay does not hide a method if its table has another overlay for that method.
         let siblings = methods.all(overlay.name, overlay.overlay);
         let hidden = below.iter().filter(|&&method| {
             let method = &module.functions[method];

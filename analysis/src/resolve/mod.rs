@@ -129,7 +129,7 @@ struct Resolver<'m> {
     source: &'m Module,
     methods: Methods<'m>,
     tables: Tables,
-    /// The instances that get no body here.
+    /// The instances that another module defines, and that get no body here.
     elsewhere: FxHashSet<InstanceKey>,
     module: Module,
     /// What each function of `module` is an instance of.
@@ -138,7 +138,7 @@ struct Resolver<'m> {
     requests: Arena<FuncId, Option<(FuncId, Loc)>>,
     pending: Vec<FuncId>,
     depends_on_side: Arena<GlobalId, bool>,
-    /// Each side's copy of such a `const`, and how many of them have their contents.
+    /// Each side's copy of a `const` that holds addresses of functions, and how many copies have been filled in.
     copies: OrderedMap<(GlobalId, Side), GlobalId>,
     filled_copies: usize,
     main: Option<FuncId>,
@@ -194,14 +194,14 @@ impl<'m> Resolver<'m> {
                 ));
                 continue;
             }
-            // Whatever stands in for a root is called from outside as the root would be.
+            // An overlay that replaces a root is called from outside, so it takes the root's signature and convention.
             (function.signature, function.attributes.abi) = (root.signature.clone(), root.attributes.abi);
             (function.linkage, function.device) = (root.linkage, root.device);
             self.main = self.main.or(self.source.is_main(id).then_some(instance));
         }
     }
 
-    /// The instance that stands for a plain method under the table of `side`.
+    /// The instance that a non-generic method resolves to under the table of `side`.
     fn in_force(&mut self, method: FuncId, side: Side, loc: Loc) -> Option<FuncId> {
         let plain = &self.source.functions[method];
         let callee = Callee { name: plain.name, type_args: Default::default() };
@@ -273,7 +273,8 @@ impl<'m> Resolver<'m> {
         id
     }
 
-    /// Goes depth first, so that instances whose types grow without end meet the limit on nesting soon.
+    /// Resolves the bodies of all requested instances. It goes depth first, so that types which grow without end soon
+    /// reach the limit on nesting.
     fn drain(&mut self) {
         while let Some(id) = self.next_pending().filter(|_| self.errors.len() < MAX_ERRORS) {
             let (before, were_few) = (self.errors.len(), self.instances.len() < census::COUNT_FROM);
@@ -381,7 +382,7 @@ impl<'m> Resolver<'m> {
         Ok(())
     }
 
-    /// Resolves all that `request` asks for, unless that finds an error: then nothing has happened.
+    /// Resolves all that `request` asks for. If that finds an error, everything is rolled back.
     fn tentatively<T>(&mut self, request: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
         self.drain();
         let (count, errors, main) = (self.module.functions.len(), self.errors.len(), self.main);

@@ -3,13 +3,14 @@
 use irc_ir::{FuncId, Linkage, Module, Name};
 use rustc_hash::FxHashSet;
 
-/// Roots and externs keep their method's name. Of the rest, the first to come does, and the others say what differs.
+/// Roots and externs keep their method's name. Among the other instances of a name, the first keeps it, and the rest
+/// get a suffix that says how they differ.
 pub(super) fn name_instances(module: &mut Module, main: Option<FuncId>) {
     const LONGEST_SUFFIX: usize = 48;
     let is_fixed = |module: &Module, id| module.functions[id].linkage != Linkage::Internal || Some(id) == main;
     let fixed = module.functions.iter().filter(|(id, _)| is_fixed(module, *id)).map(|(_, function)| function.name);
     let mut taken: FxHashSet<Name> = fixed.chain(module.globals.values().map(|global| global.name)).collect();
-    // That name would make a root of whatever has it.
+    // A function named `main` would become a root.
     taken.extend(module.names.find("main"));
     let clashing =
         module.functions.keys().filter(|&id| !is_fixed(module, id) && !taken.insert(module.functions[id].name));

@@ -1,4 +1,4 @@
-//! Uniformity analysis: how each value differs among the threads of a group, and where those may go different ways.
+//! Uniformity (divergence) analysis: how each value differs among the threads of a group, and which branches diverge.
 //!
 //! The caller says what the group is (a launch, a block, or the lanes of a vector) by giving the [`Variation`] of thread
 //! ids and of parameters. A value then varies if an operand does, if threads bring it to a block by different edges, or if
@@ -22,7 +22,8 @@ use rustc_hash::FxHashMap;
 
 /// The threads whose values are compared.
 pub struct Group<'a> {
-    /// How many consecutive threads it is, if they are the lanes of a vector. That lets strides be followed further.
+    /// The number of consecutive threads, if the group is the lanes of a vector. Knowing it lets more strides be
+    /// proved.
     pub lanes: Option<u32>,
     /// The variation of the values that do not follow from their operands, such as thread ids, parameters and slots. A
     /// parameter of the function or a query is uniform by default, and a slot or a call varies.
@@ -42,7 +43,7 @@ pub struct Uniformity<'a> {
     homes: Arena<Value, Block>,
     /// The order in which the group runs the blocks.
     pub schedule: Schedule,
-    /// `None` until a definition has been seen, and for good on the way to a throw.
+    /// `None` until a definition has been analysed, and always for a value on a path to a throw.
     variations: Arena<Value, Option<Variation>>,
     waiting: FxHashMap<StepId, Waiting>,
 }
@@ -73,8 +74,9 @@ impl<'a> Uniformity<'a> {
         // Variations only ever get worse, and the sets of waiting threads only grow.
         loop {
             while found.sweep(cfg) {}
-            let waiting =
-                found.schedule.waiting(found.schedule.start(Block::ENTRY), found.schedule.exit(), |at| found.parts(at));
+            let waiting = found
+                .schedule
+                .waiting(found.schedule.start(Block::ENTRY), found.schedule.exit(), |at| found.diverges(at));
             if waiting == found.waiting {
                 return Some(found);
             }
@@ -91,7 +93,7 @@ impl<'a> Uniformity<'a> {
     pub fn at(&self, value: Value, block: Block) -> Variation {
         let around = std::iter::successors(self.loops.innermost(self.homes[value]), |&id| self.loops[id].parent);
         let mut left = around.take_while(|&id| !self.loops.contains(id, block));
-        // While a loop starts an iteration, some threads are already waiting beyond it only if it lets them out one by one.
+        // Threads wait after a loop during one of its iterations only if its exit is divergent.
         let is_left_apart = |id| {
             let header = self.schedule.start(self.loops[id].header);
             let waiting = header.map_or(&[][..], |header| self.waiting(header));
@@ -102,8 +104,8 @@ impl<'a> Uniformity<'a> {
         if left.any(is_left_apart) { Variation::Varying } else { self.of(value) }
     }
 
-    /// Whether the threads that run a step together may go on to different ones.
-    pub fn parts(&self, step: StepId) -> bool {
+    /// Whether the exit of a step is divergent, so that threads which run it together may go to different steps.
+    pub fn diverges(&self, step: StepId) -> bool {
         let Step::Block(block) = self.schedule.steps[step] else { return false };
         let onward = || self.body.edges_from(block).filter_map(|edge| self.schedule.target(self.body, edge));
         let varies = |operand| self.variations[operand].is_some() && !self.at(operand, block).is_uniform();
@@ -115,8 +117,8 @@ impl<'a> Uniformity<'a> {
         self.waiting.get(&step).map_or(&[], |waiting| waiting)
     }
 
-    /// A block whose exit may part the threads, and that decides whether they run `block` together.
-    pub fn parting_before(&self, block: Block) -> Option<Block> {
+    /// A block with a divergent exit that decides whether threads run `block` together.
+    pub fn divergent_branch_before(&self, block: Block) -> Option<Block> {
         let step = self.schedule.start(block)?;
         // A loop's exit also decides whether the blocks before it run again.
         let around = std::iter::successors(self.loops.innermost(block), |&id| self.loops[id].parent);
@@ -130,7 +132,7 @@ impl<'a> Uniformity<'a> {
         };
         let candidates = self.schedule.steps.iter().filter(|_| !self.waiting(step).is_empty());
         candidates.rev().find_map(|(at, step)| match *step {
-            Step::Block(from) if self.parts(at) && decides(at, from) => Some(from),
+            Step::Block(from) if self.diverges(at) && decides(at, from) => Some(from),
             _ => None,
         })
     }
@@ -166,8 +168,9 @@ impl<'a> Uniformity<'a> {
             let (from, target) = (self.schedule.start(edge.from)?, self.schedule.target(body, edge));
             let alongside = || edges.iter().copied().filter(|&other| self.schedule.target(body, other) == target);
             let comes_late = target.is_some_and(|target| self.waiting(from).contains(&target))
-                || (self.parts(from) && alongside().any(|other| other != edge && other.from == edge.from));
-            // Threads that are already there have the same value if every edge passes it, unless it is of another iteration.
+                || (self.diverges(from) && alongside().any(|other| other != edge && other.from == edge.from));
+            // The parameter stays uniform if every edge passes the same value, unless that value comes from different
+            // iterations.
             let is_current =
                 self.loops.innermost(self.homes[arg(edge)]).is_none_or(|id| self.loops.contains(id, block));
             let differs = comes_late && !(is_current && alongside().all(|other| arg(other) == arg(edge)));

@@ -1,15 +1,16 @@
 //! The order in which a group of threads that run in lockstep visits the blocks of a function.
 //!
 //! The group always runs the earliest step at which any thread waits. Blocks come in a topological order in which each
-//! loop is contiguous, and a thread that takes a back edge waits at the loop's end. So threads that part meet again as
-//! early as they can. Where they never part, the group follows the control-flow graph as one thread would. This is the
-//! order of Moll and Hack's partial linearization (PLDI 2018).
+//! loop is contiguous, and a thread that takes a back edge waits at the loop's end. Threads that diverge therefore
+//! reconverge as early as they can. Where they never diverge, the group follows the control-flow graph as one thread
+//! would. This is the order of Moll and Hack's partial linearization (PLDI 2018).
 
 use crate::{LoopId, Loops};
 use irc_ir::{Arena, Block, Body, Cfg, Dominators, EdgeRef, ExitKind, SideTables, handle};
 use smallvec::SmallVec;
 
-/// A path to a throw counts as one only up to so many instructions, since it may be copied for each way into it.
+/// A path to a throw is treated specially only up to this many instructions, since it may be copied for each edge into
+/// it.
 const LONGEST_FAILURE: usize = 100;
 
 handle! {
@@ -128,20 +129,20 @@ impl Schedule {
         &self.successors[step]
     }
 
-    /// The immediate post-dominator: the first step by which all threads that part at this one have met again.
+    /// The immediate post-dominator: the step at which all threads that diverge at this one have reconverged.
     pub fn join(&self, step: StepId) -> StepId {
         self.post_dominators[step]
     }
 
     /// For each step that runs, the later ones at which other threads may be waiting meanwhile.
     ///
-    /// The group is whole at each of `starts`, and is followed up to `stop`. `parts` says whether the threads at a step
-    /// may go different ways.
+    /// The group is converged at each of `starts`, and is followed up to `stop`. `diverges` says whether a step's exit
+    /// is divergent.
     pub fn waiting(
         &self,
         starts: impl IntoIterator<Item = StepId>,
         stop: StepId,
-        parts: impl Fn(StepId) -> bool,
+        diverges: impl Fn(StepId) -> bool,
     ) -> rustc_hash::FxHashMap<StepId, Waiting> {
         let mut pending: std::collections::BTreeSet<StepId> = starts.into_iter().collect();
         let mut found: rustc_hash::FxHashMap<_, _> = pending.iter().map(|&start| (start, Waiting::new())).collect();
@@ -149,7 +150,7 @@ impl Schedule {
             let (waiting, successors) = (found[&step].clone(), self.successors(step));
             // A step is skipped if no thread turns out to be waiting at it.
             let mut ways: SmallVec<[&[StepId]; 3]> = smallvec::smallvec![&[][..]];
-            if parts(step) {
+            if diverges(step) {
                 ways.push(successors)
             } else {
                 ways.extend(successors.chunks(1))

@@ -53,8 +53,8 @@ impl Variation {
     }
 }
 
-/// Why extending a narrow strided integer gives a strided one, and so how to compute its value in the first lane. That
-/// lane need not be running, so its own narrow value may have wrapped around where those of the running lanes have not.
+/// Why extending a narrow strided integer gives a strided one, which decides how to compute its first lane. That lane
+/// may be inactive, so its narrow value may have wrapped around although those of the active lanes have not.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Extension {
     /// The first lane's value can be extended with this instruction.
@@ -108,7 +108,8 @@ impl Uniformity<'_> {
         Some(Variation::Strided { stride, zeros: zeros.min(64) })
     }
 
-    /// Whether the lanes of an integer ascend within one aligned power of two, and so cross neither zero nor the sign bit.
+    /// Whether the lanes of an integer ascend within one aligned power-of-two range, and so cross neither zero nor the
+    /// sign bit.
     pub fn is_aligned_run(&self, value: Value, block: Block) -> bool {
         self.at(value, block).parts().zip(self.group.lanes).is_some_and(|((stride, zeros), lanes)| {
             let span = i128::from(stride) * i128::from(lanes - 1);
@@ -150,7 +151,7 @@ impl Uniformity<'_> {
         })
     }
 
-    /// The stride of arithmetic on extended operands. The narrow stride stands for it only if that has not wrapped around.
+    /// The stride of arithmetic on extended operands. It equals the narrow stride only if that has not wrapped around.
     fn exact_stride(&self, value: Value, math: Math, block: Block) -> Option<i128> {
         let (operation, &[a, b]) = self.body.as_math(value)? else { return None };
         let stride = |arg: Value| self.at(arg, block).stride().map(i128::from);

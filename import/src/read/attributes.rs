@@ -1,4 +1,4 @@
-//! The words around items, parameters and calls. Each is kept, known to be a mere hint, or refused.
+//! LLVM's attributes and linkage words. Each is translated, ignored as a mere hint, or refused.
 
 use super::operand::is_constant_word;
 use super::types::is_type_word;
@@ -48,7 +48,8 @@ impl Attributes {
     }
 }
 
-/// Whether the program means the same without this word: it states a fact, gives a licence, or tunes the code.
+/// Whether the program means the same without this word, because it only states a fact, permits an optimization or
+/// tunes the code.
 #[rustfmt::skip]
 fn is_hint(word: &str) -> bool {
     matches!(word,
@@ -174,7 +175,7 @@ impl Reader<'_> {
             reader.cursor.expect(b'}').map(|()| group)
         });
         self.attribute_groups.insert(text, group.as_ref().map_or(Lazy::Refused, |group| Lazy::Read(*group)));
-        // The use shows which function is meant; the group's own line does not.
+        // The error points at the use, which shows the function, rather than at the attribute group.
         group.map_err(|refusal| match refusal {
             Refusal::At(_, message) => Refusal::At(at, message),
             inherited => inherited,

@@ -4,7 +4,8 @@ use super::{Form, Gep, Operand, Reader, Ty};
 use crate::refusal::{Imported, malformed, unsupported};
 use irc_ir::{Address, Constant, Image, Math, Symbol};
 
-/// Zeros before the last other byte are stored, so a short text could otherwise ask for any amount of memory.
+/// A limit on all initializers together. Zeros before the last non-zero byte are stored, so a short text could
+/// otherwise ask for any amount of memory.
 const MAX_DATA_SIZE: u64 = 1 << 30;
 
 /// What a linker can work out: a number, added to an address if there is one.

@@ -137,7 +137,7 @@ impl<'s> Reader<'s> {
         }
     }
 
-    /// Declares a global, and returns the initializer that it is still to get.
+    /// Declares a global, and returns its initializer, which is read later.
     fn global(&mut self) -> Imported<Option<(GlobalId, Operand<'s>)>> {
         let name = self.cursor.advance();
         match name.text {
@@ -166,7 +166,7 @@ impl<'s> Reader<'s> {
         }
         let mut held = self.held(ty);
         if linkage == Linkage::Extern && align < natural {
-            // The type would claim an alignment that the definition need not give.
+            // The global is held as bytes, because its type would claim more alignment than the definition gives.
             held = self.module.types.array(Type::I8, self.module.types.size(held));
         }
         let (loc, align) = (self.loc(name.at), if align > natural { align } else { 1 });
@@ -222,7 +222,7 @@ impl<'s> Reader<'s> {
         let is_extern = function.is_extern();
         function.attributes.promises = if is_extern { trailing.promises() } else { Effect::Nothrow.into() };
         function.attributes.inlining = trailing.inlining.filter(|_| !is_extern);
-        // `va_arg` is spelled out in the body, and finds its arguments only where the C convention puts them.
+        // clang expands `va_arg` in the body, and that code finds arguments only where the C convention puts them.
         function.attributes.abi = (prototype.variadic && function.linkage == Linkage::Internal).then_some(Abi::C);
         let id = self.module.functions.push(function);
         self.symbols.insert(name.text.into(), Some(Symbol::Function(id)));

@@ -102,7 +102,7 @@ impl<'s> Reader<'s> {
         result
     }
 
-    /// Reads at another place, and comes back.
+    /// Reads at another position of the text, and then returns to the current one.
     fn elsewhere<T>(&mut self, place: Cursor<'s>, read: impl FnOnce(&mut Self) -> Imported<T>) -> Imported<T> {
         let here = std::mem::replace(&mut self.cursor, place);
         let result = self.nested(read);

@@ -155,7 +155,8 @@ impl<'s> Reader<'s> {
         self.list(close, Self::typed_operand)
     }
 
-    /// Reads a constant expression around its operands. Its flags are left out, since it may stand where it is not used.
+    /// Reads the parentheses of a constant expression, with `read` for its operands. Its flags are dropped, since it
+    /// may be evaluated where its result is not used.
     fn in_parentheses<T>(&mut self, read: impl FnOnce(&mut Self) -> Imported<T>) -> Imported<T> {
         self.cursor.advance();
         self.flags();
@@ -197,7 +198,7 @@ impl<'s> Reader<'s> {
         Ok(gep)
     }
 
-    /// Reads an operation's flags. Those that irc lacks only give licence, so it is sound to leave them out.
+    /// Reads an operation's flags. Those that irc lacks only permit optimizations, so it is sound to drop them.
     pub fn flags(&mut self) -> Flags {
         let mut flags = Flags::empty();
         while let Some(word) = self.cursor.word() {

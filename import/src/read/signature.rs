@@ -54,7 +54,7 @@ impl Reader<'_> {
     }
 
     pub fn result(&mut self, ty: Ty, attributes: &Attributes, at: usize) -> Imported<Passing> {
-        // Only in this shape does a struct come back in the registers that LLVM gives its members.
+        // A struct is returned in the registers that LLVM gives its members only if it has this shape.
         let members = [0, 1, 2].map(|index| self.member(ty, index));
         if let [Some((low, 0)), Some((high, 8)), None] = members
             && self.is_register_type(low)
@@ -73,7 +73,8 @@ impl Reader<'_> {
 
     pub fn passing(&mut self, ty: Ty, attributes: &Attributes) -> Passing {
         let narrow = matches!(ty, Ty::Int(2..=16));
-        // irc extends every narrow integer, so one that arrives unextended, such as a small struct, must not be narrow.
+        // irc extends every narrow integer argument. One that LLVM passes unextended, such as a small struct, must
+        // therefore be given a wide type.
         let held = if narrow && attributes.extension == Extension::None { Type::I32 } else { self.held(ty) };
         let unsigned = narrow && attributes.extension == Extension::Zero;
         let param = Param { ty: held, unsigned, noalias: attributes.noalias && ty == Ty::Ptr };

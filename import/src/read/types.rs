@@ -52,7 +52,7 @@ pub(super) struct TypeTable<'s> {
     wide: FxHashMap<u32, Type>,
     /// The structs that stand for `byval` arguments, by size and alignment.
     byval: FxHashMap<(u64, u32), Type>,
-    /// For each struct name in use, the last suffix that a namesake got.
+    /// For each struct name in use, the last suffix that was added to tell two structs of that name apart.
     struct_names: FxHashMap<String, u32>,
 }
 
@@ -169,7 +169,7 @@ impl<'s> Reader<'s> {
         Ok(ty)
     }
 
-    /// `{ ty, i1 }`, which an operation gives that may overflow or fail.
+    /// `{ ty, i1 }`, the result type of an operation that may overflow or fail.
     pub fn flagged_type(&mut self, ty: Ty, at: usize) -> Imported<Ty> {
         self.literal_type(Shape::Struct { fields: vec![ty, Ty::BOOL], packed: false }, at)
     }
@@ -250,7 +250,7 @@ impl<'s> Reader<'s> {
         let names = &mut self.module.names;
         let fields = fields.iter().enumerate().map(|(index, &ty)| (names.intern(&format!("f{index}")), ty)).collect();
         let ty = self.module.types.declare(StructDef { name: names.intern(&name), fields, ..definition });
-        // Whoever makes a struct that can be too large or too deep asks again, and reports it.
+        // An error is ignored here. Callers that can make a struct too large or too deep check again, and report it.
         _ = self.module.types.complete(ty);
         ty
     }
@@ -296,7 +296,7 @@ impl<'s> Reader<'s> {
     /// A struct that goes on the stack as `pointee` does. It holds plain integers, so that padding survives a copy.
     pub(super) fn byval_struct(&mut self, pointee: Ty, align: u32, at: usize) -> Imported<Type> {
         let size = self.size(pointee);
-        // The stack gives every argument eight bytes' alignment, unasked.
+        // Every stack argument is aligned to at least eight bytes anyway.
         let align = align.max(8);
         if let Some(&ty) = self.types.byval.get(&(size, align)) {
             return Ok(ty);

@@ -5,7 +5,7 @@ use crate::read::{Kind, Ty};
 use crate::refusal::{Imported, unsupported};
 use irc_ir::{Atomic, AtomicKind, Flags, Keyword, Math, Op, Ordering, Scope, Type, Value};
 
-/// An ordering that gives what both do.
+/// The weakest ordering that is at least as strong as both.
 fn stronger(a: Ordering, b: Ordering) -> Ordering {
     match (a, b) {
         (Ordering::Acquire, Ordering::Release) | (Ordering::Release, Ordering::Acquire) => Ordering::AcquireRelease,
@@ -56,7 +56,7 @@ impl Translator<'_, '_> {
     }
 
     pub(super) fn compare_exchange(&mut self) -> Imported<Typed> {
-        // A weak one may fail spuriously, but need not.
+        // A weak `cmpxchg` may fail spuriously, so a strong one is a valid translation.
         self.reader.cursor.eat_word("weak");
         self.reader.cursor.eat_word("volatile");
         let (address, Typed { ty, value: expected }) = (self.operand_of(Ty::Ptr)?, self.next_operand()?);
@@ -85,7 +85,7 @@ impl Translator<'_, '_> {
 
     fn ordering(&mut self) -> Imported<Ordering> {
         let cursor = &mut self.reader.cursor;
-        // Every scope lies within the system's.
+        // The system scope is a valid translation of every other scope.
         if cursor.eat_word("syncscope") {
             cursor.skip_brackets()?;
         }

@@ -1,4 +1,4 @@
-//! Calls, and the values that cross them.
+//! Calls, with their arguments and results.
 
 use super::memory::MemoryOperands;
 use super::{Translator, Typed};
@@ -45,7 +45,8 @@ impl Translator<'_, '_> {
         fixed.or_else(|_| unsupported(self.at, "a variadic call with so many fixed arguments"))
     }
 
-    /// Calls by name if the callee is a function of just this type. `signature` lists every argument.
+    /// Calls an address. The call is direct if the address is that of a function of exactly this type. `signature`
+    /// lists every argument.
     fn call_address(
         &mut self,
         callee: Value,
@@ -99,7 +100,7 @@ impl Translator<'_, '_> {
     }
 
     fn declare_routine(&mut self, name: &str, signature: Signature) -> Symbol {
-        // A division may trap, so it must not be run where the source does not; `abort` is nothing but an effect.
+        // Routines on floats are total. A division is not, since it may trap, and neither is `abort`.
         let is_total = signature.params.iter().any(|param| param.ty.is_float()) || signature.result.ty.is_float();
         let mut function = Function::new(self.reader.module.names.intern(name), signature);
         (function.linkage, function.loc) = (Linkage::Extern, self.reader.loc(self.at));

@@ -1,4 +1,4 @@
-//! Picks the translation of each instruction, and has those that compute a scalar.
+//! Dispatches on each LLVM instruction, and translates those that compute a scalar.
 
 use super::vector::Width;
 use super::{Translator, Typed};

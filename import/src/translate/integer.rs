@@ -57,7 +57,7 @@ impl Translator<'_, '_> {
         self.math_with(Math::Ashr, at_top, excess)
     }
 
-    /// The value in the low `bits` of a container whose other bits may hold anything.
+    /// Clears the bits of a container above its low `bits`.
     pub(super) fn clear_excess(&mut self, value: Value, bits: u32) -> Value {
         match bits {
             1 => {

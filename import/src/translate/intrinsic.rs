@@ -188,7 +188,7 @@ impl Translator<'_, '_> {
         }))
     }
 
-    /// Shifts `kept` one way, and fills the room with bits of `feed`.
+    /// Shifts `kept` one way, and fills the vacated bits from `feed`.
     fn funnel_shift(&mut self, [away, back]: [Math; 2], kept: Value, feed: Value, count: Value) -> Value {
         let shifted = self.math(away, [kept, count]);
         let filling = if kept == feed {

@@ -14,7 +14,8 @@ pub(super) struct MemoryOperands {
     pub flags: Flags,
 }
 
-/// The native integers that cover just the bytes of one of `bits`, each with its offset. None crosses a limb's end.
+/// Splits an integer of `bits` into native integers that cover exactly its bytes, each with its offset. None crosses a
+/// limb's end.
 fn pieces(bits: u32) -> impl Iterator<Item = (Type, u32)> {
     let size = bits.div_ceil(8);
     let piece_at = move |offset: u32| (offset < size).then(|| (container(8 << (size - offset).min(8).ilog2()), offset));

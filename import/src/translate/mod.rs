@@ -29,7 +29,7 @@ struct Typed {
 #[derive(Clone, Copy)]
 enum Local {
     Defined(Typed),
-    /// Used at this place ahead of its definition, through a placeholder.
+    /// It was used at this place before its definition, and has a placeholder.
     Awaited(Typed, usize),
     Refused,
 }
@@ -138,7 +138,7 @@ impl<'s> Translator<'_, 's> {
         }
     }
 
-    /// Moves past the refused instruction at the cursor, so that nothing is refused only because of it.
+    /// Skips the refused instruction at the cursor, without causing further errors at its uses.
     fn recover(&mut self) {
         let cursor = &mut self.reader.cursor;
         if cursor.token.kind == Kind::Local {

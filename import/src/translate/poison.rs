@@ -1,4 +1,4 @@
-//! Takes off the flags that LLVM allows to be broken.
+//! Drops the flags whose violation LLVM tolerates but irc does not.
 //!
 //! In LLVM a broken flag gives poison, which is harmless until it is used. So an optimizer computes `add nsw` ahead of the
 //! test that rules out overflow, and clang's `ffs` counts the zeros of 0 and then selects the other arm. In irc a broken

@@ -133,7 +133,8 @@ impl Translator<'_, '_> {
         Ok((vector, lane, count))
     }
 
-    /// Reads the index of a lane. One past the end gives poison and must not throw, so it is taken as the last.
+    /// Reads the index of a lane. An index out of range gives poison and must not throw, so it is clamped to the last
+    /// lane.
     fn lane_index(&mut self, count: u64) -> Imported<Value> {
         let Typed { ty: Ty::Int(bits @ ..=64), value } = self.next_operand()? else {
             return unsupported(self.at, "an index of a lane that is not an integer of at most 64 bits");
@@ -175,7 +176,7 @@ impl Translator<'_, '_> {
         Ok(Typed { ty, value: self.make_vector(ty, &lanes) })
     }
 
-    /// Reads the constant that says which of so many lanes each lane of a shuffle takes.
+    /// Reads a shuffle's constant mask. `choices` is the number of input lanes.
     fn shuffle_mask(&mut self, choices: u64) -> Imported<Vec<u64>> {
         self.reader.cursor.expect(b',')?;
         let mask = self.reader.typed_operand()?;

@@ -40,7 +40,7 @@ impl Translator<'_, '_> {
         self.make(Ty::Int(bits), &limbs)
     }
 
-    /// The limb that would follow the last.
+    /// The limb that sign or zero extension would put after the last.
     fn fill(&mut self, limbs: &[Value], signed: bool) -> Value {
         match limbs.last() {
             Some(&top) if signed => self.math_with(Math::Ashr, top, 63),

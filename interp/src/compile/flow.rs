@@ -28,7 +28,8 @@ impl Compiler<'_> {
         fixups.into_iter().for_each(|(instr, block)| self.aim(instr, starts[block]));
     }
 
-    /// Lets a value that is made only to be passed on be computed straight into the place that it is passed to.
+    /// Coalesces registers: a value that is only passed to a call or a block is computed straight into the parameter's
+    /// register.
     fn share_registers(&mut self, block: Block) {
         let (body, data) = (self.body, &self.body[block]);
         let is_scalar_math = |value: Value| body.as_math(value).is_some() && body.ty(value) < Type::PTR;
@@ -61,7 +62,7 @@ impl Compiler<'_> {
         }
     }
 
-    /// The comparison that a block's branch can make itself, because nothing else needs its result.
+    /// The comparison that can be fused into a block's branch, because nothing else uses its result.
     fn fused_test(&self, block: Block) -> Option<Value> {
         let (body, data) = (self.body, &self.body[block]);
         let condition = data.exit.operand.filter(|_| data.exit.kind == ExitKind::Branch)?;
@@ -153,7 +154,7 @@ impl Compiler<'_> {
         let mut moves: Vec<(Reg, Value)> =
             params.iter().map(|&param| self.registers[param]).zip(edge.args.iter().copied()).collect();
         moves.retain(|&(to, value)| source(self, value) != Some(to) && self.width(self.body.ty(value)) > 0);
-        // The moves happen all at once, so a source that an earlier one overwrites is put aside first.
+        // This is a parallel copy, so a source that an earlier move overwrites is saved first.
         let order: rustc_hash::FxHashMap<Reg, usize> =
             moves.iter().enumerate().map(|(at, &(to, _))| (to, at)).collect();
         let (mut aside, mut saved) = (self.scratch, Vec::new());

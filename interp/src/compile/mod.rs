@@ -40,7 +40,7 @@ pub(super) fn compile(
     for block in body.blocks.values() {
         for &value in block.params.iter().chain(&block.insts) {
             registers[value] = next as Reg;
-            // A result that is dropped still comes back.
+            // An indirect call needs registers for its result even if that is unused.
             next += if matches!(body[value].op, Op::CallIndirect(_)) {
                 width(body.ty(value)).max(2)
             } else {
@@ -72,7 +72,8 @@ struct Compiler<'a> {
     mode: Mode,
     registers: Arena<Value, Reg>,
     uses: Arena<Value, u32>,
-    /// The addresses that are only set beside another, which evaluation allows within one allocation.
+    /// The addresses that are only compared with or subtracted from another, which evaluation allows within one
+    /// allocation.
     relative: rustc_hash::FxHashSet<Value>,
     scratch: Reg,
     /// Where the frames of callees start.
@@ -92,7 +93,7 @@ impl Compiler<'_> {
             self.operation(Operation::Leave { function: id, result: FIRST_PARAM });
             return self.emit(Instr::Return { from: FIRST_PARAM, count: self.width(function.result()), cost: 1 });
         }
-        // A shadowed method that stands in for an overlay ends that overlay's watch.
+        // A shadowed method that runs in place of an overlay must end the watch on that overlay when it returns.
         let mut must_leave = self.code.shadowed.contains(&id) || is_watched(self.module, self.mode, id);
         for value in body.insts() {
             if body.as_math(value).is_some_and(|(math, _)| self.relative_pointers(math, &body[value]).is_some()) {

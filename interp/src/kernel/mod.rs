@@ -1,4 +1,4 @@
-//! Kernels: the instructions that cross the line between host and device, and those that only a thread can run.
+//! Interprets kernels: launches and copies between host and device, and the instructions that only a thread can run.
 
 mod launch;
 mod order;
@@ -37,7 +37,7 @@ pub(super) struct Device {
     pub grid: Option<Box<Grid>>,
     /// What ended the last launch, with the calls that its thread was in.
     pub failure: Option<(Box<KernelFailure>, Vec<StackEntry>)>,
-    /// That of the thread that is running.
+    /// The tainted values of the running thread.
     pub taint: taint::Taint,
     /// The shuffles whose unspecified results have been used, in the order in which they first were.
     pub unspecified_shuffles: irc_ir::OrderedSet<u32>,

@@ -1,8 +1,8 @@
-//! Which accesses of a launch happen before which.
+//! The happens-before order among the accesses of a launch.
 //!
-//! Threads run one at a time, so one counter stamps everything. Where vector clocks would grow with the grid, a thread
-//! keeps only the time of the latest release that it has acquired, and is taken to know of every earlier one. That may
-//! order two accesses that race, but never the reverse.
+//! Threads run one at a time, so one counter timestamps everything. Vector clocks would grow with the grid, so a thread
+//! keeps only the time of the latest release that it has acquired, and is assumed to have acquired every earlier one.
+//! That can miss a race, but never reports a false one.
 
 use irc_ir::Ordering;
 use rustc_hash::FxHashMap;

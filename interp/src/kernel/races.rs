@@ -11,7 +11,7 @@ use irc_ir::{Atomic, Module, Scope};
 use rustc_hash::FxHashMap;
 
 const PAGE: u64 = 256;
-/// After so many atomics that change nothing, a thread is taken to wait for another.
+/// After this many atomics that change nothing, a thread is assumed to be spinning, and others get to run.
 const PATIENCE: u32 = 16;
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -51,7 +51,8 @@ impl RecordedAccess {
     }
 }
 
-/// The last write, and two of the reads or atomics since: whichever thread comes next, one of them is another's.
+/// The last write, and two reads or atomics since then by different threads, so that any next thread differs from one
+/// of them.
 #[derive(Clone, Copy, Default)]
 struct Cell {
     write: Option<RecordedAccess>,
@@ -113,7 +114,7 @@ pub(super) struct Shadow {
     pages: FxHashMap<(u64, u64), Page>,
     /// The race that is stopping the running thread.
     pub found: Option<Race>,
-    /// The first race on the launch's state, which a throw may yet excuse.
+    /// The first race on the launch's state. It is not reported if one of the threads goes on to throw.
     pub on_state: Option<Race>,
     /// Set while an atomic runs, whose load and store are one access.
     atomic: Option<Scope>,

@@ -1,7 +1,7 @@
 //! Runs the threads of a launch, one at a time.
 //!
-//! A thread runs until it ends, waits, or seems to spin on an atomic. A block runs until it ends or all that is left of it
-//! spins; only then does another start beside it. The first throw ends the launch.
+//! A thread runs until it ends, waits, or seems to spin on an atomic. A block runs until it ends or all its remaining
+//! threads spin, and only then does another block start beside it. The first throw ends the launch.
 
 use super::super::code::{FIRST_PARAM, Reg};
 use super::super::machine::{Frame, Machine, State, World};
@@ -136,7 +136,7 @@ pub(super) struct Failure {
     kind: StopKind,
     thread: u32,
     path: Vec<u32>,
-    /// The other thread that had a part in it, what that did, and where.
+    /// The other thread that was involved, what it did, and where.
     rival: Option<(u32, &'static str, Vec<u32>)>,
 }
 
@@ -301,7 +301,7 @@ impl Machine {
         Ok(())
     }
 
-    /// Ends the life of a block's memory, and leaves its threads ready to serve as another's.
+    /// Frees a block's memory, and keeps its threads' contexts for the next block to reuse.
     fn retire(&mut self, block: &mut Block) {
         let State { memory, device, .. } = &mut self.state;
         for (_, pointer) in block.shared.drain(..) {

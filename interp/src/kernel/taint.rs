@@ -17,7 +17,8 @@ pub(super) type Origin = u32;
 /// The tainted values of one thread.
 #[derive(Default)]
 pub(in super::super) struct Taint {
-    /// By position in the thread's stack, each with the bits that it held. Other bits show that it has been overwritten.
+    /// The tainted registers, by position in the thread's stack, each with the bits that it held. If the bits differ,
+    /// the register has been overwritten.
     registers: FxHashMap<u32, (Origin, u64)>,
     /// The registers that the last instruction has tainted, whose bits are still to be noted.
     fresh: Vec<(u32, Origin)>,

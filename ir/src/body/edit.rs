@@ -55,7 +55,8 @@ impl Body {
         }
     }
 
-    /// Replaces each parameter that is given the same value on every edge. Returns whether it has found all of them.
+    /// Replaces each block parameter that gets the same value on every edge. Returns false if another round might find
+    /// more.
     pub fn replace_trivial_params(&mut self, cfg: &Cfg) -> bool {
         const MOST_SWEEPS: usize = 8;
         let mut replacements = Replacements::default();

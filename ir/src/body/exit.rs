@@ -4,7 +4,7 @@ use super::inst::{Block, Operands, Value};
 use crate::{Loc, StrId, Type};
 use smallvec::{SmallVec, smallvec};
 
-/// A way into a block, with the values for its parameters.
+/// A control-flow edge, with the arguments for its target's parameters.
 #[derive(Clone, PartialEq, Eq, Hash, Debug)]
 pub struct Edge {
     /// The block that it enters.
@@ -39,7 +39,7 @@ pub enum ExitKind {
     Switch(Box<[i128]>),
     /// Throws the name that this string holds.
     Throw(StrId),
-    /// Throws the name that its operand points to, as a handler does to pass on what it has [caught](Op::Caught).
+    /// Throws the name that its operand points to, as a handler does to pass on what it has [caught](crate::Op::Caught).
     Rethrow,
     /// Takes the first edge if the block's last instruction completes, and the second, to a handler, if that throws. The
     /// first edge is the only way into its block, and the instruction's result is defined from there on.

@@ -18,7 +18,7 @@ pub struct InlineSite {
 impl Body {
     /// The position, in this body, of what stood at `loc` in `callee` once that is inlined at `call`.
     pub fn inlined_loc(&mut self, callee: &Body, name: Name, loc: Loc, call: Loc) -> Loc {
-        // Deeper chains lose their middle, which keeps inlining a long chain of calls linear.
+        // A deeper chain of inlined calls drops its middle entries, so that inlining a long chain takes linear time.
         const MAX_DEPTH: usize = 8;
         let chain: SmallVec<[InlineSite; MAX_DEPTH]> = callee.inline_chain(loc).take(MAX_DEPTH - 1).collect();
         let outermost =

@@ -36,7 +36,7 @@ pub struct Inst {
     pub args: Operands,
 }
 
-// A `SmallVec` clones itself one element at a time.
+// This is written by hand because a `SmallVec` clones itself one element at a time, which is slow.
 impl Clone for Inst {
     fn clone(&self) -> Self {
         Self { args: Operands::from_slice(&self.args), ..*self }

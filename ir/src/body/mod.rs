@@ -69,14 +69,14 @@ impl Body {
         value
     }
 
-    /// Gives a block one more parameter. The edges into it are the caller's to mend.
+    /// Adds a parameter to a block. The caller must add an argument to each edge into it.
     pub fn add_param(&mut self, block: Block, ty: Type, name: Name) -> Value {
         let value = self.add(Inst::new(Op::Param, ty, &[], Loc::NONE), name);
         self[block].params.push(value);
         value
     }
 
-    /// The one value for a constant operation.
+    /// The interned value for a constant operation.
     pub fn intern(&mut self, op: Op, ty: Type) -> Value {
         *self.constants.entry((op, ty)).or_insert_with(|| {
             self.names.push(Name::NONE);
@@ -84,12 +84,12 @@ impl Body {
         })
     }
 
-    /// The one value for a scalar. Bits beyond the type's width are dropped.
+    /// The interned value for a scalar constant. Bits beyond the type's width are dropped.
     pub fn constant(&mut self, ty: Type, bits: u64) -> Value {
         self.intern(Op::Const(Bits::new(bits & ty.mask())), ty)
     }
 
-    /// The one value for a symbol's address.
+    /// The interned value for a symbol's address.
     pub fn address(&mut self, symbol: Symbol) -> Value {
         self.intern(Op::Address(symbol), Type::PTR)
     }
@@ -145,6 +145,11 @@ impl Body {
                 found.map(|inst| (inst.loc, inst.op.word()))
             }
         })
+    }
+
+    /// Whether it launches a kernel, or copies, allocates or frees device memory.
+    pub fn uses_device(&self) -> bool {
+        self.insts().any(|value| self[value].op.side() == Some(crate::Side::Host))
     }
 
     /// The number of instructions and exits.

@@ -12,7 +12,7 @@ pub struct Revision {
 }
 
 impl Revision {
-    /// Whether handles that were good at the one are good at the other.
+    /// Whether the two revisions are of the same program, so that handles from one are valid in the other.
     pub fn is_of_same_program(self, other: Revision) -> bool {
         self.program == other.program
     }

@@ -63,7 +63,7 @@ impl FunctionBuilder<'_> {
         self.open.push(Open::Loop { head, after, start: self.loc });
     }
 
-    /// Begins a loop that, before each trip, runs what `condition` builds and ends unless that gives true.
+    /// Begins a loop that runs what `condition` builds before each iteration, and ends unless that gives true.
     pub fn begin_while(&mut self, condition: impl FnOnce(&mut Self) -> Value) {
         self.begin_loop();
         let condition = condition(self);
@@ -83,7 +83,7 @@ impl FunctionBuilder<'_> {
         self.innermost_loop().into_iter().for_each(|(_, after)| self.end(Exit::jump(after.into(), self.loc)));
     }
 
-    /// Starts the next trip of the innermost loop.
+    /// Starts the next iteration of the innermost loop.
     pub fn continue_loop(&mut self) {
         self.innermost_loop().into_iter().for_each(|(head, _)| self.end(Exit::jump(head.into(), self.loc)));
     }
@@ -113,7 +113,7 @@ impl FunctionBuilder<'_> {
         self.end(Exit::throw(name, self.loc));
     }
 
-    /// Says that no run comes here.
+    /// Marks this point as unreachable. Reaching it is undefined.
     pub fn unreachable(&mut self) {
         self.end(Exit::unreachable(self.loc));
     }
@@ -123,7 +123,7 @@ impl FunctionBuilder<'_> {
         Label(self.stamp, self.new_block(name))
     }
 
-    /// Builds on at the end of a block. Nothing falls through: each block must be ended by a jump or a return.
+    /// Continues building at the end of a block. Nothing falls through: each block must be ended by a jump or a return.
     pub fn switch_to(&mut self, label: Label) {
         let block = self.target(label);
         if self.is_ended[block] {
@@ -184,7 +184,7 @@ impl FunctionBuilder<'_> {
         self.current = Some(next);
     }
 
-    /// A literal leaves only one way, so that what follows `while true` does not count as reached.
+    /// Branches on a condition. A literal gives a plain jump, so that what follows `while true` is unreachable.
     fn choose(&mut self, condition: Value, on_true: Block, on_false: Block) {
         let exit = match condition.0 {
             Operand::Bool(truth) => Exit::jump(if truth { on_true } else { on_false }.into(), self.loc),
@@ -227,7 +227,8 @@ impl FunctionBuilder<'_> {
     pub(super) fn drop_unreachable_blocks(&mut self) {
         let body = self.body();
         let old = body.keep_blocks(&Cfg::reverse_postorder(body));
-        // Their values stay behind, and must not be resolved. A use of one is still found to be undefined.
+        // The values of dropped blocks stay in the body and must not be resolved. The verifier still reports any use of
+        // one.
         for &value in old.values().flat_map(|block| &block.insts) {
             let Inst { ty, loc, .. } = body[value];
             body[value] = Inst::new(Op::Copy, if ty == Type::UNKNOWN { Type::VOID } else { ty }, &[], loc);

@@ -1,4 +1,4 @@
-//! A function under construction: its header, its values, and what becomes of a mistake.
+//! A function under construction: its header, its values, and the handling of errors.
 
 use super::control::Open;
 use super::types::{check_handle, check_type_name};
@@ -50,7 +50,7 @@ impl From<bool> for Value {
 
 /// Builds one method, from [`Program::function`].
 ///
-/// No call of it fails or panics. After a mistake it takes further calls all the same, and [`finish`](Self::finish)
+/// None of its methods fails or panics. After a mistake it still accepts further calls, and [`finish`](Self::finish)
 /// returns the error, at the place that [`at`](Self::at) had last given.
 #[must_use = "the method is defined only by `finish`"]
 pub struct FunctionBuilder<'p> {
@@ -233,7 +233,7 @@ impl FunctionBuilder<'_> {
         checked.map_err(|message| self.refuse(message)).ok()
     }
 
-    /// The type, or after a mistake some other that is safe to go on with.
+    /// Checks that a type is this program's. After a mistake it gives a harmless type, so that building can continue.
     pub(super) fn known(&mut self, ty: Type) -> Type {
         self.ensure(check_handle(&self.program.module.types, ty, &self.function.type_params)).map_or(Type::I64, |()| ty)
     }

@@ -1,4 +1,4 @@
-//! The instructions. `docs/ir.md` gives their meaning.
+//! The instructions. `docs/reference/instructions.md` gives their meaning.
 
 use super::data::check_symbol;
 use super::function::Operand;
@@ -214,7 +214,7 @@ impl FunctionBuilder<'_> {
         self.append(Op::WithElement, Flags::empty(), self.type_of(array), &[array, index.into(), value.into()])
     }
 
-    /// The address of a stack slot, which is one for the whole call.
+    /// The address of a stack slot. The slot lives for the whole call, even if this stands in a loop.
     pub fn alloca(&mut self, ty: Type) -> Value {
         self.plain(Op::Alloca(ty, 1), Type::PTR, &[])
     }

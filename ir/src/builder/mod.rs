@@ -2,6 +2,7 @@
 //!
 //! ```
 //! use irc_ir::builder::Program;
+//! use irc_ir::opaque::Opaque;
 //! use irc_ir::{Math, Type};
 //!
 //! let mut program = Program::new();
@@ -11,7 +12,7 @@
 //! let product = f.binary(Math::Mul, x, 2);
 //! f.ret(product);
 //! f.finish().unwrap();
-//! assert!(program.module().to_string().contains("mul %x, 2"));
+//! assert!(irc_ir::print(program.module().inner()).contains("mul %x, 2"));
 //! ```
 
 mod changes;

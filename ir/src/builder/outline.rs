@@ -1,4 +1,4 @@
-//! What is noted of a method when it is defined, so that following its calls need not read its whole body again.
+//! A summary of each method, made when it is defined, so that following its calls need not read its body again.
 
 use crate::{Body, Digest, Op, Symbol, Value};
 

@@ -210,7 +210,8 @@ impl StructBuilder<'_> {
                 return Err(format!("the field `{}` is declared twice", &module.names[name]));
             }
         }
-        // It is laid out elsewhere, so that a refusal leaves no layout behind for the next struct to inherit.
+        // The struct is first laid out in a scratch module, so that a refusal leaves no stale layout for the next
+        // struct.
         let (mut excerpt, mut errors) = (module.excerpt(|copier| _ = copier.structure(id)), Vec::new());
         crate::elaborate::elaborate_items(&mut excerpt, &mut errors);
         errors.into_iter().next().map_or(Ok(()), |error| Err(error.message))

@@ -425,7 +425,7 @@ handle! {
     pub LateId
 }
 
-/// A literal that takes its type from its place.
+/// A literal that takes its type from its context.
 #[derive(Clone, Copy, PartialEq, Debug)]
 pub enum Literal {
     /// Fits an integer type as a signed or an unsigned number, and any float.
@@ -447,7 +447,7 @@ impl std::hash::Hash for Literal {
 }
 
 impl Literal {
-    /// The type where the place gives none.
+    /// The type that it has if its context gives none.
     pub fn default_type(self) -> Type {
         match self {
             Literal::Integer(_) => Type::I64,
@@ -481,7 +481,8 @@ pub struct Callee {
     pub type_args: SmallVec<[Type; 2]>,
 }
 
-/// An instruction whose meaning waits for its operands' types, or for the table in force.
+/// An instruction that is not resolved yet, because its meaning depends on its operands' types or on the table in
+/// force.
 #[derive(Clone, PartialEq, Hash, Debug)]
 pub enum Late {
     /// A literal that has no type yet. It stands in no block.

@@ -11,7 +11,7 @@ pub use comments::format;
 pub(crate) use lexer::is_plain_name;
 pub use literal::format_constant;
 pub(crate) use literal::write_item_name;
-pub use parser::parse;
 pub(crate) use parser::parse_fragment;
+pub use parser::{instruction_words, parse};
 pub(crate) use printer::Pinned;
 pub use printer::{Excerpt, print, print_excerpt, print_function, print_part};

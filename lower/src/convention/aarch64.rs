@@ -37,7 +37,7 @@ fn needs_memory(types: &Types, ty: Type) -> bool {
     types.size(ty) > 16 || any_part(types, ty, 0, &|part, _| is_marked_byval(types, part))
 }
 
-/// The array for a homogeneous aggregate: one to four floats of one type, with no padding.
+/// The array type that passes a homogeneous floating-point aggregate: one to four floats of one type, with no padding.
 fn float_array(types: &Types, ty: Type) -> Option<LlvmType<'static>> {
     let count = types.scalar_count(ty);
     let disqualifies = |part, _| is_marked_byval(types, part) || types.as_array(part).is_some_and(|array| array.1 == 0);

@@ -58,7 +58,7 @@ fn packed(types: &Types, ty: Type) -> Option<Piece> {
     Some(Piece::new(carrier, 0))
 }
 
-/// Clang's estimate, which counts an array by its size.
+/// How many registers an aggregate takes. This is clang's estimate, which counts an array by its size.
 fn register_count(types: &Types, ty: Type) -> u64 {
     match types.is_aggregate(ty) && types.as_array(ty).is_none() {
         true => types.fields(ty).iter().map(|field| register_count(types, field.ty)).sum(),

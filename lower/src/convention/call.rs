@@ -1,4 +1,4 @@
-//! Chooses how each parameter and the result of one function travel.
+//! Chooses how each parameter and the result of one function are passed.
 
 use super::passing::{MAX_DIRECT_SCALARS, Passing, Piece, Returning, any_part};
 use super::wire::{Attribute, Wire};
@@ -10,7 +10,7 @@ use irc_ir::{Host, Keyword, Layout, Param, Signature, Space, Type, Types};
 use smallvec::{SmallVec, smallvec};
 use std::fmt::{self, Display};
 
-/// What a convention depends on.
+/// The properties of the machine that a calling convention depends on.
 #[derive(Clone, Copy)]
 pub(crate) struct Machine {
     pub target: Target,
@@ -18,7 +18,7 @@ pub(crate) struct Machine {
     pub vector_bits: u32,
 }
 
-/// The rule that a function's aggregates follow.
+/// How a function passes and returns aggregates.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Style {
     /// As values, or by read-only pointer when large. Only for functions all of whose callers are known.
@@ -135,7 +135,7 @@ impl<'m> Convention<'m> {
         Self { types, params, result: Type::VOID, returning: Returning::Nothing, fixed: None, memory_space }
     }
 
-    /// The LLVM parameters that stand for the result and for the first `count` parameters.
+    /// The LLVM parameters that pass the result and the first `count` parameters.
     pub fn wires(&self, count: usize) -> SmallVec<[Wire<'m>; 8]> {
         let pointer = |space, attribute| Wire { ty: LlvmType::Pointer(space), attribute };
         let mut wires = smallvec![];
@@ -181,7 +181,7 @@ impl<'m> Convention<'m> {
         })
     }
 
-    /// What follows a list of `count` fixed LLVM parameters.
+    /// The `...` of a variadic signature, to follow a list of `count` fixed LLVM parameters.
     pub fn ellipsis(&self, count: usize) -> &'static str {
         match (self.fixed, count) {
             (None, _) => "",
@@ -212,7 +212,7 @@ fn vector_piece(types: &Types, machine: Machine, ty: Type) -> Option<Piece> {
     Some(Piece::new(carrier, 0))
 }
 
-/// Whether a vector of `bool`s is among its parts. The accelerators' back ends cannot pass one.
+/// Whether the type contains a vector of `bool`s. The accelerators' back ends cannot pass one.
 fn has_mask(types: &Types, ty: Type) -> bool {
     types.holds_bool(ty)
         && types.scalar_count(ty) <= MAX_DIRECT_SCALARS

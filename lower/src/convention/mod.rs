@@ -1,4 +1,4 @@
-//! How arguments and results travel between functions.
+//! Calling conventions: how arguments and results pass between functions.
 
 mod aarch64;
 mod amdgcn;

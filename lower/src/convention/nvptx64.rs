@@ -20,7 +20,7 @@ pub(super) fn returning(types: &Types, ty: Type) -> Returning {
     Returning::Pieces(smallvec![Piece::new(LlvmType::Array(types.size(ty) / u64::from(unit), word), 0)])
 }
 
-/// Whether its LLVM value has the bytes that it has in memory.
+/// Whether LLVM lays out the type's value exactly as irc lays it out in memory.
 fn is_plain(types: &Types, ty: Type) -> bool {
     let differs = |part: Type, _| {
         part == Type::BOOL

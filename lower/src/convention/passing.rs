@@ -5,7 +5,8 @@ use crate::syntax::{LlvmType, scalar_word};
 use irc_ir::{Type, Types};
 use smallvec::{SmallVec, smallvec};
 
-/// The most that `abi(direct)` passes as a value. LLVM's back ends crawl on larger ones, and then crash.
+/// The most scalars that `abi(direct)` passes as a value. LLVM's back ends are very slow on larger values, and crash on
+/// the largest.
 pub(super) const MAX_DIRECT_SCALARS: u64 = 1024;
 
 /// The bytes at an offset in an aggregate, as a register holds them.
@@ -30,7 +31,7 @@ pub(crate) type Pieces = SmallVec<[Piece; 2]>;
 
 #[derive(Clone)]
 pub(crate) enum Passing {
-    /// It takes no room.
+    /// The value has size zero, and is not passed.
     Nothing,
     Value(Attribute),
     Pieces(Pieces),
@@ -42,7 +43,7 @@ pub(crate) enum Passing {
     Copy,
     /// AMD's `byref`: the address of memory that the callee does not write, on the stack or among a kernel's parameters.
     ByRef,
-    /// A pointer in this one of LLVM's address spaces.
+    /// A pointer in the LLVM address space with this number.
     InSpace(u32),
 }
 

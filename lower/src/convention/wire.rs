@@ -4,7 +4,7 @@ use crate::syntax::LlvmType;
 use irc_ir::Layout;
 use std::fmt::{self, Display, Formatter};
 
-/// What LLVM is told about a parameter or a result. It is written with a space before it.
+/// An LLVM attribute of a parameter or a result. It is written with a space before it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Attribute {
     None,

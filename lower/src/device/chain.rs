@@ -1,29 +1,29 @@
-//! Messages that lead from a root's own line, through every call, to the cause.
+//! Error messages that show the chain of calls from a root to the function at fault.
 
 use crate::reach::{Mention, Reach};
 use irc_ir::{Code, Diagnostic, Loc, Module, Place, Symbol};
 
-/// One function's part in a chain, whether or not it has been inlined.
+/// One function in a chain of calls, whether or not it has been inlined.
 struct Link {
     name: String,
     place: Option<Place>,
-    /// How it comes to the next.
+    /// How it refers to the next function, such as "calls".
     verb: &'static str,
 }
 
-/// Reports that `culprit` does something at `loc`. `deed` completes a sentence about it, as in "uses @x".
+/// Reports that `culprit` does something at `loc`. `action` completes a sentence about it, as in "uses @x".
 pub(super) fn report(
     module: &Module,
     reach: &Reach,
     code: Code,
     (culprit, loc): (Symbol, Loc),
-    deed: &str,
+    action: &str,
 ) -> Diagnostic {
     let mentions = [Mention { by: culprit, loc, is_call: true }].into_iter().chain(reach.way_back(culprit));
     let mut links: Vec<Link> = mentions.flat_map(|mention| links_at(module, mention)).collect();
     links.reverse();
     let (first, last) = (&links[0], &links[links.len() - 1]);
-    let mut diagnostic = code.error(first.place.clone(), format!("{} {deed}", first.name));
+    let mut diagnostic = code.error(first.place.clone(), format!("{} {action}", first.name));
     for pair in links.windows(2) {
         let step = format!("{} {} {}", pair[0].name, pair[0].verb, pair[1].name);
         diagnostic = diagnostic.note_at(pair[0].place.clone(), step);
@@ -34,7 +34,7 @@ pub(super) fn report(
     diagnostic
 }
 
-/// The functions that a mention lies in, innermost first.
+/// The functions that contain a mention, which are several if it has been inlined. The innermost comes first.
 fn links_at(module: &Module, Mention { by, mut loc, is_call }: Mention) -> Vec<Link> {
     let mut verb = if is_call { "calls" } else { "takes the address of" };
     let Symbol::Function(id) = by else {

@@ -55,7 +55,7 @@ impl Kernel {
                 uses.states.first().map_or(Layout { size: 0, align: 1 }, |&(ty, ..)| module.types.contents(ty));
             kernel.push(Role::State, POINTER, Some(object), uses.writes_state);
         }
-        // The `cpu` device's own launcher hands the thread over apart from the parameters.
+        // The `cpu` device's launcher passes the thread's record separately from the kernel's parameters.
         if split.needs[id].contains(Needs::CONTEXT) && !split.target.is_host() {
             kernel.push(if split.target.is_gpu() { Role::Failure } else { Role::Thread }, POINTER, None, false);
         }

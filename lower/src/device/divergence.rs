@@ -17,7 +17,8 @@ pub(super) fn warnings(split: &Split) -> Vec<Diagnostic> {
     let is_on_device =
         |id: &FuncId| split.device.functions.binary_search(id).is_ok() && !module.functions[*id].is_extern();
     let callees_first: Vec<FuncId> = split.graph.components.iter().flatten().copied().filter(is_on_device).collect();
-    // A result is judged before any caller's arguments are, so that one call does not taint another.
+    // Results are analysed before arguments are propagated, so that a varying argument of one call does not make the
+    // result of every call vary.
     let mut varying = Varying::default();
     for &id in callees_first.iter().filter(|&&id| !module.functions[id].kernel) {
         let body = &module.functions[id].body;
@@ -59,7 +60,7 @@ fn warn(
     warnings: &mut Vec<Diagnostic>,
 ) {
     let (module, body) = (split.module, &split.module.functions[id].body);
-    let deed = |&value: &Value| match body[value].op {
+    let action = |&value: &Value| match body[value].op {
         Op::Barrier => Some((body[value].loc, "has a barrier".into())),
         Op::Call(callee) if has_barrier[callee] => {
             Some((body[value].loc, format!("calls {}, which has a barrier,", module.describe(callee))))
@@ -67,12 +68,12 @@ fn warn(
         _ => None::<(_, String)>,
     };
     for (_, block) in found.schedule.blocks() {
-        if let Some((loc, deed)) = body[block].insts.iter().find_map(deed)
-            && let Some(branch) = found.parting_before(block)
+        if let Some((loc, action)) = body[block].insts.iter().find_map(action)
+            && let Some(branch) = found.divergent_branch_before(block)
         {
-            let deed = format!("{deed} under a branch that depends on the thread");
+            let action = format!("{action} under a branch that depends on the thread");
             let mut warning =
-                chain::report(module, &split.device, Code::DivergentBarrier, (Symbol::Function(id), loc), &deed)
+                chain::report(module, &split.device, Code::DivergentBarrier, (Symbol::Function(id), loc), &action)
                     .note_at(module.place_in(body, body[branch].exit.loc), "threads may part here")
                     .note("the threads of a block that have not returned must all wait at the same barrier");
             warning.severity = Severity::Warning;
@@ -99,7 +100,7 @@ fn varying_arguments(module: &Module, id: FuncId, found: &Uniformity) -> Vec<(Fu
     params
 }
 
-/// What is known to differ among a block's threads at the edges of functions.
+/// The parameters and results that may differ among the threads of a block.
 #[derive(Default)]
 struct Varying {
     params: FxHashSet<(FuncId, Value)>,
@@ -108,8 +109,8 @@ struct Varying {
 }
 
 impl Varying {
-    /// To avoid false alarms, only thread ids and atomics are taken to make values differ. Gives the default if the function's
-    /// control flow is irreducible.
+    /// Runs the uniformity analysis of a function. To avoid false alarms, only thread ids and atomics count as sources
+    /// of divergence. Gives the default if the function's control flow is irreducible.
     fn analyse<T: Default>(&self, module: &Module, id: FuncId, ask: impl FnOnce(&Uniformity) -> T) -> T {
         let body = &module.functions[id].body;
         let given = |value: Value| match body[value].op {

@@ -5,7 +5,7 @@ use super::split::Split;
 use crate::Target;
 use irc_ir::{Code, Diagnostic, FuncId, Symbol, Type};
 
-/// What NVIDIA's driver defines.
+/// The functions that NVIDIA's driver defines.
 const IN_DRIVER: [&str; 4] = ["vprintf", "malloc", "free", "__assertfail"];
 
 /// The intrinsics that LLVM turns into calls of the maths library. AMD's GPUs have instructions for those of the first list
@@ -22,11 +22,11 @@ fn externs<'s>(split: &'s Split) -> impl Iterator<Item = (FuncId, &'s str)> {
 
 fn refuse(split: &Split, id: FuncId, problem: &str) -> Option<Diagnostic> {
     let mention = split.device.way_back(Symbol::Function(id)).next()?;
-    let deed = format!("uses {}, {problem}", split.module.describe(id));
-    Some(chain::report(split.module, &split.device, Code::Unsupported, (mention.by, mention.loc), &deed))
+    let action = format!("uses {}, {problem}", split.module.describe(id));
+    Some(chain::report(split.module, &split.device, Code::Unsupported, (mention.by, mention.loc), &action))
 }
 
-/// The functions that nothing defines, unless other modules are yet to be linked.
+/// Errors for the `extern` functions that nothing defines. There are none if other modules are yet to be linked.
 pub(super) fn undefined(split: &Split) -> Vec<Diagnostic> {
     let is_defined = |name: &str| {
         split.options.rdc

@@ -30,9 +30,10 @@ pub(super) fn too_large(split: &Split) -> Vec<Diagnostic> {
     let roots = split.device.functions.iter().filter(|&&id| module.functions[id].kernel || module.is_root(id));
     let refuse = |&root: &FuncId| {
         let (total, (bytes, id, slot)) = (deepest[root].0, deepest[root].1.filter(|_| deepest[root].0 > limit)?);
-        let deed = format!("needs {total} bytes of stack in each thread, but the limit on {} is {limit}", split.target);
+        let action =
+            format!("needs {total} bytes of stack in each thread, but the limit on {} is {limit}", split.target);
         let (reach, loc) = (split.reach_of(root), module.functions[id].body[slot].loc);
-        let error = chain::report(module, &reach, Code::Limit, (Symbol::Function(id), loc), &deed);
+        let error = chain::report(module, &reach, Code::Limit, (Symbol::Function(id), loc), &action);
         Some(error.note(format!("its largest slot has {bytes} bytes; keep so much in memory from `device_alloc`")))
     };
     roots.filter_map(refuse).take(MOST_ERRORS).collect()

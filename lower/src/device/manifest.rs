@@ -12,7 +12,7 @@ pub struct Manifest {
     pub device: Device,
     /// The GPU, if the device is one.
     pub arch: Option<&'static str>,
-    /// Those that the host launches, and the exported ones.
+    /// The kernels that the host launches, and the exported ones.
     pub kernels: Vec<Kernel>,
     /// The device variables that the host uses, and the exported ones.
     pub variables: Vec<Variable>,
@@ -29,11 +29,11 @@ pub struct Kernel {
     #[doc(hidden)]
     #[serde(skip)]
     pub function: FuncId,
-    /// Its name there, without the `@`.
+    /// Its name in that module, without the `@`.
     pub name: String,
     /// Its name in the device's code.
     pub symbol: String,
-    /// In the order of the native function's. An argument that takes no room has none.
+    /// The parameters of the native function, in order. An argument of size zero has no parameter.
     #[serde(rename = "parameters")]
     pub params: Vec<KernelParam>,
     /// The bytes of `shared` globals that each block needs.
@@ -44,10 +44,10 @@ pub struct Kernel {
 #[derive(Clone, Copy, Debug, Serialize)]
 #[non_exhaustive]
 pub struct KernelParam {
-    /// That of the parameter itself: for an object, a pointer's.
+    /// The size and alignment of the parameter itself. For an object, they are those of a pointer.
     #[serde(flatten)]
     pub layout: Layout,
-    /// Where it lies when each parameter follows the last at its own alignment.
+    /// Its offset in a buffer that holds all the parameters in order, each at its own alignment.
     pub offset: u64,
     /// Whether the object must be copied back.
     pub intent: Intent,
@@ -93,7 +93,7 @@ pub struct Variable {
     #[doc(hidden)]
     #[serde(skip)]
     pub global: GlobalId,
-    /// Its name there, without the `@`.
+    /// Its name in that module, without the `@`.
     pub name: String,
     /// Its name in the device's code.
     pub symbol: String,
@@ -110,9 +110,9 @@ pub struct Variable {
 pub struct ThrowSite {
     /// What is thrown.
     pub name: String,
-    /// The function that the source has it in.
+    /// The function that contains it in the source, before any inlining.
     pub function: String,
-    /// As `file:line:column`.
+    /// Its place in the source, as `file:line:column`.
     pub place: Option<String>,
 }
 
@@ -155,7 +155,7 @@ fn role_entry<S: Serializer>(role: &Role, serializer: S) -> Result<S::Ok, S::Err
 }
 
 impl Kernel {
-    /// That of a buffer that holds each parameter at its offset.
+    /// The layout of a buffer that holds each parameter at its offset.
     pub fn parameter_layout(&self) -> Layout {
         let size = self.params.last().map_or(0, |last| last.offset + last.layout.size);
         Layout { size, align: self.params.iter().map(|param| param.layout.align).max().unwrap_or(1) }

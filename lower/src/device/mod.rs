@@ -107,7 +107,7 @@ impl<'m> Split<'m> {
             self.shared_offsets.insert(id, offset);
             self.shared_layout = Layout { size: offset + size.max(1), align: align.max(self.shared_layout.align) };
         }
-        // `dynamic_shared` follows.
+        // `dynamic_shared` memory follows the `shared` globals, and must be aligned.
         self.shared_layout.size = self.shared_layout.size.next_multiple_of(16);
     }
 

@@ -38,7 +38,7 @@ impl<'m> Namer<'m> {
             plain.push('_');
         }
         match self.digest.filter(|_| linkage == Linkage::Internal) {
-            // C++'s spelling of `m_<digest>::<name>`.
+            // The name is mangled as C++ would mangle `m_<digest>::<name>`.
             Some(digest) => format!("_ZN18m_{digest:016x}{}{plain}E", plain.len()),
             None => plain,
         }
@@ -50,7 +50,7 @@ impl<'m> Namer<'m> {
     }
 }
 
-/// Whether PTX can spell it.
+/// Whether the name is a valid identifier in PTX.
 pub(super) fn is_identifier(name: &str) -> bool {
     name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_' || letter == '$')
         && name.starts_with(|first: char| !first.is_ascii_digit())

@@ -29,7 +29,8 @@ pub(super) fn infer(split: &mut Split) {
     let polling: Vec<FuncId> = split.device.functions.iter().copied().filter(polls).collect();
     polling.into_iter().for_each(|id| split.needs[id] |= Needs::POLLS | yields);
     if split.target.is_gpu() {
-        // Nothing waits for a thread that threw, so each thread that has waited must look at the record.
+        // A GPU's barrier does not wait for a thread that has thrown, so each thread must check the failure record
+        // after a barrier.
         let throws = |&id: &FuncId| module.functions[id].kernel && split.needs[id].contains(Needs::THROWS);
         let throwing = split.device.functions.iter().copied().filter(throws).map(Symbol::Function);
         let mut watching = Reach::new(module, Side::Device, throwing).functions;
@@ -87,7 +88,7 @@ fn own_needs(split: &mut Split, id: FuncId) -> Needs {
     needs
 }
 
-/// What an instruction throws if its operands are wrong.
+/// The name that an instruction throws if its operands are out of range.
 fn guarded_throw(inst: &Inst) -> Option<&'static str> {
     match inst.op.row().behaviour {
         Behaviour::Checked(name) if !inst.flags.contains(Flags::UNCHECKED) => Some(name),
@@ -95,7 +96,8 @@ fn guarded_throw(inst: &Inst) -> Option<&'static str> {
     }
 }
 
-/// Gives each function the needs of its callees. Those whose addresses are taken must all take the same parameters.
+/// Propagates needs from callees to callers. All functions whose addresses are taken must have the same hidden
+/// parameters.
 fn spread(split: &mut Split) {
     let (module, device) = (split.module, &split.device);
     let mut callers = module.functions.table(Vec::new());

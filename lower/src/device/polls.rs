@@ -5,18 +5,18 @@ use irc_analysis::{LoopId, Loops};
 use irc_ir::{Arena, Behaviour, Block, Body, Cfg, Dominators, ExitKind, FuncId, Inst, Op, Value};
 use rustc_hash::FxHashSet;
 
-/// Whether the instruction can see what another thread does meanwhile.
+/// Whether the instruction can observe a write by another thread.
 pub(super) fn observes(inst: &Inst) -> bool {
     inst.op.row().behaviour == Behaviour::Atomic || (inst.op == Op::Load && inst.is_volatile())
 }
 
-/// The instructions that observe other threads in a loop whose end may depend on that. `needs` describes a callee, or with
-/// `None` one behind an address.
+/// Finds the instructions that observe other threads inside a loop whose exit may depend on what they see. `needs`
+/// describes a direct callee, or any indirect one when it is given `None`.
 pub(crate) fn find_polls(body: &Body, needs: impl Fn(Option<FuncId>) -> Needs) -> FxHashSet<Value> {
     let (cfg, uses, homes) = (Cfg::new(body), body.use_counts(), body.homes());
     let loops = Loops::new(body, &cfg, &Dominators::new(body, &cfg));
     let is_poll = |&value: &Value| match body[value].op {
-        // A callee may leave what it has seen in memory.
+        // A callee may store what it has observed, so its result is not the only way out.
         Op::Call(callee) => needs(Some(callee)).contains(Needs::OBSERVES),
         Op::CallIndirect(_) => needs(None).contains(Needs::OBSERVES),
         _ => observes(&body[value]) && uses[value] > 0,
@@ -30,7 +30,7 @@ pub(crate) fn find_polls(body: &Body, needs: impl Fn(Option<FuncId>) -> Needs) -
     cfg.order.iter().filter(is_repeated).flat_map(|&block| body[block].insts.iter().copied()).filter(is_poll).collect()
 }
 
-/// Whether only arithmetic on what the loop started with decides when it is left, other than by a throw.
+/// Whether the loop's exits, other than throws, depend only on arithmetic on values from before the loop.
 fn ends_by_itself(body: &Body, cfg: &Cfg, loops: &Loops, homes: &Arena<Value, Block>, id: LoopId) -> bool {
     let mut exits = loops.exits(body, id);
     exits.retain(|&edge| !matches!(body[body.edge(edge).target].exit.kind, ExitKind::Throw(_)));

@@ -20,13 +20,13 @@ bitflags::bitflags! {
         /// It waits for other threads.
         const WAITS = 1 << 3;
         const PRINTS = 1 << 4;
-        /// Its size says nothing about how long it runs.
+        /// Its running time is not bounded by its size.
         const UNBOUNDED = 1 << 5;
-        /// It uses what an atomic or a volatile load gives, and so can see what another thread does meanwhile.
+        /// It uses the result of an atomic or a volatile load, and so can observe other threads.
         const OBSERVES = 1 << 6;
         /// It has a loop that may be waiting for another thread.
         const POLLS = 1 << 7;
-        /// The depth of its calls is not known.
+        /// It may recurse, so the depth of its calls is not known.
         const RECURSES = 1 << 8;
         /// It uses the block's shared memory.
         const SHARES = 1 << 9;
@@ -37,9 +37,9 @@ bitflags::bitflags! {
 /// What one kernel uses, itself or through its callees.
 #[derive(Clone, Default)]
 pub(crate) struct KernelUses {
-    /// In the module's order.
+    /// The `shared` globals, in the module's order.
     pub shared_globals: Vec<GlobalId>,
-    /// Each type that it takes the launch's state to have, with a `kernel_state` that does so.
+    /// Each type as which it reads the launch's state, with one `kernel_state` instruction that does so.
     pub states: Vec<(Type, FuncId, Value)>,
     pub writes_state: bool,
     /// About how many instructions a thread runs, unless it has loops.
@@ -48,7 +48,7 @@ pub(crate) struct KernelUses {
     pub stack_bytes: u64,
 }
 
-/// What both halves of a module agree on.
+/// The analysis of a module that its host and device halves are both lowered from.
 pub(crate) struct Split<'m> {
     pub module: &'m Module,
     pub options: &'m LowerOptions,
@@ -59,18 +59,18 @@ pub(crate) struct Split<'m> {
     pub host: Reach,
     pub device: Reach,
     pub kernels: OrderedMap<FuncId, KernelUses>,
-    /// The greatest of their `stack_bytes`.
+    /// The greatest `stack_bytes` of any kernel.
     pub most_kernel_stack: u64,
     pub needs: Arena<FuncId, Needs>,
-    /// What a call through an address needs on the device.
+    /// The needs of an indirect call on the device.
     pub indirect_needs: Needs,
-    /// The sizes of each launch, for the kernels all of whose launches are in sight.
+    /// The sizes of each launch, for the kernels that only this module can launch.
     pub(super) launches: FxHashMap<FuncId, Vec<LaunchSizes>>,
     pub throws: OrderedSet<ThrowSite>,
     /// Where each `shared` global lies in a block's memory, on a device that has no such address space.
     pub shared_offsets: OrderedMap<GlobalId, u64>,
     pub shared_layout: Layout,
-    /// The effects that hold whatever the module promises.
+    /// The effects that are inferred from the code alone, ignoring promises.
     pub proved: Summaries,
     /// The `new`s that need no allocation.
     pub local_objects: Arena<FuncId, FxHashSet<Value>>,
@@ -96,7 +96,7 @@ impl Split<'_> {
         if side == Side::Host { &self.host } else { &self.device }
     }
 
-    /// What one root of the device alone reaches. Finding that is slow, so it is only for a message.
+    /// The items that one root of the device reaches. Computing this is slow, so it is only done for a message.
     pub(super) fn reach_of(&self, root: FuncId) -> Reach {
         Reach::new(self.module, Side::Device, [Symbol::Function(root)])
     }

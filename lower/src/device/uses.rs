@@ -1,5 +1,5 @@
-//! What each kernel uses, itself or through all that it reaches. Many kernels may share one large library, so this works
-//! upwards from each thing that is used, and never walks the library once for each kernel.
+//! Finds what each kernel uses, directly or through its callees. Many kernels may share one large library, so the
+//! search goes up the call graph from each thing that is used, and never walks the library once for each kernel.
 
 use super::split::{KernelUses, Split};
 use super::writes::may_write;
@@ -56,7 +56,7 @@ fn add_sizes(split: &Split, kernels: &mut OrderedMap<FuncId, KernelUses>) {
     kernels.iter_mut().for_each(|(&id, uses)| (uses.instructions, uses.stack_bytes) = sizes[id]);
 }
 
-/// Who names each item of the device.
+/// For each item of the device, the items that refer to it.
 struct Users<'s> {
     split: &'s Split<'s>,
     of: FxHashMap<Symbol, Vec<Symbol>>,

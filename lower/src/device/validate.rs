@@ -1,4 +1,4 @@
-//! What one side or one target cannot do.
+//! Reports what the host, the device or the chosen target cannot do.
 
 use super::names::is_identifier;
 use super::split::Split;
@@ -32,12 +32,12 @@ struct Checker<'s> {
 }
 
 impl Checker<'_> {
-    fn refuse(&mut self, side: Side, culprit: (Symbol, Loc), deed: &str, advice: &str) {
-        let error = chain::report(self.split.module, self.split.reach(side), Code::Unsupported, culprit, deed);
+    fn refuse(&mut self, side: Side, culprit: (Symbol, Loc), action: &str, advice: &str) {
+        let error = chain::report(self.split.module, self.split.reach(side), Code::Unsupported, culprit, action);
         self.errors.push(error.note(advice));
     }
 
-    /// Reports each symbol that `by` may not name, once.
+    /// Reports, once each, the symbols that `by` refers to but may not use on this side.
     fn mentions(&mut self, side: Side, by: Symbol) {
         let (module, mut reported) = (self.split.module, OrderedSet::default());
         if self.split.reach(side).foreign.is_empty() && side == Side::Host {
@@ -90,8 +90,8 @@ impl Checker<'_> {
                 _ if side == Side::Host => self.host_problem(body, inst),
                 _ => self.device_problem(id, value),
             };
-            if let Some((deed, advice)) = problem {
-                self.refuse(side, (Symbol::Function(id), inst.loc), &deed, advice);
+            if let Some((action, advice)) = problem {
+                self.refuse(side, (Symbol::Function(id), inst.loc), &action, advice);
             }
             if let (Op::Launch(kernel, has_state), Side::Host) = (inst.op, side) {
                 let state = has_state.then(|| body.ty(inst.args[Op::LAUNCH_SIZES]));
@@ -114,8 +114,8 @@ impl Checker<'_> {
             |&symbol: &Symbol| matches!(symbol, Symbol::Global(id) if module.globals[id].storage == Storage::Device);
         let variable =
             accessed.iter().filter_map(|&address| body.as_symbol(body.base_of(address))).find(is_device_variable)?;
-        let deed = format!("treats {}, a `device` global, as the host's memory", module.describe_symbol(variable));
-        Some((deed, "the host reaches it only as the device's end of `to_device` or `to_host`"))
+        let action = format!("treats {}, a `device` global, as the host's memory", module.describe_symbol(variable));
+        Some((action, "the host reaches it only as the device's end of `to_device` or `to_host`"))
     }
 
     fn device_problem(&self, id: FuncId, value: Value) -> Option<(String, &'static str)> {
@@ -156,9 +156,9 @@ impl Checker<'_> {
         }
         let mut states = self.split.kernels.get(&kernel).into_iter().flat_map(|uses| &uses.states);
         let Some(&(wanted, user, state)) = states.find(|&&(wanted, ..)| Some(wanted) != given) else { return };
-        let deed = format!("needs a `kernel_state` of type {}", module.type_text(wanted));
+        let action = format!("needs a `kernel_state` of type {}", module.type_text(wanted));
         let culprit = (Symbol::Function(user), module.functions[user].body[state].loc);
-        let error = chain::report(module, &self.split.reach_of(kernel), Code::Unsupported, culprit, &deed);
+        let error = chain::report(module, &self.split.reach_of(kernel), Code::Unsupported, culprit, &action);
         let given = given.map_or("no `state`".into(), |ty| format!("a `state` of type {}", module.type_text(ty)));
         self.errors.push(error.note_at(place, format!("but this launch gives it {given}")));
     }

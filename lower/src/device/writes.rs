@@ -1,10 +1,10 @@
-//! Whether anything is written through one address.
+//! Finds out whether a function writes through a given address.
 
 use irc_ir::{Body, Effect, FuncId, Module, Op, OrderedSet, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-/// Whether a call of the function may write, or lose track of, the memory that `address` leads to. The instruction
-/// `except` does not count.
+/// Whether a call of the function may write the memory at `address`, or let the address escape. The instruction
+/// `except` is ignored.
 pub(crate) fn may_write(module: &Module, function: FuncId, address: Value, except: Option<Value>) -> bool {
     let mut roots = OrderedSet::default();
     roots.insert((function, address));

@@ -49,14 +49,14 @@ impl<'m> Writer<'m> {
         self.insert(whole, self.index(inst), part).value
     }
 
-    /// Puts a value into a new stack slot.
+    /// Copies a value into a new stack slot.
     pub(super) fn copy_of(&mut self, value: Value) -> AlignedAddress<'m> {
         let slot = self.slot_for(self.body.ty(value));
         self.write(slot, value, Volatility::Plain);
         slot
     }
 
-    /// A place that holds the value, and must not be written.
+    /// The address of memory that holds the value. It must not be written.
     pub(super) fn in_memory(&mut self, value: Value) -> AlignedAddress<'m> {
         match self.params_in_memory.get(&value) {
             Some(&place) => place,

@@ -71,7 +71,8 @@ impl<'m> Writer<'m> {
         compute!(self, "atomicrmw {operation} ptr {address}, {operand}{scope} {ordering}, align {align}")
     }
 
-    /// The back end drops the scope too, and PTX's default is the device.
+    /// Writes a system-scope atomic as inline PTX, because the back end drops the scope and PTX's default is the
+    /// device.
     fn system_atomic_in_ptx(&mut self, inst: &Inst, kind: AtomicKind, address: Operand) -> Operand<'m> {
         let operation = match kind {
             AtomicKind::Add if inst.ty.is_float() => "add.f",
@@ -112,7 +113,7 @@ impl<'m> Writer<'m> {
         }
     }
 
-    /// With a space before it.
+    /// LLVM's `syncscope` for a scope, with a space before it.
     fn llvm_scope(&self, scope: Scope) -> &'static str {
         match (self.program.target, scope) {
             (Target::Nvptx64(_), Scope::Block) => " syncscope(\"block\")",
@@ -124,7 +125,7 @@ impl<'m> Writer<'m> {
     }
 }
 
-/// LLVM's ordering, and the one for a comparison that fails.
+/// LLVM's word for an ordering, and its word for the failure ordering of a `cmpxchg`.
 fn llvm_orderings(ordering: Ordering) -> (&'static str, &'static str) {
     match ordering {
         Ordering::Relaxed => ("monotonic", "monotonic"),

@@ -1,5 +1,6 @@
-//! What LLVM is told about a function. Only what is proved of the legalized code goes in.
+//! The LLVM attributes of functions. They state only what has been proved of the legalized code.
 
+use super::effort::Effort;
 use super::program::Program;
 use crate::Target;
 use crate::convention::{Convention, Returning};
@@ -8,7 +9,8 @@ use crate::syntax::put;
 use irc_analysis::Memory;
 use irc_ir::{Effect, FuncId, Host, Inlining, Type};
 
-/// LLVM takes what these return to hold `undef`, on which no branch may depend.
+/// LLVM assumes that the memory which these return holds `undef`, and branching on `undef` is undefined. They are
+/// marked `nobuiltin`.
 const ALLOCATORS: [&str; 7] = ["malloc", "realloc", "reallocf", "reallocarray", "aligned_alloc", "memalign", "valloc"];
 
 /// The attributes of every definition. A frame that is larger than a page is probed, so that it cannot step over the guard
@@ -41,14 +43,14 @@ pub(crate) fn for_declaration(name: &str) -> &'static str {
 pub(crate) fn write_for_definition(mut out: &mut String, program: &Program, id: FuncId, convention: &Convention) {
     let (function, summary) = (&program.module.functions[id], &program.proved[id]);
     let is_known = !summary.needs_device_or_library && !function.attributes.weak;
-    let is_too_hard = super::effort::is_too_hard(program, id);
+    let effort = program.efforts[id];
     let never_inlined =
-        is_too_hard || function.attributes.opaque || function.attributes.inlining == Some(Inlining::Never);
+        effort != Effort::Full || function.attributes.opaque || function.attributes.inlining == Some(Inlining::Never);
     let is_inline = !never_inlined && function.attributes.inlining == Some(Inlining::Always);
     let words = [
-        // Whatever its name, it is not the C library's function.
+        // LLVM must not mistake a definition for the C library's function of the same name.
         (true, " nobuiltin"),
-        (is_too_hard, " optnone"),
+        (effort == Effort::NoOptimization, " optnone"),
         (never_inlined, " noinline"),
         // A call of the module's own `inline` function is left only where inlining would take too much code or stack.
         (is_inline, if program.split.module.functions.get(id).is_some() { " inlinehint" } else { " alwaysinline" }),
@@ -68,7 +70,7 @@ pub(crate) fn write_for_definition(mut out: &mut String, program: &Program, id: 
 
 fn write_memory(mut out: &mut String, program: &Program, id: FuncId, convention: &Convention) {
     let (types, summary) = (&program.module.types, &program.proved[id]);
-    // To LLVM, a pointer inside an aggregate is no argument.
+    // LLVM's `argmem` does not cover a pointer inside an aggregate argument.
     let goes_beyond_arguments = |memory: &Memory| {
         let is_hidden =
             |(position, (ty, _)): (usize, &(Type, _))| memory.has_argument(position) && !types.is_address(*ty);

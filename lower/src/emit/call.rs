@@ -1,4 +1,5 @@
-//! Both ends of a call: values become the LLVM arguments and results that a convention asks for, and back.
+//! Calls, parameters and returns: converts between irc's values and the LLVM arguments and results that a convention
+//! asks for.
 
 use super::memory::Volatility;
 use super::writer::{AlignedAddress, Writer, argument};
@@ -48,13 +49,13 @@ impl<'m> Writer<'m> {
         let mut convention = Convention::new(self.types, self.program.machine(), Style::C, params, inst.ty.into());
         convention.fixed = abi.fixed.map(usize::from);
         if let Returning::Value(extension) = &mut convention.returning {
-            // Whether the callee takes a narrow result to be signed is not known.
+            // An indirect callee may treat a narrow result as signed or as unsigned, so no extension is assumed.
             *extension = Attribute::None;
         }
         self.write_call(&convention, self.operands[inst.args[0]], args, true)
     }
 
-    /// A foreign callee may be code that irc did not write.
+    /// Writes a call. A foreign callee is one that irc may not have compiled.
     fn write_call(
         &mut self,
         convention: &Convention<'m>,
@@ -117,7 +118,8 @@ impl<'m> Writer<'m> {
             Passing::Value(_) => operands.push(self.in_registers(arg)),
             Passing::InSpace(space) => operands.push(self.narrow(self.operands[arg], space)),
             Passing::Byval(_) if self.program.target == Target::Ve && is_foreign => {
-                // This back end makes no copy, though LLVM's passes think so, and would remove one that is not volatile.
+                // This back end does not copy a `byval` argument, but LLVM's passes assume that it does. The copy is
+                // volatile so that they keep it.
                 let slot = self.slot(layout);
                 self.write(slot, arg, Volatility::Volatile);
                 operands.push(slot.address);
@@ -187,7 +189,7 @@ impl<'m> Writer<'m> {
         emit!(self, "ret {ty} {returned}");
     }
 
-    /// A value as an LLVM value, even if it is large.
+    /// Gives a value as an LLVM value, loading it if it is large.
     fn in_registers(&mut self, value: Value) -> Operand<'m> {
         let ty = self.body.ty(value);
         if self.is_large(ty) { self.read(self.place_of(value), ty, Volatility::Plain) } else { self.operands[value] }
@@ -203,7 +205,7 @@ impl<'m> Writer<'m> {
         slot.address
     }
 
-    /// The value in memory that nothing else will write.
+    /// Receives a value that was passed in memory which nothing else will write.
     fn receive_memory(&mut self, ty: Type, address: Operand<'m>) -> Operand<'m> {
         if self.is_large(ty) { address } else { self.read(self.aligned(address, ty), ty, Volatility::Plain) }
     }
@@ -236,7 +238,8 @@ impl<'m> Writer<'m> {
     }
 }
 
-/// LLVM must not see that a `half` and the integer that it becomes are one. It would compute on the float, and change a NaN.
+/// The access is volatile where a `half` is reinterpreted as an integer. LLVM would otherwise compute on the float, and
+/// change a NaN.
 fn access_of(piece: &Piece) -> Volatility {
     if piece.has_halves() { Volatility::Volatile } else { Volatility::Plain }
 }

@@ -38,7 +38,8 @@ impl<'m> Writer<'m> {
         }
     }
 
-    /// Where each edge leads. It gets a block of its own if a `phi` could not tell it from an earlier edge.
+    /// The LLVM block that each edge leads to. An edge gets a block of its own if a `phi` could not tell it from an
+    /// earlier edge.
     fn route(&mut self, exit: &'m Exit) -> SmallVec<[Label; 2]> {
         let mut first_args = FxHashMap::default();
         let route_edge = |edge: &'m Edge| {

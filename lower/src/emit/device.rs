@@ -1,4 +1,4 @@
-//! What only a GPU has instructions for. On the other devices, legalization has turned these into loads and calls.
+//! Thread ids and barriers on a GPU. On the other devices, legalization has turned them into loads and calls.
 
 use super::writer::Writer;
 use crate::Target;
@@ -14,7 +14,8 @@ impl<'m> Writer<'m> {
         compute!(self, "addrspacecast ptr addrspace(3) @{DYNAMIC_SHARED} to ptr")
     }
 
-    /// AMD's sizes have become calls of the runtime.
+    /// Reads a thread's id or a size of the launch. On AMD's GPUs, legalization has turned the sizes into calls of the
+    /// runtime.
     pub(super) fn thread_query(&mut self, query: ThreadQuery, axis: Axis) -> Operand<'m> {
         let name = match (self.program.target, query) {
             (Target::Nvptx64(_), _) => {

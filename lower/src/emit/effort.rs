@@ -1,26 +1,53 @@
-//! The functions on which LLVM's optimizer would take quadratic time or worse, however they were cut up. It is told to leave
-//! them as irc has optimized them.
+//! Limits on LLVM's optimizer, for the functions of the host on which it would take quadratic time or worse.
 
-use super::program::Program;
-use irc_analysis::Loops;
-use irc_ir::{Cfg, Dominators, FuncId, Op};
+use crate::Target;
+use irc_analysis::CallGraph;
+use irc_ir::{Arena, Cfg, FuncId, Function, Module, Op, SideTables};
 
-const DEEPEST_LOOP: usize = 100;
 const LARGEST_CYCLE: usize = 500;
-/// A bound on the arguments of the `phi`s that LLVM would make of a function's slots.
+/// A bound on the arguments of the `phi`s that LLVM would make of a function's stack slots.
 const MOST_PHI_ARGUMENTS: usize = 100_000;
+/// LLVM inlines a chain of calls from the bottom up, and optimizes all that it has gathered again at each link.
+const LONGEST_INLINED_CHAIN: usize = 24;
 
-pub(crate) fn is_too_hard(program: &Program, id: FuncId) -> bool {
-    let (body, graph) = (&program.module.functions[id].body, &program.graph);
-    let is_intricate = || {
+/// How much LLVM may do with a function.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Effort {
+    Full,
+    /// It is optimized, but not inlined.
+    NoInlining,
+    /// It stays as irc has optimized it.
+    NoOptimization,
+}
+
+pub(crate) fn decide(module: &Module, graph: &CallGraph, target: Target) -> Arena<FuncId, Effort> {
+    let mut efforts = module.functions.table(Effort::Full);
+    if !target.is_host() {
+        return efforts;
+    }
+    // The number of functions in the longest chain of calls that LLVM could inline into each.
+    let mut chains = module.functions.table(0);
+    for members in &graph.components {
+        let callees = members.iter().flat_map(|&id| &graph.callees[id]);
+        let chain = 1 + callees.map(|&callee| chains[callee]).max().unwrap_or(0);
+        for &id in members {
+            if members.len() > LARGEST_CYCLE || needs_too_many_phis(&module.functions[id]) {
+                efforts[id] = Effort::NoOptimization;
+            } else if chain >= LONGEST_INLINED_CHAIN {
+                efforts[id] = Effort::NoInlining;
+            } else {
+                chains[id] = chain;
+            }
+        }
+    }
+    efforts
+}
+
+fn needs_too_many_phis(Function { body, .. }: &Function) -> bool {
+    let slots = body.values.values().filter(|inst| matches!(inst.op, Op::Alloca(..))).count();
+    let widest_join = || {
         let cfg = Cfg::new(body);
-        let loops = Loops::new(body, &cfg, &Dominators::new(body, &cfg));
-        let is_deep = |id| std::iter::successors(Some(id), |&id| loops[id].parent).nth(DEEPEST_LOOP).is_some();
-        let slots = body.values.values().filter(|inst| matches!(inst.op, Op::Alloca(..))).count();
-        let widest_join = body.blocks.keys().map(|block| cfg.incoming(block).len()).max().unwrap_or(0);
-        loops.loops.keys().any(is_deep) || slots * widest_join > MOST_PHI_ARGUMENTS
+        body.blocks.keys().map(|block| cfg.incoming(block).len()).max().unwrap_or(0)
     };
-    program.target.is_host()
-        && (graph.components[graph.component[id]].len() > LARGEST_CYCLE
-            || (body.blocks.len() > DEEPEST_LOOP && is_intricate()))
+    slots * body.blocks.len() > MOST_PHI_ARGUMENTS && slots * widest_join() > MOST_PHI_ARGUMENTS
 }

@@ -45,7 +45,7 @@ pub(crate) fn write_definition(out: &mut String, program: &Program, support: &mu
 }
 
 impl<'m> Writer<'m> {
-    /// Gives an operand to each value that no instruction defines.
+    /// Assigns operands to the parameters and constants, which no instruction defines.
     pub(super) fn name_values(&mut self) {
         let (program, body) = (self.program, self.body);
         for (value, inst) in body.values.iter() {
@@ -68,7 +68,7 @@ impl<'m> Writer<'m> {
         }
     }
 
-    /// Returns where the block's text ends.
+    /// Writes a block, and returns where its text ends.
     pub(super) fn write_block(&mut self, block: Block) -> usize {
         let data = &self.body[block];
         self.label = Label::of(block);
@@ -83,7 +83,7 @@ impl<'m> Writer<'m> {
         self.text.len()
     }
 
-    /// Enters all that `write` writes in the line tables.
+    /// Attaches the source location `loc` to all instructions that `write` writes.
     pub(super) fn located(&mut self, loc: Loc, write: impl FnOnce(&mut Self)) {
         let start = self.text.len();
         write(self);
@@ -210,12 +210,12 @@ impl<'m> Writer<'m> {
         LlvmType::of(self.types, ty)
     }
 
-    /// A value that is not large, with its type.
+    /// The LLVM operand and type of a value that is held in registers.
     pub(super) fn typed(&self, value: Value) -> Typed<'m> {
         Typed { ty: self.llvm_type(self.body.ty(value)), value: self.operands[value] }
     }
 
-    /// Where a large value is.
+    /// The address of a large value.
     pub(super) fn place_of(&self, value: Value) -> AlignedAddress<'m> {
         self.aligned(self.operands[value], self.body.ty(value))
     }

@@ -63,7 +63,7 @@ pub(crate) fn write_global(mut out: &mut String, program: &Program, id: GlobalId
 
 fn write_initializer(mut out: &mut String, program: &Program, global: &Global) {
     let types = &program.module.types;
-    // Even what is empty has an address of its own.
+    // An empty global takes one byte, so that it has an address of its own.
     let size = types.size(global.ty).max(1);
     if !types.is_aggregate(global.ty)
         && let Some(Constant::Bits(bits)) = global.init.load(types, global.ty, 0)
@@ -81,7 +81,7 @@ fn write_initializer(mut out: &mut String, program: &Program, global: &Global) {
     }
 }
 
-/// A stretch of an initializer.
+/// A contiguous range of an initializer.
 #[derive(Clone, Copy)]
 enum InitializerRun<'m> {
     Bytes(&'m [u8]),

@@ -7,11 +7,11 @@ use rustc_hash::FxHashMap;
 use std::fmt::{self, Display, Formatter};
 use std::sync::Arc;
 
-/// The compile unit. It and all that follow lie above the numbers of other metadata.
+/// The metadata number of the compile unit. All debug metadata is numbered from here, above any other metadata.
 const UNIT: usize = 1 << 26;
 const NO_TYPES: usize = UNIT + 1;
 
-/// A function, or a copy of one that was inlined. It displays as the attachment of a definition.
+/// A function, or an inlined copy of one. It displays as the `!dbg` attachment of a definition.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Scope {
     node: usize,
@@ -28,7 +28,7 @@ impl Display for Scope {
 pub(crate) struct Location(usize);
 
 impl Location {
-    /// Attaches it to each instruction that `text` has from `start` on.
+    /// Attaches this location to each instruction in `text` from `start` on.
     pub fn attach(self, mut text: &mut String, start: usize) {
         for line in text.split_off(start).lines() {
             // A `switch` takes a line for each case, and its attachments follow the last.
@@ -46,7 +46,7 @@ pub(crate) struct LineTables {
     first_file: Option<usize>,
     files: FxHashMap<Arc<str>, usize>,
     inlined: FxHashMap<(Name, usize), Scope>,
-    /// For code whose file is not that of its function.
+    /// The lexical scopes of code that lies in another file than its function.
     elsewhere: FxHashMap<(Scope, usize), usize>,
     locations: FxHashMap<(usize, u32, u32, Option<Location>), Location>,
 }
@@ -77,7 +77,7 @@ impl LineTables {
         Scope { node, file }
     }
 
-    /// Enters a definition under the name that the source calls it by.
+    /// Adds a function to the line tables, under its name in the source.
     pub fn function(&mut self, module: &Module, id: FuncId) -> Scope {
         let function = &module.functions[id];
         let place = module.sources.place(function.loc);
@@ -85,7 +85,7 @@ impl LineTables {
         self.subprogram(name, file, place.map_or(0, |place| place.line))
     }
 
-    /// Where something in a function's body is, with the calls that it was inlined through.
+    /// The debug location of a place in a function's body, with the calls that it was inlined through.
     pub fn location(&mut self, module: &Module, body: &Body, function: Scope, loc: Loc) -> Location {
         let chain: Vec<_> = body.inline_chain(loc).collect();
         let outermost = self.place(function, module.sources.place(chain.last().map_or(loc, |site| site.call)), None);
@@ -132,7 +132,7 @@ impl LineTables {
     }
 }
 
-/// A name as a string of LLVM's. DWARF ends its strings at a zero, and `ptxas` reads no escaped quote.
+/// Makes a name safe for debug metadata: DWARF ends a string at a zero byte, and `ptxas` cannot read an escaped quote.
 fn plain(name: &str) -> String {
     escaped(name.replace(|letter: char| letter.is_control() || letter == '"', "_").as_bytes()).to_string()
 }

@@ -78,7 +78,8 @@ impl<'m> Writer<'m> {
     }
 
     fn compare(&mut self, math: Math, inst: &Inst, operands: [Typed<'m>; 2]) -> Operand<'m> {
-        // C compares pointers through their numbers here, but LLVM's loop passes need to see the pointers.
+        // C compares pointers as integers here. The pointers themselves are compared instead, which LLVM's loop passes
+        // understand.
         let pointer = |value: Value| match self.body.as_math(value) {
             Some((Math::Ptrtoint, &[pointer])) if self.body.ty(value) == Type::I64 => Some(self.typed(pointer)),
             _ => None,

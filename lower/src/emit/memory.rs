@@ -66,7 +66,7 @@ impl<'m> Writer<'m> {
             false => self.declare_slot(LlvmType::in_memory(self.types, ty), layout.align),
         };
         if !flags.contains(Flags::UNINIT) {
-            // The slot is one for the whole call, so it is cleared on entry and not where it stands.
+            // A slot lives for the whole call, so it is cleared in the prologue rather than at its `alloca`.
             std::mem::swap(&mut self.text, &mut self.prologue);
             self.clear(slot, layout.size);
             std::mem::swap(&mut self.text, &mut self.prologue);
@@ -74,7 +74,7 @@ impl<'m> Writer<'m> {
         slot.address
     }
 
-    /// The place that lies `offset` bytes into what `base` holds.
+    /// The address `offset` bytes after `base`, in the same allocation.
     pub(super) fn inside(&mut self, base: AlignedAddress<'m>, offset: u64) -> AlignedAddress<'m> {
         if offset == 0 {
             return base;
@@ -121,7 +121,7 @@ impl<'m> Writer<'m> {
         }
     }
 
-    /// Notes that an address lies wherever `base` does.
+    /// Records that an address lies in the same address space as `base`.
     pub(super) fn derived(&mut self, address: Operand<'m>, base: Operand<'m>) -> Operand<'m> {
         if self.constant_addresses.contains(&base) {
             self.constant_addresses.insert(address);
@@ -129,7 +129,8 @@ impl<'m> Writer<'m> {
         address
     }
 
-    /// Three neighbouring loads of constant memory through a generic pointer crash LLVM 22's back end for AMD.
+    /// Loads a scalar. Three neighbouring loads of constant memory through a generic pointer crash LLVM 22's back end
+    /// for AMD, so those go through the constant space.
     fn load_scalar(&mut self, from: AlignedAddress<'m>, ty: LlvmType, access: Volatility) -> Operand<'m> {
         let is_constant = self.constant_addresses.contains(&from.address);
         let space = if is_constant { self.program.target.space(Space::Constant) } else { 0 };
@@ -137,21 +138,22 @@ impl<'m> Writer<'m> {
         compute!(self, "load {}{ty}, {pointer} {address}, align {}", access.word(), from.align)
     }
 
-    /// An address that is about to be used. The way through its own space tells LLVM which instructions reach it.
+    /// Prepares an address for an access. Casting it to its own address space and back lets LLVM choose that space's
+    /// instructions.
     pub(super) fn used_address(&mut self, pointer: Value) -> Operand<'m> {
         let space = pointer_space(self.program.target, self.body.ty(pointer)).unwrap_or(0);
         let narrow = self.narrow(self.operands[pointer], space);
         self.widen(narrow, space)
     }
 
-    /// What a `load` or `store` of this type reaches.
+    /// The address and alignment of a `load` or `store` of this type.
     fn accessed(&mut self, inst: &Inst, ty: Type) -> AlignedAddress<'m> {
         let address = self.used_address(inst.args[0]);
         let place = self.aligned(address, ty);
         if inst.flags.contains(Flags::UNALIGNED) { AlignedAddress { align: 1, ..place } } else { place }
     }
 
-    /// Legalization loads a large value only right before its one use, so it can stay where it is.
+    /// Loads a value. A large one is not copied, because legalization loads it only right before its one use.
     pub(super) fn load(&mut self, inst: &Inst) -> Operand<'m> {
         let from = self.accessed(inst, inst.ty);
         if self.is_large(inst.ty) { from.address } else { self.read(from, inst.ty, Volatility::of(inst)) }
@@ -170,7 +172,7 @@ impl<'m> Writer<'m> {
         }
     }
 
-    /// A `bool` takes a byte in memory.
+    /// Converts a value to its form in memory, where a `bool` takes a byte.
     pub(super) fn stored_form(&mut self, ty: Type, value: Operand<'m>) -> Typed<'m> {
         let (held, stored) = (Typed::plain(ty, value), LlvmType::scalar_in_memory(ty));
         Typed {
@@ -242,7 +244,11 @@ impl<'m> Writer<'m> {
             source = Typed::plain(Type::I8, compute!(self, "trunc {source} to i8"));
         }
         let name = format!("{}.{}.i64", inst.op.word(), if inst.op == Op::Memset { "p0" } else { "p0.p0" });
-        self.statement(&name, &[to, source, size, Typed::plain(Type::BOOL, Operand::bool(inst.is_volatile()))]);
+        // LLVM's `memcpyopt` wrongly deletes some moves within what a `memset` has set. irc's own pipeline leaves that pass out,
+        // but this text may go through another. A volatile move is left alone, and becomes the same machine code.
+        let base = |position: usize| self.body.nearby_base_of(inst.args[position]);
+        let is_volatile = inst.is_volatile() || (inst.op == Op::Memmove && base(0) == base(1));
+        self.statement(&name, &[to, source, size, Typed::plain(Type::BOOL, Operand::bool(is_volatile))]);
     }
 }
 

@@ -29,7 +29,7 @@ pub(crate) fn write_module(unit: &Unit) -> Result<String, Errors> {
     Ok(out)
 }
 
-/// Declares an `extern` function, unless something else already stands for its name.
+/// Declares an `extern` function, unless another item already declares or defines its name.
 fn write_declaration(mut out: &mut String, program: &Program, id: FuncId) {
     let (name, symbol) = (&program.module.names[program.module.functions[id].name], Symbol::Function(id));
     let Some(external) = program.symbols.external(name) else { return };
@@ -42,7 +42,7 @@ fn write_declaration(mut out: &mut String, program: &Program, id: FuncId) {
     let (callee, attributes) = (program.symbols.operand(symbol), attributes::for_declaration(name));
     let convergent = if program.proved[id].convergent { " convergent" } else { "" };
     if external.shared {
-        // Each call states its own signature, and must inherit no attributes from another.
+        // Each call states its own signature, and must not inherit attributes from another declaration of the name.
         return put!(out, "declare void {callee}(){attributes}{convergent}\n");
     }
     let convention = program.convention(id, &[]);
@@ -60,7 +60,7 @@ fn write_trailer(mut out: &mut String, program: &Program) {
         return;
     }
     if let (Some(stop), false) = (program.unit.linked("irc_stop_workers"), program.is_executable) {
-        // The workers must not outlive a shared library's code.
+        // A destructor stops the worker threads, which must not outlive a shared library's code.
         let entry = format!("{{ i32, ptr, ptr }} {{ i32 65535, ptr {}, ptr null }}", program.symbols.name(stop));
         put!(out, "@llvm.global_dtors = appending global [1 x {{ i32, ptr, ptr }}] [{entry}]\n");
     }

@@ -1,5 +1,6 @@
 //! What is decided about a whole module before any function is written: symbols, conventions and proved effects.
 
+use super::effort::{self, Effort};
 use super::symbols::Symbols;
 use crate::convention::{Convention, Machine, Style, adapt};
 use crate::device::Split;
@@ -7,7 +8,7 @@ use crate::legalize::Unit;
 use crate::reach::Reach;
 use crate::{LowerOptions, Target};
 use irc_analysis::{CallGraph, Promises, Summaries};
-use irc_ir::{Abi, Code, Diagnostic, Errors, FuncId, Linkage, Module, Param, Side, Type};
+use irc_ir::{Abi, Arena, Code, Diagnostic, Errors, FuncId, Linkage, Module, Param, Side, Type};
 use rustc_hash::FxHashMap;
 
 /// What every function's emission needs to know about the others.
@@ -22,7 +23,8 @@ pub(crate) struct Program<'m> {
     pub reach: Reach,
     pub symbols: Symbols<'m>,
     pub graph: CallGraph,
-    /// The effects that hold whatever the module promises.
+    pub efforts: Arena<FuncId, Effort>,
+    /// The effects that are inferred from the code alone, ignoring promises.
     pub proved: Summaries,
     /// The externs that a library defines with another convention than they are declared with.
     adapted: FxHashMap<FuncId, Style>,
@@ -42,6 +44,7 @@ impl<'m> Program<'m> {
             symbols: Symbols::new(unit, &reach)?,
             reach,
             proved: Summaries::infer_with(module, &graph, Promises::Ignore),
+            efforts: effort::decide(module, &graph, *target),
             graph,
             adapted: FxHashMap::default(),
         };
@@ -65,7 +68,8 @@ impl<'m> Program<'m> {
         self.module.functions[id].linkage == Linkage::Export || (self.is_executable && self.module.is_main(id))
     }
 
-    /// A call through an address follows C's convention, which a function that others see may have ruled out.
+    /// Refuses to take the address of an exported function whose convention is not C's, since an indirect call uses
+    /// C's.
     fn address_refusal(&self, id: FuncId) -> Option<Diagnostic> {
         let (module, function) = (self.module, &self.module.functions[id]);
         let mut types = function.signature.param_types().chain([function.result()]);
@@ -101,7 +105,7 @@ impl<'m> Program<'m> {
         }
     }
 
-    /// How a function is defined, or called with these further variadic arguments.
+    /// The convention of a function's definition, or of a call of it with these variadic arguments.
     pub fn convention(&self, id: FuncId, variadic: &[Param]) -> Convention<'m> {
         let signature = &self.module.functions[id].signature;
         if self.module.functions[id].kernel {

@@ -50,7 +50,7 @@ impl<'m> Writer<'m> {
         self.intrinsic(intrinsic, &[], LlvmType::Int(32), &args)
     }
 
-    /// What [`ShuffleKind::source`] computes.
+    /// The lane that a shuffle reads, as [`ShuffleKind::source`] defines it.
     fn source_lane(&mut self, kind: ShuffleKind, own: Operand, operand: Operand<'m>) -> Operand<'m> {
         let instruction = match kind {
             ShuffleKind::Index => return operand,

@@ -6,7 +6,8 @@ use crate::stack::{HEADROOM_BYTES, may_recurse};
 use irc_ir::{Effect, Host};
 
 impl Writer<'_> {
-    /// Each level of a recursion reads a little further down than the last, so one of them meets the guard page first.
+    /// Touches the stack some way below the current frame. A recursion then meets the guard page here, and not in a
+    /// callee.
     pub(super) fn probe_ahead(&mut self) {
         let (program, split) = (self.program, self.program.split);
         let Target::Host(host) = program.target else { return };

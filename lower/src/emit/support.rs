@@ -1,4 +1,5 @@
-//! What the emitted code names beyond the legalized module: intrinsics, `printf` with its formats, and the switch of stacks.
+//! The declarations and helpers that emitted code needs: intrinsics, `printf` with its formats, and the routine that
+//! switches stacks.
 
 use super::globals::write_string;
 use super::lines::LineTables;
@@ -7,9 +8,9 @@ use crate::reserved::needed_by_runtime;
 use crate::syntax::{Operand, put};
 use irc_ir::{Errors, Host, OrderedMap, OrderedSet};
 
-/// Defines `irc_switch_stacks(fiber, save, stack)`, which saves the stack pointer at `save` and goes on where `stack` was
-/// left. A new stack holds the address of a function, which gets `fiber`. Every register is given up, so LLVM saves only
-/// those that are live.
+/// Defines `irc_switch_stacks(fiber, save, stack)`, which saves the stack pointer at `save` and resumes the context
+/// that `stack` holds. A new stack holds the address of a function, which is called with `fiber`. Every register is
+/// marked as clobbered, so LLVM saves only those that are live.
 pub(crate) fn stack_switch(host: Host) -> &'static str {
     if host == Host::X86_64 { include_str!("x86_64.ll") } else { include_str!("aarch64.ll") }
 }

@@ -66,7 +66,7 @@ impl<'m> Symbols<'m> {
         }
         let is_free = |item: &Item| match unit.target {
             Target::Nvptx64(_) if is_reserved_in_ptx(item.name) => false,
-            // A name that is made below has a digit after the prefix.
+            // The names that are generated below have a digit after the prefix, and so cannot clash with these.
             _ if let Some(rest) = item.name.strip_prefix("irc.") => {
                 rest.chars().all(|letter| letter.is_ascii_graphic())
                     && !rest.starts_with(|first: char| first.is_ascii_digit())

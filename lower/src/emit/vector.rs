@@ -53,7 +53,8 @@ impl<'m> Writer<'m> {
         })
     }
 
-    /// LLVM's x86 back end aborts on some permutations of narrow lanes that it recognizes, so it must not recognize them.
+    /// Permutes lanes through memory. LLVM's x86 back end aborts on some permutations of narrow lanes if it recognizes
+    /// them.
     fn permute_in_memory(&mut self, inst: &Inst, index_type: LlvmType, indices: Typed<'m>, last: u64) -> Operand<'m> {
         let (slot, ty, lane_type) =
             (self.slot_for(self.body.ty(inst.args[0])), LlvmType::plain(inst.ty), inst.ty.lane());
@@ -84,7 +85,7 @@ impl<'m> Writer<'m> {
         })
     }
 
-    /// The address or the addresses, and the alignment.
+    /// The address operand of a masked access, gather or scatter, and its alignment.
     fn lanes_at(&mut self, inst: &Inst, ty: Type) -> [Typed<'m>; 2] {
         let align = if inst.flags.contains(Flags::UNALIGNED) { 1 } else { self.types.size(ty.lane()) };
         [

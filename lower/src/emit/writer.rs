@@ -16,17 +16,17 @@ pub(super) struct Writer<'m> {
     pub body: &'m Body,
     pub id: FuncId,
     pub convention: &'m Convention<'m>,
-    /// What stands for each value: itself, or its address if it is large.
+    /// The operand for each value. For a large value, that is its address.
     pub operands: Arena<Value, Operand<'m>>,
     pub incoming_edges: Arena<Block, Vec<IncomingEdge<'m>>>,
     /// The small parameters that were passed in memory.
     pub params_in_memory: FxHashMap<Value, AlignedAddress<'m>>,
     /// The generic addresses that are known to lie in AMD's constant space.
     pub constant_addresses: FxHashSet<Operand<'m>>,
-    /// The stack slots, and what clears them.
+    /// The text that allocates and clears the stack slots.
     pub prologue: String,
     pub text: String,
-    /// How many are in use. The first are the LLVM function's parameters.
+    /// How many LLVM registers have been numbered. The first ones are the LLVM function's parameters.
     pub registers: u32,
     pub labels: u32,
     /// The LLVM block being written.
@@ -65,14 +65,14 @@ pub(super) struct AlignedAddress<'m> {
     pub align: u32,
 }
 
-/// As the end of a `load` or `store`.
+/// Displays as the last operands of a `load` or `store`.
 impl Display for AlignedAddress<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         write!(f, "ptr {}, align {}", self.address, self.align)
     }
 }
 
-/// Those of an instruction's flags that LLVM has under the same name, each after a space.
+/// The flags of an instruction that LLVM has under the same name, each after a space.
 pub(super) fn llvm_flags(flags: Flags) -> impl fmt::Display {
     let shared = [Flags::INBOUNDS, Flags::NUW, Flags::NSW, Flags::EXACT, Flags::CONTRACT];
     fmt::from_fn(move |f| {

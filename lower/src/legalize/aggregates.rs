@@ -5,9 +5,9 @@
 //!                               %p = offset %slot, T, %i          store %p, %x
 //! ```
 //!
-//! Signatures stay as they are. So a large value remains in just these places, in each of which the back end holds it by its
-//! address: a parameter, which is only spilled; a call's result, which is only stored; and a `load` right before the call,
-//! launch or `ret` that takes it.
+//! Signatures do not change, so large values remain in three places, and in each the back end holds them by address. A
+//! parameter is only spilled, a call's result is only stored, and a `load` stands right before the call, launch or
+//! `ret` that uses it.
 
 use super::Unit;
 use super::build::{Builder, Outcome};
@@ -57,15 +57,15 @@ pub(super) fn move_to_memory(unit: &mut Unit) {
     }
 }
 
-/// The stores that fill a slot with an aggregate argument of a kernel, where that is then only read. The argument itself
-/// can serve as the slot, which on a GPU saves a copy in local memory.
+/// Finds the stores that copy a kernel's aggregate argument into a slot which is then only read. The argument itself
+/// can serve as that slot, which on a GPU saves a copy in local memory.
 fn forwarded_arguments(module: &Module, id: FuncId) -> Vec<Value> {
     let (body, mut stores) = (&module.functions[id].body, Vec::<Value>::new());
     for store in body.insts().filter(|_| module.functions[id].kernel) {
         let (Op::Store, &[slot, argument]) = (body[store].op, &body[store].args[..]) else { continue };
         let Op::Alloca(ty, align) = body[slot].op else { continue };
         let fits = ty == body.ty(argument) && module.types.is_aggregate(ty) && align <= module.types.layout(ty).align;
-        // Two slots must not come to have one address.
+        // An argument can serve as only one slot, because two slots must have different addresses.
         let is_free = body.params().contains(&argument) && stores.iter().all(|&other| body[other].args[1] != argument);
         if fits && is_free && !body[store].is_volatile() && !may_write(module, id, slot, Some(store)) {
             stores.push(store);
@@ -130,7 +130,8 @@ impl Mover<'_, '_> {
         }
     }
 
-    /// The parameters are assigned all at once, so an argument that lies in the slot of one is first set aside.
+    /// Copies an edge's large arguments into the slots of its target's parameters. This is a parallel copy, so an
+    /// argument that lies in one of those slots is first copied to a temporary.
     fn copy_arguments(&mut self, b: &mut Builder, edge: EdgeRef) {
         b.block = b.new_block();
         let onward = std::mem::replace(b.body.edge_mut(edge), b.block.into());
@@ -241,7 +242,8 @@ impl Mover<'_, '_> {
         }
     }
 
-    /// Copies a value to or from the program's own memory: as bytes where that is exact, and else scalar by scalar.
+    /// Copies a value to or from memory that the program can see: with `memcpy` where that is exact, and otherwise
+    /// scalar by scalar.
     fn transfer(&mut self, b: &mut Builder, to: Value, from: Value, ty: Type, flags: Flags, is_exact: bool) {
         let [to, from] =
             [to, from].map(|address| Place { address: b.cast(Math::Ptrcast, address, Type::PTR), align: 1 });

@@ -12,7 +12,8 @@ use super::build::{Builder, Outcome};
 use crate::Target;
 use irc_ir::{Atomic, AtomicKind, Behaviour, Edge, Inst, Math, Op, Ordering, Type, Value};
 
-/// The bits of 2⁻¹⁰⁰. To so large an addend a subnormal number makes no difference, and no sum with it is subnormal.
+/// The bits of 2⁻¹⁰⁰. With an addend at least this large, flushing a subnormal operand changes nothing, and the sum is
+/// never subnormal.
 const LEAST_SAFE_ADDEND: u64 = 27 << 23;
 
 pub(super) fn adapt_to_ptx(unit: &mut Unit) {
@@ -105,7 +106,7 @@ fn choose_at_run_time(unit: &mut Unit, b: &mut Builder, value: Value) -> Outcome
     result.first().map_or(Outcome::Remove, |&old| Outcome::Replace(old))
 }
 
-/// Writes what an atomic or a fence does where only one thread runs at a time, and gives its result.
+/// Writes the non-atomic form of an atomic or a fence, for where only one thread runs at a time, and gives its result.
 pub(super) fn plain_form(b: &mut Builder, value: Value) -> Option<Value> {
     let Inst { op, ty, args, .. } = b.body[value].clone();
     match op {

@@ -1,4 +1,4 @@
-//! Writing instructions into a body.
+//! A builder with which legalization passes write instructions into a body.
 
 use irc_ir::{
     Block, Body, Edge, Exit, Flags, Inst, Loc, Math, Name, Op, OrderedMap, Reduction, Replacements, Symbol, Type,
@@ -10,7 +10,7 @@ pub(super) struct Builder {
     pub body: Body,
     pub block: Block,
     pub loc: Loc,
-    /// What [`Builder::slot`] has made, for the start of the entry block.
+    /// The slots that [`Builder::slot`] has made. They are placed at the start of the entry block later.
     slots: Vec<Value>,
     replacements: Replacements,
 }
@@ -50,8 +50,8 @@ impl Builder {
         self.replacements.insert(old, new);
     }
 
-    /// Goes through the instructions of a compact body in order. What `visit` writes comes before the one in hand, and may
-    /// go on in new blocks. Operands that have been replaced are up to date by then.
+    /// Visits the instructions of a compact body in order. What `visit` writes is placed before the visited
+    /// instruction, and may continue in new blocks. The instruction's operands already reflect earlier replacements.
     pub fn rewrite(&mut self, mut visit: impl FnMut(&mut Self, Value) -> Outcome) {
         for block in self.body.blocks.keys() {
             let (insts, exit) =
@@ -71,7 +71,7 @@ impl Builder {
         self.settle();
     }
 
-    /// Appends an instruction that stands in no block.
+    /// Appends an existing instruction that is not yet in any block.
     pub fn place(&mut self, value: Value) {
         self.body[self.block].insts.push(value);
     }
@@ -156,7 +156,7 @@ impl Builder {
         }
     }
 
-    /// The address so many bytes into the same allocation.
+    /// The address `bytes` bytes after `address`, in the same allocation.
     pub fn inside(&mut self, address: Value, bytes: u64) -> Value {
         let distance = self.int(bytes);
         if bytes == 0 {
@@ -183,7 +183,7 @@ impl Builder {
         self.inst(Op::Memset, Type::VOID, &args);
     }
 
-    /// No instruction turns a `ptr` into a reference, but memory does.
+    /// Reinterprets a `ptr` as a reference. No instruction does that, so it goes through memory.
     pub fn as_reference(&mut self, address: Value, ty: Type) -> Value {
         let memory = self.inst(Op::Spill, Type::PTR, &[address]);
         self.load(ty, memory)
@@ -200,7 +200,7 @@ impl Builder {
         self.slots[self.slots.len() - 1]
     }
 
-    /// A cleared slot that serves as a variable until promotion turns it into values. It stands at the start of `home`.
+    /// A cleared slot that serves as a variable until mem2reg turns it into SSA values. It is appended to `home`.
     pub fn variable(&mut self, home: Block, ty: Type, name: Name) -> Value {
         let slot = self.body.add(Inst::new(Op::Alloca(ty, 1), Type::PTR, &[], Loc::NONE), name);
         self.body[home].insts.push(slot);
@@ -216,7 +216,7 @@ impl Builder {
         (block, types.into_iter().map(|ty| self.body.add_param(block, ty, Name::NONE)).collect())
     }
 
-    /// Ends the block in hand.
+    /// Ends the current block.
     pub fn end(&mut self, exit: Exit) {
         self.body[self.block].exit = exit;
     }
@@ -225,20 +225,21 @@ impl Builder {
         self.end(Exit::jump(Edge::new(target, args), self.loc));
     }
 
-    /// Jumps to a block, and goes on there.
+    /// Jumps to a block, and continues writing there.
     pub fn enter(&mut self, target: Block, args: &[Value]) {
         self.jump(target, args);
         self.block = target;
     }
 
-    /// Takes an edge if the condition holds, and goes on in a new block if not.
+    /// Takes an edge if the condition holds, and otherwise continues in a new block.
     pub fn leave_if(&mut self, condition: Value, edge: impl Into<Edge>) {
         let next = self.new_block();
         self.end(Exit::branch(condition, edge.into(), next.into(), self.loc));
         self.block = next;
     }
 
-    /// Writes code that runs, and ends its own block, if the condition holds. Goes on in a new block for where it does not.
+    /// Branches on a condition. `write` fills and ends the block for true, and the builder continues in a new block for
+    /// false.
     pub fn divert_if(&mut self, condition: Value, write: impl FnOnce(&mut Self)) {
         let diverted = self.new_block();
         self.leave_if(condition, diverted);
@@ -257,8 +258,8 @@ impl Builder {
         self.leave_if(more, Edge::new(head, &[next]));
     }
 
-    /// Puts a new block between the start of the function and all its instructions and returns that. The entry block, in
-    /// which the builder is left, then only jumps there.
+    /// Moves the entry block's instructions to a new block, and returns that. The entry block then only jumps there,
+    /// and the builder is left in it.
     pub fn split_entry(&mut self) -> Block {
         let (start, entry) = (self.new_block(), &mut self.body[Block::ENTRY]);
         (self.body[start].insts, self.body[start].exit) =
@@ -268,8 +269,8 @@ impl Builder {
         start
     }
 
-    /// Routes values through their variables: each is stored at the end of its block, and loaded by the other blocks that
-    /// use it.
+    /// Demotes values to stack slots (reg2mem). Each is stored to its slot at the end of its block, and loaded by the
+    /// other blocks that use it.
     pub fn demote(&mut self, variables: &OrderedMap<Value, Value>) {
         let homes = self.body.homes();
         for block in self.body.blocks.keys() {

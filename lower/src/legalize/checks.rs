@@ -1,4 +1,5 @@
-//! Makes the checks inside instructions explicit, except those that ranges decide.
+//! Makes the run-time checks of divisions, shifts and array indices explicit, except those that value ranges prove
+//! unnecessary.
 //!
 //! ```text
 //! %q = udiv %a, %b    =>    %zero = eq %b, 0
@@ -6,7 +7,8 @@
 //!                     next: %q = udiv.unchecked %a, %b
 //! ```
 //!
-//! A shift's count is masked in the same way. An array's index has no flag to say that it has been checked.
+//! A shift's count is masked in the same way. An array access has no `.unchecked` flag: after this pass, its index is
+//! known to be in range.
 
 use super::Unit;
 use super::build::{Builder, Outcome};
@@ -17,7 +19,7 @@ use irc_ir::{
 };
 use rustc_hash::FxHashMap;
 
-/// What ranges leave to be done for one instruction.
+/// The checks of one instruction that value ranges could not decide.
 #[derive(Clone, Copy)]
 struct Doubts {
     may_throw: bool,
@@ -39,7 +41,8 @@ pub(super) fn expand(unit: &mut Unit) {
                 if let (Behaviour::Checked(name), true) = (builder.body[value].op.row().behaviour, doubts.may_throw) {
                     let (fails, name) =
                         (fails(builder, &unit.module, value, doubts), unit.module.intern_string(name.as_bytes()));
-                    // The device reports where it threw, and the host only what.
+                    // A throw on the device reports its place, but one on the host only its name, so the host's throws
+                    // can share a block.
                     let loc = if side == Side::Device { builder.loc } else { Loc::NONE };
                     let failure = *failures.entry((name, loc)).or_insert_with(|| builder.new_block());
                     builder.body[failure].exit = Exit::throw(name, loc);
@@ -88,7 +91,8 @@ fn fails(builder: &mut Builder, module: &Module, value: Value, doubts: Doubts) -
     builder.any(fails)
 }
 
-/// Gives a division or a shift an operand for which its unchecked form has the same result.
+/// Replaces the divisor or the shift count by one for which the unchecked instruction has the same result as the
+/// checked one.
 fn define_second_operand(builder: &mut Builder, value: Value, doubts: Doubts) {
     let Some(math) = builder.body[value].op.math() else { return };
     let (second, ty) = (builder.body[value].args[1], builder.ty(value));
@@ -105,12 +109,13 @@ fn define_second_operand(builder: &mut Builder, value: Value, doubts: Doubts) {
     };
 }
 
-/// What tells one throw of the device from another, wherever it is inlined. `method` is that of the body's function.
+/// A key that identifies a throw site on the device, wherever it is inlined. `method` is the name of the body's
+/// function.
 pub(super) fn site_key(body: &Body, method: Name, name: StrId, loc: Loc) -> (Loc, Name, StrId) {
     (body.origin(loc), body.inline_chain(loc).next().map_or(method, |site| site.callee), name)
 }
 
-/// Finds each throw in the manifest's list, while it is still in the function that the manifest saw it in.
+/// Looks up each throw's number in the manifest. This must happen before inlining moves the throw to another function.
 fn number_sites(unit: &mut Unit, id: FuncId) {
     let function = &unit.module.functions[id];
     for exit in function.body.blocks.values().map(|block| &block.exit) {

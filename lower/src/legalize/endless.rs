@@ -47,7 +47,8 @@ fn doubtful_headers(body: &Body) -> OrderedSet<Block> {
     let dominators = Dominators::new(body, &cfg);
     let (loops, facts) = (Loops::new(body, &cfg, &dominators), Facts::new(body, &cfg, &dominators));
     let is_safe = |id: LoopId| {
-        // Nothing can stand for the stores of all iterations if each has an address of its own.
+        // A store to a different address in each iteration cannot be merged with the others, so it keeps the loop
+        // alive.
         let is_visible = |&value: &Value| match body[value].op {
             Op::Store => loops.contains(id, homes[body[value].args[0]]) || body[value].is_volatile(),
             op => op.row().is_convergent || op.row().behaviour == Behaviour::Atomic || body[value].is_volatile(),

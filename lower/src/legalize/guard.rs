@@ -1,4 +1,5 @@
-//! Runs a program's `@main` under the runtime's guard, if its stack may overflow, so that it then ends with a message.
+//! Wraps a program's `@main` in the runtime's stack guard if its stack may overflow, so that an overflow ends with a
+//! message.
 //!
 //! ```text
 //! fn @main() { … }    =>    fn @main() { %ok = call @irc_guard(@main.guarded, %job) … }
@@ -14,7 +15,7 @@ use irc_ir::{Exit, Function, Inlining, Linkage, Op, Signature, Symbol, Type, Val
 
 pub(super) fn guard_main(unit: &mut Unit) {
     let Some(main) = unit.module.main().filter(|_| unit.host_may_overflow()) else { return };
-    // A program that exports one of the C functions which the guard needs has taken such matters into its own hands.
+    // The guard is left out if the program itself exports one of the C functions that it needs.
     if !["irc_guard", "irc.exit_after_overflow"].iter().all(|name| unit.can_link(name)) {
         return;
     }

@@ -6,9 +6,9 @@
 //!                                      %b = load %p
 //! ```
 //!
-//! A GPU has instructions for ids and barriers, and its record only says whether a thread has thrown. Elsewhere they become
-//! loads from the record and calls of the launcher. A kernel of the `cpu` device keeps them for the next two passes, and takes
-//! its block's shared memory as one more parameter.
+//! A GPU has instructions for ids and barriers, and its record only says whether a thread has thrown. On other devices,
+//! ids become loads from the record and barriers become calls of the launcher. A kernel of the `cpu` device keeps both
+//! for the `vectorize` and `barriers` passes, and takes its block's shared memory as one more parameter.
 
 use super::Unit;
 use super::build::{Builder, Outcome};
@@ -37,7 +37,7 @@ pub(super) fn add_parameters(unit: &mut Unit) {
         };
         unit.edit(id, |unit, builder| Function::new(unit, builder, id).rewrite(builder, &polls));
     }
-    // The launcher supplies these, so until launches become calls of it, nulls stand for them.
+    // The launcher supplies the hidden arguments. Until the `launches` pass, nulls are passed in their place.
     for id in unit.functions_with(|_, inst| matches!(inst.op, Op::Launch(..))) {
         unit.edit(id, |unit, builder| {
             let null = builder.constant(Type::PTR, 0);
@@ -51,7 +51,7 @@ pub(super) fn add_parameters(unit: &mut Unit) {
     }
 }
 
-/// Whether it gives the address of a parameter.
+/// Whether the value is the address of a parameter.
 pub(super) fn is_argument(body: &irc_ir::Body, value: Value) -> bool {
     body[value].op == Op::Spill
         && body.params().contains(&body[value].args[0])
@@ -106,7 +106,8 @@ impl<'f, 's> Function<'f, 's> {
                     builder.place(value);
                     self.unit.call(builder, "irc.poll", &[record]);
                 }
-                // A GPU does not wait for a thread that has thrown, so each thread that has waited looks whether one has.
+                // A GPU's barrier does not wait for a thread that has thrown, so each thread checks for a throw after
+                // it.
                 (Some(record), target) if target.is_gpu() && (op.row().is_convergent || polls.contains(&value)) => {
                     builder.place(value);
                     let site = builder.flagged(Op::Load, Flags::VOLATILE, Type::I64, &[record]);
@@ -164,8 +165,8 @@ impl<'f, 's> Function<'f, 's> {
     }
 }
 
-/// Turns a query into a load from the thread's own record, and a barrier or a shuffle into a call of the launcher. That
-/// resumes no thread of a block in which one has thrown.
+/// Turns a query into a load from the thread's record, and a barrier or a shuffle into a call of the launcher. The
+/// launcher resumes no thread of a block in which one has thrown.
 pub(super) fn use_record(unit: &mut Unit, builder: &mut Builder, value: Value, record: Value) -> Outcome {
     let inst = builder.body[value].clone();
     Outcome::Replace(match inst.op {
@@ -193,7 +194,7 @@ pub(super) fn use_record(unit: &mut Unit, builder: &mut Builder, value: Value, r
     })
 }
 
-/// What [`ShuffleKind::source`] computes, for one lane or for a vector of them.
+/// The lane that a shuffle reads, as [`ShuffleKind::source`] defines it, for one lane or for a vector of them.
 pub(super) fn source_lane(builder: &mut Builder, kind: ShuffleKind, lane: Value, operand: Value) -> Value {
     let operand = builder.math_with(Math::And, operand, LAST_LANE);
     let math = match kind {

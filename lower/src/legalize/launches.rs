@@ -1,4 +1,5 @@
-//! Turns what the host asks of the device into calls of the runtime. Each of those gives null, or the name of what to throw.
+//! Turns launches, copies and device allocations into calls of the runtime. Each call returns null, or the name to
+//! throw.
 //!
 //! ```text
 //! launch @k(%p) grid 4 block 64    =>    store %sizes, …    store %params, %p
@@ -140,7 +141,8 @@ impl Launcher<'_, '_> {
         *self.kernels.entry(kernel.function).or_insert(described)
     }
 
-    /// The `cpu` device's code and variables become the host's. An exported kernel gives its name to a function that launches it.
+    /// Merges the `cpu` device's code and variables into the host's. An exported kernel's name passes to a function
+    /// that launches it.
     fn join_sides(&mut self) {
         let split = self.unit.split;
         for kernel in split.manifest.kernels.iter().filter(|kernel| split.module.is_root(kernel.function)) {
@@ -190,7 +192,7 @@ fn describe_remote(unit: &mut Unit, kernel: &Kernel) -> Vec<Constant> {
     vec![word(unit.text(&kernel.symbol)), word(rows), Constant::Bits(kernel.params.len() as u64)]
 }
 
-/// Asks the accelerator where a variable is. If it cannot say, whatever is done with the address fails too.
+/// Asks the accelerator for a variable's address. If that fails, any use of the address fails too.
 fn look_up(unit: &mut Unit, builder: &mut Builder, symbol: Symbol) -> Option<Value> {
     let Symbol::Global(id) = symbol else { return None };
     let name = builder.address(unit.text(&unit.split.variable(id)?.symbol));

@@ -1,4 +1,8 @@
 //! Turns masked, gathered and scattered accesses into a branch for each lane, on `ve`. LLVM's back end aborts on them.
+//!
+//! ```text
+//! %v = masked_load %p, %m    =>    for each lane i:  %v[i] = if %m[i]: load (%p + i)  else: 0
+//! ```
 
 use super::Unit;
 use super::build::{Builder, Outcome};

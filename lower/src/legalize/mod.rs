@@ -11,6 +11,7 @@ mod halves;
 mod hidden;
 mod launches;
 mod masks;
+mod nests;
 mod noalias;
 mod objects;
 mod outline;
@@ -65,13 +66,14 @@ passes! {
     Prints "prints" prints::widen_operands, "Gives print only the operands that printf takes.";
     ThrowEdges "throw-edges" throws::add_edges, "Ends the block at each call that may throw, with an edge to a handler.";
     Throws "throws" throws::propagate, "Turns throws and handlers into stores, tests and returns.";
+    FlattenNests "flatten-nests" nests::flatten, "Turns the outer loops of a very deep nest into one, on which LLVM takes linear time.";
     Outline "outline" outline::cut_long_functions, "Cuts the host's very long functions into parts, on which LLVM takes linear time.";
     StackGuard "stack-guard" guard::guard_main, "Has a program whose stack overflows end with a message.";
 }
 
 impl LegalizePass {
-    /// Whether the interpreter can run a module for the `cpu` device after this pass. The others leave kernels between
-    /// two calling conventions.
+    /// Whether the interpreter can run a module for the `cpu` device after this pass. After the other passes, kernels
+    /// and their launches disagree on the calling convention.
     pub fn leaves_a_program(self) -> bool {
         self < LegalizePass::HiddenParameters || self == LegalizePass::StackGuard
     }

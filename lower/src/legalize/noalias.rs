@@ -1,7 +1,11 @@
 //! Drops `noalias` from the parameters of functions that synchronize with other threads.
 //!
-//! In irc it speaks of one thread's own pointers. LLVM takes it to mean that no other thread writes the memory during the
-//! call either, and so moves accesses across barriers, fences and atomics.
+//! In irc, `noalias` is only about the pointers of one thread. LLVM takes it to mean that no other thread writes the
+//! memory during the call either, and would move accesses across barriers, fences and atomics.
+//!
+//! ```text
+//! fn @f(%p: ptr noalias) { … barrier … }    =>    fn @f(%p: ptr) { … barrier … }
+//! ```
 
 use super::Unit;
 use irc_analysis::CallGraph;

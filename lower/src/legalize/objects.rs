@@ -1,5 +1,6 @@
-//! Gives each new object its memory: a stack slot if it does not escape, and else what `irc_alloc` returns. One
-//! that is too large for the stack gets memory from the C library, until its function returns.
+//! Allocates each `new` object: in a stack slot if it does not escape, and otherwise with `irc_alloc`. An object that
+//! does not escape but is too large for the stack gets memory from the C library, which is freed when its function
+//! returns.
 //!
 //! ```text
 //! %o = new %x    =>    %p = call @irc_alloc(size, align)
@@ -14,7 +15,7 @@ use irc_analysis::local_objects;
 use irc_ir::{Block, Body, ExitKind, FuncId, Inst, Layout, Name, Op, Symbol, Type, Types, Value};
 use rustc_hash::FxHashSet;
 
-/// The most stack that a function's objects take on the host, and that of a recursive function.
+/// The most stack that the objects of one host function may take, and the lower limit for a recursive function.
 const MOST_BYTES: u64 = 16 << 10;
 const MOST_BYTES_IN_RECURSION: u64 = 1 << 10;
 const ALLOCATE: &str = "irc.alloc_once";
@@ -29,7 +30,7 @@ pub(super) fn allocate(unit: &mut Unit) {
             builder.rewrite(|builder, value| {
                 let Inst { op: Op::New, ty, args, .. } = builder.body[value].clone() else { return Outcome::Keep };
                 let Layout { size, align } = unit.module.types.contents(ty);
-                // Two empty objects are still two.
+                // An empty object still takes memory, so that two of them have different addresses.
                 let layout = [builder.int(size.max(align.into())), builder.int(align.into())];
                 let memory = if !local.contains(&value) {
                     unit.call(builder, "irc_alloc", &layout)
@@ -48,7 +49,8 @@ pub(super) fn allocate(unit: &mut Unit) {
 }
 
 fn room_on_stack(unit: &Unit, id: FuncId) -> u64 {
-    // A throw abandons the threads that wait, or that run beside it in a vector, so they could not free anything.
+    // A throw abandons the threads that wait at a barrier or share its vector, so such threads could not free their
+    // memory.
     let may_be_abandoned = unit.module.functions[id].kernel || unit.needs(id).contains(Needs::WAITS);
     match unit.target.is_host() && !may_be_abandoned {
         true if unit.split.graph.is_recursive(id) => MOST_BYTES_IN_RECURSION,

@@ -14,6 +14,7 @@
 use super::Unit;
 use super::build::{Builder, Outcome};
 use crate::layout::is_large;
+use crate::reserved::calls_returning_twice;
 use irc_ir::{
     Arena, Block, Body, Cfg, Dominators, Edge, EntityRef, Exit, ExitKind, FuncId, Function, Inlining, Inst, Layout, Op,
     OrderedMap, SideTables, Signature, Type, Types, Value,
@@ -21,13 +22,13 @@ use irc_ir::{
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 
-/// A function is cut up if it has a longer block, or a longer chain of dominators.
+/// A function is outlined if it has a longer block than this, or a deeper dominator tree.
 const LONGEST_BLOCK: usize = 2000;
 const DEEPEST_DOMINATOR: usize = 500;
-/// The weight of a part, and the least that is worth a call.
+/// The target size of a part, and the least size that is worth a call.
 const PART: usize = 500;
 const LEAST_PART: usize = 100;
-/// What a call of the runtime weighs, since LLVM inlines it.
+/// The size that a call of the runtime counts for, since LLVM inlines it.
 const RUNTIME_CALL: usize = 10;
 
 pub(super) fn cut_long_functions(unit: &mut Unit) {
@@ -51,11 +52,6 @@ fn block_weight(unit: &Unit, body: &Body, block: Block) -> usize {
 }
 
 fn is_too_long(unit: &Unit, body: &Body) -> bool {
-    // After a `longjmp`, a value must still be where it was when `setjmp` was called.
-    let returns_twice = |inst: &Inst| match inst.op {
-        Op::Call(callee) => crate::reserved::returns_twice(&unit.module.names[unit.module.functions[callee].name]),
-        _ => false,
-    };
     let is_deep = || {
         let (dominators, mut depths) = (Dominators::new(body, &Cfg::new(body)), body.blocks.table(0));
         body.blocks.keys().any(|block| {
@@ -64,17 +60,20 @@ fn is_too_long(unit: &Unit, body: &Body) -> bool {
         })
     };
     let is_long = body.blocks.keys().any(|block| block_weight(unit, body, block) > LONGEST_BLOCK);
-    (is_long || (body.blocks.len() > DEEPEST_DOMINATOR && is_deep())) && !body.values.values().any(returns_twice)
+    // After a `longjmp`, a value must still be where it was when `setjmp` was called.
+    (is_long || (body.blocks.len() > DEEPEST_DOMINATOR && is_deep())) && !calls_returning_twice(&unit.module, body)
 }
 
-/// Whether an instruction uses the frame of its own function, as a large value does.
+/// Whether an instruction must stay in the original function because it uses that function's frame, as a large value
+/// does.
 fn must_stay(types: &Types, body: &Body, inst: &Inst) -> bool {
     matches!(inst.op, Op::Spill | Op::VaStart)
         || is_large(types, inst.ty)
         || inst.args.iter().any(|&arg| is_large(types, body.ty(arg)))
 }
 
-/// Moves the slots to the entry block, and ends a block when it is full and around what must stay.
+/// Moves the slots to the entry block, and splits blocks at the size of a part and around the instructions that must
+/// stay.
 fn split_blocks(unit: &Unit, b: &mut Builder) {
     b.split_entry();
     let (mut current, mut filled, mut stays) = (Block::ENTRY, 0, false);
@@ -92,7 +91,7 @@ fn split_blocks(unit: &Unit, b: &mut Builder) {
         current = b.block;
         Outcome::Keep
     });
-    // A return stays too.
+    // A `ret` must stay in the original function too, so it gets a block of its own.
     for block in b.body.blocks.keys() {
         let exit = &b.body[block].exit;
         if exit.kind == ExitKind::Return && exit.operand.is_none_or(|value| !is_large(&unit.module.types, b.ty(value)))
@@ -110,7 +109,7 @@ fn find_parts(unit: &Unit, body: &Body) -> Vec<Range<usize>> {
             && !body[block].insts.iter().any(|&value| must_stay(&unit.module.types, body, &body[value]))
     };
     while start < body.blocks.len() {
-        // `needed` is the last block that has an edge to one of those after the first.
+        // A part must have one entry, so it cannot end before `needed`, the last block with an edge into its interior.
         let (mut total, mut needed, mut end) = (0, start, None);
         for at in (start..body.blocks.len()).take_while(|&at| can_move(Block::new(at))) {
             let sources = || cfg.incoming(Block::new(at)).iter().map(|edge| edge.from.index()).filter(|_| at > start);
@@ -131,7 +130,8 @@ struct Frame {
     layout: Layout,
     /// The offset of each value that is used beyond its own part.
     values: FxHashMap<Value, u64>,
-    /// That of each parameter which an edge from another part sets. It is not the parameter's own, which may be in use.
+    /// The offset at which an edge from another part passes each block argument. It differs from the parameter's own
+    /// offset, whose old value may still be needed.
     arguments: FxHashMap<Value, u64>,
 }
 
@@ -201,14 +201,14 @@ impl Writer<'_> {
         }
     }
 
-    /// Ends the block in hand with a jump to one of this body's own, with the arguments that are in the frame.
+    /// Ends the current block with a jump to one of this body's own, with the arguments that are in the frame.
     fn resume_at(&mut self, block: Block) {
         let args: Vec<Value> =
             self.old[block].params.iter().map(|&it| self.load(it, self.frame.arguments[&it])).collect();
         self.b.jump(self.blocks[&block], &args);
     }
 
-    /// `leave` ends the block in hand with a way to a block that this body does not have.
+    /// Copies a block. `leave` ends the current block with an exit to a block that is not in this body.
     fn copy(&mut self, block: Block, mut leave: impl FnMut(&mut Builder, Block)) {
         let old = self.old;
         self.b.block = self.blocks[&block];
@@ -279,7 +279,7 @@ fn outline(unit: &mut Unit, id: FuncId, parts: &[Range<usize>]) {
     unit.module.functions[id].body = rest.b.finish();
 }
 
-/// Gives the part's function, and the block that each of its results stands for.
+/// Adds a part's function. Also gives the blocks to continue at, indexed by that function's result.
 fn add_part(unit: &mut Unit, id: FuncId, old: &Body, frame: &Frame, part: Range<usize>) -> (FuncId, Vec<Block>) {
     let ((mut b, params), mut targets) = (Builder::with_params([Type::PTR]), OrderedMap::<Block, ()>::default());
     // Only line tables need the calls that were inlined, and each part would have a copy of all of them.

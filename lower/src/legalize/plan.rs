@@ -5,18 +5,19 @@ use irc_ir::{FuncId, Layout, Loc};
 /// Which threads of a block are the lanes of one vector.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub(super) enum Mapping {
-    /// Neighbours along x, in a block whose rows are a multiple of the width.
+    /// Neighbours along x, in a block whose row length is a multiple of the vector width.
     WholeRows,
-    /// The same, but the last vector of a row may lack some lanes.
+    /// Neighbours along x, where the last vector of a row may be partly empty.
     Rows,
-    /// Neighbours in the order that warps follow, which may span rows. The last vector of the block may lack some lanes.
+    /// Neighbours in linear thread order, which may span rows. The last vector of the block may be partly empty.
     Linear,
 }
 
 /// One form of a kernel, for the launches whose blocks suit it.
 #[derive(Clone, Copy)]
 pub(super) struct Variant {
-    /// It runs one vector, whose first lane's ids `thread_id` gives, and after the `barriers` pass one block.
+    /// The function that runs one vector, in which `thread_id` gives the first lane's id. After the `barriers` pass it
+    /// runs a whole block.
     pub function: FuncId,
     pub width: u32,
     pub mapping: Mapping,
@@ -26,7 +27,7 @@ pub(super) struct Variant {
 
 /// How a kernel runs.
 pub(super) struct Plan {
-    /// A launch takes the first that suits it. There are none for a kernel that runs as fibers.
+    /// A launch takes the first variant that suits it. A kernel that runs as fibers has none.
     pub variants: Vec<Variant>,
 }
 

@@ -1,5 +1,11 @@
 //! Gives `print` only the operands that `printf` takes: `i64`s, `f64`s and text. On AMD's GPUs it becomes calls of ROCm's
 //! library, and on NVIDIA's it counts what it puts into the driver's buffer.
+//!
+//! ```text
+//! print %n, %x    =>    %wide_n: i64 = sext %n
+//!                       %wide_x: f64 = fpext %x
+//!                       print %wide_n, %wide_x
+//! ```
 
 use super::Unit;
 use super::build::{Builder, Outcome};
@@ -30,7 +36,8 @@ pub(super) fn widen_operands(unit: &mut Unit) {
     }
 }
 
-/// A bound on what a line takes of the buffer of NVIDIA's driver, which gives each 256 bytes or more.
+/// An upper bound on the bytes that a line takes in the print buffer of NVIDIA's driver, which gives each line at least
+/// 256.
 fn bytes_in_buffer(unit: &Unit, body: &Body, args: &[Value]) -> u64 {
     let text = |&arg: &Value| match body[arg].op {
         Op::Address(Symbol::Str(id)) => unit.module.string(id).len() as u64,
@@ -48,7 +55,8 @@ fn widened(unit: &mut Unit, builder: &mut Builder, value: Value) -> Value {
         }
         ty if ty.is_int() => builder.cast(Math::Sext, value, Type::I64),
         ty if ty.is_float() => {
-            // C would print a NaN's sign. This works on the bits, since LLVM takes one NaN to be as good as another.
+            // C would print a NaN's sign, so the sign is cleared. That is done on the bits, since LLVM treats all NaNs
+            // as interchangeable.
             let wide = builder.cast(Math::Fpext, value, Type::F64);
             let bits = builder.cast(Math::Bitcast, wide, Type::I64);
             let magnitude = builder.math_with(Math::And, bits, u64::MAX >> 1);

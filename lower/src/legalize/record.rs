@@ -4,7 +4,8 @@
 use super::build::Builder;
 use irc_ir::{Axis, Keyword, ThreadQuery, Type, Value};
 
-/// The site of a throw comes first, and three words for each [`ThreadQuery`] follow.
+/// The offset of a query's answer. The throw site comes first in the record, and three words for each [`ThreadQuery`]
+/// follow.
 fn offset(query: ThreadQuery, axis: Axis) -> u64 {
     8 * (1 + 3 * query as u64 + axis as u64)
 }
@@ -22,7 +23,7 @@ impl Builder {
         self.load(Type::PTR, field)
     }
 
-    /// Makes the record that of the thread with these ids, for a callee or a throw to find there.
+    /// Stores a thread's ids in the record, where a callee or a throw will read them.
     pub fn write_thread_ids(&mut self, record: Value, ids: [Value; 3]) {
         for (&axis, id) in Axis::ALL.iter().zip(ids) {
             let field = self.inside(record, offset(ThreadQuery::ThreadId, axis));

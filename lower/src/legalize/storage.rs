@@ -1,7 +1,8 @@
-//! Where each large value lives.
+//! Decides in which memory each large value lives.
 //!
-//! A value's slot is filled again when its definition runs again. That is safe: whatever borrows from a value is
-//! dominated by it, and an older instance survives only by being copied into a block parameter.
+//! A value's slot is overwritten when its definition runs again. That is safe, because every value that borrows the
+//! slot is dominated by that definition, and a value from an earlier iteration survives only as a copy in a block
+//! parameter.
 
 use crate::layout::is_large;
 use irc_ir::{Arena, Block, Body, Cfg, Flags, Inst, Module, Op, Value};
@@ -18,14 +19,14 @@ pub(super) enum Home {
     Slot,
     /// Memory that does not change while the value is needed: the caller's, a `const`, or part of another value.
     Borrowed,
-    /// A `with` changes its operand's memory, which nothing needs any more.
+    /// The memory of a `with`'s operand, which is updated in place because the operand is dead afterwards.
     Inherited,
 }
 
 #[derive(Clone, Copy)]
 struct Entry {
     home: Home,
-    /// The value that must stay intact for as long as this one is needed: itself, unless it is part of another.
+    /// The value that must stay intact while this one is live: itself, or the aggregate that it is a member of.
     whole: Value,
     /// The value whose stack slot it lies in, if it lies in one.
     slot_owner: Option<Value>,
@@ -65,7 +66,7 @@ impl Storage {
         storage
     }
 
-    /// The entry for a value before any `with` is made in place.
+    /// Where a value lives if no `with` is done in place.
     fn first_choice(&self, module: &Module, body: &Body, block: Block, value: Value) -> Entry {
         let (inst, types) = (&body[value], &module.types);
         let lies_aligned = |index: u32| {
@@ -82,7 +83,7 @@ impl Storage {
         }
     }
 
-    /// `None` for a value that is not large.
+    /// Where a value lives, or `None` if it is not large.
     pub fn home(&self, value: Value) -> Option<Home> {
         self.0.get(&value).map(|entry| entry.home)
     }
@@ -98,7 +99,7 @@ fn reads_constant(module: &Module, body: &Body, load: &Inst) -> bool {
         && matches!(address.op, Op::Address(symbol) if module.is_read_only(symbol))
 }
 
-/// Where each large value is needed. A use of a part counts as one of the whole.
+/// The uses of each large value. A use of a member counts as a use of the whole.
 struct Uses {
     defined_in: Arena<Value, Block>,
     blocks: FxHashMap<Value, Vec<Block>>,
@@ -124,7 +125,7 @@ impl Uses {
         uses
     }
 
-    /// Whether nothing needs `whole` once `user`, which stands in `block`, has read it as its first operand.
+    /// Whether `whole` is dead after `user`, an instruction in `block` that has it as its first operand.
     fn is_last(&self, cfg: &Cfg, whole: Value, block: Block, user: Value) -> bool {
         if self.last.get(&(whole, block)) != Some(&Some(user)) {
             return false;

@@ -1,4 +1,5 @@
-//! Throws, in two steps: first each becomes an edge of the control-flow graph, and then ordinary code.
+//! Lowers throws in two steps. First each throw becomes an edge of the control-flow graph, and then ordinary stores,
+//! tests and returns.
 //!
 //! ```text
 //! %r = call @f()    =>    %r = call @f()            =>    %r = call @f()
@@ -8,8 +9,8 @@
 //!                         rethrow %name
 //! ```
 //!
-//! A throw that returns is kept in `irc_thrown` on the host, and in the thread's record on the `cpu` and `ve` devices. One that
-//! ends the process, or a GPU's thread, passes through no caller and needs no edges.
+//! While a throw propagates, it is kept in `irc_thrown` on the host, and in the thread's record on the `cpu` and `ve`
+//! devices. A throw that ends the process, or a GPU's thread, passes through no caller and needs no edges.
 
 use super::Unit;
 use super::build::{Builder, Outcome};
@@ -24,7 +25,8 @@ fn throws_return(unit: &Unit, side: Side) -> bool {
     if side == Side::Host { unit.on_throw == OnThrow::Return } else { !unit.target.is_gpu() }
 }
 
-/// The functions that may come back with a throw under way. On the host, one that promises not to vouches for its callees.
+/// The functions that may return with a pending throw. On the host, a `nothrow` promise is trusted, and covers the
+/// function's callees.
 fn throwing_functions(unit: &Unit) -> FxHashSet<FuncId> {
     let mut found: FxHashSet<FuncId> =
         unit.needs.iter().filter(|it| it.1.contains(Needs::THROWS)).map(|it| *it.0).collect();
@@ -34,7 +36,7 @@ fn throwing_functions(unit: &Unit) -> FxHashSet<FuncId> {
     let (module, graph, host) = (unit.split.module, &unit.split.graph, &unit.split.host.functions);
     let summaries = Summaries::infer_with(module, graph, Promises::Trust);
     found.extend(host.iter().filter(|&&id| !summaries[id].has(Effect::Nothrow)));
-    // Effects do not count a failure of the device itself, which any use of it may meet.
+    // Any use of the device may throw because the device itself fails, which the effects do not record.
     let uses_device = |&id: &FuncId| {
         let body = &module.functions[id].body;
         let may_fail =
@@ -84,7 +86,8 @@ pub(super) fn add_edges(unit: &mut Unit) {
                 builder.end(Exit::rethrow(name, builder.loc));
             }
             super::objects::free_at_exits(unit, builder, |exit| *exit == ExitKind::Rethrow);
-            // An earlier throw that the embedder never took must not pass for a new one.
+            // A root first clears any earlier throw that the embedder never took, so that it is not mistaken for a new
+            // one.
             if side == Side::Host && unit.split.module.is_root(id) {
                 builder.split_entry();
                 let (thrown, null) = (builder.address(unit.link("irc_thrown")), builder.constant(Type::PTR, 0));
@@ -108,7 +111,8 @@ pub(super) fn propagate(unit: &mut Unit) {
     }
 }
 
-/// A function of result `never` returns after all, to pass a throw on. So does another module's, if the host calls it.
+/// Lets functions with the result `never` return, which they do to pass a throw on. That includes `extern` ones that
+/// the host calls.
 fn let_return(unit: &mut Unit) {
     let host_returns = unit.side == Side::Host && throws_return(unit, Side::Host);
     let own = unit.functions.iter().filter(|it| throws_return(unit, *it.1)).map(|it| *it.0);
@@ -137,7 +141,7 @@ struct Thrower<'t, 's> {
 }
 
 impl Thrower<'_, '_> {
-    /// Where a throw under way is kept, and as what.
+    /// The address and the type of the variable that holds a pending throw.
     fn status(&mut self, builder: &mut Builder) -> (Value, Type) {
         match self.record {
             Some(record) => (record, Type::I64),
@@ -145,7 +149,7 @@ impl Thrower<'_, '_> {
         }
     }
 
-    /// A handler takes the throw, so that it is no longer under way.
+    /// Lowers an instruction. A handler's `caught` reads the pending throw and clears it.
     fn inst(&mut self, builder: &mut Builder, value: Value) -> Outcome {
         if builder.body[value].op != Op::Caught {
             return Outcome::Keep;

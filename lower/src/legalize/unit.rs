@@ -22,7 +22,7 @@ pub(crate) struct Unit<'s> {
     pub on_throw: OnThrow,
     /// The functions that the passes work on, each with the side that it was written for. The runtime's are legal already.
     pub(super) functions: OrderedMap<FuncId, Side>,
-    /// What must be kept, though it is not exported and nothing here names it.
+    /// The items that must be kept although they are not exported and nothing in the unit refers to them.
     pub roots: OrderedSet<Symbol>,
     pub(super) needs: FxHashMap<FuncId, Needs>,
     /// The position of the hidden parameter with the thread's record, or on a GPU the launch's failure.
@@ -72,7 +72,7 @@ impl<'s> Unit<'s> {
         self.split.kernels.keys().copied().filter(|_| self.split.target.is_host()).collect()
     }
 
-    /// The other machine's functions become declarations, and its exports cease to be roots.
+    /// Turns the other machine's functions into declarations, and removes its exports from the roots.
     fn keep_own_items(&mut self) {
         let (split, module) = (self.split, &mut self.module);
         for (id, function) in module.functions.keys().zip(module.functions.values_mut()) {
@@ -94,7 +94,7 @@ impl<'s> Unit<'s> {
         self.items.extend(module.globals.iter().map(|(id, it)| (it.name, Symbol::Global(id))));
     }
 
-    /// What the output must have, whatever else it does.
+    /// Every item that the output must contain: the exports, `@main` and [`Unit::roots`].
     pub fn all_roots(&self) -> impl Iterator<Item = Symbol> {
         let module = &self.module;
         let functions = module.functions.keys().filter(|&id| module.is_root(id) && !module.functions[id].is_extern());
@@ -102,7 +102,7 @@ impl<'s> Unit<'s> {
         functions.map(Symbol::Function).chain(globals.map(Symbol::Global)).chain(self.roots.iter().copied())
     }
 
-    /// The functions that have an instruction which is `wanted`.
+    /// The functions that contain an instruction for which `wanted` holds.
     pub(super) fn functions_with(&self, wanted: impl Fn(&Body, &Inst) -> bool) -> Vec<FuncId> {
         let has = |body: &Body| body.insts().any(|value| wanted(body, &body[value]));
         self.functions.keys().copied().filter(|&id| has(&self.module.functions[id].body)).collect()
@@ -187,7 +187,7 @@ impl<'s> Unit<'s> {
         self.linked.values().any(|&copy| copy == symbol).then_some(symbol)
     }
 
-    /// Whether none of the module's exports has a name that this item of the runtime needs for something else.
+    /// Whether this item of the runtime can be linked in, which it cannot if the module exports a name that it needs.
     pub(super) fn can_link(&self, name: &str) -> bool {
         let runtime = Runtime::of(self.target, self.split.target);
         let (mut needed, mut next) = (OrderedSet::from_iter([runtime.find(name)]), 0);
@@ -245,7 +245,8 @@ impl<'s> Unit<'s> {
         self.linked[&root]
     }
 
-    /// Gives the name that the copy of an item of the runtime is to have; or, as the error, the module's own item that serves.
+    /// Chooses the name for the copy of a runtime item. Gives `Err` with the module's own item if that can be used
+    /// instead.
     fn claim_name(&mut self, runtime: &Runtime, symbol: Symbol) -> Result<Name, Symbol> {
         let (text, linkage) = (runtime.name(symbol), header(&runtime.module, symbol).0);
         let name = self.module.names.intern(text);
@@ -282,7 +283,7 @@ impl<'s> Unit<'s> {
         self.items.insert(name, symbol);
     }
 
-    /// Moves an internal item to a name like its own, so that another can have that.
+    /// Renames an internal function, so that another item can take its name.
     pub(super) fn vacate(&mut self, id: FuncId, suffix: &str) -> Name {
         let old = self.module.functions[id].name;
         let fresh = self.fresh_name(&format!("{}.{suffix}", &self.module.names[old]));
@@ -290,7 +291,8 @@ impl<'s> Unit<'s> {
         old
     }
 
-    /// A copy of the module as it stands, with only what is in use. Promises go, since they describe the code as it was.
+    /// A copy of the module without its unused items. Promises are removed, since they describe the code before
+    /// legalization.
     pub fn snapshot(&self) -> Module {
         let mut module = self.module.clone();
         let in_progress = self.plans.values().flat_map(|plan| &plan.variants).map(|it| Symbol::Function(it.function));

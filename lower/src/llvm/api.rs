@@ -129,7 +129,6 @@ api! {
     LLVMDisposeTargetData(Ref);
     LLVMTargetMachineEmitToMemoryBuffer(Ref, Ref, c_int, *mut Message, *mut Ref) -> Failed;
     LLVMCreatePassBuilderOptions() -> Ref;
-    LLVMPassBuilderOptionsSetSLPVectorization(Ref, c_int);
     LLVMDisposePassBuilderOptions(Ref);
     LLVMRunPasses(Ref, Text, Ref, Ref) -> ErrorRef;
     LLVMOrcCreateLLJIT(*mut Ref, Ref) -> ErrorRef;
@@ -150,7 +149,7 @@ api! {
     LLVMOrcLLJITLookup(Ref, *mut u64, Text) -> ErrorRef;
 }
 
-/// How a context comes to be shared with the JIT, which LLVM 21 turned around.
+/// The calls that share a context with the JIT, which differ before and after LLVM 21.
 pub(super) enum ContextSharing {
     Wrap(unsafe extern "C" fn(Ref) -> Ref),
     Unwrap { create: unsafe extern "C" fn() -> Ref, inner: unsafe extern "C" fn(Ref) -> Ref },
@@ -195,7 +194,7 @@ fn start_back_ends(library: &Library) -> Vec<&'static str> {
 }
 
 impl Api {
-    /// Loads a library for good, or says why it will not do.
+    /// Loads a library permanently, or says why it is not usable.
     pub fn open(path: &OsStr) -> Result<Self, String> {
         // SAFETY: loading runs the library's initializers. It is named as LLVM, whose own are sound.
         let library = unsafe { Library::new(path) }
@@ -259,7 +258,7 @@ impl Owned {
         Self { raw, dispose }
     }
 
-    /// For a call that takes the handle over.
+    /// Gives up ownership, for a call that takes the handle over.
     pub fn release(self) -> Ref {
         std::mem::ManuallyDrop::new(self).raw
     }

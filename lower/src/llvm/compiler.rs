@@ -11,7 +11,7 @@ use irc_ir::{Code, Device, Errors, Module, Side};
 use std::path::Path;
 use std::sync::Arc;
 
-/// A loaded LLVM. It stays in the process for good, so loading it again costs little.
+/// A loaded LLVM. It is never unloaded, so loading it again costs little.
 #[derive(Clone)]
 pub struct Llvm {
     pub(super) api: Arc<Api>,
@@ -45,7 +45,7 @@ impl Llvm {
         unit::require_support(&self.api, target)
     }
 
-    /// Optimizes LLVM text as `-O2` does, and generates code for it. What LLVM takes for a fatal error comes back as any other.
+    /// Optimizes LLVM text much as `-O2` does, and generates code for it. What LLVM takes for a fatal error comes back as any other.
     pub fn compile(&self, text: &str, target: impl Into<Target>, emit: Emit) -> Result<Vec<u8>, LlvmError> {
         let (llvm, text, target) = (self.clone(), text.to_owned(), target.into());
         fatal::contain(&self.api, move || llvm.generate(&text, target, emit))?

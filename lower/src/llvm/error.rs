@@ -10,7 +10,7 @@ use std::fmt;
 pub enum LlvmError {
     /// There is no usable LLVM.
     NotFound {
-        /// Each line names a place, and what was wrong with it.
+        /// One line for each place that was searched, with what was wrong there.
         looked: Vec<String>,
     },
     /// The LLVM that was loaded cannot generate code for this machine.

@@ -16,11 +16,11 @@ const STACK_BYTES: usize = 64 << 20;
 type Report = Box<dyn FnOnce(String)>;
 
 thread_local! {
-    /// Tells the thread that waits for this one of a fatal error.
+    /// The callback that reports a fatal error to the thread that waits for this one.
     static WAITING: Cell<Option<Report>> = const { Cell::new(None) };
 }
 
-/// Gives what `work` does, unless it meets a fatal error.
+/// Runs `work` on a thread of its own, and gives its result or the fatal error that it met.
 pub(super) fn contain<T: Send + 'static>(api: &Api, work: impl FnOnce() -> T + Send + 'static) -> Result<T, LlvmError> {
     install_handler(api);
     let (sender, receiver) = mpsc::channel();
@@ -34,7 +34,7 @@ pub(super) fn contain<T: Send + 'static>(api: &Api, work: impl FnOnce() -> T + S
 }
 
 fn install_handler(api: &Api) {
-    /// The LLVMs that have the handler. Each takes one only once.
+    /// The loaded LLVMs in which the handler is installed. Installing it twice is an error.
     static SERVED: Mutex<Vec<usize>> = Mutex::new(Vec::new());
     let (mut served, install) =
         (SERVED.lock().unwrap_or_else(PoisonError::into_inner), api.LLVMInstallFatalErrorHandler);
@@ -49,7 +49,7 @@ unsafe extern "C" fn on_fatal_error(reason: *const c_char) {
     // SAFETY: LLVM gives a C string.
     let reason = unsafe { CStr::from_ptr(reason) }.to_string_lossy().trim_end().to_owned();
     let Some(report) = WAITING.take() else {
-        // Another user of this LLVM is about to abort, and would have had this line without the handler.
+        // Another user of this LLVM is about to abort. Without the handler, LLVM would have printed this line itself.
         _ = writeln!(std::io::stderr(), "LLVM ERROR: {reason}");
         return;
     };

@@ -17,7 +17,8 @@ use std::mem::ManuallyDrop;
 use std::ptr::null_mut;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
-/// What the process may not have loaded: maths, and the thread-local storage that the JIT emulates.
+/// Libraries that the process may not have loaded: the maths library, and the one for the JIT's emulated thread-local
+/// storage.
 const LIBRARIES: [&CStr; 2] = [c"libm.so.6", c"libgcc_s.so.1"];
 const EXPORTED: u8 = 1;
 const GUARD: &str = "irc_guard";
@@ -32,13 +33,14 @@ unsafe extern "C" {
     fn fflush(stream: *mut c_void) -> c_int;
 }
 
-/// Modules in this process's memory. Their code and data go when this is dropped, unless the process may still call
-/// them: because `main` has run, or because one has a destructor or uses `atexit` or its like.
+/// Modules that are loaded in this process. Dropping it frees their code and data, unless the process may still call
+/// them: because `main` has run, or because a module has a destructor or registers a handler such as with `atexit`.
 pub struct Jit {
     raw: Ref,
     reports: Arc<Reports>,
     loader: Mutex<Loader>,
-    /// After one, LLVM has work half done that it would wait for. The code that it has made stays good, but it makes no more.
+    /// The fatal error that LLVM met, if any. Code from before it stays valid, but no more can be made, because LLVM
+    /// would wait for its unfinished work.
     fatal_error: OnceLock<LlvmError>,
 }
 
@@ -140,10 +142,11 @@ impl Jit {
     /// Optimizes LLVM text with what it needs of the libraries, and adds it. It sees the exports of the other modules.
     pub fn add_module(&self, text: &str, libraries: &[Library]) -> Result<(), LlvmError> {
         if text.contains("@irc_guard(") {
-            // It fails if that has been done already.
+            // This fails harmlessly if the guard has been defined already.
             _ = self.define(GUARD, self.guard()? as *const c_void);
         }
-        // A fatal error would spoil this JIT, so what is likely to cause one is tried apart from it first.
+        // A fatal error would leave this JIT unusable, so a module that is likely to cause one is first compiled
+        // outside it.
         if TARGETS_INTRINSICS.iter().any(|prefix| text.contains(prefix)) {
             Llvm { api: self.reports.api.clone(), libraries: libraries.to_vec() }.compile(
                 text,
@@ -198,7 +201,7 @@ impl Jit {
         self.loader().finish(self).map(|()| address)
     }
 
-    /// A look-up generates the code of the modules that it needs.
+    /// Looks up a symbol, which generates the code of the modules that it needs.
     fn look_up(&self, name: &str) -> Result<*mut c_void, LlvmError> {
         self.fatal_error.get().cloned().map_or(Ok(()), Err)?;
         let (api, name, jit) = (self.reports.api.clone(), c_name(name)?, self.raw.expose_provenance());

@@ -157,7 +157,7 @@ unsafe fn definition(api: &Api, module: Ref, function: Ref) -> Definition {
     }
 }
 
-/// The scalars of a type, up to more than any convention passes as a value.
+/// The scalars of an LLVM type. The list is cut off once it is longer than any convention passes as a value.
 unsafe fn scalars(api: &Api, ty: Ref) -> Vec<String> {
     const MOST: usize = 1 << 16;
     let (mut words, mut pending) = (Vec::new(), vec![ty]);

@@ -8,6 +8,7 @@ mod jit;
 mod library;
 mod locate;
 mod nvptx;
+mod pipeline;
 mod ptx;
 mod reports;
 mod unit;

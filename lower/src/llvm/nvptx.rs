@@ -6,7 +6,7 @@ use super::ptx::DECLARED_AHEAD;
 use rustc_hash::FxHashMap;
 use std::ffi::CString;
 
-/// The questions of libdevice to which LLVM says no, and NVIDIA's compiler yes.
+/// The `__nvvm_reflect` queries that LLVM answers with no, and NVIDIA's compiler with yes.
 const PRECISE: [&[u8]; 2] = [b"__CUDA_PREC_SQRT\0", b"__CUDA_PREC_DIV\0"];
 
 /// Makes libdevice's square roots and divisions the correctly rounded ones.

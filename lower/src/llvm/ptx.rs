@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-/// Ends the name of a declaration that stands for a variable of the same module.
+/// The suffix of a declaration that refers to a variable which is defined later in the same module.
 pub(super) const DECLARED_AHEAD: &str = "$irc_declared_ahead";
 
 pub(super) fn correct(ptx: &str) -> String {

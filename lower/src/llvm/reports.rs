@@ -16,7 +16,7 @@ pub(super) struct Reports {
 }
 
 impl Reports {
-    /// Shared, so that the address which LLVM's callbacks hold never moves.
+    /// The result is shared, so that the address which LLVM's callbacks hold never moves.
     pub fn new(api: &Arc<Api>) -> Arc<Self> {
         Arc::new(Self { api: Arc::clone(api), errors: Mutex::default() })
     }
@@ -36,7 +36,7 @@ impl Reports {
         self.errors.lock().unwrap_or_else(PoisonError::into_inner).push(error);
     }
 
-    /// Fails with what has been reported since the last call, which says more than the result's own error.
+    /// Fails with the errors that were reported since the last call, if any. They say more than the error in `result`.
     pub fn conclude(&self, result: Result<(), String>) -> Result<(), LlvmError> {
         let errors = std::mem::take(&mut *self.errors.lock().unwrap_or_else(PoisonError::into_inner));
         if errors.is_empty() { result } else { Err(errors.join("\n")) }.map_err(LlvmError::Failed)

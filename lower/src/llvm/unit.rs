@@ -3,7 +3,7 @@
 use super::api::{Api, Owned, Ref};
 use super::error::LlvmError;
 use super::reports::Reports;
-use super::{library, nvptx};
+use super::{library, nvptx, pipeline};
 use crate::llvm::reports::parse;
 use crate::{Library, Target};
 use irc_ir::Host;
@@ -64,8 +64,8 @@ impl<'r> LlvmModule<'r> {
                 nvptx::ask_for_precision(api, module.raw);
             }
             let options = Owned::new((api.LLVMCreatePassBuilderOptions)(), api.LLVMDisposePassBuilderOptions);
-            (api.LLVMPassBuilderOptionsSetSLPVectorization)(options.raw, 1);
-            let error = (api.LLVMRunPasses)(module.raw, c"default<O2>".as_ptr(), machine.raw, options.raw);
+            let passes = pipeline::for_target(target);
+            let error = (api.LLVMRunPasses)(module.raw, passes.as_ptr(), machine.raw, options.raw);
             reports.conclude(api.check(error))?;
             Ok(Self { reports, module, machine })
         }

@@ -6,7 +6,7 @@ use irc_ir::{FuncId, Host, Late, Loc, Module, Op, Source, Symbol};
 use rustc_hash::FxHashMap;
 use std::sync::LazyLock;
 
-/// Items that code outside the module needs whenever the module has the first.
+/// Pairs of items. If a module has the first, it also gets the second, for code outside the module to call.
 const COMPANIONS: [(&str, &str); 3] =
     [("irc_thrown", "irc_take_thrown"), ("irc_detail", "irc_device_detail"), ("irc_workers", "irc_stop_workers")];
 

@@ -2,7 +2,6 @@
 
 use super::checks::{run_guarded, verify};
 use super::recording::Before;
-use crate::edit::live_functions;
 use crate::pass::Pass;
 use crate::protocol::{FunctionUnit, ModuleUnit, Transform};
 use crate::records::{Dump, LastStep, Record, Stage, Topic};
@@ -26,7 +25,7 @@ impl ModuleUnit {
         self.log.stop_clock(pass, start);
         self.commit();
         if changed && options.verify_each && self.log.failure.is_none() {
-            let (module, live) = (&self.module, live_functions(&self.module));
+            let (module, live) = (&self.module, self.live_functions());
             self.log.failure = live.into_iter().find_map(|id| verify(module, id, &module.functions[id].body, pass));
         }
         self.for_each_watched(|module, id, body, all| {
@@ -59,7 +58,7 @@ impl ModuleUnit {
     /// Visits the live functions that are watched, if some topic names their values.
     fn for_each_watched(&mut self, mut visit: impl FnMut(&Module, FuncId, &mut Body, &mut Vec<Record>)) {
         if self.options.watch.needs_labels() && self.log.failure.is_none() {
-            for id in live_functions(&self.module) {
+            for id in self.live_functions() {
                 if self.options.watch.covers(&self.module, id) {
                     self.with_function(id, |FunctionUnit { cx, body, .. }| {
                         let mut records = Vec::new();

@@ -4,7 +4,6 @@
 //! order of the batch. So the result does not depend on the number of threads.
 
 use super::threads::Threads;
-use crate::edit::live_functions;
 use crate::options::Progress;
 use crate::protocol::{Context, FunctionUnit, ModuleUnit};
 use irc_analysis::{CallGraph, Summaries};
@@ -15,7 +14,7 @@ const BATCH: usize = 256;
 
 /// Runs `script` on each stale function that a root reaches, and refines its effects.
 pub(super) fn bottom_up(unit: &mut ModuleUnit, threads: &Threads, script: impl Fn(&mut FunctionUnit) + Sync) {
-    let (functions, mut live) = (live_functions(&unit.module), unit.module.functions.table(false));
+    let (functions, mut live) = (unit.live_functions(), unit.module.functions.table(false));
     functions.iter().for_each(|&id| live[id] = true);
     unit.update_call_graph();
     discount_dead_calls(unit.context_mut(), &live);

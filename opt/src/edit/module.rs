@@ -6,16 +6,6 @@ use irc_ir::{Arena, Body, EntityRef, FuncId, Module, Op, Replacements, SideTable
 /// Some of a function's parameters, by position, each with a constant.
 pub(crate) type Bindings = Vec<(usize, Op)>;
 
-/// The functions with bodies that a root reaches, in the module's order.
-pub(crate) fn live_functions(module: &Module) -> Vec<FuncId> {
-    let live = reachable(module);
-    module
-        .functions
-        .keys()
-        .filter(|&id| live.contains(&Symbol::Function(id)) && !module.functions[id].is_extern())
-        .collect()
-}
-
 /// Whether all calls of a function are known, so that the optimizer may change its parameters.
 pub(crate) fn is_private(module: &Module, address_taken: &Arena<FuncId, bool>, id: FuncId) -> bool {
     let function = &module.functions[id];

@@ -1,7 +1,6 @@
 //! Makes the variants of kernels that passes derive from the original ones.
 
 use super::launch::Launch;
-use crate::edit::live_functions;
 use crate::protocol::{Context, ModuleUnit};
 use irc_ir::{FuncId, Function, Op, OrderedSet, SideTables};
 use rustc_hash::FxHashMap;
@@ -50,7 +49,7 @@ pub(crate) fn callees_from(context: &Context, id: FuncId) -> OrderedSet<FuncId> 
 
 /// Gives the name of each kernel that is no longer launched to one of its variants, so that users find it in the output.
 pub(crate) fn inherit_names(unit: &mut ModuleUnit) {
-    let live = live_functions(&unit.module);
+    let live = unit.live_functions();
     let mut taken = unit.module.functions.table(false);
     live.iter().for_each(|&id| taken[id] = true);
     let mut heirs = unit.module.functions.table(None);

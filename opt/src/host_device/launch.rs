@@ -1,7 +1,7 @@
 //! Finding launches, and taking one apart into its kernel, sizes and arguments.
 
-use crate::edit::live_functions;
-use irc_ir::{Block, Body, FuncId, Geometry, Inst, Math, Module, Op, OrderedMap, Side, Storage, Type, Value};
+use crate::protocol::ModuleUnit;
+use irc_ir::{Block, Body, FuncId, Geometry, Inst, Math, Module, Op, OrderedMap, Storage, Type, Value};
 
 #[derive(Clone)]
 pub(crate) struct Launch {
@@ -50,14 +50,15 @@ impl Launch {
 }
 
 /// Each kernel that is launched, with its launches and the functions that they are in.
-pub(crate) fn launches_by_kernel(module: &Module) -> OrderedMap<FuncId, Vec<(FuncId, Launch)>> {
+pub(crate) fn launches_by_kernel(unit: &ModuleUnit) -> OrderedMap<FuncId, Vec<(FuncId, Launch)>> {
     let mut found = OrderedMap::<_, Vec<_>>::default();
-    for host in live_functions(module) {
-        for launch in Launch::all_in(&module.functions[host].body) {
+    for host in unit.hosts() {
+        for launch in Launch::all_in(&unit.module.functions[host].body) {
             found.entry(launch.kernel).or_default().push((host, launch));
         }
     }
-    found.retain(|&kernel, _| !module.functions[kernel].is_extern() && !module.functions[kernel].attributes.opaque);
+    let functions = &unit.module.functions;
+    found.retain(|&kernel, _| !functions[kernel].is_extern() && !functions[kernel].attributes.opaque);
     found
 }
 
@@ -84,18 +85,8 @@ pub(crate) fn split_before(body: &mut Body, value: Value) -> (Block, Block) {
     (block, rest)
 }
 
-fn uses_device(module: &Module, id: FuncId) -> bool {
-    let body = &module.functions[id].body;
-    body.insts().any(|value| body[value].op.side() == Some(Side::Host))
-}
-
 /// Whether the host-device passes have anything to look at.
 pub(crate) fn has_two_sides(module: &Module) -> bool {
     module.globals.values().any(|global| global.storage == Storage::Device)
-        || module.functions.keys().any(|id| uses_device(module, id))
-}
-
-/// The live functions that launch, copy, allocate or free.
-pub(crate) fn hosts(module: &Module) -> Vec<FuncId> {
-    live_functions(module).into_iter().filter(|&id| uses_device(module, id)).collect()
+        || module.functions.values().any(|function| function.body.uses_device())
 }

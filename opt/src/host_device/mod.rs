@@ -14,6 +14,6 @@ mod uniform_values;
 pub(crate) use footprint::{Footprint, KernelAccess, Root, Use};
 pub(crate) use host_function::{HostFunction, Region};
 pub(crate) use kernels::{callees_from, inherit_names};
-pub(crate) use launch::{Launch, has_two_sides, hosts, launches_by_kernel, parameters_fit, split_before};
+pub(crate) use launch::{Launch, has_two_sides, launches_by_kernel, parameters_fit, split_before};
 pub(crate) use remarks::{Decision, Obstacle};
 pub(crate) use uniform_values::{UniformValues, compute_before, cost};

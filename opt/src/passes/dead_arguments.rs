@@ -8,9 +8,8 @@
 //! fn @log(%x, %unused) -> i64   =>   fn @log(%x)
 //! ```
 
-use crate::edit::{is_private, kept, live_functions};
+use crate::edit::{is_private, kept};
 use crate::protocol::{ModuleUnit, Phase};
-use irc_analysis::CallGraph;
 use irc_ir::{Arena, Block, Effect, ExitKind, FuncId, Function, Inst, Linkage, Op, SideTables, Type};
 
 pub(super) fn run(unit: &mut ModuleUnit) -> bool {
@@ -26,8 +25,8 @@ pub(super) fn run(unit: &mut ModuleUnit) -> bool {
 }
 
 fn drop_once(unit: &mut ModuleUnit) -> bool {
-    let (live, module) = (live_functions(&unit.module), &unit.module);
-    let address_taken = CallGraph::new(module).address_taken;
+    let (live, module) = (unit.live_functions(), &unit.module);
+    let address_taken = unit.address_taken();
     let mut needed: Arena<FuncId, Vec<bool>> = module.functions.table(Vec::new());
     let mut result_is_used = module.functions.table(false);
     for &id in &live {
@@ -50,7 +49,7 @@ fn drop_once(unit: &mut ModuleUnit) -> bool {
         let has_waste =
             needed[id].contains(&false) || (module.functions[id].result().is_value() && !result_is_used[id]);
         is_changed[id] =
-            has_waste && is_private(module, &address_taken, id) && module.functions[id].attributes.abi.is_none();
+            has_waste && is_private(module, address_taken, id) && module.functions[id].attributes.abi.is_none();
     }
     if !is_changed.values().any(|&changed| changed) {
         return false;

@@ -10,7 +10,6 @@
 //! kernel:  %on = load @debug        =>   %on is 0, and the code that it guards is removed
 //! ```
 
-use crate::edit::live_functions;
 use crate::host_device::Decision;
 use crate::protocol::{Context, FunctionUnit, ModuleUnit};
 use crate::queries::{Addresses, GlobalUsage, addresses};
@@ -60,7 +59,7 @@ pub(super) fn run(unit: &mut ModuleUnit) -> bool {
             usages[id] = GlobalUsage::ANY;
         }
     }
-    let live = live_functions(module);
+    let live = unit.live_functions();
     let Some(usages) = Solver::new(unit, &live, usages).solve() else { return false };
     let changed = live.into_iter().fold(false, |changed, id| rewrite(unit, id, &usages) | changed);
     let globals = unit.edit_globals();

@@ -9,7 +9,7 @@
 //! launch @copy … (%a, %b)
 //! ```
 
-use crate::host_device::{Decision, Footprint, HostFunction, Launch, Use, hosts, launches_by_kernel};
+use crate::host_device::{Decision, Footprint, HostFunction, Launch, Use, launches_by_kernel};
 use crate::protocol::ModuleUnit;
 use crate::records::RemarkKind;
 use irc_ir::{FuncId, Value};
@@ -31,7 +31,7 @@ fn is_distinct(host: &HostFunction, launch: &Launch, footprint: &Footprint, posi
 
 pub(super) fn run(unit: &mut ModuleUnit) -> bool {
     let mut distinct = FxHashMap::<(FuncId, Value), Vec<bool>>::default();
-    for id in hosts(&unit.module) {
+    for id in unit.hosts() {
         let host = HostFunction::new(unit, id);
         for (launch, footprint) in host.launches.values() {
             let found = (0..launch.args.len()).map(|position| is_distinct(&host, launch, footprint, position));
@@ -39,7 +39,7 @@ pub(super) fn run(unit: &mut ModuleUnit) -> bool {
         }
     }
     let mut changed = false;
-    for (kernel, launches) in launches_by_kernel(&unit.module) {
+    for (kernel, launches) in launches_by_kernel(unit) {
         if unit.module.is_root(kernel) || unit.graph.address_taken[kernel] {
             continue;
         }

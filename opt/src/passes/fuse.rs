@@ -14,8 +14,7 @@
 use crate::analyses::frame_size;
 use crate::edit::splice;
 use crate::host_device::{
-    Decision, Footprint, HostFunction, KernelAccess, Launch, Obstacle, Region, Root, callees_from, hosts,
-    parameters_fit,
+    Decision, Footprint, HostFunction, KernelAccess, Launch, Obstacle, Region, Root, callees_from, parameters_fit,
 };
 use crate::protocol::{Context, ModuleUnit};
 use crate::queries::is_removable;
@@ -33,7 +32,7 @@ type Traced = (Launch, Footprint);
 
 pub(super) fn run(unit: &mut ModuleUnit) -> bool {
     let mut changed = false;
-    for id in hosts(&unit.module) {
+    for id in unit.hosts() {
         while fuse_pairs(unit, id) {
             changed = true;
         }

@@ -8,10 +8,8 @@
 //! store @never_read, %x          (removed)
 //! ```
 
-use crate::edit::live_functions;
 use crate::protocol::{Context, ModuleUnit};
 use crate::queries::{GlobalUsage, addresses};
-use irc_analysis::reachable;
 use irc_ir::{Arena, Constant, GlobalId, Linkage, Op, Storage, Symbol, Value};
 
 fn is_plain_write(inst: &irc_ir::Inst) -> bool {
@@ -31,7 +29,7 @@ pub(super) fn run(unit: &mut ModuleUnit) -> bool {
         .values()
         .map(|global| if is_unanalysable(global) { GlobalUsage::ANY } else { GlobalUsage::default() })
         .collect();
-    let reached = reachable(module);
+    let reached = unit.reachable().clone();
     for (_, global) in module.globals.iter().filter(|(id, _)| reached.contains(&Symbol::Global(*id))) {
         for (_, address) in global.init.addresses() {
             if let Symbol::Global(id) = address.symbol {
@@ -39,7 +37,7 @@ pub(super) fn run(unit: &mut ModuleUnit) -> bool {
             }
         }
     }
-    let live = live_functions(module);
+    let live = unit.live_functions();
     live.iter().for_each(|&id| note_usage(unit, id, &mut usages));
     let is_settled = |id: GlobalId| reached.contains(&Symbol::Global(id)) && !(usages[id].read && usages[id].changed);
     let mut changed = false;

@@ -10,9 +10,8 @@
 //! call @scale(%b, 3)
 //! ```
 
-use crate::edit::{bind_parameters, is_private, live_functions};
+use crate::edit::{bind_parameters, is_private};
 use crate::protocol::ModuleUnit;
-use irc_analysis::CallGraph;
 use irc_ir::{Arena, FuncId, Op, SideTables};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -23,9 +22,9 @@ enum Passed {
 }
 
 pub(super) fn run(unit: &mut ModuleUnit) -> bool {
-    let (module, live) = (&unit.module, live_functions(&unit.module));
-    let address_taken = CallGraph::new(module).address_taken;
-    let start = |id: FuncId| if is_private(module, &address_taken, id) { Passed::Nothing } else { Passed::Several };
+    let (module, live) = (&unit.module, unit.live_functions());
+    let address_taken = unit.address_taken();
+    let start = |id: FuncId| if is_private(module, address_taken, id) { Passed::Nothing } else { Passed::Several };
     let mut passed: Arena<FuncId, Vec<Passed>> =
         module.functions.iter().map(|(id, f)| vec![start(id); f.signature.params.len()]).collect();
     let (mut pending, mut queued) = (live.clone(), module.functions.table(true));

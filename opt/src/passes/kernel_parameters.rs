@@ -15,7 +15,7 @@ use irc_ir::Block;
 
 pub(super) fn run(unit: &mut ModuleUnit) -> bool {
     let mut changed = false;
-    for (original, launches) in launches_by_kernel(&unit.module) {
+    for (original, launches) in launches_by_kernel(unit) {
         let function = &unit.module.functions[original];
         let uses = function.body.use_counts();
         let is_used: Vec<bool> = function.body.params().iter().map(|&param| uses[param] > 0).collect();

@@ -27,7 +27,7 @@ enum LaunchConstant {
 
 pub(super) fn run(unit: &mut ModuleUnit) -> bool {
     let mut changed = false;
-    for (kernel, launches) in launches_by_kernel(&unit.module) {
+    for (kernel, launches) in launches_by_kernel(unit) {
         let mut forms = OrderedMap::<Vec<LaunchConstant>, Vec<(FuncId, Launch)>>::default();
         for (host, launch) in launches {
             forms.entry(constants_of(unit, host, &launch)).or_default().push((host, launch));

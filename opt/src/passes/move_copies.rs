@@ -10,7 +10,7 @@
 //! ```
 
 use crate::edit::{preheader, split_edges};
-use crate::host_device::{Decision, HostFunction, Obstacle, hosts};
+use crate::host_device::{Decision, HostFunction, Obstacle};
 use crate::protocol::{Context, FunctionPass, FunctionUnit, ModuleUnit};
 use crate::records::RemarkKind;
 use irc_analysis::{LoopId, Loops};
@@ -26,7 +26,7 @@ enum Destination {
 pub(super) fn run(unit: &mut ModuleUnit, preparation: &[FunctionPass]) -> bool {
     const MOST_MOVES: usize = 200;
     let mut changed = false;
-    for id in hosts(&unit.module) {
+    for id in unit.hosts() {
         if !copies_in_loop(unit, id) {
             continue;
         }

@@ -10,7 +10,7 @@
 //! to_host %h, %d, %n       // removed: nothing has changed since
 //! ```
 
-use crate::host_device::{Decision, Footprint, HostFunction, Launch, Obstacle, Region, Root, hosts};
+use crate::host_device::{Decision, Footprint, HostFunction, Launch, Obstacle, Region, Root};
 use crate::protocol::ModuleUnit;
 use crate::records::{RemarkKind, Topic};
 use irc_ir::{Effect, FuncId, Name, Type, Value};
@@ -21,7 +21,7 @@ const MOST_ROUNDS: usize = 16;
 
 pub(super) fn run(unit: &mut ModuleUnit) -> bool {
     let mut changed = false;
-    for id in hosts(&unit.module) {
+    for id in unit.hosts() {
         changed |= fold_outcomes(unit, id);
         // A copy may be unread only because a later copy repeats it. Removing both would be wrong, so a round removes
         // one kind.

@@ -8,7 +8,7 @@
 //! call @convert(%x, 2)   =>   call @convert.for1(%x, 2)
 //! ```
 
-use crate::edit::{Bindings, bind_parameters, live_functions};
+use crate::edit::{Bindings, bind_parameters};
 use crate::options::EvalMode;
 use crate::protocol::{Context, FunctionPass, FunctionUnit, ModuleUnit, Transform};
 use crate::records::RemarkKind;
@@ -31,7 +31,7 @@ pub(super) struct Specialiser {
 
 impl Transform<ModuleUnit> for Specialiser {
     fn run(&mut self, unit: &mut ModuleUnit) -> bool {
-        let live = live_functions(&unit.module);
+        let live = unit.live_functions();
         // Other passes ignore a dead copy, so what they have concluded about the module may not hold for it.
         let is_reusable = |copy: FuncId| live.binary_search(&copy).is_ok() && !unit.facts[copy].assumes_its_callers;
         self.copies.retain(|_, copy| copy.is_none_or(is_reusable));

@@ -62,7 +62,7 @@ fn find_fork(context: &Context, uniform: &UniformValues, body: &Body) -> Option<
 
 pub(super) fn run(unit: &mut ModuleUnit) -> bool {
     let mut changed = false;
-    for (original, launches) in launches_by_kernel(&unit.module) {
+    for (original, launches) in launches_by_kernel(unit) {
         let (uniform, body) = (UniformValues::new(unit, original), &unit.module.functions[original].body);
         let Some((fork, condition)) = find_fork(unit, &uniform, body) else { continue };
         let (test, loc) = (uniform.extract(condition), body.origin(body[fork].exit.loc));

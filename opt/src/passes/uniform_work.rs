@@ -23,7 +23,7 @@ const MOST_PARAMETERS: usize = 64;
 
 pub(super) fn run(unit: &mut ModuleUnit) -> bool {
     let mut changed = false;
-    for (original, launches) in launches_by_kernel(&unit.module) {
+    for (original, launches) in launches_by_kernel(unit) {
         let (uniform, kernel) = (UniformValues::new(unit, original), &unit.module.functions[original]);
         let (worthy, mut refusals) = candidates(unit, &uniform, &kernel.body);
         let mut extracted = Vec::new();

@@ -8,7 +8,7 @@
 //! device_free %d            =>   (nothing)
 //! ```
 
-use crate::host_device::{Decision, hosts, split_before};
+use crate::host_device::{Decision, split_before};
 use crate::protocol::ModuleUnit;
 use irc_ir::{Exit, Inst, Math, Name, Op, Type, Value};
 use rustc_hash::FxHashSet;
@@ -18,7 +18,7 @@ const IMPOSSIBLE_SIZE: u64 = 1 << 40;
 
 pub(super) fn run(unit: &mut ModuleUnit) -> bool {
     let mut changed = false;
-    for id in hosts(&unit.module) {
+    for id in unit.hosts() {
         let body = &unit.module.functions[id].body;
         let mut uses = body.use_counts();
         body.insts().filter(|&value| body[value].op == Op::DeviceFree).for_each(|free| uses[body[free].args[0]] -= 1);

@@ -4,9 +4,10 @@ use super::context::{Cache, Context, FunctionFacts, Phase};
 use super::function_context::{FunctionUnit, Outcome, Sharing};
 use crate::pass::Pass;
 use crate::records::Log;
-use irc_analysis::{CallGraph, Promises, Summaries};
-use irc_ir::{Arena, Body, FuncId, Function, Global, GlobalId, SideTables, StrId};
+use irc_analysis::{CallGraph, Promises, Summaries, reachable};
+use irc_ir::{Arena, Body, FuncId, Function, Global, GlobalId, OrderedSet, SideTables, StrId, Symbol};
 use rustc_hash::FxHashMap;
+use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::ops::{Deref, RangeFrom};
 
@@ -23,6 +24,16 @@ pub(crate) struct ModuleUnit {
     pub edited: BTreeSet<FuncId>,
     /// What has been made from each function of the original module.
     copies: FxHashMap<FuncId, Copies>,
+    cache: ModuleCache,
+}
+
+/// The analyses that walk the whole module. Most module passes change nothing, and the next one then reuses them.
+#[derive(Default)]
+struct ModuleCache {
+    reachable: OnceCell<OrderedSet<Symbol>>,
+    live: OnceCell<Vec<FuncId>>,
+    hosts: OnceCell<Vec<FuncId>>,
+    address_taken: OnceCell<Arena<FuncId, bool>>,
 }
 
 pub(crate) struct Copies {
@@ -37,6 +48,32 @@ impl Deref for ModuleUnit {
 
     fn deref(&self) -> &Context {
         &self.context
+    }
+}
+
+/// Cached analyses.
+impl ModuleUnit {
+    /// The functions and globals that a root reaches.
+    pub fn reachable(&self) -> &OrderedSet<Symbol> {
+        self.cache.reachable.get_or_init(|| reachable(&self.module))
+    }
+
+    /// The functions with bodies that a root reaches, in the module's order.
+    pub fn live_functions(&self) -> Vec<FuncId> {
+        let functions = &self.module.functions;
+        let is_live = |&id: &FuncId| self.reachable().contains(&Symbol::Function(id)) && !functions[id].is_extern();
+        self.cache.live.get_or_init(|| functions.keys().filter(is_live).collect()).clone()
+    }
+
+    /// The live functions that launch kernels, or copy, allocate or free device memory.
+    pub fn hosts(&self) -> Vec<FuncId> {
+        let uses_device = |&id: &FuncId| self.module.functions[id].body.uses_device();
+        self.cache.hosts.get_or_init(|| self.live_functions().into_iter().filter(uses_device).collect()).clone()
+    }
+
+    /// Whether each function may be called through its address.
+    pub fn address_taken(&self) -> &Arena<FuncId, bool> {
+        self.cache.address_taken.get_or_init(|| CallGraph::new(&self.module).address_taken)
     }
 }
 
@@ -55,19 +92,19 @@ impl ModuleUnit {
     }
 
     fn mark_edited(&mut self, id: FuncId) {
-        self.context.facts[id].cache = Cache::default();
+        self.context_mut().facts[id].cache = Cache::default();
         self.stale[id] = true;
         self.edited.insert(id);
     }
 
     /// Adds a function that was made from `original`. It starts with the effects of that one.
     pub fn add_copy(&mut self, original: FuncId, name: &str, function: Function) -> FuncId {
-        let context = &mut self.context;
+        self.stale.push(true);
+        let context = self.context_mut();
         let name = context.module.names.intern(name);
         context.summaries.add_copy(original);
         context.evaluations.add_copy(original);
         context.facts.push(FunctionFacts { launch_sizes: context.facts[original].launch_sizes, ..Default::default() });
-        self.stale.push(true);
         context.module.functions.push(Function { name, linkage: irc_ir::Linkage::Internal, ..function })
     }
 
@@ -80,7 +117,7 @@ impl ModuleUnit {
     pub fn edit_globals(&mut self) -> &mut Arena<GlobalId, Global> {
         self.context.facts.values_mut().for_each(|facts| _ = facts.cache.inline_cost.take());
         self.context.evaluations.forget_reads();
-        &mut self.context.module.globals
+        &mut self.context_mut().module.globals
     }
 
     pub fn facts_mut(&mut self, id: FuncId) -> &mut FunctionFacts {
@@ -125,8 +162,8 @@ impl ModuleUnit {
         body: Body,
         script: impl FnOnce(&mut FunctionUnit) -> T,
     ) -> (T, Body, Outcome) {
-        let options = self.options.clone();
-        let mut unit = FunctionUnit::new(Sharing::Exclusive(&mut self.context), &options, self.pass, id, body);
+        let (options, pass) = (self.options.clone(), self.pass);
+        let mut unit = FunctionUnit::new(Sharing::Exclusive(self.context_mut()), &options, pass, id, body);
         (script(&mut unit), unit.body, unit.cx.outcome)
     }
 }
@@ -135,10 +172,19 @@ impl ModuleUnit {
 impl ModuleUnit {
     pub fn new(context: Context, log: Log, pass: Pass) -> Self {
         let stale = context.module.functions.table(true);
-        Self { context, log, pass, stale, edited: BTreeSet::new(), copies: FxHashMap::default() }
+        Self {
+            context,
+            log,
+            pass,
+            stale,
+            edited: BTreeSet::new(),
+            copies: FxHashMap::default(),
+            cache: ModuleCache::default(),
+        }
     }
 
     pub fn context_mut(&mut self) -> &mut Context {
+        self.cache = ModuleCache::default();
         &mut self.context
     }
 
@@ -155,7 +201,7 @@ impl ModuleUnit {
     }
 
     pub fn merge(&mut self, id: FuncId, body: Body, outcome: Outcome) {
-        let context = &mut self.context;
+        let context = self.context_mut();
         context.module.functions[id].body = body;
         context.facts[id].cache = Cache::default();
         context.growth_left = context.growth_left.saturating_sub(outcome.growth);

@@ -20,7 +20,7 @@ fn identity(metadata: &fs::Metadata) -> (u64, u64) {
     (metadata.dev(), metadata.ino())
 }
 
-/// Lets outputs replace the files that have been read, for a command whose output loses nothing of them.
+/// Allows outputs to replace input files, for a command whose output keeps all of its input.
 pub fn allow_replacing_inputs() {
     inputs().clear();
 }
@@ -66,7 +66,7 @@ pub fn read_module(paths: &[PathBuf]) -> Result<irc::Module, Failure> {
     Ok(irc::parse(&paths.iter().map(|path| read(path)).collect::<Result<Vec<_>, _>>()?)?)
 }
 
-/// Whether a new file may be run.
+/// Whether a new file is executable.
 #[derive(Clone, Copy)]
 pub enum Mode {
     Data = 0o666,
@@ -95,7 +95,7 @@ pub fn write(path: &Path, bytes: &[u8], mode: Mode) -> Result<(), Failure> {
     written(path.display(), result)
 }
 
-/// It is no failure if the reader has had enough and closed its pipe.
+/// Reports a failed write. It is no failure if the reader has closed its pipe early.
 pub fn written(name: impl std::fmt::Display, result: io::Result<()>) -> Result<(), Failure> {
     match result {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
@@ -106,7 +106,7 @@ pub fn written(name: impl std::fmt::Display, result: io::Result<()>) -> Result<(
 }
 
 fn replace(path: &Path, bytes: &[u8], mode: Mode) -> io::Result<()> {
-    // Going through a link replaces what it leads to, and not the link.
+    // Writing through a symbolic link replaces its target, and not the link.
     let path = path.canonicalize().unwrap_or_else(|_| path.into());
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
     if !folder.try_exists()? {
@@ -122,7 +122,7 @@ fn replace(path: &Path, bytes: &[u8], mode: Mode) -> io::Result<()> {
     temporary.persist(&path).map_err(|error| error.error)
 }
 
-/// A folder that goes when it is dropped. Make it while interrupts are held off.
+/// A temporary folder that is removed when dropped. Create it while interrupts are deferred.
 pub fn scratch() -> Result<tempfile::TempDir, Failure> {
     tempfile::tempdir().map_err(|error| Failure::message(format!("cannot make a temporary folder: {error}")))
 }

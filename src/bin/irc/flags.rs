@@ -166,7 +166,7 @@ impl Optimizing {
 
     /// Reads the input and optimizes it, and reports the warnings and remarks.
     pub fn apply(&self, input: &Input) -> Result<&'static Module, Failure> {
-        // The process is about to end, which is quicker than freeing a large module.
+        // The module is leaked, because the process is about to end and freeing a large one takes time.
         let source = Box::leak(Box::new(input.module()?));
         let result = guarded(source, &self.options(input)?, irc::optimize)?;
         report(&result.warnings);

@@ -1,4 +1,4 @@
-//! What surrounds a run of the optimizer: progress while it lasts, and after an internal error, files that repeat it.
+//! Wraps a run of the optimizer: shows progress while it runs, and writes files that reproduce an internal error.
 
 use crate::report::{Failure, Progress};
 use irc::explain::{Format, list_rules};
@@ -48,13 +48,13 @@ pub fn guarded<T>(
     })
 }
 
-/// The same, for work that says itself how far it has got.
+/// Like [`guarded`], for work that reports its own progress.
 pub fn guarded_announcing<T>(
     source: &Module,
     options: &Options,
     work: impl FnOnce(Announce) -> Result<T, Errors>,
 ) -> Result<T, Failure> {
-    // The library turns a panic into an error, to which the hook can add only where it was.
+    // The library turns a panic into an error. The hook only adds where in irc's source it happened.
     let (usual, origin) = (panic::take_hook(), Arc::new(Mutex::new(None)));
     let shared = origin.clone();
     panic::set_hook(Box::new(move |panic| {

@@ -16,9 +16,9 @@ pub enum Emit {
     Ir,
     /// LLVM IR, before any LLVM pass
     Llvm,
-    /// Assembly, through LLVM's -O2
+    /// Assembly, optimized by LLVM
     Asm,
-    /// An object file, through LLVM's -O2
+    /// An object file, optimized by LLVM
     Obj,
     /// JSON that describes the kernels and the device variables
     Manifest,

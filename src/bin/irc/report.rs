@@ -58,7 +58,7 @@ pub fn colour(stream: &impl IsTerminal) -> Colour {
 }
 
 pub fn say(text: &str) {
-    // There is nowhere left to say that standard error is closed.
+    // If standard error is closed, there is nowhere to report that.
     _ = io::stderr().write_all(text.as_bytes());
 }
 

@@ -10,7 +10,7 @@ use std::sync::{Arc, LazyLock};
 struct Interrupts {
     /// Whether an interrupt ends the process at once, as it does by default.
     are_fatal: Arc<AtomicBool>,
-    /// The interrupt that is being held off, or 0.
+    /// The interrupt that is being deferred, or 0.
     pending: Arc<AtomicUsize>,
 }
 
@@ -43,7 +43,7 @@ pub fn end_quietly_on_closed_pipe() {
     _ = flag::register_conditional_shutdown(SIGPIPE, 0, Arc::new(AtomicBool::new(true)));
 }
 
-/// Runs `work` with interrupts held off, so that it can clean up. If one came, the process then ends by it.
+/// Runs `work` with interrupts deferred, so that it can clean up. If one arrived, the process then ends by that signal.
 pub fn holding_interrupts<T>(work: impl FnOnce() -> T) -> T {
     let is_outermost = INTERRUPTS.are_fatal.swap(false, Ordering::SeqCst);
     let result = work();

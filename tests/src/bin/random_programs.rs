@@ -36,7 +36,10 @@ fn campaign(mut args: Vec<String>) -> Option<bool> {
             failures += 1;
         }
     }
-    println!("{failures} failed; runs as written: {tally:?}");
+    println!("{failures} failed");
+    if flag != "--native" {
+        println!("runs as written: {tally:?}");
+    }
     Some(failures == 0)
 }
 

@@ -96,6 +96,11 @@ impl Build {
         self.produce(irc().args(["lower", "-O0"]).arg(module), &format!("{}.lowered.ll", stem(module)))
     }
 
+    /// The object that irc itself has LLVM make of an optimized module.
+    pub fn irc_finish(&self, module: &Path) -> Outcome<PathBuf> {
+        self.produce(irc().args(["lower", "-O0", "--emit", "obj"]).arg(module), &format!("{}.finished.o", stem(module)))
+    }
+
     pub fn llvm_opt(&self, llvm: &Path) -> Outcome<PathBuf> {
         self.produce(Command::new("opt-22").args(["-O2", "-S", PROCESSOR]).arg(llvm), &format!("{}.O2.ll", stem(llvm)))
     }

@@ -1,4 +1,4 @@
-//! Loops over `@long` of the kind that numeric code has, whose accesses may overlap from trip to trip.
+//! Loops over `@long` of the kind that numeric code has, whose accesses may overlap from one iteration to the next.
 
 use super::function::{Ty, Writer};
 use irc_ir::Type;

@@ -2,7 +2,7 @@
 
 use super::function::{Signature, Ty, Writer};
 
-/// The most instructions that one call may take, over all the trips of the loops around it.
+/// The most instructions that one call may take, over all the iterations of the loops around it.
 const BUDGET: u64 = 20_000;
 
 impl Writer<'_> {

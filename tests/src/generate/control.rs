@@ -1,4 +1,4 @@
-//! Branches, switches and loops. Every loop ends within a few trips.
+//! Branches, switches and loops. Every loop ends within a few iterations.
 
 use super::function::{Ty, Writer};
 use super::scalars::{COMPARISONS, suffixed};

@@ -125,7 +125,8 @@ impl Query {
         format!("v{}", self.unknowns)
     }
 
-    fn math(&mut self, math: Math, to: Type, args: &[Encoded]) -> Encoded {
+    /// Gives `None` for an instruction that has no encoding. Only those that built-in rules mention need one.
+    fn math(&mut self, math: Math, to: Type, args: &[Encoded]) -> Option<Encoded> {
         use Math::*;
         let (from, size) = (args[0].ty, args[0].ty.bits());
         let (a, b) = (&args[0].visible(), &args[args.len() - 1].visible());
@@ -140,7 +141,7 @@ impl Query {
                 |rest, count| format!("(ite (= {} #b1) {} {rest})", bit(position(count)), number(count.into(), size));
             bits((0..size).rev().fold(number(size.into(), size), step))
         };
-        match math {
+        Some(match math {
             Add | Sub | Mul | And | Or | Xor | Sdiv | Udiv | Srem | Urem => bits(format!("(bv{math} {a} {b})")),
             Smin => pick("bvslt"),
             Smax => pick("bvsgt"),
@@ -193,7 +194,9 @@ impl Query {
             // The target decides how addresses in two spaces relate.
             Ptrcast => args[0].at_address(to, &self.unknown("(_ BitVec 64)")),
             Select => bits(format!("(ite (= {a} #b1) {} {})", args[1].bits, args[2].bits)),
-        }
+            #[allow(unreachable_patterns, reason = "a new instruction is not to need an encoding")]
+            _ => return None,
+        })
     }
 
     fn expr(&mut self, expr: &Expr, types: &[Type], variables: &[Encoded]) -> Encoded {
@@ -207,7 +210,7 @@ impl Query {
         match operator {
             Operator::Math(math) => {
                 self.assert(&is_defined(math, &args));
-                self.math(math, ty, &args)
+                self.math(math, ty, &args).unwrap_or_else(|| panic!("the prover has no encoding of `{math}`"))
             }
             Operator::Offset => args[0]
                 .at_address(ty, &format!("(bvadd {} (bvmul {} {}))", args[0].visible(), args[2].bits, args[1].bits)),
@@ -247,7 +250,8 @@ pub fn counterexample_query(typed: &Typed) -> String {
 }
 
 /// A query that is satisfiable if the encoding of an instruction differs from [`Math::apply`] on some of `operands`.
-pub fn disagreement_query(math: Math, from: Type, to: Type, operands: &[[u64; 3]]) -> String {
+/// Gives `None` if it has no encoding.
+pub fn disagreement_query(math: Math, from: Type, to: Type, operands: &[[u64; 3]]) -> Option<String> {
     let (mut query, mut agreements) = (Query::default(), String::new());
     for &bits in operands {
         let ty = |position: usize| if math == Math::Select && position > 0 { to } else { from };
@@ -255,7 +259,7 @@ pub fn disagreement_query(math: Math, from: Type, to: Type, operands: &[[u64; 3]
         let is_applied = !math.is_division() || math.broken_flags(Flags::UNCHECKED, from, to, bits).is_empty();
         write!(agreements, " (= {} {is_applied})", is_defined(math, &args)).unwrap();
         if let Some(expected) = math.apply(from, to, bits) {
-            let (found, expected) = (query.math(math, to, &args), Encoded::constant(to, expected));
+            let (found, expected) = (query.math(math, to, &args)?, Encoded::constant(to, expected));
             agreements += &match to.is_pointer() {
                 true => format!(" (= {} {})", found.visible(), expected.visible()),
                 false => format!(" {}", found.is_identical_to(&expected)),
@@ -263,5 +267,5 @@ pub fn disagreement_query(math: Math, from: Type, to: Type, operands: &[[u64; 3]
         }
     }
     query.assert(&format!("(not (and{agreements}))"));
-    query.text
+    Some(query.text)
 }

@@ -4,10 +4,10 @@
 //! data race, and what it prints does not depend on the order of threads, so every way to run it must print the same.
 //! These invariants see to that:
 //!
-//! - Each value, and the control flow at each point, has a known [`Spread`](types::Spread). A barrier stands only where
+//! - Each value, and the control flow at each point, has a known `Spread`. A barrier stands only where
 //!   the whole block arrives, and a shuffle only where the whole warp does.
 //! - A thread writes only elements that it owns, except with atomics that commute and whose results are not used. The
-//!   block's tile is shared in [phases](tile::Phase), with a barrier between any two.
+//!   block's tile is shared in phases, with a barrier between any two.
 //! - An index has a known bound, and each buffer is made just long enough for its indices.
 //! - A NaN is replaced before its bits can be seen.
 //!

@@ -118,7 +118,7 @@ fn switch(size: usize) -> String {
     )
 }
 
-/// One nest, as deep as the size allows. Each loop makes one trip for the input that `@main` gives.
+/// One nest, as deep as the size allows. Each loop runs once for the input that `@main` gives.
 fn loop_nest(size: usize) -> String {
     let depth = size / 7;
     let head = |i, j| {

@@ -7,7 +7,6 @@ mod edits;
 mod examples;
 mod lines;
 mod long_lived;
-mod manual;
 mod misuse;
 mod parts;
 mod snapshots;

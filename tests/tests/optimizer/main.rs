@@ -1,6 +1,7 @@
 //! The optimizer: its cases, its passes one by one, its rules, and random programs.
 
 mod cases;
+mod passes;
 mod random_launches;
 mod random_programs;
 mod records;

@@ -115,10 +115,12 @@ fn the_encoding_of_each_instruction_agrees_with_the_interpreter() {
             let seconds = if math.arity() == 1 { 1 } else { others.len() };
             let row = |at: usize| [firsts[at / seconds], others[at % seconds], others[at * 5 / 3 % others.len()]];
             let operands: Vec<_> = (0..firsts.len() * seconds).map(row).collect();
+            let Some(query) = prover::disagreement_query(math, from, to, &operands) else { continue };
             names.push(format!("{math} {:?} {:?}", from.word(), to.word()));
-            queries.push(prover::disagreement_query(math, from, to, &operands));
+            queries.push(query);
         }
     }
+    assert!(queries.len() > 300, "{}", queries.len());
     let wrong: Vec<_> = names.iter().zip(solve(&queries)).filter(|row| row.1 != Answer::Unsatisfiable).collect();
     assert!(wrong.is_empty(), "{wrong:#?}");
 }

@@ -11,6 +11,13 @@ use crate::{
 const OTHER_WORDS: [&str; 11] =
     ["get", "with", "set", "alloca", "offset", "field", "sizeof", "call", "call_base", "call_indirect", "launch"];
 
+/// The word of every instruction and exit in the text form.
+pub fn instruction_words() -> impl Iterator<Item = &'static str> {
+    let atomics = AtomicKind::ALL.iter().map(|kind| kind.word());
+    let queries = ThreadQuery::ALL.iter().map(|query| query.word());
+    Op::plain_words().chain(OTHER_WORDS).chain(EXIT_WORDS).chain(atomics).chain(queries)
+}
+
 impl Parser<'_> {
     pub(super) fn instruction(&mut self) -> Parsed<Value> {
         let start = self.loc();
@@ -112,10 +119,7 @@ impl Parser<'_> {
             }
             _ if EXIT_WORDS.contains(&word) => return self.error(loc, format!("`{word}` has no result or modifier")),
             _ => {
-                let known = Op::plain_words().chain(OTHER_WORDS).chain(EXIT_WORDS);
-                let known = known.chain(AtomicKind::ALL.iter().map(|kind| kind.word()));
-                let known = known.chain(ThreadQuery::ALL.iter().map(|query| query.word()));
-                let known = known.chain(self.offered_at(loc).iter().copied());
+                let known = instruction_words().chain(self.offered_at(loc).iter().copied());
                 return self.fail(
                     self.module
                         .error(Code::UnknownName, loc, format!("there is no instruction `{word}`"))

@@ -10,6 +10,8 @@ mod types;
 
 pub(super) use items::ITEM_WORDS;
 
+pub use inst::instruction_words;
+
 use super::lexer::{Kind, Token, skip_blanks, token_at};
 use super::literal::unescape;
 use crate::builder::Program;
@@ -109,7 +111,7 @@ struct Parser<'s> {
     cursor: Cursor<'s>,
     token: Token,
     previous_end: usize,
-    /// The last place at which optional words were looked for in vain, and those words.
+    /// The last position at which optional keywords were not found, and those keywords, for an error to suggest.
     offered: (Loc, Vec<&'static str>),
     structs: crate::OrderedMap<Name, Declared<StructId>>,
     tables: crate::OrderedMap<Name, Declared<TableId>>,
@@ -244,7 +246,7 @@ impl<'s> Parser<'s> {
         if self.token.kind == kind { Ok(self.advance()) } else { self.expected(what) }
     }
 
-    /// Reads one word of a `keywords!` enum.
+    /// Reads one word of a [`Keyword`](crate::Keyword) enum.
     fn keyword<T: Copy>(&mut self, all: &[T], word: fn(T) -> &'static str) -> Parsed<T> {
         let words = || all.iter().map(|&choice| word(choice));
         match words().position(|word| self.eat_word(word)) {

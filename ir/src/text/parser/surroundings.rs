@@ -21,7 +21,8 @@ impl<'s> Parser<'s> {
                 continue;
             }
             if program.find_global(&text).is_some() {
-                // Code needs only its address. With no place, it is known not to replace the program's.
+                // The text needs only the global's address. Having no place marks it as borrowed, so that it does not
+                // replace the program's.
                 let item = Global { linkage: Linkage::Extern, ..Global::new(name, Type::I8) };
                 self.globals.push(Header { file: self.cursor.base, item, rest: None });
             }

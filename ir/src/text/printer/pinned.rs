@@ -16,7 +16,8 @@ pub(crate) struct Pinned {
     replaced: Vec<(Arc<str>, Value)>,
     /// The labels of values and of blocks that went with an earlier change. They are not given out again either.
     retired: Arc<[FxHashSet<Arc<str>>; 2]>,
-    /// Those that were there when labels were last given out. A namesake that comes as one goes is taken to succeed it.
+    /// The labels that existed when labels were last given out. A new value with the name of one that has just gone
+    /// takes over its label.
     last: Arc<[FxHashSet<Arc<str>>; 2]>,
 }
 

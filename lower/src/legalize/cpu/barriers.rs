@@ -1,7 +1,8 @@
-//! Makes a function that runs one vector of threads, or one thread, run a whole block.
+//! Splits a kernel at its barriers, and wraps it in loops over the block's threads (work-item loops).
 //!
-//! Loops take the vectors one after another. At a barrier a vector saves what it will need in a frame of its own, notes where
-//! to go on, and leaves the core to the next. Once all have had their turn, the loops start again.
+//! The input runs one vector of threads, or one thread, and the output runs a whole block. At a barrier, a vector saves
+//! its live values in a frame of its own, records where to resume, and yields to the next vector. When all have run,
+//! the loops start again.
 //!
 //! ```text
 //! a; barrier; b    =>    repeat while some vector has paused:
@@ -11,11 +12,11 @@
 //!                              1:      restore it; b; frame.resume = done
 //! ```
 //!
-//! A thread that has returned so holds up no barrier. The entry block of the function is left outside the loops, and what
-//! can be computed again from it and from the ids is not saved.
+//! A thread that has returned therefore blocks no barrier. The function's entry block stays outside the loops. A value
+//! that can be recomputed cheaply from that block and from the thread ids is not saved.
 
-use super::super::atomics::plain_form;
 use super::prepare::promoted;
+use crate::legalize::atomics::plain_form;
 use crate::legalize::build::{Builder, Outcome};
 use crate::legalize::hidden::use_record;
 use crate::legalize::plan::{Mapping, Variant};
@@ -26,11 +27,11 @@ use irc_ir::{
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
-/// The most instructions that are run again in place of saving one value.
+/// The most instructions that are recomputed rather than save one value.
 const MOST_RECOMPUTED: u32 = 8;
 const DONE: u64 = u64::MAX;
 
-pub(in super::super) fn make_loops(unit: &mut Unit) {
+pub(crate) fn make_loops(unit: &mut Unit) {
     for id in unit.cpu_kernels() {
         let mut variants = std::mem::take(&mut unit.plans[&id].variants);
         variants.iter_mut().for_each(|variant| run_block(unit, variant));
@@ -45,7 +46,7 @@ pub(in super::super) fn make_loops(unit: &mut Unit) {
     }
 }
 
-/// A barrier, between the block that ends at it and the one that goes on after it.
+/// A barrier, with the block that ends at it and the block that resumes after it.
 #[derive(Clone, Copy)]
 struct Pause {
     before: Block,
@@ -73,7 +74,8 @@ fn run_block(unit: &mut Unit, variant: &mut Variant) {
     unit.module.functions[id].body = promoted(&unit.module, builder);
 }
 
-/// No other core sees the block's own memory, and the block's threads take turns, so its atomics need no lock.
+/// Makes an atomic on the block's own memory an ordinary access. No other core sees that memory, and the block's
+/// threads take turns.
 fn make_plain(builder: &mut Builder, value: Value) -> Outcome {
     match builder.body[value].op.ordering() {
         Some((_, Scope::Block)) => plain_form(builder, value).map_or(Outcome::Remove, Outcome::Replace),
@@ -95,7 +97,8 @@ impl Frame<'_> {
         offset
     }
 
-    /// Where a value is saved. A vector is kept within cache lines.
+    /// Reserves the place in the frame where a value is saved. A vector is aligned so that it does not straddle cache
+    /// lines.
     fn place(&mut self, value: Value, ty: Type) -> u64 {
         let layout = self.types.layout(ty);
         let align = if ty.is_vector() { layout.size.min(64) as u32 } else { layout.align };
@@ -111,7 +114,7 @@ struct Loops {
     variant: Variant,
     record: Value,
     frames: Value,
-    /// The blocks of the function as it was, and the one with which a thread starts.
+    /// The function's original blocks, and the block in which a thread starts.
     blocks: Vec<Block>,
     start: Edge,
 }
@@ -213,7 +216,7 @@ impl Loops {
         self.answer_queries(b, [2, 1, 0].map(|depth| heads[depth].1));
     }
 
-    /// How far the loops go along x, y and z.
+    /// The loops' trip counts along x, y and z.
     fn sizes(&self, b: &mut Builder) -> [Value; 3] {
         let [x, y, z] = [Axis::X, Axis::Y, Axis::Z].map(|axis| b.read_query(self.record, ThreadQuery::BlockDim, axis));
         if self.variant.mapping != Mapping::Linear {
@@ -223,7 +226,8 @@ impl Loops {
         [b.math(Math::Mul, &[plane, z]), b.int(1), b.int(1)]
     }
 
-    /// A thread's slots must be cleared for each thread, and must lie in its frame if it can pause.
+    /// Allocates a thread's stack slots. They are cleared for each thread, and lie in its frame if the kernel has a
+    /// barrier.
     fn place_slots(&self, b: &mut Builder, frame: &mut Frame, own: Option<Value>, dispatch: Block, begin: Block) {
         for value in self.blocks.iter().flat_map(|&block| b.body[block].insts.clone()).collect::<Vec<_>>() {
             let Op::Alloca(ty, align) = b.body[value].op else { continue };
@@ -241,7 +245,7 @@ impl Loops {
         }
     }
 
-    /// The loops count the thread's ids, and the block's record has the rest.
+    /// Replaces thread ids by the loop counters, and the other queries by loads from the block's record.
     fn answer_queries(&self, b: &mut Builder, ids: [Value; 3]) {
         let mut known = FxHashMap::default();
         b.block = Block::ENTRY;
@@ -261,8 +265,8 @@ impl Loops {
     }
 }
 
-/// For each pause, the values that are defined before it and used after it. Those of the entry block, and the addresses of
-/// slots, stay good without any help.
+/// The values that are live across each barrier. Those of the entry block, and the addresses of slots, stay valid and
+/// are left out.
 fn live_across(body: &Body, pauses: &[Pause]) -> Vec<Vec<Value>> {
     let mut live = vec![Vec::new(); pauses.len()];
     if pauses.is_empty() {
@@ -287,7 +291,8 @@ fn live_across(body: &Body, pauses: &[Pause]) -> Vec<Vec<Value>> {
     live
 }
 
-/// For each pause, the blocks that may have run since the one before. What they do not define is in the frame already.
+/// For each barrier, the blocks that may have run since the previous barrier. A value that they do not define has been
+/// saved already.
 fn blocks_before(body: &Body, pauses: &[Pause]) -> Vec<FxHashSet<Block>> {
     let (cfg, resumed): (_, FxHashSet<Block>) = (Cfg::new(body), pauses.iter().map(|pause| pause.after).collect());
     let search = |pause: &Pause| {
@@ -311,7 +316,8 @@ fn recomputation_costs(body: &Body) -> Arena<Value, u32> {
     for block in Cfg::reverse_postorder(body) {
         for &value in body[block].insts.iter().filter(|&&value| !is_free(value)) {
             let inst = &body[value];
-            // The back end may fuse a marked product in one place and not in another, and so give it two values.
+            // The back end may fuse a `.contract` product in one place and not in another, so recomputing it could give
+            // another value.
             if (inst.op.is_pure() && !inst.flags.contains(Flags::CONTRACT)) || matches!(inst.op, Op::Thread(..)) {
                 costs[value] = inst.args.iter().fold(1, |sum, &arg| costs[arg].saturating_add(sum));
             }

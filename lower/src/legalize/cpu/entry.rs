@@ -1,4 +1,4 @@
-//! The functions through which the runtime runs a kernel's blocks, and the `irc.Plan` that leads it to them.
+//! The entry points through which the runtime runs a kernel's blocks, and the `irc.Plan` table that lists them.
 
 use super::super::launches::word;
 use crate::device::{Kernel, Needs, Role};
@@ -10,7 +10,7 @@ use irc_ir::{
     Axis, Constant, Exit, FuncId, Function, Inlining, Math, Op, Param, Signature, Symbol, ThreadQuery, Type, Value,
 };
 
-/// How many instructions a launch must run, counted for single threads, to be worth waking other cores for.
+/// A launch is spread over cores only if its threads run at least this many instructions in total.
 const WORTH_SPREADING: u64 = 1 << 19;
 const MOST_INLINED_BUFFERS: usize = 16;
 
@@ -34,7 +34,7 @@ pub(in super::super) fn describe(unit: &mut Unit, kernel: &Kernel) -> Vec<Consta
         },
     );
     let spread_from = match needs {
-        // What is printed comes in the order of the blocks.
+        // A kernel that prints stays on one core, so that its lines come in the order of the blocks.
         _ if needs.contains(Needs::PRINTS) => u64::MAX,
         _ if needs.contains(Needs::UNBOUNDED) => 0,
         _ => {
@@ -59,7 +59,7 @@ fn may_overflow(unit: &Unit, id: FuncId, variants: &[Variant]) -> bool {
 
 fn guarded(unit: &mut Unit, kernel: &Kernel, variants: &[Variant]) -> FuncId {
     let block = choose_variant(unit, kernel, variants);
-    // Its frame must not become part of one that lies outside the guard.
+    // If it were inlined, its frame would be allocated before the stack guard is set up.
     unit.module.functions[block].attributes.inlining = Some(Inlining::Never);
     add(unit, kernel, "guarded", &[Type::PTR; 3], |unit, b, params| {
         let functions = [unit.link("irc_guard"), Symbol::Function(block)].map(|symbol| b.address(symbol));
@@ -88,7 +88,7 @@ fn add(
     )
 }
 
-/// The arguments of the kernel, with its hidden ones.
+/// Loads the kernel's arguments, including the hidden ones, from the launch's buffer.
 fn unpack(unit: &Unit, b: &mut Builder, kernel: &Kernel, packed: Value, record: Value) -> Vec<Value> {
     let types = unit.split.module.functions[kernel.function].signature.param_types();
     let state = kernel.param(Role::State).map(|state| (Type::PTR, state.offset));
@@ -96,7 +96,7 @@ fn unpack(unit: &Unit, b: &mut Builder, kernel: &Kernel, packed: Value, record: 
     let shared = b.read_shared_memory(record);
     let load = |(ty, offset)| {
         let address = b.inside(packed, offset);
-        // What takes no room has no place of its own, and so none that is aligned.
+        // An empty argument has no offset of its own, so its address need not be aligned.
         let flags = if unit.module.types.size(ty) == 0 { irc_ir::Flags::UNALIGNED } else { irc_ir::Flags::empty() };
         b.flagged(Op::Load, flags, ty, &[address])
     };
@@ -120,8 +120,8 @@ fn choose_variant(unit: &mut Unit, kernel: &Kernel, variants: &[Variant]) -> Fun
     })
 }
 
-/// Tells the back end that only its own parameters lead to a block's frames and shared memory, unless a callee finds the
-/// latter in the record.
+/// Marks the pointers to a block's frames and shared memory as `noalias`. Shared memory is not marked if a callee also
+/// reaches it through the record.
 fn mark_distinct(unit: &mut Unit, id: FuncId) {
     let body = &unit.module.functions[id].body;
     let shares = body.insts().any(|value| match body[value].op {

@@ -1,4 +1,11 @@
-//! Inlines what a kernel of the `cpu` device calls, so that it is vectorized with the kernel and its barriers come into sight.
+//! Inlines the callees of each kernel of the `cpu` device. They are then vectorized with the kernel, and their barriers
+//! become visible to the `barriers` pass.
+//!
+//! ```text
+//! kernel fn @k(%p: ptr) {          kernel fn @k(%p: ptr) {
+//!   call @publish(%p)        =>      store %p, 1
+//!                                    barrier
+//! ```
 
 use crate::device::Needs;
 use crate::legalize::unit::Unit;
@@ -8,7 +15,7 @@ use irc_ir::{FuncId, Inlining, Op, Replacements};
 /// No kernel grows past this many instructions.
 const LARGEST: usize = 20_000;
 
-pub(in super::super) fn inline_callees(unit: &mut Unit) {
+pub(crate) fn inline_callees(unit: &mut Unit) {
     let kernels = unit.cpu_kernels();
     let Some(graph) = (!kernels.is_empty()).then(|| CallGraph::new(&unit.module)) else { return };
     // A kernel that spins runs as fibers whatever it calls.
@@ -25,7 +32,7 @@ pub(in super::super) fn inline_callees(unit: &mut Unit) {
                             && size + unit.module.functions[callee].body.size() <= LARGEST =>
                     {
                         let (callee, first_new, caller) = (&unit.module.functions[callee], body.blocks.len(), block);
-                        // The callee's first block gets one of its own, so that the calls in it are seen too.
+                        // The callee's entry becomes a new block, so that this loop also visits the calls in it.
                         let start = body.add_block(irc_ir::Name::NONE);
                         body[caller].exit = irc_ir::Exit::jump(start.into(), body[value].loc);
                         block = irc_opt::editing::splice(&mut body, start, value, callee, &mut replacements);
@@ -47,7 +54,8 @@ pub(in super::super) fn inline_callees(unit: &mut Unit) {
 fn is_wanted(unit: &Unit, graph: &CallGraph, id: FuncId) -> bool {
     let callee = &unit.module.functions[id];
     let is_forbidden = callee.attributes.opaque || callee.attributes.inlining == Some(Inlining::Never);
-    // A large value is held by its address, which only a call keeps apart from the memory that it came from.
+    // A large value is passed by address, and only a real call keeps it separate from the memory that it was loaded
+    // from.
     let mut types = callee.signature.param_types().chain([callee.result()]);
     let spills = types.any(|ty| crate::layout::is_large(&unit.module.types, ty));
     let owns_memory = || !crate::legalize::objects::owners(unit, &callee.body).is_empty();

@@ -29,7 +29,7 @@ pub(super) fn prepare(unit: &Unit, id: FuncId) -> Result<Body, Obstacle> {
     Ok(promoted(module, builder))
 }
 
-/// Finishes a body, with its variables turned into values. Large values stay in the memory that they have been put in.
+/// Finishes a body, and promotes its variables to SSA values. Large values stay in memory.
 pub(super) fn promoted(module: &Module, builder: Builder) -> Body {
     let mut body = builder.finish();
     irc_opt::editing::promote_slots_of(module, &mut body, &|ty| !is_large(&module.types, ty));
@@ -61,8 +61,8 @@ pub(super) fn drop_unused_values(body: &mut Body) {
     body.compact();
 }
 
-/// Puts loops in closed SSA form: a value leaves its loop only as the argument of an edge. Lanes leave a loop in different
-/// iterations, and that edge is where each keeps the value that it had then.
+/// Puts loops in loop-closed SSA form (LCSSA): a value leaves its loop only as the argument of an edge. Lanes leave a
+/// loop in different iterations, and that edge is where each keeps the value that it had then.
 fn close_loops(builder: &mut Builder) {
     let (body, cfg) = (&builder.body, Cfg::new(&builder.body));
     let dominators = Dominators::new(body, &cfg);
@@ -77,7 +77,8 @@ fn close_loops(builder: &mut Builder) {
         let leaving = escaping[id].iter().filter(|&&value| dominators.dominates(homes[value], edge.from));
         exits.entry(edge).or_default().extend(leaving);
     }
-    // The variables stand in a block of their own after the entry, which is left to what the whole block shares.
+    // The variables get a block of their own after the entry, because the entry holds only what all threads of a block
+    // share.
     let (home, mut variables) = (builder.new_block(), OrderedMap::default());
     builder.body[home].exit =
         std::mem::replace(&mut builder.body[Block::ENTRY].exit, Exit::jump(home.into(), Loc::NONE));
@@ -108,8 +109,8 @@ enum Accesses {
 
 /// Gives each slot room for all the lanes of a vector. Returns how far apart two neighbouring lanes' addresses in each are.
 ///
-/// A slot that holds scalars of one size is interleaved, so that an index which is the same in all lanes gives a contiguous
-/// access. In any other, each lane has the slot to itself in one piece.
+/// A slot that holds scalars of one size is interleaved, so that an index which is the same in all lanes gives a
+/// contiguous access. Any other slot is replicated, with one whole copy for each lane.
 pub(super) fn widen_slots(
     unit: &mut Unit,
     builder: &mut Builder,

@@ -48,7 +48,7 @@ pub(super) fn scalarize(builder: &mut Builder, types: &Types) {
 }
 
 impl Scalarizer<'_> {
-    /// What holds a vector is left whole, and so is what is mostly empty members.
+    /// Whether an aggregate is split. One that holds a vector, or consists mostly of empty members, is left whole.
     fn is_split(&self, ty: Type) -> bool {
         let types = self.types;
         let is_small = ty.is_value() && types.is_aggregate(ty) && !is_large(types, ty) && types.leaf_count(ty) <= 32;
@@ -63,7 +63,8 @@ impl Scalarizer<'_> {
         scalars
     }
 
-    /// A scalar is its own only one. An aggregate that stays whole, such as an argument, is taken apart where it is used.
+    /// The scalars of a value. A scalar gives itself. An aggregate that stays whole, such as an argument, is taken
+    /// apart where it is used.
     fn scalars_of(&self, builder: &mut Builder, value: Value) -> Vec<Value> {
         match self.scalars.get(&value) {
             Some(known) => known.clone(),

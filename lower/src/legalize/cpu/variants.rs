@@ -34,7 +34,8 @@ pub(crate) fn vectorize_kernels(unit: &mut Unit) {
     }
 }
 
-/// Finds where a kernel waits for other threads in a way that its own barriers and shuffles do not show.
+/// Finds a place where a kernel waits for other threads other than at its own barriers and shuffles, such as in a
+/// callee or a spin loop.
 fn hidden_wait(unit: &Unit, id: FuncId) -> Option<Obstacle> {
     let (body, poll) = (&unit.module.functions[id].body, unit.linked("irc.poll"));
     body.insts().find_map(|value| {

@@ -34,8 +34,8 @@ unsafe extern "C" {
     fn pthread_atfork(before: Handler, in_parent: Handler, in_child: Handler) -> c_int;
 }
 
-/// The functions that keep a handler for as long as the process lives. The JIT hides some with its own, and the C library
-/// has others only in its static part, so modules get them from here.
+/// The C functions that register a handler for the life of the process. The JIT shadows some with its own, and the C
+/// library has others only in its static part, so the loader defines them for modules.
 fn registrars() -> [(&'static CStr, *const c_void); 5] {
     [
         (c"atexit", atexit as *const c_void),
@@ -55,7 +55,7 @@ struct Structor {
     data: *const c_void,
 }
 
-/// What is left to do once a module is linked, with the symbol of the data that it needs.
+/// What is left to do once a module is linked. Each task has the symbol of the data that it needs.
 enum Task {
     /// Copies a variable's initial value, of so many bytes, to its aligned memory.
     Initialize(String, NonNull<u8>, usize),
@@ -175,7 +175,7 @@ impl Loader {
         }
     }
 
-    /// Links the modules that have work left, and does that.
+    /// Links the modules that have tasks left, and runs those tasks.
     pub fn finish(&mut self, jit: &impl Symbols) -> Result<(), LlvmError> {
         // A constructor may read the variables of any module.
         self.tasks.sort_by_key(|task| !matches!(task, Task::Initialize(..)));

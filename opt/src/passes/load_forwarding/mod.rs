@@ -31,7 +31,7 @@ pub(super) fn run(FunctionUnit { cx, body, analyses }: &mut FunctionUnit) -> boo
     let mut search = LoadSearch {
         cx,
         body,
-        cfg: cfg,
+        cfg,
         aliasing: &aliasing,
         accesses: &accesses,
         homes,

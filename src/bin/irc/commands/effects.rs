@@ -38,7 +38,7 @@ impl Effects {
                 text(&instances)
             });
         };
-        // With no name of its own, the flag takes the file that follows it for one.
+        // If `--compare-table` is given no name, clap takes the file that follows it for its value.
         input.files.extend(table.take_if(|name| name == "-" || name.ends_with(".ir")).map(Into::into));
         let usage = || Failure::Usage("--compare-table needs a table's name, or --table".into());
         let table = table.or_else(|| input.table.take()).ok_or_else(usage)?;

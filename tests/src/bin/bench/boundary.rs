@@ -1,4 +1,4 @@
-//! Naive programs with kernels on the `cpu` device, with and without the passes across the line.
+//! Naive programs with kernels on the `cpu` device, with and without the host-device passes.
 
 use crate::Selection;
 use crate::timing::{best_of, milliseconds, time_of_processes};
@@ -29,7 +29,7 @@ struct Build {
     megabytes: f64,
 }
 
-pub fn across_the_line(selection: &Selection) -> Outcome<()> {
+pub fn host_and_device(selection: &Selection) -> Outcome<()> {
     let folder = tempfile::tempdir().map_err(|error| error.to_string())?;
     for (row, name) in PROGRAMS.into_iter().filter(|name| selection.includes(&["boundary", name])).enumerate() {
         if row == 0 {

@@ -22,7 +22,7 @@ const SECTIONS: &[Section] = &[
     scaling::growth,
     evaluation::evaluation_time,
     run::run_time,
-    boundary::across_the_line,
+    boundary::host_and_device,
     embedding::recompile_time,
     embedding::kernel_latency,
     kernels::kernel_speed,

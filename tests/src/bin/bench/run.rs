@@ -23,7 +23,7 @@ pub fn run_time(selection: &Selection) -> Outcome<()> {
     if libraries.is_empty() && nests.is_empty() {
         return Ok(());
     }
-    println!("\n{:<18}{:>12}{:>12}{:>14}", "time to run", "opt -O2", "irc", "irc, opt -O2");
+    println!("\n{:<18}{:>12}{:>12}{:>14}", "time to run", "opt -O2", "irc", "irc build");
     for library in libraries {
         let (build, unit) = (build_of(library.name()), library.unit()?);
         compare(&build, &unit, &library.driver(&build, &unit)?)?;
@@ -45,12 +45,17 @@ fn print_ratios(name: &str, peer: &str, [alone, followed]: [f64; 2]) {
     println!("{name:<18}{peer:>12}{alone:>11.3}×{followed:>13.3}×");
 }
 
-/// Prints and returns the times of irc's code, alone and after `opt -O2`, over that of `opt -O2`'s own.
+/// Prints and returns the times of irc's code, alone and as `irc build` finishes it, over that of `opt -O2`'s own.
 fn compare(build: &Build, unit: &Unit, driver: &[PathBuf]) -> Outcome<[f64; 2]> {
     let llvm = build.optimizable_llvm(unit)?;
-    let lowered = build.lower(&build.irc_opt(&build.import(&llvm)?, &[])?)?;
+    let optimized = build.irc_opt(&build.import(&llvm)?, &[])?;
+    let lowered = build.lower(&optimized)?;
     let link = |llvm: &Path| build.link(&[&[build.llc(llvm, "-O2")?], driver].concat());
-    let programs = [link(&build.llvm_opt(&llvm)?)?, link(&lowered)?, link(&build.llvm_opt(&lowered)?)?];
+    let programs = [
+        link(&build.llvm_opt(&llvm)?)?,
+        link(&lowered)?,
+        build.link(&[&[build.irc_finish(&optimized)?], driver].concat())?,
+    ];
     let mut expected = None;
     let rounds = Rounds::<_, 3>::measure(TRIES, |rival| {
         let output = run(Command::new(&programs[rival]).arg(REPEATS))?;

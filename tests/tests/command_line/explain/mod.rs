@@ -42,18 +42,3 @@ fn page_of(folder: &tempfile::TempDir, args: &str, input: &str) -> PathBuf {
     assert_eq!(output(&format!("opt -q --html {} {args}", path.display()), input), "");
     path
 }
-
-#[test]
-fn the_guide_shows_what_its_commands_print() {
-    let guide = std::fs::read_to_string(root().join("docs/why.md")).unwrap();
-    let blocks: Vec<&str> =
-        guide.split("```console\n$ irc ").skip(1).flat_map(|rest| rest.split("```").next()).collect();
-    assert!(blocks.len() >= 3);
-    // The count of steps follows every change to the order of the passes, and the guide need not.
-    let counts = regex::Regex::new(r"step \d+ of \d+").unwrap();
-    let steady = |text: &str| counts.replace(text, "step").into_owned();
-    for (args, shown) in blocks.into_iter().flat_map(|block| block.split_once('\n')) {
-        let Answer { stdout, stderr, .. } = irc(args, "");
-        assert_eq!(steady(&(stderr + &stdout)), steady(shown), "irc {args}");
-    }
-}

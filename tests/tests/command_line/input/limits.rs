@@ -1,4 +1,4 @@
-//! Each limit of `docs/limits.md`.
+//! Each limit of `docs/reference/limits.md`.
 
 use irc::{Module, Options, Source};
 use irc_tests::case::{Answer, answer};

@@ -48,7 +48,7 @@ struct Writer {
     /// What most steps use, so that they have to do with each other.
     shape: &'static str,
     size: &'static str,
-    /// The counters of the loops around the step in hand.
+    /// The counters of the loops around the current step.
     counters: Vec<String>,
     /// Whether buffers may be reached in ways that cannot be traced.
     is_obscure: bool,

@@ -1,4 +1,4 @@
-//! Control flow.
+//! Vectorizes control flow, by partial linearization.
 //!
 //! As long as all lanes agree, they run an unmasked copy of the kernel that keeps its branches and loops. At a branch on which
 //! they disagree they enter a masked copy of the code up to that branch's post-dominator, and from there they go on unmasked.
@@ -48,15 +48,15 @@ impl Vectorizer<'_> {
         schedule
             .steps
             .keys()
-            .filter(|&step| uniformity.parts(step))
+            .filter(|&step| uniformity.diverges(step))
             .for_each(|step| starts.entry(schedule.join(step)).or_default().push(step));
         if self.mapping != Mapping::WholeRows {
             starts.entry(schedule.exit()).or_default().push(start);
         }
         for (join, starts) in starts {
-            let waiting = schedule.waiting(starts, join, |step| uniformity.parts(step));
+            let waiting = schedule.waiting(starts, join, |step| uniformity.diverges(step));
             let chosen =
-                waiting.keys().filter(|&&step| uniformity.parts(step)).flat_map(|&step| schedule.successors(step));
+                waiting.keys().filter(|&&step| uniformity.diverges(step)).flat_map(|&step| schedule.successors(step));
             let may_be_empty = waiting.values().flatten().chain(chosen).copied().collect();
             self.copies.insert(join, MaskedCopy { waiting, may_be_empty });
         }
@@ -89,7 +89,7 @@ impl Vectorizer<'_> {
         self.b.block = next;
     }
 
-    /// Ends the block in hand with a jump to a step.
+    /// Ends the current block with a jump to a step of the schedule.
     fn go(&mut self, copy: Version, step: StepId) {
         let copy = if copy == Version::Masked(step) { Version::Unmasked } else { copy };
         let target = *self.blocks.entry((copy, step)).or_insert_with(|| self.b.new_block());
@@ -145,9 +145,9 @@ impl Vectorizer<'_> {
         held
     }
 
-    /// Makes lanes wait at a step, at which others may be waiting already.
+    /// Adds lanes to the mask of those that wait at a step.
     fn send(&mut self, copy: Version, step: StepId, lanes: Option<Value>, is_occupied: bool) {
-        // At the end of a masked copy, all lanes are there.
+        // All lanes reach the end of a masked copy, so it needs no mask.
         let Some(mut lanes) = lanes.filter(|_| copy != Version::Masked(step)) else { return };
         let variable = self.variable(Variable::Mask(step));
         if is_occupied {
@@ -178,7 +178,7 @@ impl Vectorizer<'_> {
         self.go(copy, waiting.iter().copied().min().unwrap_or(self.uniformity.schedule.exit()));
     }
 
-    /// Sends all the running lanes along one edge, and ends the block in hand.
+    /// Sends all the running lanes along one edge, and ends the current block.
     fn follow(&mut self, copy: Version, edge: EdgeRef, waiting: &Waiting) {
         if self.uniformity.schedule.target(self.source, edge).is_none() {
             let running = self.running();
@@ -238,7 +238,8 @@ impl Vectorizer<'_> {
         self.mask.map_or(taking, |mask| self.b.math(Math::And, &[mask, taking]))
     }
 
-    /// A throw ends the launch, so the first lane that takes an edge towards one goes on alone.
+    /// Handles an edge that leads to a throw. A throw ends the launch, so the first lane that takes the edge continues
+    /// alone.
     fn fail_if_taken(&mut self, edge: EdgeRef, operand: Value) {
         let next = self.b.new_block();
         if self.source[edge.from].exit.kind == ExitKind::Branch && self.mask.is_none() {
@@ -266,7 +267,8 @@ impl Vectorizer<'_> {
         self.go_to_earliest(copy, &waiting);
     }
 
-    /// A scalar that is true only if a condition has this truth in every lane. It may be false even then.
+    /// A scalar that is true only if the condition has the given value in every lane. It is conservative, and may be
+    /// false even then.
     fn all_are(&mut self, condition: Value, truth: bool, depth: u32) -> Value {
         let is_scalar = |value: &Value| self.stride(*value).is_some() && self.source.ty(*value).is_int();
         let holds = match self.source.as_math(condition) {
@@ -289,7 +291,8 @@ impl Vectorizer<'_> {
         if truth { holds } else { self.b.not(holds) }
     }
 
-    /// Compares strided integers in all lanes by looking at the first and the last, between which they must not wrap around.
+    /// Compares strided integers in all lanes by testing the first and the last lane, and that the values do not wrap
+    /// around between them.
     fn all_compare(&mut self, comparison: Math, a: Value, b: Value) -> Value {
         let (ty, is_signed) = (self.source.ty(a), matches!(comparison, Math::Slt | Math::Sle | Math::Sgt | Math::Sge));
         let (mut tests, mut ends) = (Vec::new(), Vec::new());

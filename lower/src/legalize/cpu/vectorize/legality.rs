@@ -1,4 +1,4 @@
-//! What keeps a kernel from being vectorized.
+//! Finds the reasons why a kernel cannot be vectorized.
 
 use super::values::lane_type;
 use crate::device::Needs;
@@ -36,16 +36,16 @@ pub(super) fn check(unit: &Unit, body: &Body, loops: &Loops, uniformity: &Unifor
     Ok(())
 }
 
-/// Whether lanes that wait elsewhere, while others run a barrier or a shuffle, may have a part in it. They do if they can
-/// come to it later, or, for a barrier, if they do anything before they return. If they would first wait for something else,
-/// the program is undefined, so there are no such lanes.
+/// Whether lanes that are masked off at a barrier or a shuffle might still have to take part in it. That is so if they
+/// can reach it later or, for a barrier, if they have any effect before they return. If they would first wait at
+/// another barrier the program is undefined, so that case is ignored.
 fn may_come_late(body: &Body, uniformity: &Uniformity, meeting: StepId, value: Value) -> bool {
     let (schedule, is_barrier) = (&uniformity.schedule, body[value].op == Op::Barrier);
     let waits = |block: Block| body[block].insts.iter().any(|&it| body[it].op.row().is_convergent);
     let is_quiet =
         |inst: &Inst| inst.op.is_pure() || inst.op.is_checked() || inst.op.row().behaviour == Behaviour::Queries;
     let acts = |block: Block| !body[block].insts.iter().all(|&it| is_quiet(&body[it]));
-    // Each step is paired with whether something has been done on the way to it.
+    // Each step is paired with whether the path to it has had an effect.
     let mut pending: Vec<(StepId, bool)> = uniformity.waiting(meeting).iter().map(|&step| (step, false)).collect();
     let mut seen = FxHashSet::default();
     while let Some((step, has_acted)) = pending.pop() {

@@ -1,4 +1,4 @@
-//! Loads, stores and atomics.
+//! Vectorizes loads, stores and atomics.
 
 use super::state::Vectorizer;
 use super::values::lane_type;
@@ -6,11 +6,11 @@ use irc_ir::{Atomic, AtomicKind, Flags, Inst, Math, Op, Ordering, Reduction, Typ
 
 /// How far back the computation of an address is followed.
 const DEEPEST: u32 = 8;
-/// A strided load reads whole vectors and picks from them, if it needs one in so many of their lanes or more.
+/// Up to this stride, a load reads whole vectors and picks its lanes from them. Beyond it, a gather is used.
 const WIDEST_STRIDE: i64 = 4;
 
 impl Vectorizer<'_> {
-    /// A load or a store. Gives `None` for one that each lane must make alone.
+    /// Vectorizes a load or a store. Gives `None` if each lane must do it separately.
     pub(super) fn access(&mut self, value: Value) -> Option<Value> {
         let inst = &self.source[value];
         let (address, ty) = (inst.args[0], self.source.ty(inst.args.get(1).copied().unwrap_or(value)));

@@ -8,8 +8,8 @@
 //! %x: f32 = load %p                %x: vec<f32, 8> = load %p
 //! ```
 //!
-//! [`flow`] handles branches on which the lanes disagree, [`memory`] loads and stores, and [`scalar`] what each lane must do
-//! alone. Every value goes through a variable, which promotion turns back into SSA form, so no part needs to know where
+//! [`flow`] handles divergent branches, [`memory`] loads and stores, and [`scalar`] what each lane must do separately.
+//! Every value is written to a variable, and mem2reg rebuilds SSA form at the end, so none of them needs to know where
 //! control flow joins.
 
 mod flow;
@@ -33,7 +33,7 @@ use state::Vectorizer;
 /// A kernel that runs one vector of threads.
 pub(super) struct Vectorized {
     pub body: Body,
-    /// Each instruction that goes lane by lane, with what to say of it.
+    /// The instructions that run lane by lane, each with the text of its remark.
     pub slow: OrderedSet<(Loc, String)>,
 }
 

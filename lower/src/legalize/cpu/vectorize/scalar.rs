@@ -1,4 +1,5 @@
-//! What one thread runs alone: calls, prints and atomics, the path to a throw, and all of a kernel that is not vectorized.
+//! Scalar code within a vectorized kernel: calls, prints and atomics, and the path to a throw. It also handles kernels
+//! that are not vectorized.
 
 use super::state::Vectorizer;
 use crate::legalize::build::{Builder, Outcome};
@@ -10,7 +11,7 @@ use irc_ir::{
 };
 use rustc_hash::FxHashMap;
 
-/// The kernel for a vector of one lane. It only has to say in the record which thread is running.
+/// Makes the variant that runs one thread at a time. It only has to write that thread's ids into the record.
 pub(in super::super) fn one_lane(unit: &Unit, id: FuncId) -> Body {
     let mut builder = Builder::new(unit.module.functions[id].body.clone());
     let record = builder.body.params()[unit.records[&id]];
@@ -37,7 +38,8 @@ pub(in super::super) fn one_lane(unit: &Unit, id: FuncId) -> Body {
     builder.finish()
 }
 
-/// An atomic on shared memory, which is a kernel's last parameter, concerns only its own block.
+/// The narrowest scope that an atomic needs. One on shared memory, which is the kernel's last parameter, concerns only
+/// its own block.
 fn narrowest_scope(body: &Body, inst: &Inst) -> Op {
     let mut op = inst.op;
     if let (Some((_, scope)), Some(&address)) = (op.ordering_mut(), inst.args.first())
@@ -90,7 +92,7 @@ impl Vectorizer<'_> {
         self.b.write_thread_ids(record, ids);
     }
 
-    /// Runs an instruction of the source for one lane, on these scalars.
+    /// Writes an instruction of the scalar kernel for one lane, with these scalars as its operands.
     fn alone(&mut self, inst: &Inst, lane: Value, args: &[Value]) -> Value {
         self.b.loc = inst.loc;
         if let Op::Thread(ThreadQuery::ThreadId, axis) = inst.op {
@@ -160,7 +162,7 @@ impl Vectorizer<'_> {
         result.map(|(slot, _)| self.b.load(self.vector_type(inst.ty), slot))
     }
 
-    /// Ends the block in hand with a throw or an `unreachable`, for one lane.
+    /// Ends the current block with a throw or an `unreachable`, for one lane.
     pub(super) fn end_alone(&mut self, exit: &Exit, lane: Value) {
         if let ExitKind::Throw(_) = exit.kind {
             self.write_ids(lane);
@@ -168,7 +170,7 @@ impl Vectorizer<'_> {
         self.b.end(exit.clone());
     }
 
-    /// Takes an edge after which every path soon throws. The first of the lanes runs a scalar copy of those paths.
+    /// Takes an edge after which every path soon throws. The first active lane runs a scalar copy of those paths.
     pub(super) fn fail(&mut self, edge: EdgeRef, lanes: Value) {
         let (source, lane) = (self.source, self.first_lane(lanes));
         let (mut reached, mut next) = (OrderedSet::from_iter([source.edge(edge).target]), 0);

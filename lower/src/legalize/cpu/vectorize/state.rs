@@ -9,7 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(super) struct Vectorizer<'v> {
     pub unit: &'v Unit<'v>,
-    /// The kernel as it runs for one thread.
+    /// The scalar kernel, which is called the source here.
     pub source: &'v Body,
     pub uniformity: &'v Uniformity<'v>,
     pub width: u32,
@@ -21,16 +21,16 @@ pub(super) struct Vectorizer<'v> {
     /// The kernel's hidden parameter, in the source.
     pub record: Value,
     pub variables: FxHashMap<Variable, Value>,
-    /// What stands for the source's values in the step in hand.
+    /// The vectorized form of each source value, within the current step.
     pub local: FxHashMap<Value, Value>,
-    /// The same for those that the whole block shares.
+    /// The vectorized form of the values that are the same for the whole block.
     pub invariant: FxHashMap<Value, Value>,
     /// The block of the source that is being vectorized.
     pub current: Block,
-    /// The lanes that run it, unless all do.
+    /// The mask of the active lanes, or `None` if all are active.
     pub mask: Option<Value>,
     pub copies: OrderedMap<StepId, MaskedCopy>,
-    /// The block for each step in each copy. Those from `written` on are yet to be filled.
+    /// The output block for each step in each copy. Those from index `written` on have not been filled yet.
     pub blocks: OrderedMap<(Version, StepId), Block>,
     pub slow: OrderedSet<(Loc, String)>,
 }
@@ -39,7 +39,7 @@ pub(super) struct Vectorizer<'v> {
 pub(super) enum Variable {
     /// A value of the source.
     Of(Value),
-    /// What edges have brought so far to a parameter of a block.
+    /// The arguments that edges have passed so far to a block parameter.
     Incoming(Value),
     /// The lanes that wait at a step.
     Mask(StepId),
@@ -48,7 +48,7 @@ pub(super) enum Variable {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Version {
     Unmasked,
-    /// It ends at this step.
+    /// A masked copy, which ends at this step.
     Masked(StepId),
 }
 

@@ -1,4 +1,4 @@
-//! What stands for each value of the source, and the instructions that compute on all lanes at once.
+//! The vectorized form of each source value, and the instructions that compute on all lanes at once.
 
 use super::state::{Variable, Vectorizer};
 use crate::legalize::hidden::source_lane;
@@ -24,7 +24,7 @@ impl Vectorizer<'_> {
         self.stride(value) == Some(0)
     }
 
-    /// The type of what stands for a value.
+    /// The type of a value's vectorized form.
     pub(super) fn held_type(&self, value: Value) -> Type {
         if self.stride(value).is_some() { self.source.ty(value) } else { self.vector_type(self.source.ty(value)) }
     }
@@ -47,7 +47,7 @@ impl Vectorizer<'_> {
         }
     }
 
-    /// What stands for a value: the first lane's scalar if it is uniform or strided, and else a vector.
+    /// A value's vectorized form: the first lane's scalar if it is uniform or strided, and otherwise a vector.
     pub(super) fn held(&mut self, value: Value) -> Value {
         let inst = &self.source[value];
         match self.local.get(&value).or(self.invariant.get(&value)) {
@@ -60,7 +60,7 @@ impl Vectorizer<'_> {
         }
     }
 
-    /// The lanes' numbers, each times a stride.
+    /// The vector `0, stride, 2 * stride, …`.
     pub(super) fn steps(&mut self, ty: Type, stride: i64) -> Value {
         self.b.lanes(self.vector_type(ty), |lane| stride.wrapping_mul(lane.into()) as u64)
     }
@@ -71,7 +71,7 @@ impl Vectorizer<'_> {
         self.b.inst(Op::Splat, ty, &[lane])
     }
 
-    /// A value with a lane for each thread.
+    /// A value as a vector with one lane for each thread, even if it is uniform.
     pub(super) fn vector(&mut self, value: Value) -> Value {
         let (held, ty) = (self.held(value), self.source.ty(value));
         match self.stride(value) {
@@ -88,19 +88,19 @@ impl Vectorizer<'_> {
         }
     }
 
-    /// The lanes that are running.
+    /// The mask of the active lanes.
     pub(super) fn running(&mut self) -> Value {
         self.mask.unwrap_or_else(|| self.b.constant(self.vector_type(Type::BOOL), 1))
     }
 
-    /// A vector with these bits in the lanes that are not running.
+    /// The vector with `bits` in its inactive lanes.
     pub(super) fn padded(&mut self, vector: Value, bits: u64) -> Value {
         let Some(mask) = self.mask else { return vector };
         let padding = self.b.constant(self.b.ty(vector), bits);
         self.b.select(mask, vector, padding)
     }
 
-    /// What an instruction assumes of its operands holds only in the lanes that are running.
+    /// The flags that an instruction keeps. What it assumes of its operands holds only in the active lanes.
     fn flags(&self, inst: &Inst) -> Flags {
         let holds = self.mask.is_none() || inst.args.iter().all(|&arg| self.is_uniform(arg));
         if holds { inst.flags } else { inst.flags - Flags::ASSUMPTIONS }
@@ -142,12 +142,13 @@ impl Vectorizer<'_> {
         }
     }
 
-    /// All copies of the kernel share one slot, since lanes may start to use it in one and go on in another.
+    /// The widened stack slot. All copies of the kernel share it, since lanes may start to use it in one copy and
+    /// continue in another.
     fn slot(&mut self, value: Value) -> Value {
         *self.invariant.entry(value).or_insert_with(|| self.b.body.append(self.home, self.source[value].clone()))
     }
 
-    /// Runs an instruction on the scalars that stand for its operands.
+    /// Writes an instruction once, on the scalar forms of its operands.
     pub(super) fn once(&mut self, inst: &Inst) -> Value {
         let args: Vec<Value> = inst.args.iter().map(|&arg| self.held(arg)).collect();
         // The divisor is uniform, so it has been checked.
@@ -155,7 +156,8 @@ impl Vectorizer<'_> {
         self.b.flagged(inst.op, self.flags(inst) | kept, inst.ty, &args)
     }
 
-    /// The id along an axis of the thread, or of each of the threads, with this place in the block.
+    /// The thread id along an axis, computed from the linear position in the block of one thread or of a vector of
+    /// threads.
     pub(super) fn linear_id(&mut self, number: Value, axis: Axis) -> Value {
         let mut id = self.b.cast(Math::Trunc, number, Type::I32);
         for &inner in Axis::ALL.iter().take_while(|&&inner| inner <= axis && inner != Axis::Z) {
@@ -189,7 +191,7 @@ impl Vectorizer<'_> {
             return self.b.inst(inst.op, ty, &args);
         }
         let mut args: Vec<Value> = inst.args.iter().map(|&arg| self.vector(arg)).collect();
-        // The checked forms of these are slow, so the lanes that are not running get operands that need no check.
+        // The checked forms of these are slow, so the inactive lanes get operands that need no check.
         match math {
             Math::Udiv | Math::Urem if self.is_uniform(inst.args[1]) => {}
             _ if math.is_division() && self.source.as_bits(inst.args[1]).is_some_and(|bits| bits != inst.ty.mask()) => {
@@ -202,7 +204,7 @@ impl Vectorizer<'_> {
         self.b.flagged(Op::Lanes(math), flags, ty, &args)
     }
 
-    /// A base that is the same for all lanes stays a scalar, as gathers want it.
+    /// Computes the lanes' addresses. A uniform base stays a scalar, which is the form that a gather needs.
     fn offset(&mut self, base: Value, element: Type, index: impl FnOnce(&mut Self) -> Value) -> Value {
         let base = if self.is_uniform(base) { self.held(base) } else { self.vector(base) };
         let args = [self.b.cast(Math::Ptrcast, base, Type::PTR), index(self)];

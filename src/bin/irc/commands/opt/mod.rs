@@ -64,7 +64,7 @@ impl Opt {
         }
         self.questions.give_back_file(&mut self.input.files);
         self.refuse_to_overwrite_input()?;
-        // The process is about to end, which is quicker than freeing a large module.
+        // The module is leaked, because the process is about to end and freeing a large one takes time.
         let source: &Module = Box::leak(Box::new(self.input.module()?));
         let (functions, questions) = self.questions.settle(source, self.opt.remarks())?;
         let topics = questions.iter().flat_map(|question| question.topics()).copied();
@@ -127,7 +127,7 @@ impl Opt {
         }
     }
 
-    /// The status to end with, unless the program does the same after optimizing.
+    /// Compares the program before and after optimizing, and gives the exit status if they differ.
     fn compare(&self, source: &Module, options: &Options) -> Result<Option<Status>, Failure> {
         let format = self.format(&io::stderr());
         let comparison = guarded_announcing(source, options, |announce| {

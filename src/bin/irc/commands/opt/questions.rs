@@ -64,7 +64,7 @@ impl Questions {
         }
     }
 
-    /// The functions to watch, or none for all, and what to ask of them.
+    /// The functions to watch (an empty list means all), and the questions to answer about them.
     pub fn settle(&self, source: &Module, remarks: Option<Question>) -> Result<(Vec<String>, Vec<Question>), Failure> {
         let mut functions = self.func.iter().map(|name| function(source, name)).collect::<Result<Vec<_>, _>>()?;
         let [before, after, changed] = [&self.print_before, &self.print_after, &self.print_changed].map(|f| chosen(f));
@@ -95,8 +95,8 @@ fn unknown<'n>(name: &str, known: impl Iterator<Item = &'n str>) -> Failure {
     Failure::usage(Diagnostic::error(None, format!("there is no function @{name}")).suggest(name, known))
 }
 
-/// The name that a word stands for, with or without its `@` and its quotes. It may be that of an instance, such as
-/// `at.i64`, which can be checked only later.
+/// The function name that an argument means, with or without its `@` and its quotes. It may name an instance, such as
+/// `at.i64`, which can only be checked after resolution.
 fn function(source: &Module, word: &str) -> Result<String, Failure> {
     let name = source.function_written_as(word).unwrap_or(word.strip_prefix('@').unwrap_or(word));
     let fits = |known: &str| name.strip_prefix(known).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'));

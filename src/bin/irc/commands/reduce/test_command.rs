@@ -42,7 +42,7 @@ impl TestCommand {
 
     fn start(&self, is_logged: bool) -> io::Result<Child> {
         let mut shell = Command::new("sh");
-        // In a group of its own, all that it starts can be ended with it.
+        // The test gets its own process group, so that everything it starts can be ended with it.
         shell.args(["-c", &self.script]).process_group(0);
         shell.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
         if is_logged {

@@ -1,0 +1,66 @@
+//! The passes that LLVM runs on irc's code.
+//!
+//! They are those of LLVM's `default<O2>`, in its order, except for `memcpyopt` and for those that only serve coroutines, OpenMP
+//! and profiles. In LLVM 20 to 22, `memcpyopt` deletes `memmove(p, p + k, n)` after `memset(p, _, n)`, although the move reads
+//! `k` bytes that were not set. Since it also makes such moves out of pairs of copies, no way of writing the code is safe from it.
+//!
+//! Every name and option here must be known to LLVM 19, the oldest that irc loads.
+
+use crate::Target;
+use std::ffi::CString;
+
+const COMBINE: &str = "instcombine<no-verify-fixpoint>";
+const SIMPLIFY: &str = "simplifycfg<switch-range-to-icmp>";
+const SIMPLIFY_AND_SHARE: &str = "simplifycfg<switch-range-to-icmp;hoist-common-insts;sink-common-insts>";
+const SIMPLIFY_FOR_VECTORS: &str = "simplifycfg<forward-switch-cond;switch-range-to-icmp;switch-to-lookup;no-keep-loops;hoist-common-insts;sink-common-insts>";
+
+/// The pipeline in the syntax of `opt -passes`.
+pub(super) fn for_target(target: Target) -> CString {
+    // A GPU's back end adds the passes that it depends on to any default pipeline, even to the empty one.
+    let (start, after_inlining, end) = match target {
+        Target::Amdgcn(_) => (
+            "default<O0>,",
+            "amdgpu-promote-kernel-arguments,infer-address-spaces,amdgpu-lower-kernel-attributes,\
+             amdgpu-promote-alloca-to-vector,",
+            "amdgpu-attributor,",
+        ),
+        Target::Nvptx64(_) => ("default<O0>,", "", ""),
+        Target::Host(_) | Target::Ve => ("", "", ""),
+    };
+    let (simplification, vectorization) = (simplification(), vectorization());
+    let pipeline = format!(
+        "{start}inferattrs,function<eager-inv>(lower-expect,simplifycfg,sroa<modify-cfg>,early-cse),\
+         ipsccp,called-value-propagation,globalopt,function<eager-inv>(mem2reg,{COMBINE},{SIMPLIFY}),\
+         always-inline,require<globals-aa>,function(invalidate<aa>),require<profile-summary>,\
+         cgscc(devirt<4>(inline,function-attrs<skip-non-recursive-function-attrs>,\
+         function<eager-inv;no-rerun>({after_inlining}{simplification}),\
+         function-attrs,function(require<should-not-run-function-passes>))),\
+         function(invalidate<should-not-run-function-passes>),\
+         deadargelim,globalopt,globaldce,elim-avail-extern,rpo-function-attrs,recompute-globalsaa,\
+         function<eager-inv>({vectorization}),{end}globaldce,constmerge"
+    );
+    CString::new(pipeline).unwrap_or_default()
+}
+
+/// What runs on each function after its callees have been inlined.
+fn simplification() -> String {
+    format!(
+        "sroa<modify-cfg>,early-cse<memssa>,speculative-execution<only-if-divergent-target>,jump-threading,\
+         correlated-propagation,{SIMPLIFY},{COMBINE},aggressive-instcombine,libcalls-shrinkwrap,tailcallelim,{SIMPLIFY},\
+         reassociate,constraint-elimination,\
+         loop-mssa(loop-instsimplify,loop-simplifycfg,licm<no-allowspeculation>,loop-rotate,licm,simple-loop-unswitch),\
+         {SIMPLIFY},{COMBINE},loop(loop-idiom,indvars,loop-deletion,loop-unroll-full),\
+         sroa<modify-cfg>,vector-combine,mldst-motion,gvn,sccp,bdce,{COMBINE},jump-threading,correlated-propagation,\
+         adce,dse,loop-mssa(licm),{SIMPLIFY_AND_SHARE},{COMBINE}"
+    )
+}
+
+/// What runs on each function at the end.
+fn vectorization() -> String {
+    format!(
+        "float2int,lower-constant-intrinsics,loop(loop-rotate,loop-deletion),loop-distribute,inject-tli-mappings,\
+         loop-vectorize,infer-alignment,loop-load-elim,{COMBINE},{SIMPLIFY_FOR_VECTORS},slp-vectorizer,vector-combine,\
+         {COMBINE},loop-unroll<O2>,sroa<preserve-cfg>,infer-alignment,{COMBINE},loop-mssa(licm),\
+         alignment-from-assumptions,loop-sink,instsimplify,div-rem-pairs,tailcallelim,{SIMPLIFY}"
+    )
+}
