@@ -172,7 +172,7 @@ pub fn interpret(
     catch_panic("interpreting", || {
         let module = untouched(resolved(source.inner(), options)?, &options.opt)?.module;
         let main = module.main().ok_or_else(|| Code::InvalidRequest.error(None, "there is no @main to run"))?;
-        let report = irc_interp::run(&module, main, limits, output);
+        let report = irc_interp::run_with(&module, main, limits, &options.opt.externs, output);
         Ok(Run { diagnostics: describe_run(&module, &report), report })
     })
 }

@@ -6,5 +6,5 @@
 
 pub use irc_ir::{
     Abi, Atomic, AtomicKind, Attributes, Axis, Bound, Flags, FuncId, GlobalId, Inlining, Keyword, Layout, Linkage, Op,
-    Ordering, Reduction, Scope, ShuffleKind, Side, Space, Storage, TableId, TableScope, ThreadQuery,
+    Ordering, Reduction, Scope, ShuffleKind, Side, Space, Storage, TableId, TableScope, ThreadQuery, Vote,
 };

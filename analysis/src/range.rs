@@ -162,6 +162,12 @@ impl Range {
         }
     }
 
+    /// Every value from the least of this range to the greatest of `last`, in signed or in unsigned order.
+    pub(crate) fn up_to(&self, ty: Type, last: &Range, is_signed: bool) -> Range {
+        let sign = if is_signed { Sign::Signed } else { Sign::Unsigned };
+        Range::full(ty).clamped(sign, (self.bounds(sign).0, last.bounds(sign).1)).tightened(ty)
+    }
+
     /// A range that holds every value of either.
     pub fn union(&self, other: &Range) -> Range {
         Range {
@@ -286,6 +292,12 @@ impl Range {
         if math.is_comparison() {
             return a.order(b).decides(math).map_or(Range::full(to), |holds| Range::exactly(to, holds.into()));
         }
+        if let Some((arithmetic, flag)) = math.overflowing() {
+            let sign = if flag == Flags::NSW { Sign::Signed } else { Sign::Unsigned };
+            let ((low, high), (least, greatest)) = (Self::exact_bounds(arithmetic, sign, a, b), sign.limits(from));
+            let (never, always) = (least <= low && high <= greatest, high < least || low > greatest);
+            return if never || always { Range::exactly(to, always.into()) } else { Range::full(to) };
+        }
         let width = u64::from(from.bits());
         let count = match b.constant() {
             Some(count) => Range::exactly(from, count % width),
@@ -364,6 +376,14 @@ impl Range {
             Math::Popcnt | Math::Clz | Math::Ctz => {
                 unsigned(0, u64::from(from.bits()) - u64::from(math != Math::Popcnt && a.umin > 0))
             }
+            Math::UmulHigh => {
+                let high = |a: u64, b: u64| ((u128::from(a) * u128::from(b)) >> to.bits()) as u64;
+                unsigned(high(a.umin, b.umin), high(a.umax, b.umax))
+            }
+            Math::SmulHigh => {
+                let (low, high) = Self::exact_bounds(Math::Mul, Sign::Signed, a, b);
+                range.clamped(Sign::Signed, (low >> to.bits(), high >> to.bits()))
+            }
             Math::Zext => unsigned(a.umin, a.umax),
             Math::Sext => signed(a.smin, a.smax),
             _ => range,
@@ -399,11 +419,13 @@ mod tests {
             let (math, from) = (Math::ALL[random.usize(..Math::ALL.len())], Type::INTS[random.usize(..4)]);
             let to = match math.shape() {
                 Shape::Int(_) | Shape::Bitwise => from,
-                Shape::Equality | Shape::IntCompare => Type::BOOL,
+                Shape::Equality | Shape::IntCompare | Shape::IntTest => Type::BOOL,
                 _ => Type::INTS[random.usize(..4)],
             };
-            if matches!(math.shape(), Shape::Float(_) | Shape::FloatCompare | Shape::Select)
-                || (math.shape() == Shape::Cast && !math.casts(from, to))
+            if matches!(
+                math.shape(),
+                Shape::Float(_) | Shape::Real(_) | Shape::Single(_) | Shape::FloatCompare | Shape::Select
+            ) || (math.shape() == Shape::Cast && !math.casts(from, to))
             {
                 continue;
             }

@@ -1,4 +1,4 @@
-//! What the language cannot say of itself: its operators, and the functions in `primitives.ir`.
+//! What the language cannot say of itself: its operators, its math functions, and the functions in `primitives.ir`.
 
 use irc::ir::Bound;
 use irc::{Errors, Math, Program, Source, Type};
@@ -18,6 +18,10 @@ const OPERATORS: [(&str, Math, Option<Math>); 11] = [
     (">=", Math::Sge, Some(Math::Fge)),
 ];
 
+/// The functions of irc's math library that the language has, under the same names.
+const MATH: &str = "exp exp2 expm1 log log2 log10 log1p pow cbrt hypot rsqrt sin cos tan asin acos atan atan2 sinh cosh tanh \
+    erf round rint trunc copysign fmod";
+
 pub fn is_comparison(operator: &str) -> bool {
     OPERATORS.iter().any(|&(name, math, _)| name == operator && math.is_comparison())
 }
@@ -34,6 +38,15 @@ pub fn define(program: &mut Program) -> Result<(), Errors> {
             f.ret(result);
             f.finish()?;
         }
+    }
+    for name in MATH.split_whitespace() {
+        let mut f = program.function(name);
+        let params =
+            if ["pow", "hypot", "atan2", "copysign", "fmod"].contains(&name) { &["x", "y"][..] } else { &["x"] };
+        let args: Vec<_> = params.iter().map(|param| f.param(param, Type::F64)).collect();
+        let result = f.returns(Type::F64).call(&*format!("math.{name}"), &args, Type::F64);
+        f.ret(result);
+        f.finish()?;
     }
     program.include_text(&Source::new("primitives.ir", include_str!("primitives.ir")))
 }

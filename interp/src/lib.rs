@@ -22,5 +22,5 @@ mod watch;
 pub use evaluate::{Evaluation, Evaluator, ExternMeaning, Scalar};
 pub use machine::Limits;
 pub use overlays::check_overlays;
-pub use run::{Ending, RunReport, run};
+pub use run::{Ending, RunReport, run, run_with};
 pub use stop::{KernelFailure, Rival, StackEntry, Stop, StopKind, ThreadName};

@@ -92,8 +92,10 @@ impl State {
             }
             Operation::Enter(function) => self.enter_function(module, function)?,
             Operation::Leave { function, result } => self.leave_function(module, function, result)?,
-            Operation::Extern(function) if self.mode == Mode::Run => return self.call_library(world, function),
-            Operation::Extern(function) => self.call_extern(world, function)?,
+            Operation::Extern(function) => match self.call_extern(world, function) {
+                Err(_) if self.mode == Mode::Run => return self.call_library(world, function),
+                called => called?,
+            },
             Operation::Volatile => self.note_effect(None, 0)?,
             Operation::Unsupported(word) => return Err(StopKind::Instruction(word)),
             Operation::Throw(name) => return Err(StopKind::Threw(String::from_utf8_lossy(module.string(name)).into())),

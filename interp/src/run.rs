@@ -3,7 +3,9 @@
 use super::kernel::Traffic;
 use super::machine::{Limits, Machine, Mode, World};
 use super::stop::{StackEntry, Stop};
+use crate::evaluate::ExternMeaning;
 use irc_ir::{Arena, FuncId, Module, Type};
+use std::collections::HashMap;
 
 /// How a run of a program ended.
 #[derive(Clone, Debug, PartialEq)]
@@ -42,8 +44,19 @@ pub struct RunReport {
 
 /// Runs `main` of a resolved module, and writes what it prints to `output`.
 pub fn run(module: &Module, main: FuncId, limits: Limits, output: &mut dyn std::io::Write) -> RunReport {
+    run_with(module, main, limits, &HashMap::new(), output)
+}
+
+/// Like [`run`], with meanings for some of the module's `extern`s.
+pub fn run_with(
+    module: &Module,
+    main: FuncId,
+    limits: Limits,
+    externs: &HashMap<String, ExternMeaning>,
+    output: &mut dyn std::io::Write,
+) -> RunReport {
     let mut machine = Machine::new(Mode::Run, limits);
-    let mut world = World { module, bodies: &Arena::default(), externs: &Default::default(), output };
+    let mut world = World { module, bodies: &Arena::default(), externs, output };
     // A C program's `main` is given an empty command line.
     let args: &[u64] = if module.functions[main].signature.params.is_empty() { &[] } else { &[0; 3] };
     let ending = match machine.call(&mut world, main, args, limits.fuel) {

@@ -16,6 +16,7 @@ mod effects;
 mod elaborate;
 mod half;
 mod keyword;
+pub mod library;
 mod math;
 mod module;
 mod name;
@@ -51,7 +52,7 @@ pub use module::{
 pub use name::{Name, Names};
 pub use op::{
     Atomic, AtomicKind, Axis, Behaviour, Bits, Callee, Flags, IndirectAbi, Late, LateId, Literal, Op, Ordering,
-    Reduction, Row, Scope, ShuffleKind, ThreadQuery, Use,
+    Reduction, Row, Scope, ShuffleKind, ThreadQuery, Use, Vote,
 };
 pub use opaque::Opaque;
 pub use source::{Loc, Place, Source, SourceMap};

@@ -1,6 +1,6 @@
 //! The scalar instructions: one row for each, and one function for their values.
 
-use crate::{Flags, Type, half};
+use crate::{Flags, Type, half, library};
 
 /// How an instruction's operand and result types relate.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -21,6 +21,12 @@ pub enum Shape {
     Cast,
     /// A `bool` and two values of the result's type.
     Select,
+    /// So many `f32`s or `f64`s of the result's type.
+    Real(u8),
+    /// So many `f32`s.
+    Single(u8),
+    /// Two integers of one type, giving a `bool` that does not say how they are ordered.
+    IntTest,
 }
 
 macro_rules! table {
@@ -82,9 +88,9 @@ table! {
     Ule "ule" IntCompare, [] swaps to Uge;
     Ugt "ugt" IntCompare, [] swaps to Ult;
     Uge "uge" IntCompare, [] swaps to Ule;
-    Fadd "fadd" Float(2), [CONTRACT] swaps to Fadd;
+    Fadd "fadd" Float(2), [CONTRACT REASSOC] swaps to Fadd;
     Fsub "fsub" Float(2), [CONTRACT];
-    Fmul "fmul" Float(2), [CONTRACT] swaps to Fmul;
+    Fmul "fmul" Float(2), [CONTRACT REASSOC] swaps to Fmul;
     Fdiv "fdiv" Float(2), [];
     Fmin "fmin" Float(2), [] swaps to Fmin;
     Fmax "fmax" Float(2), [] swaps to Fmax;
@@ -114,6 +120,54 @@ table! {
     Inttoptr "inttoptr" Cast, [];
     Ptrcast "ptrcast" Cast, [];
     Select "select" Select, [];
+
+    // The math library. `is_in_library` and `is_approximate` rely on these two groups coming last.
+    Exp "exp" Real(1), [];
+    Exp2 "exp2" Real(1), [];
+    Expm1 "expm1" Real(1), [];
+    Log "log" Real(1), [];
+    Log2 "log2" Real(1), [];
+    Log10 "log10" Real(1), [];
+    Log1p "log1p" Real(1), [];
+    Pow "pow" Real(2), [];
+    Cbrt "cbrt" Real(1), [];
+    Hypot "hypot" Real(2), [];
+    Rsqrt "rsqrt" Real(1), [];
+    Sin "sin" Real(1), [];
+    Cos "cos" Real(1), [];
+    Tan "tan" Real(1), [];
+    Asin "asin" Real(1), [];
+    Acos "acos" Real(1), [];
+    Atan "atan" Real(1), [];
+    Atan2 "atan2" Real(2), [];
+    Sinh "sinh" Real(1), [];
+    Cosh "cosh" Real(1), [];
+    Tanh "tanh" Real(1), [];
+    Erf "erf" Real(1), [];
+    Round "round" Real(1), [];
+    Rint "rint" Real(1), [];
+    Ftrunc "ftrunc" Real(1), [];
+    Copysign "copysign" Real(2), [];
+    Fmod "fmod" Real(2), [];
+    SaddOverflows "sadd_overflows" IntTest, [] swaps to SaddOverflows;
+    UaddOverflows "uadd_overflows" IntTest, [] swaps to UaddOverflows;
+    SsubOverflows "ssub_overflows" IntTest, [];
+    UsubOverflows "usub_overflows" IntTest, [];
+    SmulOverflows "smul_overflows" IntTest, [] swaps to SmulOverflows;
+    UmulOverflows "umul_overflows" IntTest, [] swaps to UmulOverflows;
+    SmulHigh "smul_high" Int(2), [] swaps to SmulHigh;
+    UmulHigh "umul_high" Int(2), [] swaps to UmulHigh;
+
+    FastExp "fast_exp" Single(1), [];
+    FastExp2 "fast_exp2" Single(1), [];
+    FastLog "fast_log" Single(1), [];
+    FastLog2 "fast_log2" Single(1), [];
+    FastLog10 "fast_log10" Single(1), [];
+    FastPow "fast_pow" Single(2), [];
+    FastRsqrt "fast_rsqrt" Single(1), [];
+    FastSin "fast_sin" Single(1), [];
+    FastCos "fast_cos" Single(1), [];
+    FastTan "fast_tan" Single(1), [];
 }
 
 /// Every NaN that arithmetic makes is the same one, so that results do not depend on the machine that compiles.
@@ -179,7 +233,7 @@ impl Math {
     /// How many operands it takes.
     pub fn arity(self) -> usize {
         match self.shape() {
-            Shape::Int(count) | Shape::Float(count) => count.into(),
+            Shape::Int(count) | Shape::Float(count) | Shape::Real(count) | Shape::Single(count) => count.into(),
             Shape::Cast => 1,
             Shape::Select => 3,
             _ => 2,
@@ -199,6 +253,39 @@ impl Math {
     /// Whether it compares two operands and gives a `bool`.
     pub fn is_comparison(self) -> bool {
         matches!(self.shape(), Shape::Equality | Shape::IntCompare | Shape::FloatCompare)
+    }
+
+    /// Whether it gives a `bool` for two operands of another type.
+    pub fn is_test(self) -> bool {
+        self.is_comparison() || self.shape() == Shape::IntTest
+    }
+
+    /// The type of the result for scalar operands of this type, if it takes those. A cast and `select` give `None`, because their
+    /// operands do not decide it, and so does a comparison of references.
+    pub fn result_type(self, operand: Type) -> Option<Type> {
+        let is_taken = match self.shape() {
+            Shape::Int(_) | Shape::IntCompare | Shape::IntTest => operand.is_int(),
+            Shape::Bitwise => operand.is_int_or_bool(),
+            Shape::Float(_) | Shape::FloatCompare => operand.is_float(),
+            Shape::Real(_) => [Type::F32, Type::F64].contains(&operand),
+            Shape::Single(_) => operand == Type::F32,
+            Shape::Equality => operand.is_int_or_bool() || operand.is_pointer(),
+            Shape::Cast | Shape::Select => false,
+        };
+        is_taken.then_some(if self.is_test() { Type::BOOL } else { operand })
+    }
+
+    /// For an overflow test, the arithmetic that it is about, and the flag that says that this does not overflow.
+    pub fn overflowing(self) -> Option<(Math, Flags)> {
+        Some(match self {
+            Math::SaddOverflows => (Math::Add, Flags::NSW),
+            Math::UaddOverflows => (Math::Add, Flags::NUW),
+            Math::SsubOverflows => (Math::Sub, Flags::NSW),
+            Math::UsubOverflows => (Math::Sub, Flags::NUW),
+            Math::SmulOverflows => (Math::Mul, Flags::NSW),
+            Math::UmulOverflows => (Math::Mul, Flags::NUW),
+            _ => return None,
+        })
     }
 
     /// The integer comparison that holds exactly when this one does not.
@@ -292,6 +379,17 @@ impl Math {
             Fptoui => (from.float(a) as u64).min(to.mask()),
             Fpext | Fptrunc => to.float_bits(from.float(a)),
             Select => [c, b][usize::from(a != 0)],
+            SaddOverflows | UaddOverflows | SsubOverflows | UsubOverflows | SmulOverflows | UmulOverflows => {
+                let (math, flag) = self.overflowing()?;
+                (!math.broken_flags(flag, from, from, args).is_empty()).into()
+            }
+            SmulHigh => ((i128::from(signed_a) * i128::from(signed_b)) >> from.bits()) as u64,
+            UmulHigh => ((u128::from(a) * u128::from(b)) >> from.bits()) as u64,
+            Exp | Exp2 | Expm1 | Log | Log2 | Log10 | Log1p | Pow | Cbrt | Hypot | Rsqrt | Sin | Cos | Tan | Asin
+            | Acos | Atan | Atan2 | Sinh | Cosh | Tanh | Erf | Round | Rint | Ftrunc | Copysign | Fmod | FastExp
+            | FastExp2 | FastLog | FastLog2 | FastLog10 | FastPow | FastRsqrt | FastSin | FastCos | FastTan => {
+                library::evaluate(self, from, args)
+            }
         };
         Some(bits & to.mask())
     }

@@ -9,13 +9,13 @@ pub(crate) fn operand_type(module: &Module, body: &Body, inst: &Inst, position: 
     let field = |ty: Type, index: usize| types.fields(ty).get(index).map(|field| field.ty);
     let element = |ty: Type| types.as_array(ty).map(|(element, _)| element);
     match (inst.op, position) {
-        (Op::Math(Math::Select), 0) => Some(Type::BOOL),
+        (Op::Math(Math::Select) | Op::Vote(_), 0) => Some(Type::BOOL),
         (Op::Lanes(Math::Select), 0) | (Op::MaskedLoad | Op::Gather, 1) => Some(inst.ty.with_lane(Type::BOOL)),
         (Op::MaskedStore | Op::Scatter, 2) => Some(body.ty(inst.args[1]).with_lane(Type::BOOL)),
         (Op::Gather, 0) => Some(inst.ty.with_lane(Type::PTR)),
         (Op::Scatter, 0) => Some(body.ty(*inst.args.get(1)?).with_lane(Type::PTR)),
         (Op::Splat, 0) => element(inst.ty),
-        (Op::Math(math) | Op::Lanes(math), _) if math.is_comparison() => {
+        (Op::Math(math) | Op::Lanes(math), _) if math.is_test() => {
             inst.args.get(position ^ 1).map(|&other| body.ty(other)).filter(|&ty| ty != Type::UNKNOWN)
         }
         (Op::Math(math) | Op::Lanes(math), _) => (math.shape() != Shape::Cast).then_some(inst.ty),

@@ -4,6 +4,7 @@ use crate::pass::Pass;
 use crate::records::Watch;
 use crate::rules::RuleSet;
 use irc_interp::{ExternMeaning, Limits};
+use irc_ir::Shape;
 use irc_ir::{Digest, Keyword, Math, Op, Type};
 use std::collections::{BTreeSet, HashMap};
 use std::num::NonZeroUsize;
@@ -78,7 +79,10 @@ impl Costs {
             (Some(cost), _) => cost(math, ty),
             (_, Sdiv | Srem) => 22,
             (_, Udiv | Urem | Fdiv | Sqrt) => 20,
-            (_, Mul | Fmul | Fadd | Fsub | Fma) => 5,
+            (_, Mul | Fmul | Fadd | Fsub | Fma | SmulHigh | UmulHigh | SmulOverflows | UmulOverflows) => 5,
+            (_, Round | Rint | Ftrunc) => 10,
+            _ if math.is_approximate() => 20,
+            _ if math != Copysign && matches!(math.shape(), Shape::Real(_)) => 80,
             (_, Select) => 3,
             (_, Trunc | Zext | Sext | Bitcast | Ptrtoint | Inttoptr) => 1,
             _ => 2,
@@ -88,6 +92,7 @@ impl Costs {
     pub(crate) fn of_op(&self, op: Op, ty: Type) -> u32 {
         match op {
             Op::Math(math) | Op::Lanes(math) => self.of(math, ty.lane()).max(1),
+            Op::Call(_) => 100,
             _ if op.is_constant() => 0,
             _ => 2,
         }
@@ -122,7 +127,7 @@ pub struct OptOptions {
     pub costs: Costs,
     /// Whether the cheapest form wins.
     pub extraction: Extraction,
-    /// The compile-time meanings of externs, by name without the `@`.
+    /// The meanings of externs, by name without the `@`. Evaluation at compile time uses them, and so does the interpreter.
     pub externs: HashMap<String, ExternMeaning>,
     /// Whether to run the host-device passes, such as kernel fusion.
     pub boundary: bool,

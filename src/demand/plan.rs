@@ -95,6 +95,7 @@ impl<'r> Plan<'r> {
                 weight += program.outline(key.method).size;
                 leads_to_overlay |= module.functions[key.method].overlay.is_some();
             }
+            leads_to_overlay |= reached.calls_fast_math;
             is_pinned |= side(item) == Side::Device || reached.calls_indirectly || !reached.headers.is_empty();
             below.extend(&reached.items);
         }
@@ -195,7 +196,8 @@ impl<'r> Plan<'r> {
     pub fn tables_of(&self, module: &Module, contents: &Contents) -> [Vec<TableId>; 2] {
         let methods =
             |&id: &ItemId| self.instance(id).map(|key| &key.method).into_iter().chain(&self.reached(id).headers);
-        let has_overlay = contents.members.iter().flat_map(methods).any(|&id| module.functions[id].overlay.is_some());
+        let has_overlay = contents.members.iter().flat_map(methods).any(|&id| module.functions[id].overlay.is_some())
+            || contents.members.iter().any(|&id| self.reached(id).calls_fast_math);
         [(Side::Host, self.tables.host), (Side::Device, self.tables.device)].map(|(wanted, top)| {
             let matters = has_overlay && contents.members.iter().any(|&id| side(self.item(id)) == wanted);
             std::iter::successors(top.filter(|_| matters), |&table| module.tables[table].parent).collect()
@@ -208,8 +210,8 @@ impl<'r> Plan<'r> {
         let number = |to| members.get_index_of(to).or_else(|| Some(members.len() + callees.get_index_of(to)?));
         let (mut digests, mut numbers) = (Vec::new(), Vec::new());
         for &id in members {
-            let Reached { items, headers, .. } = self.reached(id);
-            numbers.extend([side(self.item(id)) as usize, items.len(), headers.len()]);
+            let Reached { items, headers, calls_fast_math, .. } = self.reached(id);
+            numbers.extend([side(self.item(id)) as usize, usize::from(*calls_fast_math), items.len(), headers.len()]);
             numbers.extend(items.iter().filter_map(number));
             digests.push(self.facts[id].digest);
             digests.extend(headers.iter().map(|&header| program.outline(header).digest));

@@ -135,7 +135,7 @@ impl Bisection<'_> {
         }
         let mut output = Output::default();
         let Some(main) = module.main() else { return Some("there is no @main any more".into()) };
-        let report = irc_interp::run(module, main, self.limits, &mut output);
+        let report = irc_interp::run_with(module, main, self.limits, &self.options.opt.externs, &mut output);
         let ending = |ending: &Ending| match ending {
             Ending::Returned(status) => format!("returns {status}"),
             Ending::Stopped(stop) if stop.kind == StopKind::OutOfFuel => "does not end".into(),

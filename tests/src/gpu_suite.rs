@@ -91,6 +91,10 @@ impl Suite {
         self.add("every operation", &every_operation(), flags);
     }
 
+    pub fn add_math_library(&mut self, flags: &[&str]) {
+        self.add("the math library", &crate::math::agreement_program(crate::math::Function::all()), flags);
+    }
+
     pub fn add_random_kernels(&mut self, seeds: std::ops::Range<u64>, flags: &[&str]) {
         seeds.for_each(|seed| self.add(&format!("random kernel {seed}"), &crate::random_kernels::program(seed), flags));
     }

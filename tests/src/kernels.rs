@@ -81,10 +81,8 @@ pub fn every_operation() -> String {
     }
     for (number, (&math, from)) in Math::ALL.iter().flat_map(|math| numbers().map(move |ty| (math, ty))).enumerate() {
         let results: Vec<Type> = match math.shape() {
-            Shape::Int(_) | Shape::Bitwise if from.is_int() => vec![from],
-            Shape::Float(_) if from.is_float() => vec![from],
-            Shape::Equality | Shape::IntCompare if from.is_int() => vec![Type::BOOL],
-            Shape::FloatCompare if from.is_float() => vec![Type::BOOL],
+            // Approximations differ between machines.
+            _ if let Some(to) = math.result_type(from).filter(|_| !math.is_approximate()) => vec![to],
             // A NaN's bits are unspecified.
             Shape::Cast if math != Math::Bitcast || from.is_int() => {
                 numbers().filter(|&to| math.casts(from, to)).collect()

@@ -12,6 +12,7 @@ mod literal;
 pub mod local_memory;
 #[cfg(doctest)]
 mod manual;
+pub mod math;
 pub mod native;
 pub mod nvidia;
 pub mod prover;

@@ -240,7 +240,9 @@ impl BrokenPromiseSearch<'_> {
                 let stays_inside = below.last().is_some_and(|step| step.reason == Reason::ReturnsFresh);
                 return (!stays_inside).then_some((Reason::Calls(callee), below));
             }
-            Op::Print | Op::Barrier | Op::Fence(..) | Op::Shuffle(_) if writing => Reason::Instruction(word),
+            Op::Print | Op::Barrier | Op::Fence(..) | Op::Shuffle(_) | Op::Vote(_) if writing => {
+                Reason::Instruction(word)
+            }
             Op::Store | Op::SetField(_) | Op::Atomic(_) if writing => {
                 // A callee's argument may point to a stack slot of the promising function, so only that function's own
                 // arguments count.

@@ -3,6 +3,7 @@
 
 mod conditions;
 mod counters;
+mod floats;
 mod guards;
 mod order;
 mod threads;
@@ -90,6 +91,9 @@ impl<'a> Facts<'a> {
                 _ if !inst.ty.is_int_or_bool() => {}
                 Op::Thread(query, axis) => self.define(value, threads::range_of(query, axis, &self.sizes)),
                 Op::Copy => self.define(value, self.range(inst.args[0], block)),
+                Op::Math(math) if body.ty(inst.args[0]).is_float() => {
+                    self.range_from_floats(math, inst, block).into_iter().for_each(|range| self.define(value, range));
+                }
                 Op::Math(math) => {
                     let (from, range) = (body.ty(inst.args[0]), |&arg: &Value| self.range(arg, block));
                     self.define(value, Range::of_operands(math, inst.flags, from, inst.ty, &inst.args, range));

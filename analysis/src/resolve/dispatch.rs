@@ -1,11 +1,11 @@
 //! Method dispatch: which method a call picks.
 
-use super::Tables;
 use super::ancestry::Ancestry;
 use super::candidates::Candidates;
+use super::{Tables, library};
 use irc_ir::{
-    Body, Callee, Code, Diagnostic, FuncId, Function, Late, Module, Name, Op, Place, Side, TableId, Type, TypeKind,
-    Types, Value,
+    Body, Callee, Code, Diagnostic, FuncId, Function, Late, Math, Module, Name, Op, Place, Side, TableId, Type,
+    TypeKind, Types, Value,
 };
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -18,6 +18,13 @@ pub(super) type Layer = Option<TableId>;
 pub(super) struct Choice {
     pub method: FuncId,
     pub type_args: Vec<Type>,
+}
+
+/// What a look-up finds.
+pub(super) enum Found {
+    Method(Choice),
+    /// A method of the math library, or an overlay of `@math.fast`.
+    Library(Math),
 }
 
 pub(super) enum Failure {
@@ -79,9 +86,31 @@ impl MethodSets {
         top: Layer,
         callee: &Callee,
         args: &[Type],
+    ) -> Result<Found, Failure> {
+        let mut tried = self.layers_for(source, top, callee.name);
+        let fitting = |is_approximate| library::fitting(&source.names[callee.name], is_approximate, callee, args);
+        let fast = fitting(true).and_then(|math| Some((math, library::fast_table(source, top)?)));
+        // The module's own overlays in that table, and in those above it, still come first.
+        if let Some((_, table)) = fast {
+            tried.retain(|layer| self.ancestry(source).leads_to(*layer, Some(table)));
+        }
+        match self.look_in(source, types, &tried, callee, args) {
+            Err(Failure::NoMethod) => {
+                fast.map(|fast| fast.0).or_else(|| fitting(false)).map(Found::Library).ok_or(Failure::NoMethod)
+            }
+            found => found.map(Found::Method),
+        }
+    }
+
+    fn look_in(
+        &self,
+        source: &Module,
+        types: &Types,
+        tried: &[Layer],
+        callee: &Callee,
+        args: &[Type],
     ) -> Result<Choice, Failure> {
-        let tried = self.layers_for(source, top, callee.name);
-        for set in tried.into_iter().filter_map(|layer| self.sets.get(&(callee.name, layer))) {
+        for set in tried.iter().filter_map(|&layer| self.sets.get(&(callee.name, layer))) {
             if let Some(&method) = set.exact.get(args).filter(|_| callee.type_args.is_empty()) {
                 return Ok(Choice { method, type_args: Vec::new() });
             }
@@ -104,7 +133,7 @@ impl MethodSets {
     }
 
     /// The method that an instance of an overlay shadows.
-    pub fn shadowed(&self, source: &Module, types: &Types, overlay: &Choice, args: &[Type]) -> Option<Choice> {
+    pub fn shadowed(&self, source: &Module, types: &Types, overlay: &Choice, args: &[Type]) -> Option<Found> {
         let method = &source.functions[overlay.method];
         let inferred = Callee { name: method.name, type_args: Default::default() };
         let written = Callee { type_args: overlay.type_args.as_slice().into(), ..inferred.clone() };
@@ -209,7 +238,11 @@ impl<'m> Methods<'m> {
         let in_force: Vec<Layer> = layers(self.source, top).collect();
         let added = self.sets.added.iter().map(|&id| (id, &self.source.functions[id]));
         let named = added.filter(|(_, method)| method.name == name).take(MOST_LISTED);
-        named.fold(Code::NoMethod.error(place, format!("no method of {item} fits {args}")), |error, (id, method)| {
+        let mut error = Code::NoMethod.error(place, format!("no method of {item} fits {args}"));
+        if !self.sets.homes.contains_key(&name) && Math::of_method(&self.source.names[name], false).is_none() {
+            error = error.note(format!("there is no function {item}"));
+        }
+        named.fold(library::add_advice(error, &self.source.names[name]), |error, (id, method)| {
             let lead = if in_force.contains(&method.overlay) { "there is" } else { "in a table not searched there is" };
             self.note_method(error, lead, id)
         })

@@ -3,7 +3,7 @@
 //! It makes each look-up that resolution would. A look-up picks the same method from any set of methods that has the
 //! winner, so resolving just the methods found here gives what resolving the whole program would.
 
-use super::dispatch::{Choice, Layer, MethodSets, Methods, Site};
+use super::dispatch::{Found, Layer, MethodSets, Methods, Site};
 use super::{InstanceKey, MAX_INSTANCES, Tables};
 use irc_ir::builder::Program;
 use irc_ir::{
@@ -52,6 +52,8 @@ pub struct Reached {
     pub headers: Vec<FuncId>,
     /// Whether it calls through an address.
     pub calls_indirectly: bool,
+    /// Whether it calls an overlay of `@math.fast`, which is no item.
+    pub calls_fast_math: bool,
 }
 
 /// The items that a call reaches.
@@ -84,6 +86,9 @@ impl Exploration {
 pub fn explore(program: &mut Program, tables: Tables, call: Call) -> Result<Exploration, Diagnostic> {
     let name = program.module().inner().names.find(call.name).filter(|_| !program.methods(call.name).is_empty());
     let name = name.ok_or_else(|| {
+        if irc_ir::Math::of_method(call.name, false).is_some() {
+            return in_library(call.name);
+        }
         let known =
             program.module().inner().functions.values().map(|method| &program.module().inner().names[method.name]);
         Code::UnknownName.error(None, format!("there is no function @{}", call.name)).suggest(call.name, known)
@@ -94,7 +99,8 @@ pub fn explore(program: &mut Program, tables: Tables, call: Call) -> Result<Expl
     explorer.learn(name);
     let source = explorer.program.module().inner();
     match explorer.sets.look_up(source, &source.types, top, &callee, call.args) {
-        Ok(choice) => explorer.item(Item::Instance(InstanceKey::new(source, choice, call.side))),
+        Ok(Found::Method(choice)) => explorer.item(Item::Instance(InstanceKey::new(source, choice, call.side))),
+        Ok(Found::Library(_)) => return Err(in_library(call.name)),
         Err(failure) => {
             let args = source.types_text(call.args.iter().copied());
             return Err(Methods { source, sets: explorer.sets }.explain(failure, None, top, name, &args));
@@ -115,6 +121,12 @@ pub fn explore(program: &mut Program, tables: Tables, call: Call) -> Result<Expl
     let global = |item: &Item| if let Item::Global(id, _) = *item { Some(globals[id].name) } else { None };
     let names = explorer.named.into_keys().chain(explorer.items.iter().filter_map(global)).collect();
     Ok(Exploration { items: explorer.items.into_iter().zip(Vec::from(reached)).collect(), names })
+}
+
+fn in_library(name: &str) -> Diagnostic {
+    let error = Code::InvalidRequest
+        .error(None, format!("@{name} of the math library is compiled only as part of its callers"));
+    error.note("define a function that calls it, and ask for that")
 }
 
 struct Explorer<'p> {
@@ -148,9 +160,13 @@ impl Explorer<'_> {
         ItemId::new(index)
     }
 
-    fn follow(&mut self, found: Option<Choice>, name: Name, side: Side, reached: &mut Reached) {
-        match found.map(|choice| InstanceKey::new(self.program.module().inner(), choice, side)) {
-            Some(key) => reached.items.push(self.item(Item::Instance(key))),
+    fn follow(&mut self, found: Option<Found>, name: Name, side: Side, reached: &mut Reached) {
+        match found {
+            Some(Found::Method(choice)) => {
+                let key = InstanceKey::new(self.program.module().inner(), choice, side);
+                reached.items.push(self.item(Item::Instance(key)));
+            }
+            Some(Found::Library(math)) => reached.calls_fast_math |= math.is_approximate(),
             None => reached.headers.extend(&self.named[&name]),
         }
     }

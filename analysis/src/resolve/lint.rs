@@ -1,7 +1,7 @@
 //! Warnings about overlays that probably do not do what their author meant.
 
 use super::dispatch::{Methods, below, is_more_specific, may_overlap};
-use irc_ir::{Code, Diagnostic, Module};
+use irc_ir::{Code, Diagnostic, Math, Module};
 
 /// Warns of each overlay that shadows nothing, or that hides a more specific method. Takes an unresolved module.
 pub fn lint_overlays(module: &Module) -> Vec<Diagnostic> {
@@ -17,7 +17,12 @@ pub fn lint_overlays(module: &Module) -> Vec<Diagnostic> {
         };
         let tables = methods.sets.layers_for(module, below(module, overlay), overlay.name);
         let below: Vec<_> = tables.into_iter().flat_map(|l| methods.all(overlay.name, l)).collect();
-        if !below.iter().any(|&method| may_overlap(types, overlay, &module.functions[method])) {
+        let in_library = Math::of_method(&module.names[overlay.name], false)
+            .filter(|math| math.arity() == overlay.signature.params.len());
+        let is_taken = |math: Math, ty| types.is_generic(ty) || math.result_type(irc_ir::Type::lane(ty)).is_some();
+        let shadows_library =
+            in_library.is_some_and(|math| overlay.signature.param_types().all(|ty| is_taken(math, ty)));
+        if !shadows_library && !below.iter().any(|&method| may_overlap(types, overlay, &module.functions[method])) {
             let names = module.functions.values().map(|method| module.names.item(method.name));
             let warning =
                 warn("shadows nothing").suggest(&module.names.item(overlay.name), names.filter(|_| below.is_empty()));

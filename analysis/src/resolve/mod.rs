@@ -7,6 +7,7 @@ mod constants;
 mod dispatch;
 mod entry;
 mod explore;
+mod library;
 mod lint;
 mod naming;
 
@@ -14,7 +15,7 @@ pub use entry::{Bindings, resolve_entry};
 pub use explore::{Call, Exploration, Item, ItemId, Reached, explore};
 pub use lint::lint_overlays;
 
-use dispatch::{Choice, Layer, Methods, Site};
+use dispatch::{Choice, Found, Layer, Methods, Site};
 use irc_ir::{
     Arena, Body, Bound, Callee, Code, Device, Diagnostic, EntityRef, Errors, FuncId, Function, GlobalId, Instance,
     Linkage, Loc, Module, Op, OrderedMap, OrderedSet, Side, SideTables, Symbol, TableId, TableScope, Type, TypeKind,
@@ -206,8 +207,8 @@ impl<'m> Resolver<'m> {
         let plain = &self.source.functions[method];
         let callee = Callee { name: plain.name, type_args: Default::default() };
         let args: Vec<Type> = plain.signature.param_types().collect();
-        let choice = self.choose(self.tables.of(side), &callee, &args, loc).map_err(|e| self.errors.push(e)).ok()?;
-        let instance = self.request(choice, side, None);
+        let found = self.choose(self.tables.of(side), &callee, &args, loc).map_err(|e| self.errors.push(e)).ok()?;
+        let instance = self.instance_for(found, &args, side);
         self.check_result(instance, plain.result(), loc).map_err(|error| self.errors.push(error)).ok()?;
         Some(instance)
     }
@@ -220,7 +221,7 @@ impl<'m> Resolver<'m> {
         }
     }
 
-    fn choose(&self, top: Layer, callee: &Callee, args: &[Type], loc: Loc) -> Result<Choice, Diagnostic> {
+    fn choose(&self, top: Layer, callee: &Callee, args: &[Type], loc: Loc) -> Result<Found, Diagnostic> {
         self.methods.sets.look_up(self.source, &self.module.types, top, callee, args).map_err(|failure| {
             let args = self.module.types_text(args.iter().copied());
             self.methods.explain(failure, self.source.sources.place(loc), top, callee.name, &args)
@@ -235,7 +236,16 @@ impl<'m> Resolver<'m> {
         let (name, result, written) = (module.describe(callee), module.type_text(result), module.type_text(written));
         let error =
             module.error(Code::ResultType, loc, format!("{name} returns {result}, but {written} is expected here"));
-        Err(self.methods.note_method(error, "the method found is", self.instances[callee.index()].method))
+        let method = self.instances[callee.index()].method;
+        let is_own = self.source.functions.get(method).is_some();
+        Err(if is_own { self.methods.note_method(error, "the method found is", method) } else { error })
+    }
+
+    fn instance_for(&mut self, found: Found, args: &[Type], side: Side) -> FuncId {
+        match found {
+            Found::Method(choice) => self.request(choice, side, None),
+            Found::Library(math) => self.library_instance(math, args[0], side),
+        }
     }
 
     /// The instance for a choice. A new one has only its header until [`Self::drain`].
@@ -362,7 +372,14 @@ impl<'m> Resolver<'m> {
         let (inst, key) = (&body[value], &self.instances[caller.index()]);
         let Some(site) = Site::at(self.source, self.tables, key.method, key.side, body, value) else { return Ok(()) };
         let args: Vec<Type> = site.args.iter().map(|&arg| body.ty(arg)).collect();
-        let (launch, choice) = (site.launch, self.choose(site.top, site.callee, &args, inst.loc)?);
+        let (launch, side) = (site.launch, site.side);
+        let choice = match self.choose(site.top, site.callee, &args, inst.loc)? {
+            Found::Method(choice) => choice,
+            Found::Library(math) if launch.is_none() => return self.call_library(body, value, math, side),
+            Found::Library(_) => {
+                return Err(self.source.error(Code::NoMethod, inst.loc, "the math library has no kernel to launch"));
+            }
+        };
         if self.source.functions[choice.method].kernel != launch.is_some() {
             let problem =
                 if launch.is_some() { "is no kernel, so it cannot be launched" } else { "is a kernel: use `launch`" };
@@ -372,7 +389,7 @@ impl<'m> Resolver<'m> {
                 format!("{} {problem}", self.methods.signature_text(choice.method)),
             ));
         }
-        let target = self.request(choice, site.side, Some((caller, inst.loc)));
+        let target = self.request(choice, side, Some((caller, inst.loc)));
         if let Some(state) = launch {
             body[value].op = Op::Launch(target, state);
             return Ok(());
@@ -417,8 +434,8 @@ impl<'m> Resolver<'m> {
     fn shadowed_by(&mut self, id: FuncId) -> Option<FuncId> {
         let (overlay, key) = (&self.module.functions[id], &self.instances[id.index()]);
         let (args, result): (Vec<Type>, _) = (overlay.signature.param_types().collect(), overlay.result());
-        let choice = self.methods.sets.shadowed(self.source, &self.module.types, &key.choice(), &args)?;
-        let shadowed = self.request(choice, key.side, None);
+        let found = self.methods.sets.shadowed(self.source, &self.module.types, &key.choice(), &args)?;
+        let shadowed = self.instance_for(found, &args, key.side);
         let other = self.module.functions[shadowed].result();
         (other == result || [other, result].contains(&Type::NEVER)).then_some(shadowed)
     }

@@ -192,7 +192,7 @@ impl<'a> Uniformity<'a> {
             Exchanges => {
                 let is_broadcast =
                     inst.op == Op::Shuffle(irc_ir::ShuffleKind::Index) && self.at(inst.args[1], block).is_uniform();
-                Variation::uniform_if(self.group.lanes.is_some() && is_broadcast)
+                Variation::uniform_if(self.group.lanes.is_some() && (is_broadcast || matches!(inst.op, Op::Vote(_))))
             }
             Calls => Variation::uniform_if(is_uniform && self.group.trusts_calls),
             Leaf | Atomic | Synchronizes | Prints | Opaque => Variation::Varying,

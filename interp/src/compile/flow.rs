@@ -2,6 +2,7 @@
 
 use super::super::code::{Instr, Operation, Reg, Test, ZERO};
 use super::Compiler;
+use crate::machine::Mode;
 use irc_ir::{Block, Edge, EntityRef, ExitKind, Math, Op, SideTables, Type, Value};
 
 /// The instructions whose target is a block that may not have been compiled yet.
@@ -83,7 +84,13 @@ impl Compiler<'_> {
         must_leave: bool,
         fixups: &mut Fixups,
     ) {
-        let (exit, cost) = (&self.body[block].exit, self.body[block].insts.len() as u32 + 1);
+        let weight = |&value: &Value| match self.body[value].op.math() {
+            // The budget of an evaluation bounds its time, and a library function takes as long as many instructions.
+            Some(math) if math.is_in_library() && self.mode != Mode::Run => 50 * self.body.ty(value).lanes(),
+            _ => 1,
+        };
+        let (exit, cost) =
+            (&self.body[block].exit, self.body[block].insts.iter().map(weight).fold(1, u32::saturating_add));
         self.locate(exit.loc);
         match (&exit.kind, exit.operand) {
             (ExitKind::Jump, _) => self.follow(block, &exit.edges[0], Some(cost), fixups),

@@ -1,7 +1,7 @@
 //! The instructions of launches and of device code.
 
 use super::super::code::{Operation, Reg};
-use super::super::kernel::{KernelOp, Launch};
+use super::super::kernel::{Exchange, KernelOp, Launch};
 use super::super::machine::Mode;
 use super::Compiler;
 use irc_ir::{Inst, Op, Side, ThreadQuery};
@@ -9,6 +9,13 @@ use irc_ir::{Inst, Op, Side, ThreadQuery};
 impl Compiler<'_> {
     pub(super) fn kernel_inst(&mut self, inst: &Inst, to: Reg) {
         match (self.mode, inst.op) {
+            (Mode::Run, Op::Shuffle(kind)) => {
+                let [value, operand, _] = self.operands(inst);
+                for at in 0..self.width(inst.ty) {
+                    let (exchange, value) = (Exchange::Shuffle(kind), value + at);
+                    self.operation(Operation::Kernel(KernelOp::Exchange { exchange, to: to + at, value, operand }));
+                }
+            }
             (Mode::Run, op) => {
                 let operation = self.kernel_op(inst, to).map_or(Operation::Unsupported(op.word()), Operation::Kernel);
                 self.operation(operation);
@@ -39,7 +46,10 @@ impl Compiler<'_> {
             Op::KernelState => KernelOp::State { to, ty: inst.ty },
             Op::Barrier => KernelOp::Barrier,
             Op::Fence(ordering, _) => KernelOp::Fence(ordering),
-            Op::Shuffle(kind) => KernelOp::Shuffle { kind, to, args: self.operands(inst) },
+            Op::Vote(vote) => {
+                let value = self.operand(inst.args[0], 0);
+                KernelOp::Exchange { exchange: Exchange::Vote(vote), to, value, operand: value }
+            }
             Op::DynamicShared => KernelOp::DynamicShared(to),
             _ => return None,
         })

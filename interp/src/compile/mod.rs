@@ -293,7 +293,7 @@ impl Compiler<'_> {
             Op::Alloca(..) => {}
             Op::Launch(..) | Op::DeviceAlloc | Op::DeviceFree | Op::ToDevice | Op::ToHost => self.kernel_inst(inst, to),
             Op::Thread(..) | Op::KernelState | Op::DynamicShared => self.kernel_inst(inst, to),
-            Op::Barrier | Op::Fence(..) | Op::Shuffle(_) => self.kernel_inst(inst, to),
+            Op::Barrier | Op::Fence(..) | Op::Shuffle(_) | Op::Vote(_) => self.kernel_inst(inst, to),
             Op::Param | Op::Const(_) | Op::Address(_) | Op::Late(_) | Op::VaStart => {
                 self.operation(Operation::Unsupported(inst.op.word()));
             }

@@ -12,10 +12,11 @@ use super::execute::Pause;
 use super::machine::{Mode, State};
 use super::memory::{Kind, Pointer};
 use super::stop::{KernelFailure, StackEntry, StopKind};
-use irc_ir::{Axis, FuncId, GlobalId, Keyword, Layout, Module, Ordering, ShuffleKind, Side, Symbol, ThreadQuery, Type};
+use irc_ir::{Axis, FuncId, GlobalId, Keyword, Layout, Module, Ordering, Side, Symbol, ThreadQuery, Type};
 use schedule::{Grid, Status};
 
 pub(super) use races::Use;
+pub(super) use warp::Exchange;
 
 type Step<T = ()> = Result<T, StopKind>;
 
@@ -80,10 +81,12 @@ pub(super) enum KernelOp {
     },
     Barrier,
     Fence(Ordering),
-    Shuffle {
-        kind: ShuffleKind,
+    /// A shuffle of one scalar, or a vote.
+    Exchange {
+        exchange: Exchange,
         to: Reg,
-        args: [Reg; 3],
+        value: Reg,
+        operand: Reg,
     },
     DynamicShared(Reg),
     /// The address of this block's copy of a `shared global`.
@@ -130,10 +133,10 @@ impl State {
                 self.device.grid.iter_mut().for_each(|grid| grid.order.fence(ordering));
                 self.note_effect(None, 0)?;
             }
-            KernelOp::Shuffle { kind, to, args: [value, operand, _] } => {
+            KernelOp::Exchange { exchange, to, value, operand } => {
                 let (taint, pc) = (self.taint_of(value).or(self.taint_of(operand)), self.pc);
-                let offer = warp::Offer { kind, value: self.get(value), operand: self.get(operand), to, taint, pc };
-                self.grid(kind.word())?.status = Status::AtShuffle(offer);
+                let offer = warp::Offer { exchange, value: self.get(value), operand: self.get(operand), to, taint, pc };
+                self.grid(exchange.word())?.status = Status::AtShuffle(offer);
                 return self.note_effect(None, 0).map(|()| Some(Pause::Waiting));
             }
             KernelOp::DynamicShared(to) => {

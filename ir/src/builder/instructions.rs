@@ -134,13 +134,14 @@ impl FunctionBuilder<'_> {
                 Type::I64
             }
             (_, Some((_, ty)))
-                if math.is_comparison()
+                if math.is_test()
                     && let &TypeKind::Vector(_, count) = self.program.module.types.kind(ty) =>
             {
                 self.program.module.types.intern(TypeKind::Vector(Type::BOOL, count))
             }
-            _ if math.is_comparison() => Type::BOOL,
-            (Shape::Float(_), Some((Operand::Literal(_), _))) => Type::F64,
+            _ if math.is_test() => Type::BOOL,
+            (Shape::Float(_) | Shape::Real(_), Some((Operand::Literal(_), _))) => Type::F64,
+            (Shape::Single(_), Some((Operand::Literal(_), _))) => Type::F32,
             (_, typed) => typed.map_or(Type::I64, |(_, ty)| ty),
         };
         self.append(Op::Math(math), Flags::empty(), ty, args)

@@ -148,6 +148,15 @@ impl Program {
         Ok(id)
     }
 
+    /// The built-in table `@math.fast` of approximations, for another table to take as its parent.
+    pub fn fast_math(&mut self) -> TableId {
+        let name = self.module.names.intern(crate::library::FAST_TABLE);
+        *self.tables.entry(name).or_insert_with(|| {
+            self.changes.note_table();
+            self.module.tables.push(Table { name, loc: Loc::NONE, parent: None, scope: None })
+        })
+    }
+
     fn item_name(&mut self, text: &str) -> Result<Name, &'static str> {
         if text.is_empty() { Err("a name cannot be empty") } else { Ok(self.module.names.intern(text)) }
     }

@@ -49,12 +49,14 @@ bitflags::bitflags! {
         const MUST_FOLD = 1 << 8;
         /// A product and the sum that uses it, if both are marked, may be rounded once in place of twice.
         const CONTRACT = 1 << 9;
+        /// A chain of sums, or of products, that all have it may be regrouped.
+        const REASSOC = 1 << 10;
     }
 }
 
 impl Flags {
     /// Each flag with its word in the text form.
-    pub const WORDS: [(Flags, &str); 10] = [
+    pub const WORDS: [(Flags, &str); 11] = [
         (Flags::NSW, "nsw"),
         (Flags::NUW, "nuw"),
         (Flags::EXACT, "exact"),
@@ -65,7 +67,11 @@ impl Flags {
         (Flags::UNINIT, "uninit"),
         (Flags::MUST_FOLD, "must_fold"),
         (Flags::CONTRACT, "contract"),
+        (Flags::REASSOC, "reassoc"),
     ];
+
+    /// The flags with which native code may round differently from the interpreter, and from one place to the next.
+    pub const INEXACT: Flags = Flags::CONTRACT.union(Flags::REASSOC);
 
     /// The flags that state a fact about the operands, and so hold only where the instruction stands.
     pub const ASSUMPTIONS: Flags =
@@ -132,6 +138,8 @@ impl AtomicKind {
         Some(match self {
             AtomicKind::Add if ty.is_float() => Math::Fadd,
             AtomicKind::Add => Math::Add,
+            AtomicKind::Min if ty.is_float() => Math::Fmin,
+            AtomicKind::Max if ty.is_float() => Math::Fmax,
             AtomicKind::Min => Math::Smin,
             AtomicKind::Max => Math::Smax,
             AtomicKind::Umin => Math::Umin,
@@ -379,6 +387,33 @@ impl ShuffleKind {
     }
 }
 
+/// What the threads of a warp learn from a `bool` that each of them gives. Threads that have returned do not count.
+#[derive(
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Debug,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+    strum::VariantArray,
+)]
+pub enum Vote {
+    /// `vote_any`
+    #[strum(serialize = "vote_any")]
+    Any,
+    /// `vote_all`
+    #[strum(serialize = "vote_all")]
+    All,
+    /// `ballot`
+    #[strum(serialize = "ballot")]
+    Ballot,
+}
+
 /// One of the three dimensions of a grid or a block.
 #[derive(
     Clone,
@@ -608,6 +643,8 @@ pub enum Op {
     Barrier,
     /// A value and an `i64` that names a lane.
     Shuffle(ShuffleKind),
+    /// A `bool`.
+    Vote(Vote),
     /// The address of the block's shared memory whose size the launch gave.
     DynamicShared,
 }
@@ -656,11 +693,14 @@ impl Op {
             .or_else(|| PLAIN.into_iter().find(|op| op.word() == word))
             .or_else(|| Reduction::from_word(word).map(Op::Reduce))
             .or_else(|| ShuffleKind::from_word(word).map(Op::Shuffle))
+            .or_else(|| Vote::from_word(word).map(Op::Vote))
     }
 
     pub(crate) fn plain_words() -> impl Iterator<Item = &'static str> {
         let families = Math::ALL.iter().copied().map(Op::Math).chain(Reduction::ALL.iter().copied().map(Op::Reduce));
-        PLAIN.into_iter().chain(ShuffleKind::ALL.iter().copied().map(Op::Shuffle)).chain(families).map(Op::word)
+        let exchanges =
+            ShuffleKind::ALL.iter().copied().map(Op::Shuffle).chain(Vote::ALL.iter().copied().map(Op::Vote));
+        PLAIN.into_iter().chain(exchanges).chain(families).map(Op::word)
     }
 
     /// The arithmetic that it does, on scalars or lane by lane.

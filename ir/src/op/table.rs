@@ -168,7 +168,7 @@ impl Op {
 
             Op::Math(Math::Ptrtoint) | Op::Lanes(Math::Ptrtoint) => row("", &[Captured], Pure),
             Op::Math(math) | Op::Lanes(math) if math.is_division() => row("", &[Data, Data], Checked("DivideError")),
-            Op::Math(math) | Op::Lanes(math) if math.is_comparison() => row("", &[Data, Data], Pure),
+            Op::Math(math) | Op::Lanes(math) if math.is_test() => row("", &[Data, Data], Pure),
             Op::Math(_) | Op::Lanes(_) => row("", &[Flows], Pure).then(Flows),
 
             Op::Make => row("make", &[], Pure).then(Flows),
@@ -224,6 +224,7 @@ impl Op {
             Op::DynamicShared => row("dynamic_shared", &[], Queries).on(Device),
             Op::Barrier => row("barrier", &[], Synchronizes).on(Device).convergent(),
             Op::Shuffle(_) => row("", &[Data, Data], Exchanges).on(Device).convergent(),
+            Op::Vote(_) => row("", &[Data], Exchanges).on(Device).convergent(),
         }
     }
 
@@ -235,6 +236,7 @@ impl Op {
             Op::Atomic(atomic) => atomic.kind.word(),
             Op::Thread(query, _) => query.word(),
             Op::Shuffle(kind) => kind.word(),
+            Op::Vote(vote) => vote.word(),
             _ => self.row().word,
         }
     }

@@ -2,7 +2,10 @@
 
 use super::Verifier;
 use crate::typing::{is_open, operand_type};
-use crate::{AtomicKind, Inst, Late, Math, Op, Ordering, Shape, Type, Value};
+use crate::{AtomicKind, Inst, Late, Math, Op, Ordering, Shape, Type, Value, Vote};
+
+/// Each scalar of a value takes a shuffle of its own.
+const MOST_SHUFFLED: u64 = 256;
 
 type Check = Result<(), String>;
 
@@ -157,7 +160,7 @@ impl Verifier<'_> {
             Op::Memcpy | Op::Memmove | Op::ToDevice | Op::ToHost => pointer(0).and(pointer(1)).map(|_| Type::VOID)?,
             Op::Atomic(atomic) => {
                 let fits = match atomic.kind {
-                    AtomicKind::Add => inst.ty.is_float(),
+                    AtomicKind::Add | AtomicKind::Min | AtomicKind::Max => inst.ty.is_float(),
                     AtomicKind::Exchange => inst.ty.is_float() || inst.ty.is_pointer(),
                     AtomicKind::CompareExchange => inst.ty.is_pointer(),
                     _ => false,
@@ -170,7 +173,13 @@ impl Verifier<'_> {
             }
             Op::Fence(Ordering::Relaxed, _) => return Err("a `relaxed` fence would order nothing".into()),
             Op::Barrier | Op::Fence(..) => Type::VOID,
-            Op::Shuffle(_) => needs(inst.ty.is_int() || inst.ty.is_float(), "a number", inst.ty)?,
+            Op::Shuffle(_) => {
+                let fits =
+                    inst.ty.is_value() && !types.holds_address(inst.ty) && types.leaf_count(inst.ty) <= MOST_SHUFFLED;
+                needs(fits, &format!("a value of at most {MOST_SHUFFLED} numbers and bools"), inst.ty)?
+            }
+            Op::Vote(Vote::Ballot) => Type::I32,
+            Op::Vote(_) => Type::BOOL,
             Op::CallIndirect(_) => pointer(0).map(|_| inst.ty)?,
             Op::Call(callee) => self.arguments(callee, &inst.args)?,
             Op::Launch(kernel, state) => {
@@ -202,7 +211,9 @@ impl Verifier<'_> {
             Shape::Equality => {
                 needs(comparable(), "integers, bools, pointers or references", first).and(Ok(Type::BOOL))
             }
-            Shape::IntCompare => needs(first.is_int(), "integers", first).and(Ok(Type::BOOL)),
+            Shape::Real(_) => needs(math.result_type(ty).is_some(), "f32 or f64", ty),
+            Shape::Single(_) => needs(ty == Type::F32, "f32", ty),
+            Shape::IntCompare | Shape::IntTest => needs(first.is_int(), "integers", first).and(Ok(Type::BOOL)),
             Shape::FloatCompare => needs(first.is_float(), "floats", first).and(Ok(Type::BOOL)),
             Shape::Cast if ty.is_value() && !math.casts(first, ty) => {
                 Err(format!("`{math}` cannot convert {} to {}", self.text(first), self.text(ty)))

@@ -2,7 +2,9 @@
 
 use super::{MAX_ERRORS, check_alignment};
 use crate::code::Code;
-use crate::{Diagnostic, EntityRef, Function, Linkage, Loc, Module, Name, Op, SideTables, Storage, Type};
+use crate::{
+    Diagnostic, EntityRef, Function, Keyword, Linkage, Loc, Math, Module, Name, Op, SideTables, Storage, Type,
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// Where the functions that a module calls must be.
@@ -33,10 +35,12 @@ pub(crate) fn verify_items(module: &Module, callees: Callees, errors: &mut Vec<D
             if let Op::Late(id) = inst.op
                 && let Some(callee) = function.body.late.get(id).and_then(|late| late.callee())
                 && !names.contains(&callee.name)
+                && Math::of_method(&module.names[callee.name], false).is_none()
                 && errors.len() < MAX_ERRORS
             {
                 let wanted = module.names.item(callee.name);
                 let known = module.functions.values().map(|function| module.names.item(function.name));
+                let known = known.chain(Math::ALL.iter().filter_map(|math| Some(format!("@math.{}", math.method()?))));
                 errors.push(
                     module
                         .error(Code::UnknownName, inst.loc, format!("there is no function {wanted}"))

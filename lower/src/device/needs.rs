@@ -59,7 +59,7 @@ fn own_needs(split: &mut Split, id: FuncId) -> Needs {
                 Op::Thread(..) => from_record,
                 Op::DynamicShared => Needs::SHARES | from_record,
                 Op::CallIndirect(_) => Needs::RECURSES | Needs::UNBOUNDED,
-                Op::Barrier | Op::Shuffle(_) => Needs::WAITS | from_record,
+                Op::Barrier | Op::Shuffle(_) | Op::Vote(_) => Needs::WAITS | from_record,
                 Op::Print => Needs::PRINTS,
                 Op::Memcpy | Op::Memmove | Op::Memset => Needs::UNBOUNDED,
                 _ if observes(inst) && uses[value] > 0 => Needs::OBSERVES,

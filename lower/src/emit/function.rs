@@ -130,6 +130,7 @@ impl<'m> Writer<'m> {
             Op::Thread(query, axis) => self.thread_query(query, axis),
             Op::Barrier => return self.barrier(),
             Op::Shuffle(kind) => self.shuffle(inst, kind),
+            Op::Vote(_) => self.ballot(inst),
             Op::DynamicShared => self.dynamic_shared(),
             Op::Param | Op::Const(_) | Op::Address(_) | Op::Late(_) => unreachable!("no resolved block has one"),
             Op::New

@@ -61,6 +61,7 @@ impl<'m> Writer<'m> {
                 let kept = compute!(self, r#"call float asm "", "=v,0"({first})"#);
                 compute!(self, "fptrunc float {kept} to half")
             }
+            _ if math.is_in_library() => self.library_instruction(inst, math, args),
             _ if math.is_comparison() => self.compare(math, inst, [first, args[1]]),
             _ if math.shape() == Shape::Cast => compute!(self, "{word} {first} to {ty}"),
             _ => compute!(self, "{word}{} {first}, {}", llvm_flags(inst.flags), args[1].value),

@@ -21,6 +21,7 @@ mod effort;
 mod function;
 mod globals;
 mod intrinsics;
+mod library;
 mod lines;
 mod math;
 mod memory;

@@ -35,14 +35,33 @@ impl<'m> Writer<'m> {
             self.on_words(&name, &[Operand::Int(-1), word, operand, Operand::Int(bound)])
         } else {
             // A wavefront may hold two warps, and its lanes are addressed in bytes.
-            let low = self.on_words("amdgcn.mbcnt.lo", &[Operand::Int(-1), Operand::Int(0)]);
-            let own = self.on_words("amdgcn.mbcnt.hi", &[Operand::Int(-1), low]);
+            let own = self.lane_in_wavefront();
             let (lane, warp) = (self.source_lane(kind, own, operand), compute!(self, "and i32 {own}, 32"));
             let source = compute!(self, "or i32 {warp}, {lane}");
             let address = compute!(self, "shl i32 {source}, 2");
             self.on_words("amdgcn.ds.bpermute", &[address, word])
         };
         compute!(self, "zext i32 {taken} to i64")
+    }
+
+    /// Legalization has turned the other votes into ballots.
+    pub(super) fn ballot(&mut self, inst: &Inst) -> Operand<'m> {
+        let vote = self.typed(inst.args[0]);
+        if let Target::Nvptx64(_) = self.program.target {
+            let everyone = Typed::plain(Type::I32, Operand::Int(-1));
+            return self.intrinsic("nvvm.vote.ballot.sync", &[], LlvmType::Int(32), &[everyone, vote]);
+        }
+        let votes = self.intrinsic("amdgcn.ballot", &[LlvmType::Int(64)], LlvmType::Int(64), &[vote]);
+        let own = self.lane_in_wavefront();
+        let first = compute!(self, "and i32 {own}, 32");
+        let first = compute!(self, "zext i32 {first} to i64");
+        let of_warp = compute!(self, "lshr i64 {votes}, {first}");
+        compute!(self, "trunc i64 {of_warp} to i32")
+    }
+
+    fn lane_in_wavefront(&mut self) -> Operand<'m> {
+        let low = self.on_words("amdgcn.mbcnt.lo", &[Operand::Int(-1), Operand::Int(0)]);
+        self.on_words("amdgcn.mbcnt.hi", &[Operand::Int(-1), low])
     }
 
     fn on_words(&mut self, intrinsic: &str, args: &[Operand<'m>]) -> Operand<'m> {

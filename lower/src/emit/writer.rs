@@ -74,7 +74,7 @@ impl Display for AlignedAddress<'_> {
 
 /// The flags of an instruction that LLVM has under the same name, each after a space.
 pub(super) fn llvm_flags(flags: Flags) -> impl fmt::Display {
-    let shared = [Flags::INBOUNDS, Flags::NUW, Flags::NSW, Flags::EXACT, Flags::CONTRACT];
+    let shared = [Flags::INBOUNDS, Flags::NUW, Flags::NSW, Flags::EXACT, Flags::CONTRACT, Flags::REASSOC];
     fmt::from_fn(move |f| {
         let present = shared.into_iter().filter(|&flag| flags.contains(flag));
         present.flat_map(Flags::words).try_for_each(|word| write!(f, " {word}"))

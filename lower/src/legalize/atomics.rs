@@ -1,5 +1,6 @@
-//! Replaces the atomics that NVIDIA's GPUs lack, or compute otherwise. PTX has none for a thread's own stack, which needs no
-//! lock anyway, and its `f32` addition flushes subnormal numbers to zero.
+//! Replaces the atomics that the target lacks, or computes differently. No target has a float minimum or maximum that
+//! orders zeros as irc does, so those become loops of `atomic_cas`. PTX also has no atomics for a thread's own stack,
+//! which needs no lock anyway, and its `f32` addition flushes subnormal numbers to zero.
 //!
 //! ```text
 //! %old = atomic_add %p, %x    =>    if %p is on the stack:      %old = load %p    store %p, %old + %x
@@ -16,10 +17,32 @@ use irc_ir::{Atomic, AtomicKind, Behaviour, Edge, Inst, Math, Op, Ordering, Type
 /// never subnormal.
 const LEAST_SAFE_ADDEND: u64 = 27 << 23;
 
-pub(super) fn adapt_to_ptx(unit: &mut Unit) {
+pub(super) fn adapt(unit: &mut Unit) {
+    expand_extrema(unit);
     if let Target::Nvptx64(_) = unit.target {
         keep_off_the_stack(unit);
         keep_subnormals(unit);
+    }
+}
+
+fn expand_extrema(unit: &mut Unit) {
+    let extremum = |inst: &Inst| match inst.op {
+        Op::Atomic(atomic) => {
+            Some(atomic).zip(atomic.kind.combiner(inst.ty)).filter(|it| matches!(it.1, Math::Fmin | Math::Fmax))
+        }
+        _ => None,
+    };
+    for id in unit.functions_with(|_, inst| extremum(inst).is_some()) {
+        unit.edit(id, |_, b| {
+            b.rewrite(|b, value| {
+                let inst = b.body[value].clone();
+                let Some((atomic, math)) = extremum(&inst) else { return Outcome::Keep };
+                let types = [inst.ty, Type::int(inst.ty.bits()).unwrap_or(Type::I64)];
+                Outcome::Replace(update_in_a_loop(b, atomic, inst.args[0], types, |b, old| {
+                    b.math(math, &[old, inst.args[1]])
+                }))
+            });
+        });
     }
 }
 

@@ -111,7 +111,7 @@ impl Builder {
     /// Arithmetic or a comparison, on scalars or on vectors.
     pub fn math(&mut self, math: Math, args: &[Value]) -> Value {
         let ty = self.ty(args[args.len() - 1]);
-        self.typed_math(math, if math.is_comparison() { ty.with_lane(Type::BOOL) } else { ty }, args)
+        self.typed_math(math, if math.is_test() { ty.with_lane(Type::BOOL) } else { ty }, args)
     }
 
     /// The same with a constant as the second operand.

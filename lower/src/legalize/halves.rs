@@ -33,6 +33,7 @@ fn needs_widening(target: Target, body: &Body, inst: &Inst) -> bool {
         Op::Atomic(Atomic { kind: AtomicKind::Add, .. }) => {
             inst.ty == Type::BF16 || (inst.ty == Type::F16 && !target.is_gpu())
         }
+        Op::Atomic(Atomic { kind: AtomicKind::Min | AtomicKind::Max, .. }) => inst.ty.is_half(),
         Op::Print => inst.args.iter().any(|&arg| body.ty(arg).is_half()),
         _ => false,
     }
@@ -72,7 +73,7 @@ impl Widener<'_, '_> {
                 let next = self.lane(args[0], lane);
                 self.math(reduction.math(), ty, &[sum, next])
             }),
-            Op::Atomic(atomic) => self.add_atomically(atomic, ty, args[0], args[1]),
+            Op::Atomic(atomic) => self.update_atomically(atomic, ty, args[0], args[1]),
             _ => {
                 let widened = args
                     .iter()
@@ -143,9 +144,9 @@ impl Widener<'_, '_> {
         if ty.is_half() { self.rounded(wide, ty) } else { wide }
     }
 
-    fn add_atomically(&mut self, atomic: Atomic, ty: Type, address: Value, addend: Value) -> Value {
-        let add =
-            |builder: &mut Builder, old| Widener { unit: self.unit, builder }.math(Math::Fadd, ty, &[old, addend]);
-        update_in_a_loop(self.builder, atomic, address, [ty, Type::I16], add)
+    fn update_atomically(&mut self, atomic: Atomic, ty: Type, address: Value, operand: Value) -> Value {
+        let math = atomic.kind.combiner(ty).unwrap_or(Math::Fadd);
+        let update = |builder: &mut Builder, old| Widener { unit: self.unit, builder }.math(math, ty, &[old, operand]);
+        update_in_a_loop(self.builder, atomic, address, [ty, Type::I16], update)
     }
 }

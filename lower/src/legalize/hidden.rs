@@ -172,6 +172,10 @@ pub(super) fn use_record(unit: &mut Unit, builder: &mut Builder, value: Value, r
     Outcome::Replace(match inst.op {
         Op::Thread(query, axis) => builder.read_query(record, query, axis),
         Op::Barrier => unit.call(builder, "irc_barrier", &[record]),
+        Op::Vote(_) => {
+            let vote = builder.cast(Math::Zext, inst.args[0], Type::I64);
+            unit.call(builder, "irc_ballot", &[record, vote])
+        }
         Op::Shuffle(kind) => {
             let integer = Type::int(inst.ty.bits()).unwrap_or(Type::I64);
             let bits = builder.cast(Math::Bitcast, inst.args[0], integer);

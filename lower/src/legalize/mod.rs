@@ -10,6 +10,7 @@ mod guard;
 mod halves;
 mod hidden;
 mod launches;
+mod library;
 mod masks;
 mod nests;
 mod noalias;
@@ -21,6 +22,7 @@ mod record;
 mod storage;
 mod throws;
 mod unit;
+mod warps;
 
 pub(crate) use storage::align_at;
 pub(crate) use unit::Unit;
@@ -51,17 +53,19 @@ macro_rules! passes {
 
 passes! {
     Checks "checks" checks::expand, "Turns the checks of divisions and array indices into branches to a throw.";
+    Warps "warps" warps::simplify, "Turns votes into ballots, and the shuffle of an aggregate into one for each number.";
     Halves "halves" halves::widen, "Computes f16 and bf16 in wider floats, where the target cannot be trusted to.";
     Objects "objects" objects::allocate, "Gives each new object a stack slot, or memory from the allocator.";
     Aggregates "aggregates" aggregates::move_to_memory, "Puts large aggregates, and arrays with a variable index, in memory.";
     Noalias "noalias" noalias::drop_where_shared, "Drops noalias from the functions that synchronize with other threads.";
     Masks "masks" masks::expand, "Turns masked accesses into a branch for each lane, on ve.";
-    Atomics "atomics" atomics::adapt_to_ptx, "Replaces the atomics that NVIDIA's GPUs lack, or compute otherwise.";
+    Atomics "atomics" atomics::adapt, "Replaces the atomics that the target lacks, or computes differently.";
     EndlessLoops "endless-loops" endless::keep, "Keeps NVIDIA's assembler from deleting a loop that may never end.";
     InlineKernels "inline-kernels" cpu::inline_callees, "Inlines what the cpu device's kernels call.";
     HiddenParameters "hidden-parameters" hidden::add_parameters, "Passes the state and the thread's record to the device code that needs them.";
     Vectorize "vectorize" cpu::vectorize_kernels, "Runs the threads of the cpu device's kernels as the lanes of vectors.";
     Barriers "barriers" cpu::make_loops, "Splits the cpu device's kernels at barriers, and loops over each block's threads.";
+    Library "library" library::link, "Replaces each function of the math library by a call of the IR that computes it.";
     Launches "launches" launches::call_runtime, "Turns launches, copies and device allocations into calls of the runtime.";
     Prints "prints" prints::widen_operands, "Gives print only the operands that printf takes.";
     ThrowEdges "throw-edges" throws::add_edges, "Ends the block at each call that may throw, with an edge to a handler.";

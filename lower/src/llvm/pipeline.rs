@@ -27,7 +27,7 @@ pub(super) fn for_target(target: Target) -> CString {
         Target::Nvptx64(_) => ("default<O0>,", "", ""),
         Target::Host(_) | Target::Ve => ("", "", ""),
     };
-    let (simplification, vectorization) = (simplification(), vectorization());
+    let (simplification, vectorization) = (simplification(target), vectorization());
     let pipeline = format!(
         "{start}inferattrs,function<eager-inv>(lower-expect,simplifycfg,sroa<modify-cfg>,early-cse),\
          ipsccp,called-value-propagation,globalopt,function<eager-inv>(mem2reg,{COMBINE},{SIMPLIFY}),\
@@ -43,10 +43,12 @@ pub(super) fn for_target(target: Target) -> CString {
 }
 
 /// What runs on each function after its callees have been inlined.
-fn simplification() -> String {
+fn simplification(target: Target) -> String {
+    // That pass turns the library's high products into products of `i128`s, for which `ve` calls a support routine.
+    let idioms = if target == Target::Ve { "" } else { "aggressive-instcombine," };
     format!(
         "sroa<modify-cfg>,early-cse<memssa>,speculative-execution<only-if-divergent-target>,jump-threading,\
-         correlated-propagation,{SIMPLIFY},{COMBINE},aggressive-instcombine,libcalls-shrinkwrap,tailcallelim,{SIMPLIFY},\
+         correlated-propagation,{SIMPLIFY},{COMBINE},{idioms}libcalls-shrinkwrap,tailcallelim,{SIMPLIFY},\
          reassociate,constraint-elimination,\
          loop-mssa(loop-instsimplify,loop-simplifycfg,licm<no-allowspeculation>,loop-rotate,licm,simple-loop-unswitch),\
          {SIMPLIFY},{COMBINE},loop(loop-idiom,indvars,loop-deletion,loop-unroll-full),\

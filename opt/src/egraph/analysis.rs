@@ -181,6 +181,7 @@ impl Class {
             Op::Call(callee) => {
                 let args: Option<Vec<Constant>> =
                     node.args.iter().map(|&arg| graph.class(arg).constant.clone()).collect();
+                let args = args.filter(|_| graph.analysis.cx.may_evaluate());
                 match args.map(|args| graph.analysis.cx.evaluate(callee, args)).as_deref() {
                     Some(Verdict::Returns(constant, _)) => Some(constant.clone()),
                     _ => None,

@@ -97,10 +97,10 @@ impl GraphBuilder<'_, '_, '_, '_> {
             Op::Math(math @ (Math::Eq | Math::Ne)) if self.are_distinct(inst.args[0], inst.args[1]) => {
                 Role::Redundant(self.graph.add(Node::bits(inst.ty, (math == Math::Ne).into())))
             }
-            // With `contract`, the result may differ from that of the plain operation, so the two must not share a
+            // With `contract` or `reassoc`, the result may differ from that of the plain operation, so the two must not share a
             // class.
             Op::Math(_) | Op::Lanes(_)
-                if inst.flags.contains(Flags::CONTRACT)
+                if inst.flags.intersects(Flags::INEXACT)
                     && !inst.args.iter().all(|&arg| self.constant(arg).is_some()) =>
             {
                 return;
@@ -197,7 +197,11 @@ impl GraphBuilder<'_, '_, '_, '_> {
         if !cx.summaries[callee].is_reusable() {
             return Role::Skeleton(None);
         }
+        let floats = cx.rules_match(callee) && !inst.flags.contains(Flags::MUST_FOLD);
         let node = self.node(value);
+        if floats {
+            return Role::Floating(eager::add(self.graph, node));
+        }
         match self.pin(node, value, block) {
             Role::Redundant(class) => {
                 self.graph.analysis.cx.report_reuse(self.body, value, callee);

@@ -222,7 +222,7 @@ pub(super) fn instantiate(
         Term::Apply(operator, args) => (*operator, args),
     };
     let op = found.op(operator, args)?;
-    let operands = args.iter().enumerate().filter(|(position, _)| *position != 1 || op.math().is_some());
+    let operands = args.iter().enumerate().filter(|(position, _)| *position != 1 || !operator.names_a_part());
     let ids = operands.map(|(_, arg)| instantiate(graph, arg, found, add)).collect::<Option<SmallVec<[Id; 3]>>>()?;
     let (node, types) = (Node::new(op, ty, &ids), &graph.analysis.cx.module.types);
     let field_type = |field: u32| types.fields(graph.class(ids[0]).ty).get(field as usize).map(|field| field.ty);

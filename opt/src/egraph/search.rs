@@ -7,7 +7,7 @@ use crate::egraph::analysis::Classes;
 use crate::rules::{Check, Expr, Matcher, Opcode, Operator, Term};
 use egg::Id;
 use irc_analysis::Range;
-use irc_ir::{Flags, Op, Type};
+use irc_ir::{Flags, FuncId, Op, Type};
 use smallvec::SmallVec;
 
 /// What a part of a pattern matched.
@@ -27,6 +27,8 @@ pub(super) struct Match {
     /// How many lanes its vectors have, if the match is on arithmetic that works lane by lane. Each rule holds for each
     /// lane, so the same rules serve.
     lanes: Option<u32>,
+    /// The instance that each of the rule's callees stands for.
+    callees: SmallVec<[FuncId; 2]>,
 }
 
 /// The most nodes of one class that a pattern is tried on, which keeps chains of selects from taking exponential time.
@@ -38,12 +40,15 @@ struct PatternSearch<'a, 'w, 'c> {
     slots: [Bound; Matcher::SLOTS],
     found: &'a mut dyn FnMut(Match) -> bool,
     lanes: Option<u32>,
+    /// The calls that have matched so far, each with the position of its callee in the rule's.
+    calls: SmallVec<[(u8, FuncId); 2]>,
 }
 
 /// Gives each match at `root`, a node of the class `id`, to `found` until that returns true.
 pub(super) fn search(graph: &Graph, matcher: &Matcher, id: Id, root: &Node, found: &mut dyn FnMut(Match) -> bool) {
     let lanes = matches!(root.op(), Op::Lanes(_)).then(|| root.ty.lanes());
-    PatternSearch { graph, matcher, slots: [Bound::Class(id); Matcher::SLOTS], found, lanes }.try_node(0, root);
+    PatternSearch { graph, matcher, slots: [Bound::Class(id); Matcher::SLOTS], found, lanes, calls: SmallVec::new() }
+        .try_node(0, root);
 }
 
 impl PatternSearch<'_, '_, '_> {
@@ -53,6 +58,20 @@ impl PatternSearch<'_, '_, '_> {
 
     fn bits(&self, class: &Class) -> Option<u64> {
         if self.lanes.is_some() { class.lane_bits() } else { class.bits() }
+    }
+
+    /// The instance for each of the rule's callees, if all the calls that name it have matched the same one.
+    fn matched_callees(&self) -> Option<SmallVec<[FuncId; 2]>> {
+        let (cx, mut callees) = (&self.graph.analysis.cx, SmallVec::<[Option<FuncId>; 2]>::new());
+        callees.resize(self.matcher.rule.callees.len(), None);
+        for &(position, callee) in &self.calls {
+            // A specialised copy serves only the arguments that it was made for.
+            let original = cx.original(callee);
+            if *callees[usize::from(position)].get_or_insert(original) != original {
+                return None;
+            }
+        }
+        callees.into_iter().collect()
     }
 
     /// Runs the checks from `step` onwards. Returns whether the search is over.
@@ -74,6 +93,24 @@ impl PatternSearch<'_, '_, '_> {
     }
 
     fn try_node(&mut self, step: usize, node: &Node) -> bool {
+        let (Check::Node { call: Some((position, count)), .. }, Op::Call(callee)) =
+            (self.matcher.checks[step], node.op())
+        else {
+            return self.try_operands(step, node);
+        };
+        let cx = &self.graph.analysis.cx;
+        let is_named = cx.module.names[cx.module.functions[callee].instance.method]
+            == *self.matcher.rule.callees[usize::from(position)];
+        if !is_named || node.args.len() != usize::from(count) || !cx.rules_match(callee) {
+            return false;
+        }
+        self.calls.push((position, callee));
+        let is_over = self.try_operands(step, node);
+        self.calls.pop();
+        is_over
+    }
+
+    fn try_operands(&mut self, step: usize, node: &Node) -> bool {
         let Check::Node { code, swapped, operands, .. } = self.matcher.checks[step] else { return false };
         let (own, first) = (Opcode::of(node.op()), usize::from(operands));
         let named = match node.op() {
@@ -108,7 +145,8 @@ impl PatternSearch<'_, '_, '_> {
             }
         }
         let variables = self.matcher.variable_slots.iter().map(|&slot| self.slots[usize::from(slot)]).collect();
-        let found = Match { variables, types, lanes: self.lanes };
+        let Some(callees) = self.matched_callees() else { return false };
+        let found = Match { variables, types, lanes: self.lanes, callees };
         let holds =
             |guard: &Expr| guard.is_well_typed(&found.types) && found.range(self.graph, guard).constant() == Some(1);
         rule.guards.iter().all(holds) && rule.right.is_well_typed(&found.types) && (self.found)(found)
@@ -134,6 +172,7 @@ impl Match {
             Operator::Math(math) if self.lanes.is_some() => Some(Op::Lanes(math)),
             _ if self.lanes.is_some() => None,
             Operator::Math(math) => Some(Op::Math(math)),
+            Operator::Call(callee) => Some(Op::Call(self.callees[callee])),
             Operator::Offset if let Some(Bound::Element(element)) = named() => Some(Op::Offset(element)),
             Operator::Get if let Some(Bound::Field(field)) = named() => Some(Op::Get(field)),
             Operator::With if let Some(Bound::Field(field)) = named() => Some(Op::With(field)),

@@ -86,7 +86,7 @@ pub(super) fn class_form(graph: &Graph, id: Id, depth: u32) -> Form {
 
 /// The operands of a rule's operation, without the type or field that it names.
 fn operands(operator: Operator, args: &[Expr]) -> impl Iterator<Item = &Expr> {
-    let is_operand = move |position: usize| position != 1 || matches!(operator, Operator::Math(_));
+    let is_operand = move |position: usize| position != 1 || !operator.names_a_part();
     args.iter().enumerate().filter_map(move |(position, arg)| is_operand(position).then_some(arg))
 }
 

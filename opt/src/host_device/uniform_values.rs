@@ -104,7 +104,7 @@ impl<'a> UniformValues<'a> {
         };
         is_speculatable(context, body, value)
             && inst.ty.is_value()
-            && !inst.flags.intersects(Flags::CONTRACT | Flags::MUST_FOLD)
+            && !inst.flags.intersects(Flags::INEXACT | Flags::MUST_FOLD)
             && match inst.op {
                 Op::Get(_) => true,
                 Op::Thread(..) => false,

@@ -6,7 +6,7 @@
 //! ```text
 //! %a = device_alloc %n
 //! %b = device_alloc %n            =>   kernel fn @copy(%to: ptr noalias, %from: ptr noalias)
-//! launch @copy … (%a, %b)
+//! launch @copy(%a, %b) …
 //! ```
 
 use crate::host_device::{Decision, Footprint, HostFunction, Launch, Use, launches_by_kernel};

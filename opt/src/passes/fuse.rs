@@ -1,14 +1,18 @@
 //! Kernel fusion.
 //!
 //! Two consecutive launches with the same grid and blocks become one, whose threads run the first kernel and then the
-//! second. That is legal when each thread of the second depends only on the same thread of the first, when no throw
-//! could show the difference, and when the host code between the launches can run before both.
+//! second. That is legal under three conditions:
+//!
+//! - Each thread of the second launch depends only on the same thread of the first.
+//! - The first kernel always returns. If the second throws, other threads may not have finished the first, so what the first
+//!   writes must not be observable after that.
+//! - The host code between the launches can run before both.
 //!
 //! ```text
-//! launch @double grid(%g) block(256) (%a, %b)      // b[i] = 2 * a[i]
-//! launch @add_one grid(%g) block(256) (%b, %c)     // c[i] = b[i] + 1
+//! launch @double(%a, %b) grid %g block 256          // b[i] = 2 * a[i]
+//! launch @add_one(%b, %c) grid %g block 256         // c[i] = b[i] + 1
 //! =>
-//! launch @add_one grid(%g) block(256) (%a, %b, %c) // both
+//! launch @add_one(%a, %b, %c) grid %g block 256     // both, under the second kernel's name
 //! ```
 
 use crate::analyses::frame_size;
@@ -28,7 +32,8 @@ use irc_ir::{
 const LARGEST: usize = 2000;
 const LARGEST_FRAME: u64 = 16 << 10;
 
-type Traced = (Launch, Footprint);
+/// A launch, and the memory that its threads access.
+type LaunchWithFootprint = (Launch, Footprint);
 
 pub(super) fn run(unit: &mut ModuleUnit) -> bool {
     let mut changed = false;
@@ -42,21 +47,22 @@ pub(super) fn run(unit: &mut ModuleUnit) -> bool {
 
 fn fuse_pairs(unit: &mut ModuleUnit, id: FuncId) -> bool {
     let (host, mut decisions, mut pairs) = (HostFunction::new(unit, id), Vec::new(), Vec::<(Launch, Launch)>::new());
-    for (first, second) in host.launches.values().zip(host.launches.values().skip(1)) {
-        let is_taken = pairs.last().is_some_and(|pair| pair.1.value == first.0.value);
-        if is_taken || host.homes[first.0.value] != host.homes[second.0.value] {
+    for (one, other) in host.launches.values().zip(host.launches.values().skip(1)) {
+        let ((first, early), (second, late)) = (one, other);
+        let is_fused_already = pairs.last().is_some_and(|(_, previous)| previous.value == first.value);
+        if is_fused_already || host.homes[first.value] != host.homes[second.value] {
             continue;
         }
-        let obstacle = incompatibility(&host, first, second)
-            .or_else(|| dependence(&host, &first.1, &second.1))
-            .or_else(|| visible_throw(&host, first, second))
-            .or_else(|| host_code_between(&host, first, second.0.value));
+        let obstacle = incompatibility(&host, one, other)
+            .or_else(|| dependence(&host, early, late))
+            .or_else(|| visible_throw(&host, one, other))
+            .or_else(|| host_code_between(&host, one, second.value));
         decisions.push(match obstacle {
-            Some(obstacle) => Decision::refused(second.0.value, "not fused with the launch before it", obstacle),
+            Some(obstacle) => Decision::refused(second.value, "not fused with the launch before it", obstacle),
             None => {
-                pairs.push((first.0.clone(), second.0.clone()));
-                let outcome = format!("fused with that of {}", unit.module.describe(first.0.kernel));
-                Decision::done(second.0.value, RemarkKind::Fused, outcome, "every dependence stays within one thread")
+                pairs.push((first.clone(), second.clone()));
+                let outcome = format!("fused with that of {}", unit.module.describe(first.kernel));
+                Decision::done(second.value, RemarkKind::Fused, outcome, "every dependence stays within one thread")
             }
         });
     }
@@ -77,7 +83,7 @@ fn joint_arguments(first: &Launch, second: &Launch) -> OrderedSet<Value> {
     first.args.iter().chain(&second.args).copied().collect()
 }
 
-/// The size of the `shared` globals that a kernel uses, each rounded up as if the next had the strictest usual alignment.
+/// The size of the `shared` globals that a kernel uses. Each is rounded up to 16 bytes, to allow for padding.
 fn shared_bytes(context: &Context, kernel: FuncId) -> u64 {
     let (module, mut globals) = (&context.module, OrderedSet::default());
     for id in callees_from(context, kernel) {
@@ -90,7 +96,11 @@ fn shared_bytes(context: &Context, kernel: FuncId) -> u64 {
 }
 
 /// Why the two launches cannot be one, whatever memory they access.
-fn incompatibility(host: &HostFunction, (first, early): &Traced, (second, late): &Traced) -> Option<Obstacle> {
+fn incompatibility(
+    host: &HostFunction,
+    (first, early): &LaunchWithFootprint,
+    (second, late): &LaunchWithFootprint,
+) -> Option<Obstacle> {
     let (module, summaries) = (&host.context.module, &host.context.summaries);
     let kernels = [first, second].map(|launch| &module.functions[launch.kernel]);
     let uses = |footprint: &Footprint, root| footprint.accesses.iter().any(|access| access.pointer.root == root);
@@ -103,7 +113,9 @@ fn incompatibility(host: &HostFunction, (first, early): &Traced, (second, late):
         }
         _ if kernels.iter().any(|kernel| kernel.attributes.opaque) => "one of them is opaque",
         _ if lends_object || uses(early, Root::Object) => "the first shares an object with the host",
-        _ if summaries[first.kernel].convergent && summaries[second.kernel].convergent => "both make threads meet",
+        _ if summaries[first.kernel].convergent && summaries[second.kernel].convergent => {
+            "both use barriers or shuffles"
+        }
         _ if uses(early, Root::Shared) && uses(late, Root::Shared) => "both use shared memory",
         // If a kernel is too large for every device, the error must name that kernel and not a fused one.
         _ if [first, second].iter().any(|it| shared_bytes(host.context, it.kernel) > Geometry::MAX_SHARED) => {
@@ -136,18 +148,27 @@ fn leaves_no_trace(host: &HostFunction, footprint: &Footprint) -> bool {
     footprint.accesses.iter().all(|access| !access.writes() || !host.outlives(&Region::all_of(access.pointer.root)))
 }
 
+/// Whether a launch is written as `%ok: bool = launch …`, so that the host goes on after a thread has thrown.
+fn catches_failure(host: &HostFunction, launch: &Launch) -> bool {
+    host.body.ty(launch.value).is_value()
+}
+
 /// How a throw could show the difference between the fused launch and the two launches.
-fn visible_throw(host: &HostFunction, (first, early): &Traced, (second, _): &Traced) -> Option<Obstacle> {
-    if !host.context.summaries[first.kernel].always_returns() || host.body.ty(first.value).is_value() {
+fn visible_throw(
+    host: &HostFunction,
+    (first, early): &LaunchWithFootprint,
+    (second, _): &LaunchWithFootprint,
+) -> Option<Obstacle> {
+    if !host.context.summaries[first.kernel].always_returns() || catches_failure(host, first) {
         return Some(host.obstacle(first.value, "may throw or never end, and then no thread of the second may start"));
     }
-    let is_noticed = host.body.ty(second.value).is_value() || !leaves_no_trace(host, early);
+    let is_noticed = catches_failure(host, second) || !leaves_no_trace(host, early);
     (is_noticed && !host.has(second.kernel, Effect::Nothrow))
         .then(|| Obstacle::plain("it may throw, and all that the first launch wrote must be there after that"))
 }
 
 /// An instruction between the launches that keeps the first from being moved down to the second.
-fn host_code_between(host: &HostFunction, (first, early): &Traced, second: Value) -> Option<Obstacle> {
+fn host_code_between(host: &HostFunction, (first, early): &LaunchWithFootprint, second: Value) -> Option<Obstacle> {
     let body = host.body;
     let between = &body[host.homes[second]].insts[host.position(first.value) + 1..host.position(second)];
     between.iter().find_map(|&value| {
@@ -155,18 +176,22 @@ fn host_code_between(host: &HostFunction, (first, early): &Traced, second: Value
             let region = Region::all_of(access.pointer.root);
             host.writes(value, &region) || (access.writes() && host.reads(value, &region))
         };
-        let is_unseen = match body[value].op {
+        let is_unobservable_after_throw = match body[value].op {
             Op::ToDevice | Op::ToHost => !host.outlives(&host.transfers[&value].target),
             Op::DeviceFree => host.is_private(host.root_of(body[value].args[0])),
             _ => is_removable(host.context, body, value),
         };
-        let may_go_first = host.continues(first.value) && (host.continues(value) || leaves_no_trace(host, early));
+        let may_swap_with_first_launch =
+            host.continues(first.value) && (host.continues(value) || leaves_no_trace(host, early));
         match () {
             _ if early.accesses.iter().any(conflicts) => {
                 Some(host.obstacle(value, "needs the first launch to be over"))
             }
-            _ if is_unseen || may_go_first => None,
-            _ => Some(host.obstacle(value, "must not run if the first launch throws, or may throw itself")),
+            _ if is_unobservable_after_throw || may_swap_with_first_launch => None,
+            _ if host.continues(first.value) => {
+                Some(host.obstacle(value, "may throw, and the first launch must have run by then"))
+            }
+            _ => Some(host.obstacle(value, "must not run if the first launch throws")),
         }
     })
 }
@@ -185,11 +210,11 @@ fn fuse(unit: &mut ModuleUnit, id: FuncId, first: &Launch, second: &Launch) {
     }
     let last = &module.functions[second.kernel];
     body[block].exit = Exit::ret(None, last.loc);
-    let [early, late] = [first, second].map(|launch| &unit.summaries[launch.kernel]);
-    let promises = early.effects & late.effects & (Effect::Nothrow | Effect::Terminates);
+    let [one, other] = [first, second].map(|launch| &unit.summaries[launch.kernel]);
+    let promises = one.effects & other.effects & (Effect::Nothrow | Effect::Terminates);
     let fused = Function {
         signature: Signature::new(args.iter().map(|&arg| host.ty(arg)), Type::VOID),
-        attributes: Attributes { promises, convergent: early.convergent || late.convergent, ..Attributes::default() },
+        attributes: Attributes { promises, convergent: one.convergent || other.convergent, ..Attributes::default() },
         body,
         ..last.clone()
     };

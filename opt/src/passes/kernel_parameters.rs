@@ -4,7 +4,7 @@
 //! kernel and from its launches.
 //!
 //! ```text
-//! launch @scale … (%p, 4)   =>   launch @scale … (%p)
+//! launch @scale(%p, 4) …   =>   launch @scale(%p) …
 //! ```
 
 use crate::edit::kept;

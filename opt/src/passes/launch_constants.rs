@@ -4,7 +4,7 @@
 //! constants inside the kernel, and know the ranges of its thread ids.
 //!
 //! ```text
-//! launch @scale grid(%g) block(256) (%p, 4)   =>   in the copy, %k is 4 and block_dim.x is 256
+//! launch @scale(%p, 4) grid %g block 256   =>   in the copy, %k is 4 and block_dim.x is 256
 //! ```
 
 use crate::host_device::{Decision, Launch, Obstacle, launches_by_kernel};

@@ -1,8 +1,9 @@
 //! Loop-invariant code motion (LICM).
 //!
 //! Moves an instruction to the loop's preheader when its operands are defined outside the loop. A load moves only if
-//! nothing in the loop may write its bytes. An instruction that the loop might skip moves only if it is cheap and
-//! cannot fail.
+//! nothing in the loop may write its bytes, and a call only if every iteration would get the same result. An
+//! instruction that may throw moves only if the loop is certain to run it before any side effect. One that the loop
+//! might skip moves only if it is cheap and cannot fail.
 //!
 //! ```text
 //! loop(%i):  %k = mul %a, %b               %k = mul %a, %b
@@ -18,7 +19,7 @@ use crate::queries::{
 use irc_analysis::Access;
 use irc_ir::{Block, Body, Effect, Flags, Op, SideTables};
 
-/// How many loops one instruction may leave, one at a time.
+/// The most levels of a loop nest that one instruction is hoisted through.
 const MOST_MOVES: u8 = 16;
 /// The most instructions that may be run speculatively for one that the loop might have skipped.
 const MOST_SPECULATED: u64 = 256;
@@ -43,12 +44,14 @@ pub(super) fn run(FunctionUnit { cx, body, analyses }: &mut FunctionUnit) -> boo
                     !all.iter().any(|&writer| may_change(body, &aliasing, &accesses, writer, access))
                 })
         };
-        // Of the instructions so far that stay in the loop: whether none can throw or hang, and whether none has an
-        // effect.
-        let (mut is_reached, mut has_no_effect_yet) = (true, true);
-        for (block, certain) in own_blocks(body, dominators, loops, id) {
+        // These two describe the instructions so far that stay in the loop. The first says that none may throw or hang.
+        let mut nothing_stops_before = true;
+        // The second says that none has a side effect either.
+        let mut all_removable_so_far = true;
+        for (block, block_always_runs) in own_blocks(body, dominators, loops, id) {
             for value in std::mem::take(&mut body[block].insts) {
-                let (inst, certain) = (&body[value], certain && is_reached);
+                // Whether it runs whenever the loop is entered.
+                let (inst, always_runs) = (&body[value], block_always_runs && nothing_stops_before);
                 let is_invariant = inst.args.iter().all(|&arg| !loops.contains(id, homes[arg]));
                 let is_cheap = || inst_costs_at_most(cx, body, value, MOST_SPECULATED);
                 let may_move = is_invariant
@@ -56,37 +59,42 @@ pub(super) fn run(FunctionUnit { cx, body, analyses }: &mut FunctionUnit) -> boo
                     && match (inst.op, accesses.of(value)) {
                         (_, Some(access)) => {
                             access.stored.is_none()
-                                && (certain || (aliasing.is_always_readable(body, access) && is_cheap()))
+                                && (always_runs || (aliasing.is_always_readable(body, access) && is_cheap()))
                                 && is_unchanged(body, access)
                         }
                         // Speculation drops `nsw` and `nuw`, which are worth more to LLVM than the move would save.
-                        (Op::Math(_), _) if !certain && inst.flags.intersects(Flags::NSW | Flags::NUW) => false,
-                        _ if is_speculatable(cx, body, value) => certain || is_cheap(),
+                        (Op::Math(_), _) if !always_runs && inst.flags.intersects(Flags::NSW | Flags::NUW) => false,
+                        _ if is_speculatable(cx, body, value) => always_runs || is_cheap(),
+                        // It may throw, so it must not overtake a side effect or another throw.
                         (Op::Math(_) | Op::GetElement | Op::WithElement, _) => {
-                            certain && (has_no_effect_yet || always_continues(cx, body, value))
+                            always_runs && (all_removable_so_far || always_continues(cx, body, value))
                         }
+                        // If every iteration would get the same result, one call before the loop will do.
                         (Op::Call(callee), _) => {
                             let summary = &cx.summaries[callee];
                             let sees_no_change =
-                                summary.reads.is_empty() || (has_no_effect_yet && summary.has(Effect::Consistent));
-                            certain
+                                summary.reads.is_empty() || (all_removable_so_far && summary.has(Effect::Consistent));
+                            always_runs
                                 && summary.is_reusable()
                                 && sees_no_change
-                                && (has_no_effect_yet || summary.is_removable())
+                                && (all_removable_so_far || summary.is_removable())
                         }
                         _ => false,
                     };
                 if may_move {
                     moves[value] += 1;
-                    body[value].flags -= if certain { Flags::empty() } else { Flags::ASSUMPTIONS };
+                    if !always_runs {
+                        body[value].flags -= Flags::ASSUMPTIONS;
+                    }
                 } else {
-                    is_reached &= always_continues(cx, body, value);
-                    has_no_effect_yet &= is_removable(cx, body, value);
+                    nothing_stops_before &= always_continues(cx, body, value);
+                    all_removable_so_far &= is_removable(cx, body, value);
                 }
                 homes[value] = if may_move { preheader } else { block };
                 body[homes[value]].insts.push(value);
             }
         }
     }
+    // Even if nothing has moved, there are new preheaders for the cleanup to remove.
     true
 }

@@ -5,7 +5,7 @@
 //!
 //! ```text
 //! to_device %d, %h, %n     // removed: the kernel overwrites all of %d
-//! launch @fill … (%d)
+//! launch @fill(%d) …
 //! to_host %h, %d, %n
 //! to_host %h, %d, %n       // removed: nothing has changed since
 //! ```

@@ -5,7 +5,7 @@
 //! slots, which cost every thread even if its arm does not use them.
 //!
 //! ```text
-//! launch @k … (%mode)   =>   br %mode, a, b
+//! launch @k(%mode) …   =>   br %mode, a, b
 //!                            a:  launch @k.1 …    // only the arm with the barrier
 //!                            b:  launch @k.2 …    // only the arm without
 //! ```

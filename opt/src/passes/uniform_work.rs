@@ -5,7 +5,7 @@
 //!
 //! ```text
 //! kernel:  %k = call @calibrate(%n)   =>   host:    %k = call @calibrate(%n)
-//!                                                   launch @kernel … (%p, %n, %k)
+//!                                                   launch @kernel(%p, %n, %k) …
 //! ```
 
 use crate::edit::is_number;

@@ -158,3 +158,15 @@ impl Context {
         }
     }
 }
+
+impl Context {
+    /// Whether some rule speaks of this function's calls. It must be a plain method, and be total.
+    pub fn rules_match(&self, id: FuncId) -> bool {
+        let (function, summary) = (&self.module.functions[id], &self.summaries[id]);
+        self.options.rules.mentions(&self.module.names[function.instance.method])
+            && function.instance.overlay.is_none()
+            && function.result().is_value()
+            && summary.effects == irc_ir::EffectSet::TOTAL
+            && !summary.convergent
+    }
+}

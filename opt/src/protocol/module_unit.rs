@@ -71,9 +71,13 @@ impl ModuleUnit {
         self.cache.hosts.get_or_init(|| self.live_functions().into_iter().filter(uses_device).collect()).clone()
     }
 
-    /// Whether each function may be called through its address.
+    /// Whether each function may get calls that the module does not show: through its address, or from a rewrite rule.
     pub fn address_taken(&self) -> &Arena<FuncId, bool> {
-        self.cache.address_taken.get_or_init(|| CallGraph::new(&self.module).address_taken)
+        self.cache.address_taken.get_or_init(|| {
+            let mut taken = CallGraph::new(&self.module).address_taken;
+            taken.iter_mut().for_each(|(id, is_taken)| *is_taken |= self.rules_match(id));
+            taken
+        })
     }
 }
 

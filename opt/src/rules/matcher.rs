@@ -8,14 +8,17 @@ use irc_ir::{Keyword, Math, Op};
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub(crate) struct Opcode(u8);
 
+const _: () = assert!(Opcode::COUNT <= u128::BITS as usize, "a set of codes is a u128");
+
 impl Opcode {
-    const CONSTANT: Opcode = Opcode(Math::ALL.len() as u8 + 3);
+    const CONSTANT: Opcode = Opcode(Math::ALL.len() as u8 + 4);
     const OTHER: Opcode = Opcode(Self::CONSTANT.0 + 1);
     pub const COUNT: usize = Self::OTHER.0 as usize + 1;
 
     fn of_operator(operator: Operator) -> Opcode {
         Opcode(match operator {
             Operator::Math(math) => math as u8,
+            Operator::Call(_) => Self::CONSTANT.0 - 4,
             Operator::Offset => Self::CONSTANT.0 - 3,
             Operator::Get => Self::CONSTANT.0 - 2,
             Operator::With => Self::CONSTANT.0 - 1,
@@ -28,6 +31,7 @@ impl Opcode {
             Op::Offset(_) => Self::of_operator(Operator::Offset),
             Op::Get(_) => Self::of_operator(Operator::Get),
             Op::With(_) => Self::of_operator(Operator::With),
+            Op::Call(_) => Self::of_operator(Operator::Call(0)),
             Op::Const(_) => Self::CONSTANT,
             _ => Self::OTHER,
         }
@@ -53,6 +57,8 @@ pub(crate) enum Check {
         code: Opcode,
         swapped: Option<Opcode>,
         operands: u8,
+        /// For a call, the position of its callee in the rule's, and its number of operands.
+        call: Option<(u8, u8)>,
     },
     Constant(u8),
     Number(u8, Number),
@@ -92,7 +98,12 @@ impl Matcher {
                 },
                 Term::Apply(operator, args) => {
                     let (code, swapped) = codes(*operator);
-                    checks.push(Check::Node { slot, code, swapped, operands: parts.len() as u8 });
+                    let call = if let Operator::Call(callee) = *operator {
+                        Some((callee as u8, args.len() as u8))
+                    } else {
+                        None
+                    };
+                    checks.push(Check::Node { slot, code, swapped, operands: parts.len() as u8, call });
                     parts.extend(args);
                 }
             }

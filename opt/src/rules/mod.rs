@@ -31,6 +31,8 @@ pub struct RuleSet {
     pub(crate) matchers: Vec<Arc<Matcher>>,
     /// For each [`Opcode`], the positions of the rules that may match a node with it.
     pub(crate) by_root: Vec<Vec<usize>>,
+    /// The names of the functions whose calls the rules match, other than those of the math library.
+    callees: Vec<String>,
 }
 
 impl Default for RuleSet {
@@ -52,7 +54,7 @@ impl Default for RuleSet {
 impl RuleSet {
     /// A set with no rules. Constants are folded all the same.
     pub fn empty() -> Self {
-        Self { matchers: Vec::new(), by_root: vec![Vec::new(); Opcode::COUNT] }
+        Self { matchers: Vec::new(), by_root: vec![Vec::new(); Opcode::COUNT], callees: Vec::new() }
     }
 
     /// Adds the rules of a text, one to a line. They are trusted: a rule that is not an identity makes wrong code.
@@ -78,7 +80,12 @@ impl RuleSet {
         self.matchers.iter().map(|matcher| &matcher.rule)
     }
 
+    pub(crate) fn mentions(&self, function: &str) -> bool {
+        self.callees.iter().any(|name| name == function)
+    }
+
     fn insert(&mut self, rule: Rule) {
+        self.callees.extend(rule.callees.iter().cloned());
         let matcher = Matcher::new(rule);
         matcher.roots().for_each(|code| self.by_root[code.index()].push(self.matchers.len()));
         self.matchers.push(Arc::new(matcher));

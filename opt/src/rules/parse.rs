@@ -14,6 +14,7 @@ pub(super) fn parse(source: &Source) -> Result<Vec<Rule>, Errors> {
         let mut parser = Parser {
             rest: code.trim_start_matches('\u{feff}').trim_start(),
             variables: Vec::new(),
+            callees: Vec::new(),
             labels: Vec::new(),
             parts: 0,
         };
@@ -34,6 +35,8 @@ pub(super) fn parse(source: &Source) -> Result<Vec<Rule>, Errors> {
 struct Parser<'s> {
     rest: &'s str,
     variables: Vec<String>,
+    /// The name of each function that the pattern calls, and its number of operands.
+    callees: Vec<(&'s str, usize)>,
     /// The names given to types, as in `?x:n`.
     labels: Vec<&'s str>,
     parts: usize,
@@ -78,6 +81,7 @@ impl<'s> Parser<'s> {
             right,
             guards,
             variables,
+            callees: self.callees.iter().map(|callee| callee.0.into()).collect(),
             types: Vec::new(),
             explores: false,
         };
@@ -131,6 +135,27 @@ impl<'s> Parser<'s> {
         Ok(term)
     }
 
+    /// Only a function that the pattern has matched is certain to exist, so the rest of the rule can call no other.
+    fn call(&mut self, name: &'s str, binds: bool) -> Result<Expr, String> {
+        let position = |parser: &Self| parser.callees.iter().position(|callee| callee.0 == name);
+        if !binds && position(self).is_none() {
+            return Err(format!("the pattern does not call `@{name}`, and that is not in the math library"));
+        }
+        self.eat(self.word());
+        let (ty, mut args) = (self.label(), Vec::new());
+        while args.is_empty() || !self.eat(")") {
+            args.push(self.expr(binds)?);
+        }
+        let position = position(self).unwrap_or_else(|| {
+            self.callees.push((name, args.len()));
+            self.callees.len() - 1
+        });
+        if self.callees[position].1 != args.len() {
+            return Err(format!("the calls of `@{name}` differ in their number of operands"));
+        }
+        Ok(Expr { term: Term::Apply(Operator::Call(position), args), ty })
+    }
+
     fn application(&mut self, binds: bool) -> Result<Expr, String> {
         let word = self.word();
         let (operator, arity) = match word {
@@ -140,6 +165,10 @@ impl<'s> Parser<'s> {
             "get" => (Operator::Get, 2),
             "with" => (Operator::With, 3),
             _ if let Some(math) = Math::from_word(word) => (Operator::Math(math), math.arity()),
+            _ if let Some(name) = word.strip_prefix('@') => match Math::of_method(name, false) {
+                Some(math) => (Operator::Math(math), math.arity()),
+                None => return self.call(name, binds),
+            },
             _ => return Err(format!("there is no operation `{word}`")),
         };
         self.eat(word);

@@ -13,6 +13,15 @@ pub enum Operator {
     Get,
     /// `(with struct ?field value)`
     With,
+    /// `(@name operands…)`, for a function outside the math library. It has a position in [`Rule::callees`].
+    Call(usize),
+}
+
+impl Operator {
+    /// Whether its second operand names a type or a field, rather than a value.
+    pub fn names_a_part(self) -> bool {
+        matches!(self, Operator::Offset | Operator::Get | Operator::With)
+    }
 }
 
 /// A number in a rule, which takes the type of its place.
@@ -86,6 +95,9 @@ pub struct Rule {
     /// The names of the variables: `?x` for any value, `#c` for a constant.
     #[doc(hidden)]
     pub variables: Vec<String>,
+    /// The names of the functions that it calls, without their `@`.
+    #[doc(hidden)]
+    pub callees: Vec<String>,
     /// The rule's distinct types. Each is fixed, or else is that of some part of the pattern.
     #[doc(hidden)]
     pub types: Vec<Option<Type>>,

@@ -10,6 +10,8 @@ struct Unifier {
     fixed: Vec<Option<Type>>,
     conflict: bool,
     variables: usize,
+    /// The types of the result and the operands of each function that the rule calls. All its calls are of one instance.
+    signatures: Vec<Vec<usize>>,
 }
 
 impl Unifier {
@@ -53,6 +55,15 @@ impl Unifier {
     }
 
     fn application(&mut self, operator: Operator, args: &[usize]) -> usize {
+        if let Operator::Call(callee) = operator {
+            if callee == self.signatures.len() {
+                let signature = (0..=args.len()).map(|_| self.fresh(None)).collect();
+                self.signatures.push(signature);
+            }
+            let signature = self.signatures[callee].clone();
+            signature[1..].iter().zip(args).for_each(|(&param, &arg)| _ = self.unify(param, arg));
+            return signature[0];
+        }
         let Operator::Math(math) = operator else {
             self.fix(args[1], Type::I64);
             if operator == Operator::Offset {
@@ -68,7 +79,7 @@ impl Unifier {
             }
             _ => {
                 let operands = args.iter().fold(args[0], |ty, &arg| self.unify(ty, arg));
-                if math.is_comparison() { self.fresh(Some(Type::BOOL)) } else { operands }
+                if math.is_test() { self.fresh(Some(Type::BOOL)) } else { operands }
             }
         }
     }
@@ -94,14 +105,9 @@ impl Expr {
         let suits = match operator {
             Operator::Offset => first.is_pointer(),
             Operator::Get | Operator::With => first.word().is_none(),
-            Operator::Math(math) => match math.shape() {
-                Shape::Int(_) | Shape::IntCompare => first.is_int(),
-                Shape::Bitwise => first.is_int_or_bool(),
-                Shape::Float(_) | Shape::FloatCompare => first.is_float(),
-                Shape::Equality => first.is_int_or_bool() || first.is_pointer(),
-                Shape::Cast => math.casts(first, ty),
-                Shape::Select => true,
-            },
+            Operator::Math(math) if math.shape() == Shape::Cast => math.casts(first, ty),
+            Operator::Math(Math::Select) | Operator::Call(_) => true,
+            Operator::Math(math) => math.result_type(first).is_some(),
         };
         suits && args.iter().all(|arg| arg.is_well_typed(types))
     }

@@ -12,6 +12,7 @@ fn main() -> ExitCode {
             suite.add_kernel_programs(flags);
             suite.add_cases(flags);
             suite.add_every_operation(flags);
+            suite.add_math_library(flags);
             suite.add_random_kernels(0..60, flags);
             suite.add_clang_programs(gpu_suite::stand_in().path());
             suite.finish();

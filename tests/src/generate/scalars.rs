@@ -65,6 +65,13 @@ impl Writer<'_> {
             (Ty::Scalar(_) | Ty::Generic | Ty::Mixed | Ty::Words | Ty::Gapped | Ty::Quad | Ty::Halves, 3) => {
                 self.load(ty)
             }
+            (Ty::Scalar(Type::F32 | Type::F64), 4) => {
+                // `copysign` would show the sign of a NaN.
+                let is_fit = |math: &Math| matches!(math.shape(), irc_ir::Shape::Real(_)) && *math != Math::Copysign;
+                let math = self.pick(&Vec::from_iter(Math::ALL.iter().copied().filter(is_fit)));
+                let args: Vec<_> = (0..math.arity()).map(|_| self.any(ty)).collect();
+                self.define(ty, format!("call @math.{}({})", math.method().unwrap_or_default(), args.join(", ")))
+            }
             (Ty::Scalar(float), _) if float.is_float() => {
                 let math = self.pick(&[
                     Math::Fadd,
@@ -84,7 +91,7 @@ impl Writer<'_> {
             (Ty::Scalar(_) | Ty::Generic, 5) if self.random.bool() => self.flagged(ty),
             (Ty::Scalar(_) | Ty::Generic, _) => {
                 use Math::*;
-                let rare = self.pick(&[Smin, Smax, Umin, Umax, Popcnt, Clz, Ctz, Bswap]);
+                let rare = self.pick(&[Smin, Smax, Umin, Umax, Popcnt, Clz, Ctz, Bswap, SmulHigh, UmulHigh]);
                 let math = self.pick(&[Add, Add, Sub, Sub, Mul, And, And, Or, Xor, Shl, Lshr, Ashr, rare, rare]);
                 let args = [self.operand(ty), self.second_operand(ty)];
                 self.define(ty, format!("{math} {}", args[..math.arity()].join(", ")))
@@ -98,6 +105,10 @@ impl Writer<'_> {
             0..3 => (self.pick(&[Math::And, Math::Or, Math::Xor, Math::Eq]), Ty::BOOL),
             3 => (self.pick(&[Math::Feq, Math::Fne, Math::Flt, Math::Fge]), Ty::Scalar(self.pick(&NUMBERS[5..]))),
             4 => (self.pick(&[Math::Eq, Math::Ne]), self.pick(&[Ty::Bytes, Ty::Node])),
+            5 if self.one_in(3) => {
+                let tests = Math::ALL.iter().copied().filter(|math| math.overflowing().is_some());
+                (self.pick(&Vec::from_iter(tests)), self.int_type())
+            }
             _ => (self.pick(&COMPARISONS), self.int_type()),
         };
         let (a, b) = match ty {

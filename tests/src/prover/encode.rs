@@ -194,7 +194,6 @@ impl Query {
             // The target decides how addresses in two spaces relate.
             Ptrcast => args[0].at_address(to, &self.unknown("(_ BitVec 64)")),
             Select => bits(format!("(ite (= {a} #b1) {} {})", args[1].bits, args[2].bits)),
-            #[allow(unreachable_patterns, reason = "a new instruction is not to need an encoding")]
             _ => return None,
         })
     }
@@ -212,6 +211,7 @@ impl Query {
                 self.assert(&is_defined(math, &args));
                 self.math(math, ty, &args).unwrap_or_else(|| panic!("the prover has no encoding of `{math}`"))
             }
+            Operator::Call(_) => unreachable!("no built-in rule calls a function"),
             Operator::Offset => args[0]
                 .at_address(ty, &format!("(bvadd {} (bvmul {} {}))", args[0].visible(), args[2].bits, args[1].bits)),
             Operator::Get => Encoded::new(ty, resized(&self.cell(&args, ty), CELL_BITS, width(ty))),

@@ -84,6 +84,7 @@ impl Writer<'_> {
                     Operator::Offset => "offset",
                     Operator::Get => "get",
                     Operator::With => "with",
+                    Operator::Call(_) => unreachable!("no built-in rule calls a function"),
                 };
                 operands[1] = match operator {
                     Operator::Offset => "i32".into(),

@@ -48,7 +48,7 @@ pub(super) fn evaluate(expr: &Expr, types: &[Type], variables: &[u64]) -> Option
         }
         Operator::Math(math) => math.apply(from, to, bits),
         Operator::Offset => Some(bits[0].wrapping_add(bits[1].wrapping_mul(bits[2]))),
-        Operator::Get | Operator::With => None,
+        Operator::Get | Operator::With | Operator::Call(_) => None,
     }
 }
 

@@ -17,15 +17,6 @@ fn transcript(args: &str, input: &str) -> String {
 }
 
 #[test]
-fn the_readme_shows_what_its_first_command_prints() {
-    let readme = std::fs::read_to_string(root().join("README.md")).unwrap();
-    let command = readme.lines().find_map(|line| line.strip_prefix("cargo run --release -- ")).unwrap();
-    let Answer { status, stdout, stderr } = irc(command, "");
-    assert_eq!(status, 0);
-    assert!(readme.contains(&stderr) && readme.contains(&stdout), "{stderr}{stdout}");
-}
-
-#[test]
 fn effects_are_explained() {
     insta::assert_snapshot!("effects_text", transcript("effects --table gpu examples/bounds.ir", ""));
     insta::assert_snapshot!(

@@ -71,7 +71,7 @@ fn an_error_in_an_instance_points_at_the_front_end_s_call() {
     f.at(source.place(14)).call_statement("g", &[x]);
     f.finish().unwrap();
     let errors = compiler.compile(&Request::new("f").arg(Type::I64)).unwrap_err();
-    assert_eq!(errors[0].to_string(), "front.lang:2:5: error: no method of @g fits (i64)");
+    assert_eq!(errors[0].to_string(), "front.lang:2:5: error: no method of @g fits (i64)\n  = there is no function @g");
 }
 
 /// Calls the API at random, with handles that are often stale or another program's.

@@ -122,6 +122,7 @@ fn programs_run_on_a_real_gpu() {
         suite.add_kernel_programs(&[]);
         suite.add_cases(&[]);
         suite.add_every_operation(&[]);
+        suite.add_math_library(&[]);
         suite.add_random_kernels(0..60, &[]);
         suite.add_clang_programs(stand_in().path());
     });

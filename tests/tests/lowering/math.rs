@@ -10,12 +10,8 @@ const NUMBERS: [Type; 6] = [Type::I8, Type::I16, Type::I32, Type::I64, Type::F32
 fn typings(math: Math) -> Vec<(Type, Type)> {
     let pairs = NUMBERS.into_iter().flat_map(|from| NUMBERS.into_iter().chain([Type::BOOL]).map(move |to| (from, to)));
     let fits = |&(from, to): &(Type, Type)| match math.shape() {
-        Shape::Int(_) | Shape::Bitwise => from.is_int() && to == from,
-        Shape::Float(_) => from.is_float() && to == from,
-        Shape::Equality | Shape::IntCompare => from.is_int() && to == Type::BOOL,
-        Shape::FloatCompare => from.is_float() && to == Type::BOOL,
         Shape::Cast => math.casts(from, to),
-        Shape::Select => false,
+        _ => math.result_type(from) == Some(to),
     };
     pairs.filter(fits).collect()
 }

@@ -101,14 +101,9 @@ fn the_encoding_of_each_instruction_agrees_with_the_interpreter() {
     let (mut names, mut queries) = (Vec::new(), Vec::new());
     for &math in Math::ALL.iter() {
         let suits = |&(from, to): &(Type, Type)| match math.shape() {
-            Shape::Int(_) => from.is_int() && to == from,
-            Shape::Bitwise => from.is_int_or_bool() && to == from,
-            Shape::Float(_) => from.is_float() && to == from,
-            Shape::Equality => !from.is_float() && to == Type::BOOL,
-            Shape::IntCompare => from.is_int() && to == Type::BOOL,
-            Shape::FloatCompare => from.is_float() && to == Type::BOOL,
             Shape::Cast => math.casts(from, to),
             Shape::Select => from == Type::BOOL,
+            _ => math.result_type(from) == Some(to),
         };
         for (from, to) in types.iter().flat_map(|&from| types.iter().map(move |&to| (from, to))).filter(suits) {
             let (firsts, others) = (edge_values(from), edge_values(if math == Math::Select { to } else { from }));

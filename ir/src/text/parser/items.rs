@@ -265,7 +265,9 @@ impl Parser<'_> {
             self.errors.push(self.unknown_type(name, declared.first_use));
         }
         let names = &self.module.names;
-        for (&name, declared) in self.tables.iter().filter(|entry| !entry.1.defined).take(MAX_ERRORS) {
+        let is_known =
+            |name: Name, declared: &Declared<TableId>| declared.defined || &names[name] == crate::library::FAST_TABLE;
+        for (&name, declared) in self.tables.iter().filter(|entry| !is_known(*entry.0, entry.1)).take(MAX_ERRORS) {
             let known = self.tables.iter().filter(|entry| entry.1.defined).map(|entry| names.item(*entry.0));
             let error = self.module.error(
                 Code::UnknownName,

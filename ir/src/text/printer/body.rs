@@ -36,11 +36,19 @@ impl<'p, 'm> BodyPrinter<'p, 'm> {
         }
     }
 
+    /// The method of the math library that an instruction is written as a call of. That is how front ends wrote it, and it reads
+    /// back as the same instruction unless a table or a method of the module could take the call.
+    fn called_method(&self, inst: &Inst) -> Option<&'static str> {
+        let math = inst.op.math().filter(|math| !math.is_approximate() && self.to.module.resolved)?;
+        math.method().filter(|_| !self.to.hidden_methods().contains(&math))
+    }
+
     /// Whether a literal in this place would be read with the type that the operand has.
     fn place_gives_type(&self, inst: &Inst, position: usize) -> bool {
         let (module, body) = (self.to.module, self.body);
         match inst.op {
-            Op::Math(math) if math.is_comparison() && inst.args.iter().all(|&arg| body.as_bits(arg).is_some()) => false,
+            _ if self.called_method(inst).is_some() => false,
+            Op::Math(math) if math.is_test() && inst.args.iter().all(|&arg| body.as_bits(arg).is_some()) => false,
             _ => operand_type(module, body, inst, position) == Some(body.ty(inst.args[position])),
         }
     }
@@ -113,13 +121,19 @@ impl<'p, 'm> BodyPrinter<'p, 'm> {
             self.definition(value);
             self.to.put(" = ");
         }
-        self.to.put(body.word(value));
+        let method = self.called_method(inst);
+        self.to.put(if method.is_some() { "call" } else { body.word(value) });
         if !inst.flags.is_empty() {
             inst.flags.words().for_each(|word| self.to.out.extend([".", word]));
         }
         let field = |ty: Type, index: u32| module.types.fields(ty)[index as usize].name;
         let resolved = |id| Callee { name: module.functions[id].name, type_args: Default::default() };
         match inst.op {
+            _ if let Some(method) = method => {
+                self.to.out.extend([" @math.", method, "("]);
+                self.operands(inst, 0..inst.args.len());
+                self.to.put(")");
+            }
             Op::Get(index) | Op::With(index) | Op::GetField(index) | Op::SetField(index) => {
                 self.member(inst, None, field(body.ty(inst.args[0]), index));
             }

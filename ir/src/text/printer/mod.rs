@@ -11,8 +11,10 @@ pub(crate) use pinned::Pinned;
 
 use super::literal::{write_image, write_item_name, write_quoted};
 use crate::{
-    Body, FuncId, Function, Global, Linkage, Loc, Module, Name, Param, Storage, Table, TableScope, Type, TypeParam,
+    Body, FuncId, Function, Global, Linkage, Loc, Math, Module, Name, Param, Storage, Table, TableScope, Type,
+    TypeParam,
 };
+use std::cell::OnceCell;
 use std::fmt::Write;
 
 /// The module in canonical form: tables, structs, globals, and then functions.
@@ -40,6 +42,7 @@ struct Printer<'m> {
     out: String,
     /// For a resolved module, the struct types that it uses and their names.
     struct_names: crate::OrderedMap<Type, String>,
+    hidden_methods: OnceCell<Vec<Math>>,
 }
 
 impl<'m> Printer<'m> {
@@ -54,7 +57,13 @@ impl<'m> Printer<'m> {
     ) -> Self {
         let struct_names =
             if module.resolved { structs::name_used_structs(module, globals, functions) } else { Default::default() };
-        Self { module, out: String::new(), struct_names }
+        Self { module, out: String::new(), struct_names, hidden_methods: OnceCell::new() }
+    }
+
+    /// The functions of the math library whose names the module has given to functions of its own.
+    fn hidden_methods(&self) -> &[Math] {
+        let names = self.module.functions.values().map(|function| &self.module.names[function.name]);
+        self.hidden_methods.get_or_init(|| names.filter_map(|name| Math::of_method(name, false)).collect())
     }
 
     fn section<T>(&mut self, items: impl IntoIterator<Item = T>, print: impl Fn(&mut Self, T)) {

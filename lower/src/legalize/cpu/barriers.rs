@@ -316,9 +316,12 @@ fn recomputation_costs(body: &Body) -> Arena<Value, u32> {
     for block in Cfg::reverse_postorder(body) {
         for &value in body[block].insts.iter().filter(|&&value| !is_free(value)) {
             let inst = &body[value];
-            // The back end may fuse a `.contract` product in one place and not in another, so recomputing it could give
+            // The back end may use `contract` or `reassoc` in one place and not in another, so recomputing it could give
             // another value.
-            if (inst.op.is_pure() && !inst.flags.contains(Flags::CONTRACT)) || matches!(inst.op, Op::Thread(..)) {
+            let is_cheap = inst.op.math().is_none_or(|math| !math.is_in_library());
+            if (inst.op.is_pure() && is_cheap && !inst.flags.intersects(Flags::INEXACT))
+                || matches!(inst.op, Op::Thread(..))
+            {
                 costs[value] = inst.args.iter().fold(1, |sum, &arg| costs[arg].saturating_add(sum));
             }
         }

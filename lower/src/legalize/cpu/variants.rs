@@ -10,7 +10,7 @@ use irc_opt::{Remark, RemarkKind};
 pub(crate) fn vectorize_kernels(unit: &mut Unit) {
     for id in unit.cpu_kernels() {
         let body = &unit.module.functions[id].body;
-        let shuffle = body.insts().find(|&value| matches!(body[value].op, Op::Shuffle(_)));
+        let shuffle = body.insts().find(|&value| matches!(body[value].op, Op::Shuffle(_) | Op::Vote(_)));
         let (waits, shuffles) = (hidden_wait(unit, id), shuffle.is_some());
         let plan = match waits.map_or_else(|| vectorize_kernel(unit, id, shuffles), Err) {
             Ok(variants) => variants,

@@ -247,7 +247,8 @@ impl Extractor<'_, '_, '_> {
 
     fn form_cost(&mut self, node: &Node, depth: u32) -> Option<u32> {
         let op = match node.head {
-            Head::Leaf(_) | Head::Op(Op::Call(_)) => return None,
+            Head::Leaf(_) => return None,
+            Head::Op(Op::Call(callee)) if !self.graph.analysis.cx.rules_match(callee) => return None,
             Head::Op(op) if op.is_constant() => return Some(0),
             Head::Op(op) => op,
         };

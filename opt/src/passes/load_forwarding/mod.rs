@@ -28,17 +28,8 @@ pub(super) fn run(FunctionUnit { cx, body, analyses }: &mut FunctionUnit) -> boo
     let aliasing = cx.aliasing(body, &cfg.order);
     let accesses = MemoryAccesses::new(body, &aliasing);
     let (homes, visited) = (body.homes(), body.blocks.table(0));
-    let mut search = LoadSearch {
-        cx,
-        body,
-        cfg,
-        aliasing: &aliasing,
-        accesses: &accesses,
-        homes,
-        visited,
-        search: 0,
-        budget: 0,
-    };
+    let mut search =
+        LoadSearch { cx, body, cfg, aliasing: &aliasing, accesses: &accesses, homes, visited, search: 0, budget: 0 };
     let (mut plans, mut redundant_stores) = (Vec::new(), body.values.table(false));
     for &block in &cfg.order {
         for (position, &value) in accesses.in_block(block).iter().enumerate() {

@@ -41,6 +41,11 @@ opcodes! {
     Rem ["rem"] 3, 1, [];
     Reciprocal ["rcp"] 2, 1, [&["rn"]];
     Sqrt ["sqrt"] 2, 1, [&["rn"]];
+    Exp2 ["ex2"] 2, 1, [&["approx"]];
+    Log2 ["lg2"] 2, 1, [&["approx"]];
+    Sin ["sin"] 2, 1, [&["approx"]];
+    Cos ["cos"] 2, 1, [&["approx"]];
+    ReciprocalSqrt ["rsqrt"] 2, 1, [&["approx"]];
     Abs ["abs"] 2, 1, [];
     Neg ["neg"] 2, 1, [];
     Min ["min"] 3, 1, [&["NaN"]];

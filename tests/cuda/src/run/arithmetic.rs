@@ -83,6 +83,12 @@ fn float(inst: &Instruction, ty: irc_ir::Type, args: [u64; 4]) -> Option<u64> {
         Opcode::Div => a / b,
         Opcode::Reciprocal => a.recip(),
         Opcode::Sqrt => a.sqrt(),
+        // A real GPU is less exact in these five.
+        Opcode::Exp2 => a.exp2(),
+        Opcode::Log2 => a.log2(),
+        Opcode::Sin => a.sin(),
+        Opcode::Cos => a.cos(),
+        Opcode::ReciprocalSqrt => a.sqrt().recip(),
         Opcode::Mad => return irc_ir::Math::Fma.apply(ty, ty, [0, 1, 2].map(|at| args[at] & ty.mask())),
         Opcode::Abs => a.abs(),
         Opcode::Neg => -a,

@@ -5,6 +5,7 @@ mod compile;
 mod embedding;
 mod evaluation;
 mod kernels;
+mod math;
 mod run;
 mod scaling;
 mod timing;
@@ -26,6 +27,7 @@ const SECTIONS: &[Section] = &[
     embedding::recompile_time,
     embedding::kernel_latency,
     kernels::kernel_speed,
+    math::math_speed,
 ];
 
 /// The names on the command line. With none, everything is selected.

@@ -111,6 +111,7 @@ impl Vectorizer<'_> {
         self.b.loc = inst.loc;
         let result = match inst.op {
             Op::Shuffle(kind) => self.shuffle(value, kind),
+            Op::Vote(_) => self.ballot(inst.args[0]),
             Op::Alloca(..) => self.slot(value),
             Op::Barrier | Op::Fence(..) => self.once(inst),
             Op::Thread(ThreadQuery::ThreadId, axis) if self.mapping == Mapping::Linear => {
@@ -209,6 +210,15 @@ impl Vectorizer<'_> {
         let base = if self.is_uniform(base) { self.held(base) } else { self.vector(base) };
         let args = [self.b.cast(Math::Ptrcast, base, Type::PTR), index(self)];
         self.b.inst(Op::LaneOffset(element), self.vector_type(Type::PTR), &args)
+    }
+
+    /// Each active lane whose condition holds contributes its own bit.
+    fn ballot(&mut self, condition: Value) -> Value {
+        let (votes, words) = (self.vector(condition), self.vector_type(Type::I32));
+        let (votes, bits, none) =
+            (self.padded(votes, 0), self.b.lanes(words, |lane| 1 << lane), self.b.constant(words, 0));
+        let chosen = self.b.select(votes, bits, none);
+        self.b.reduce(irc_ir::Reduction::Or, chosen)
     }
 
     /// A vector is a warp here, so a shuffle is a permutation.

@@ -2,7 +2,9 @@
 //!
 //! The kernel is named `k`. Its first line gives the launch, in parts with two spaces between them:
 //!
-//!     // grid 64 1  block 128 1  x f32 8192  y f32 8192 out  scale 2.5  n 8192
+//! ```text
+//! // grid 64 1  block 128 1  x f32 8192  y f32 8192 out  scale 2.5  n 8192
+//! ```
 //!
 //! After the sizes come the arguments. A buffer has an element type, a length, and `out` if it holds results. All buffers
 //! start random: an `f32` is below 1, and an `i32` below 10,000.

@@ -1,0 +1,99 @@
+//! Calls of the math library.
+//!
+//! Such a call becomes one instruction. Where a function is needed instead, resolution makes one around that instruction: for a
+//! call that must be evaluated, for the method that an overlay shadows, and for an overlay of `@math.fast`, which weakens its
+//! callers' promises as any overlay does.
+
+use super::dispatch::{Layer, layers};
+use super::{InstanceKey, Resolver};
+use irc_ir::library::FAST_TABLE;
+use irc_ir::{
+    Body, Callee, Code, Diagnostic, EntityRef, Exit, Flags, FuncId, Function, Inlining, Inst, Instance, Keyword, Loc,
+    Math, Module, Name, Op, Shape, Side, Signature, TableId, Type, Value,
+};
+
+/// The function of the library that has this name and takes these arguments.
+pub(super) fn fitting(name: &str, is_approximate: bool, callee: &Callee, args: &[Type]) -> Option<Math> {
+    let (math, &first) = (Math::of_method(name, is_approximate)?, args.first()?);
+    let is_uniform = callee.type_args.is_empty() && args.len() == math.arity() && args.iter().all(|&arg| arg == first);
+    (is_uniform && math.result_type(first.lane()).is_some()).then_some(math)
+}
+
+/// `@math.fast`, if a look-up that starts in `top` goes through it.
+pub(super) fn fast_table(source: &Module, top: Layer) -> Option<TableId> {
+    layers(source, top).flatten().find(|&table| &source.names[source.tables[table].name] == FAST_TABLE)
+}
+
+/// Says what the library's method of this name takes, or suggests one of a similar name.
+pub(super) fn add_advice(error: Diagnostic, name: &str) -> Diagnostic {
+    let Some(math) = Math::of_method(name, false) else {
+        let names = Math::ALL.iter().filter_map(|math| Some(format!("@math.{}", math.method()?)));
+        return error.suggest(&format!("@{name}"), names.filter(|_| name.starts_with("math.")));
+    };
+    error.note(match math.shape() {
+        Shape::Real(1) => "the math library's method takes an f32 or an f64, or a vector of them",
+        Shape::Real(_) => "the math library's method takes two f32s or two f64s, or vectors of them",
+        _ => "the math library's method takes two integers of one type, or vectors of them",
+    })
+}
+
+fn instruction(math: Math, operand: Type) -> (Op, Type) {
+    let result = operand.with_lane(math.result_type(operand.lane()).unwrap_or(operand.lane()));
+    (if operand.is_vector() { Op::Lanes(math) } else { Op::Math(math) }, result)
+}
+
+impl Resolver<'_> {
+    /// Resolves a call whose look-up has found `math`.
+    pub(super) fn call_library(
+        &mut self,
+        body: &mut Body,
+        value: Value,
+        math: Math,
+        side: Side,
+    ) -> Result<(), Diagnostic> {
+        let operand = body.ty(body[value].args[0]);
+        let (inst, (op, result)) = (&mut body[value], instruction(math, operand));
+        if ![result, Type::UNKNOWN].contains(&inst.ty) {
+            let (method, [result, written]) =
+                (math.method().unwrap_or_default(), [result, inst.ty].map(|ty| self.module.type_text(ty)));
+            let message = format!("@math.{method} returns {result}, but {written} is expected here");
+            return Err(self.module.error(Code::ResultType, inst.loc, message));
+        }
+        let needs_function = math.is_approximate() || inst.flags.contains(Flags::MUST_FOLD);
+        (inst.op, inst.ty) =
+            (if needs_function { Op::Call(self.library_instance(math, operand, side)) } else { op }, result);
+        Ok(())
+    }
+
+    /// A function that applies `math` to its arguments.
+    pub(super) fn library_instance(&mut self, math: Math, operand: Type, side: Side) -> FuncId {
+        // The source has no such method, so the key has a number beyond its methods. Nothing looks that number up.
+        let method = FuncId::new(self.source.functions.len() + math as usize);
+        let (index, is_new) = self.instances.insert_full(InstanceKey { method, type_args: vec![operand], side });
+        if is_new {
+            let ((op, result), mut body) = (instruction(math, operand), Body::default());
+            let entry = body.add_block(Name::NONE);
+            let args: Vec<Value> = (0..math.arity()).map(|_| body.add_param(entry, operand, Name::NONE)).collect();
+            let value = body.append(entry, Inst::new(op, result, &args, Loc::NONE));
+            body[entry].exit = Exit::ret(Some(value), Loc::NONE);
+
+            let name = self.module.names.intern(&format!("math.{}", math.method().unwrap_or_default()));
+            let table =
+                self.source.tables.keys().find(|&id| &self.source.names[self.source.tables[id].name] == FAST_TABLE);
+            let table = table.filter(|_| math.is_approximate());
+            let instance = Instance {
+                method: name,
+                side,
+                overlay: table.map(|table| self.source.tables[table].name),
+                table_depth: self.methods.sets.ancestry(self.source).depth(table),
+                ..Instance::default()
+            };
+            let mut function =
+                Function { body, instance, ..Function::new(name, Signature::new(vec![operand; args.len()], result)) };
+            function.attributes.inlining = Some(Inlining::Always);
+            self.module.functions.push(function);
+            self.requests.push(None);
+        }
+        FuncId::new(index)
+    }
+}
