@@ -47,7 +47,7 @@ pub use compare::{TableChanges, compare_tables};
 pub use compile::{Optimized, Options, Run, check, check_overlays, interpret, optimize};
 pub use demand::{Compiled, Compiler, Part, Request};
 pub use effects::{EffectReport, EffectStatus, InstanceEffects, Link, effects};
-pub use engine::{Arguments, Engine, Function, Kernel, Native, Thrown};
+pub use engine::{Arguments, Engine, EngineOptions, Function, Kernel, Loaded, Native, Thrown};
 pub use irc_analysis::ResolveOptions;
 pub use irc_interp::{Ending, ExternMeaning, Limits, RunReport, Scalar, Stop, StopKind};
 pub use irc_ir::builder::Program;

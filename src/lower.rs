@@ -19,6 +19,46 @@ pub use irc_lower::{
 
 use crate::{Diagnostic, Errors, Module, Remark};
 use irc_ir::{Opaque, catch_panic};
+use irc_lower::CodeGenerator;
+
+/// Who makes the machine code that runs in this process.
+#[derive(
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    Hash,
+    Debug,
+    Default,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+    strum::VariantArray,
+)]
+#[strum(serialize_all = "snake_case")]
+#[non_exhaustive]
+pub enum Backend {
+    /// It makes the fastest code.
+    #[default]
+    Llvm,
+    /// It makes code soonest, and needs no LLVM. It is in irc if the Cargo feature `cranelift` is on, as it is by default.
+    Cranelift,
+}
+
+pub(crate) fn cranelift() -> Result<Box<dyn CodeGenerator>, Errors> {
+    #[cfg(feature = "cranelift")]
+    return Ok(Box::new(irc_lower::Cranelift::new()?));
+    #[cfg(not(feature = "cranelift"))]
+    Err(crate::Code::Unsupported.error(None, "this irc was built without the Cargo feature `cranelift`").into())
+}
+
+/// Compiles an optimized module for this machine, loads it into this process, and runs the constructors of its libraries.
+pub fn jit(module: &Module, options: &LowerOptions, backend: Backend) -> Result<Jit, Errors> {
+    catch_panic("compiling", || {
+        let generator = if backend == Backend::Llvm { Box::new(Llvm::load()?) } else { cranelift()? };
+        Jit::new(module.inner(), options, &*generator)
+    })
+}
 
 /// Writes one half of an optimized module as LLVM text, which LLVM 19 and later read.
 pub fn lower(module: &Module, options: &LowerOptions) -> Result<String, Errors> {

@@ -5,7 +5,7 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 
 /// A BLAKE3 hash of some content. It displays as 64 hexadecimal digits, or as many as a precision asks for.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
 pub struct Digest([u8; 32]);
 
 impl Digest {
@@ -36,6 +36,15 @@ impl fmt::Debug for Digest {
     }
 }
 
+/// The digests of one item and of the structs that it uses. Other items count by name.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
+pub struct Digests {
+    /// Covers all but its places in the source.
+    pub code: Digest,
+    /// Covers those too.
+    pub placed: Digest,
+}
+
 /// BLAKE3 is fast only on long runs of bytes, so the many short ones are gathered first.
 struct Bytes(Vec<u8>);
 
@@ -60,10 +69,10 @@ impl Module {
         excerpt
     }
 
-    /// Covers a method's header, body and places, and the structs that it uses. Other items count by name.
-    pub(crate) fn method_digest(&self, id: FuncId) -> Digest {
+    pub(crate) fn method_digest(&self, id: FuncId) -> Digests {
         let excerpt = self.excerpt(|copier| _ = copier.function(id));
-        Digest::of((Content(&excerpt), excerpt.sources.places()))
+        let code = Digest::of(Content(&excerpt));
+        Digests { code, placed: Digest::of((code, excerpt.sources.places())) }
     }
 
     /// Covers a type and the structs that it leads to.

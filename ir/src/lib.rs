@@ -40,7 +40,7 @@ pub use copy::Copier;
 pub use cranelift_entity::{EntityRef, entity_impl};
 pub use data::{Address, Constant, Image, Symbol};
 pub use diagnostic::{Diagnostic, Errors, Note, Severity, catch_panic, suggestion};
-pub use digest::Digest;
+pub use digest::{Digest, Digests};
 pub use effects::{Effect, EffectSet};
 pub use elaborate::instantiate;
 pub use keyword::Keyword;

@@ -174,6 +174,20 @@ impl SourceMap {
         if loc.is_foreign() || copy == Loc::NONE { copy } else { Loc(copy.0 | COPIED) }
     }
 
+    /// Forgets the positions that `for_each` does not visit, with the texts that only they point into, and renumbers the others
+    /// in their order. It is called twice.
+    pub(crate) fn retain(&mut self, mut for_each: impl FnMut(&mut dyn FnMut(&mut Loc))) {
+        let position = |loc: &Loc| (loc.0 & FOREIGN != 0).then_some((loc.0 & PAYLOAD) as usize);
+        let mut is_live = vec![false; self.foreign.len()];
+        for_each(&mut |loc| position(loc).into_iter().for_each(|at| is_live[at] = true));
+        let renumbered = Vec::from_iter(
+            is_live.iter().scan(0, |next, &is_live| Some(std::mem::replace(next, *next + u32::from(is_live)))),
+        );
+        for_each(&mut |loc| position(loc).into_iter().for_each(|at| loc.0 = loc.0 & !PAYLOAD | renumbered[at]));
+        let mut is_live = is_live.into_iter();
+        self.foreign.retain(|_| is_live.next() == Some(true));
+    }
+
     /// The positions that lie in no parsed text of this map.
     pub(crate) fn places(&self) -> &[Place] {
         &self.foreign

@@ -8,16 +8,22 @@
 //! | layer | holds |
 //! |---|---|
 //! | `target`, `processor`, `library`, `options` | The machines, and what a caller can choose |
-//! | `layout`, `reserved`, `reach`, `stack`, `syntax` | Small questions about a module, and LLVM's syntax |
+//! | `layout`, `reserved`, `reach`, `stack`, `escape`, `syntax` | Small questions about a module, and LLVM's syntax |
 //! | `convention` | Calling conventions |
 //! | `device` | The division between host and device, its validation and the manifest |
 //! | `runtime`, `legalize` | The passes from IR to IR, and the runtime that they link in |
 //! | `emit`, `stages` | Writing LLVM text, and the order of all the steps |
-//! | `llvm`, `link` | Loading LLVM, the JIT, and the system's linker |
+//! | `backend`, `llvm`, `cranelift` | Machine code: the trait for back ends, and its two implementations |
+//! | `jit`, `link` | Loading a program into this process, and the system's linker |
 
+mod backend;
 mod convention;
+#[cfg(feature = "cranelift")]
+mod cranelift;
 mod device;
 mod emit;
+mod escape;
+mod jit;
 mod layout;
 mod legalize;
 mod library;
@@ -33,11 +39,17 @@ mod stages;
 mod syntax;
 mod target;
 
-pub use device::{Intent, Kernel, KernelParam, Manifest, Role, ThrowSite, Variable, manifest, validate};
+pub use backend::{CodeGenerator, Input};
+#[cfg(feature = "cranelift")]
+pub use cranelift::Cranelift;
+pub use device::{Intent, Kernel, KernelParam, Manifest, Role, ThrowSite, Variable, manifest, uses_device, validate};
+pub use escape::escaping;
+pub use jit::{Guard, Jit, guard, not_loaded};
 pub use legalize::LegalizePass;
 pub use library::Library;
 pub use link::{LinkError, link_executable};
-pub use llvm::{Emit, Guard, Jit, Llvm, LlvmError, lower_with_kernels};
+pub use llvm::{Emit, Llvm, LlvmError, lower_with_kernels};
 pub use options::{LowerOptions, OnThrow};
+pub use runtime::{GUARD, SHARED_RUNTIME, UNLOAD_HOOKS};
 pub use stages::{Legalized, Lowered, legalize, lower, lower_in_full};
 pub use target::{Arch, Target};

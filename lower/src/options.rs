@@ -37,6 +37,10 @@ pub struct LowerOptions {
     pub probe_ahead: bool,
     /// Verifies the module after each pass of legalization.
     pub verify_each: bool,
+    /// The module is one of many in a JIT, which supplies the larger items of the runtime and frees each module by itself.
+    pub(crate) is_part: bool,
+    /// The back end has no use for vectors, so kernels on the `cpu` device are not vectorized.
+    pub(crate) has_scalar_kernels: bool,
 }
 
 impl LowerOptions {

@@ -12,11 +12,6 @@ pub fn lower(module: &Module, options: &LowerOptions) -> Result<String, Errors> 
     write_module(&legalize::run(&Split::new(module, options)?, options.side, &mut |_, _| {})?)
 }
 
-/// The LLVM text of an item of the runtime, for this machine.
-pub(crate) fn lower_runtime_item(name: &str) -> Result<String, Errors> {
-    write_module(&legalize::runtime_item(&Split::new(&Module::default(), &LowerOptions::default())?, name))
-}
-
 /// One side of a module, in only those instructions that a back end translates one at a time.
 #[derive(Debug)]
 pub struct Legalized {
@@ -55,7 +50,7 @@ pub struct Lowered {
     pub warnings: Vec<Diagnostic>,
     /// The remarks of [`legalize`].
     pub remarks: Vec<Remark>,
-    /// Whether the host's code recurses or has large frames, and so should be called under [`Jit::guard`](crate::Jit::guard).
+    /// Whether the host's code recurses or has large frames, and so should be called under the [`guard`](crate::guard).
     pub may_overflow: bool,
 }
 

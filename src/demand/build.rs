@@ -123,6 +123,7 @@ impl Job<'_> {
             device_llvm: lowered.device_text,
             manifest: lowered.manifest,
             may_overflow: lowered.may_overflow,
+            summary: Default::default(),
             warnings,
             records,
         })

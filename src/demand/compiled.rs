@@ -1,11 +1,12 @@
 //! What a request gives.
 
+use super::summary::Summary;
 use irc_ir::{Diagnostic, Digest, EffectSet, FuncId, Function, Module, Opaque, OrderedMap, Side};
 use irc_lower::{LowerOptions, Manifest, Target};
 use irc_opt::{Record, Remark};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 /// One function with all that it calls, as LLVM modules to be linked together. It is cheap to clone.
 ///
@@ -45,6 +46,20 @@ impl Compiled {
     /// The entry's part, and then those that it leads to.
     pub fn parts(&self) -> impl ExactSizeIterator<Item = &Part> {
         self.parts.iter().map(|part| &**part)
+    }
+
+    /// The parts, each after all that it calls.
+    pub(crate) fn callees_first(&self) -> Vec<&Arc<Part>> {
+        let (mut ordered, mut seen, mut path) = (Vec::new(), FxHashSet::default(), vec![(&self.parts[0], 0)]);
+        while let Some((part, next)) = path.pop() {
+            let Some(callee) = part.callees.get(next) else {
+                ordered.push(part);
+                continue;
+            };
+            path.push((part, next + 1));
+            path.extend(seen.insert(callee.key).then_some((callee, 0)));
+        }
+        ordered
     }
 
     /// Covers the [digest](Part::digest) of each part, and so all of the code.
@@ -91,13 +106,14 @@ pub struct Part {
     pub(super) root: FuncId,
     pub(super) callees: Vec<Arc<Part>>,
     /// The name and the symbol of each global that it shares with other parts.
-    pub(super) globals: Vec<(String, String)>,
+    pub(crate) globals: Vec<(String, String)>,
     pub(crate) options: LowerOptions,
     pub(super) device_target: Target,
     pub(super) llvm: String,
     pub(super) device_llvm: Option<String>,
     pub(super) manifest: Manifest,
-    pub(crate) may_overflow: bool,
+    pub(super) may_overflow: bool,
+    pub(super) summary: OnceLock<Arc<Summary>>,
     pub(super) warnings: Vec<Diagnostic>,
     pub(super) records: Vec<Record>,
 }
@@ -138,10 +154,13 @@ impl Part {
         crate::Module::wrap_ref(&self.module)
     }
 
-    /// A digest of its texts, its libraries and the version of irc, which is the same in every process. Together with
-    /// the version of LLVM, it can serve as the key for caching the part's machine code.
+    /// A digest of its texts, its libraries and the version of irc, which is the same in every process.
     pub fn digest(&self) -> Digest {
         self.digest
+    }
+
+    pub(crate) fn summary(&self) -> &Arc<Summary> {
+        self.summary.get_or_init(|| Arc::new(Summary::new(&self.module, &self.options, self.digest, self.may_overflow)))
     }
 
     pub(crate) fn function(&self) -> &Function {

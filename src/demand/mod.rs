@@ -9,16 +9,18 @@ mod compiled;
 mod identity;
 mod plan;
 mod request;
+mod summary;
 mod symbols;
 
 pub use compiled::{Compiled, Part};
 pub use request::Request;
+pub(crate) use summary::Summary;
 
 use crate::Errors;
 use build::{Job, build};
 use irc_analysis::{Bindings, Call, Item, ItemId, Tables, explore};
 use irc_ir::builder::{Program, Revision};
-use irc_ir::{Code, Diagnostic, Digest, Name, Opaque, Side, Type};
+use irc_ir::{Code, Diagnostic, Digest, Digests, Name, Opaque, Place, Side, Type};
 use irc_opt::OptOptions;
 use plan::Plan;
 use rustc_hash::FxHashMap;
@@ -36,6 +38,18 @@ pub struct Compiler {
     /// The parts, by their keys. Each lives as long as a cached answer or the embedder holds it.
     parts: FxHashMap<Digest, Weak<Part>>,
     parts_compiled: u64,
+}
+
+/// Identifies the answer to a request among all processes, without compiling it.
+pub(crate) struct Fingerprint {
+    /// They cover all that the code depends on. The first leaves out the places in the source.
+    pub digests: Digests,
+    /// Whether the code or its symbols are known to depend on those places.
+    pub shows_places: bool,
+    /// The version of each global that has been redefined, by its name.
+    pub versions: FxHashMap<String, u64>,
+    /// Where the function is.
+    pub place: Option<Place>,
 }
 
 struct Answer {
@@ -93,6 +107,18 @@ impl Compiler {
             (result.map(|entry| Compiled::new(entry, plan.versions(&self.program))), self.program.changes().now());
         self.answers.insert(identity, Answer { result: result.clone(), names: plan.into_names(), good_at, parts });
         result
+    }
+
+    /// `None` if the request has an error, or if its code may depend on the meanings of `extern`s, which no digest covers.
+    pub(crate) fn fingerprint(&mut self, request: &Request) -> Option<Fingerprint> {
+        let plan = irc_ir::catch_panic("exploring a request", || self.plan(request).map_err(Errors::from));
+        let (plan, module) = (plan.ok().filter(|_| self.options.externs.is_empty())?, self.program.module().inner());
+        Some(Fingerprint {
+            digests: plan.digests(&self.program),
+            shows_places: plan.shows_places(),
+            versions: plan.versions(&self.program).into_iter().collect(),
+            place: module.sources.place(module.functions[plan.instance(plan.entry())?.method].loc),
+        })
     }
 
     /// How many times a [`Part`] has been compiled, rather than found in the cache.
@@ -156,7 +182,7 @@ impl Compiler {
         contents: plan::Contents,
         done: &FxHashMap<ItemId, Arc<Part>>,
     ) -> Result<Arc<Part>, Errors> {
-        let key = plan.key(&self.program, &contents, |callee| done[&callee].key);
+        let key = plan.key(&self.program, &contents, |digests| digests.placed, |callee| done[&callee].key);
         if let Some(part) = self.parts.get(&key).and_then(Weak::upgrade) {
             return Ok(part);
         }

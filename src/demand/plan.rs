@@ -7,7 +7,7 @@ use super::Request;
 use super::identity::Identities;
 use irc_analysis::{Bindings, Exploration, InstanceKey, Item, ItemId, Reached, Tables};
 use irc_ir::builder::Program;
-use irc_ir::{Arena, Digest, EntityRef, Inlining, Module, Name, Opaque, OrderedSet, Side, Symbol, TableId};
+use irc_ir::{Arena, Digest, Digests, EntityRef, Inlining, Module, Name, Opaque, OrderedSet, Side, Symbol, TableId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(super) struct Plan<'r> {
@@ -23,7 +23,7 @@ pub(super) struct Plan<'r> {
 
 #[derive(Clone, Copy)]
 struct Facts {
-    digest: Digest,
+    digest: Digests,
     /// Its strongly connected component. Callees have lower numbers.
     component: usize,
     /// The number of instructions that it adds to a part, with the callees that are in the same part.
@@ -79,7 +79,13 @@ impl<'r> Plan<'r> {
         };
         let (facts, components): (Arena<ItemId, Facts>, _) =
             (exploration.items.values().map(own).collect(), exploration.components());
-        let identities = Identities::new(program, &exploration, &components, |id| facts[id].digest);
+        // A function is the same wherever it stands, unless its lines are in its code, as they are in a kernel's messages.
+        let identity = |id: ItemId| match request.lowering.line_tables || side(&exploration.items[id].0) == Side::Device
+        {
+            true => facts[id].digest.placed,
+            false => facts[id].digest.code,
+        };
+        let identities = Identities::new(program, &exploration, &components, identity);
         let mut plan = Self { request, tables, bindings, exploration, facts, settings, identities };
         for (number, component) in (1..).zip(components) {
             plan.weigh(program, number, &component);
@@ -204,8 +210,33 @@ impl<'r> Plan<'r> {
         })
     }
 
-    /// A digest of all inputs of a part. It covers the parts that this one calls through their keys.
-    pub fn key(&self, program: &Program, contents: &Contents, key_of: impl Fn(ItemId) -> Digest) -> Digest {
+    /// Covers all inputs of the whole request.
+    pub fn digests(&self, program: &Program) -> Digests {
+        let whole = self.whole();
+        let digest = |pick: fn(Digests) -> Digest| {
+            Digest::of((
+                self.key(program, &whole, pick, |callee| pick(self.facts[callee].digest)),
+                self.request.part_size,
+            ))
+        };
+        Digests { code: digest(|digests| digests.code), placed: digest(|digests| digests.placed) }
+    }
+
+    /// Whether places in the source are in the line tables, or in the symbol of some function whose address is taken.
+    pub fn shows_places(&self) -> bool {
+        self.request.lowering.line_tables
+            || (self.identities.digest(self.entry()).is_some() && self.identities.uses_device(self.entry()))
+    }
+
+    /// A digest of all inputs of a part. `pick` chooses among the digests of each item. It covers the parts that this one calls
+    /// through their keys.
+    pub fn key(
+        &self,
+        program: &Program,
+        contents: &Contents,
+        pick: fn(Digests) -> Digest,
+        key_of: impl Fn(ItemId) -> Digest,
+    ) -> Digest {
         let (module, Contents { members, callees }) = (program.module().inner(), contents);
         let number = |to| members.get_index_of(to).or_else(|| Some(members.len() + callees.get_index_of(to)?));
         let (mut digests, mut numbers) = (Vec::new(), Vec::new());
@@ -213,8 +244,8 @@ impl<'r> Plan<'r> {
             let Reached { items, headers, calls_fast_math, .. } = self.reached(id);
             numbers.extend([side(self.item(id)) as usize, usize::from(*calls_fast_math), items.len(), headers.len()]);
             numbers.extend(items.iter().filter_map(number));
-            digests.push(self.facts[id].digest);
-            digests.extend(headers.iter().map(|&header| program.outline(header).digest));
+            digests.push(pick(self.facts[id].digest));
+            digests.extend(headers.iter().map(|&header| pick(program.outline(header).digest)));
         }
         digests.extend(callees.iter().map(|&callee| key_of(callee)));
         let names = |chain: Vec<TableId>| Vec::from_iter(chain.iter().map(|&id| &module.names[module.tables[id].name]));
@@ -242,15 +273,19 @@ pub(super) fn side(item: &Item) -> Side {
     *side
 }
 
-fn digest(program: &Program, item: &Item, types: &mut FxHashMap<irc_ir::Type, Digest>) -> Digest {
+fn digest(program: &Program, item: &Item, types: &mut FxHashMap<irc_ir::Type, Digest>) -> Digests {
     let module = program.module().inner();
     match item {
-        Item::Global(id, _) => Digest::of((module.global_digest(*id), module.sources.place(module.globals[*id].loc))),
+        Item::Global(id, _) => {
+            let code = module.global_digest(*id);
+            Digests { code, placed: Digest::of((code, module.sources.place(module.globals[*id].loc))) }
+        }
         Item::Instance(key) => match program.outline(key.method).digest {
             method if key.type_args.is_empty() => method,
             method => {
                 let args = key.type_args.iter().map(|&ty| *types.entry(ty).or_insert_with(|| module.type_digest(ty)));
-                Digest::of((method, Vec::from_iter(args)))
+                let args = Vec::from_iter(args);
+                Digests { code: Digest::of((method.code, &args)), placed: Digest::of((method.placed, &args)) }
             }
         },
     }
@@ -264,5 +299,13 @@ fn can_stand_alone(module: &Module, key: &InstanceKey) -> bool {
     // An object that goes to an `extern` escapes, and would be allocated and never freed.
     let takes_object = types.any(|ty| module.types.is_reference(ty));
     let is_special = method.is_extern() || method.kernel || method.overlay.is_some() || method.signature.variadic;
-    !takes_object && !is_special && method.attributes.inlining != Some(Inlining::Always)
+    // Back ends agree only on C's convention, and not on how that passes a wide vector.
+    let has_vector = method
+        .signature
+        .param_types()
+        .chain([method.result()])
+        .chain(key.type_args.iter().copied())
+        .any(irc_ir::Type::is_vector);
+    let has_own_convention = has_vector || method.attributes.abi.is_some_and(|abi| abi != irc_ir::Abi::C);
+    !takes_object && !is_special && !has_own_convention && method.attributes.inlining != Some(Inlining::Always)
 }

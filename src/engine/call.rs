@@ -1,11 +1,14 @@
 //! Code that has been loaded, and what comes back from it.
 
-use super::{Arguments, Engine, Native};
-use irc_ir::Layout;
+use super::interface::KernelLayout;
+use super::linker::Linker;
+use super::native::{Arguments, Native};
+use irc_loader::{Image, ThreadLocal};
 use irc_lower::Guard;
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::fmt;
 use std::marker::PhantomData;
+use std::sync::{Arc, Mutex};
 
 unsafe extern "C" {
     fn fflush(stream: *mut c_void) -> c_int;
@@ -32,16 +35,16 @@ impl fmt::Display for Thrown {
 
 impl std::error::Error for Thrown {}
 
-/// A function of the runtime that gives a C string of this thread's.
-pub(super) type Query = unsafe extern "C" fn() -> *mut c_char;
-
-/// Machine code, and the engine that keeps it in memory.
+/// Machine code, and what keeps it in memory.
 #[derive(Clone, Debug)]
 pub(super) struct LoadedCode {
-    pub _engine: Engine,
+    pub image: Image,
+    /// The engine goes on with its work in the background for as long as any of its code may run.
+    pub _engine: Arc<Mutex<Linker>>,
     pub start: unsafe extern "C" fn(),
-    pub take_thrown: Option<Query>,
-    pub device_detail: Option<Query>,
+    /// The runtime's variables, which exist once some code may throw, or launches a kernel.
+    pub thrown: Option<ThreadLocal>,
+    pub device_detail: Option<ThreadLocal>,
     pub prints: bool,
     /// Only code whose stack may overflow has one.
     pub guard: Option<Guard>,
@@ -82,7 +85,7 @@ impl LoadedCode {
                 return Ok(());
             }
             let text = |start: *const c_char| CStr::from_ptr(start).to_string_lossy().into_owned();
-            let buffer = self.device_detail.map(|query| query()).filter(|&buffer| *buffer != 0);
+            let buffer = self.device_detail.as_ref().map(|it| it.get().cast::<c_char>()).filter(|&buffer| *buffer != 0);
             let detail = buffer.map(|buffer| text(buffer));
             buffer.into_iter().for_each(|buffer| *buffer = 0);
             // A launch that failed and gave `false` leaves a stale detail, which must not be attached to another throw.
@@ -94,7 +97,7 @@ impl LoadedCode {
     }
 }
 
-/// A function in this process that takes the tuple `A` and returns `R`, from [`Engine::function`].
+/// A function in this process that takes the tuple `A` and returns `R`, from [`Engine::function`](super::Engine::function).
 #[derive(Clone, Debug)]
 pub struct Function<A, R> {
     pub(super) code: LoadedCode,
@@ -112,24 +115,30 @@ impl<A: Arguments, R: Native> Function<A, R> {
         // is zeros, which `Native` allows.
         unsafe {
             let result = self.code.run(args);
-            self.code.conclude(self.code.take_thrown.map_or(std::ptr::null(), |take| take()))?;
+            let take = |variable: &ThreadLocal| variable.get().cast::<*const c_char>().replace(std::ptr::null());
+            self.code.conclude(self.code.thrown.as_ref().map_or(std::ptr::null(), take))?;
             result.ok_or_else(|| Thrown { name: "StackOverflow".into(), detail: Some(OVERFLOW.into()) })
         }
     }
 
-    /// Its machine code, which follows C's convention and lives as long as the engine or any function from it.
+    /// Its machine code, which follows C's convention. Once this has been asked for, the code lives as long as the engine or any
+    /// function from it.
     pub fn address(&self) -> *const c_void {
+        self.code.image.keep();
         self.code.start as *const c_void
+    }
+
+    /// Under [tiers](super::EngineOptions::tiers), whether LLVM's code has taken the place of Cranelift's.
+    pub fn is_upgraded(&self) -> bool {
+        self.code.image.is_replaced()
     }
 }
 
-/// A kernel for the `cpu` device that takes the tuple `A`, from [`Engine::kernel`].
+/// A kernel for the `cpu` device that takes the tuple `A`, from [`Engine::kernel`](super::Engine::kernel).
 #[derive(Clone, Debug)]
 pub struct Kernel<A> {
     pub(super) code: LoadedCode,
-    /// The layout of the buffer of parameters, and the offset of each argument in it.
-    pub(super) layout: Layout,
-    pub(super) offsets: Vec<Option<u64>>,
+    pub(super) layout: KernelLayout,
     pub(super) signature: PhantomData<fn(A)>,
 }
 
@@ -147,7 +156,7 @@ impl<A: Arguments> Kernel<A> {
         unsafe {
             let params = buffer.as_mut_ptr().add(buffer.as_ptr().align_offset(self.layout.align as usize));
             args.for_each(&mut |position, from, size| {
-                self.offsets[position].into_iter().for_each(|at| params.add(at as usize).copy_from(from, size));
+                self.layout.offsets[position].into_iter().for_each(|at| params.add(at as usize).copy_from(from, size));
             });
             self.code
                 .conclude(super::native::Tuple::pass_to((sizes.as_ptr(), params), self.code.start as *const c_void))

@@ -1,53 +1,59 @@
 //! Running results in this process.
 
+mod cache;
 mod call;
+mod interface;
+mod linker;
+mod loaded;
 mod native;
+mod objects;
+mod options;
 mod registers;
 mod relink;
+mod tiers;
 
 pub use call::{Function, Kernel, Thrown};
+pub use loaded::Loaded;
 pub use native::{Arguments, Native};
+pub use options::EngineOptions;
 
-use crate::{Compiled, Errors, Part};
-use call::{LoadedCode, Query};
-use irc_ir::{Code, Digest, Host, Linkage, Op, Opaque, Side, Storage};
-use irc_lower::{Jit, Llvm, LlvmError, Role};
-use native::Form;
+use crate::demand::Fingerprint;
+use crate::lower::Llvm;
+use crate::{Compiled, Compiler, Errors, Part, Request};
+use interface::{Blueprint, Interface};
+use irc_ir::{Host, catch_panic};
+use linker::Linker;
+use objects::Objects;
 use relink::Renaming;
-use rustc_hash::{FxHashMap, FxHashSet};
 use std::ffi::c_void;
-use std::marker::PhantomData;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-/// Turns results into machine code in this process, with an LLVM that is found at run time.
+/// Turns results into machine code in this process.
 ///
-/// Each [`Part`] is loaded once, and all share their globals. Old versions of a function stay valid beside new ones:
-/// nothing is freed until the engine, its clones and everything obtained from them are dropped.
+/// Each [`Part`] is loaded once, and all share their globals. Old versions of a function stay valid beside new ones. Code is freed
+/// once its result and every [`Function`], [`Kernel`] and [`Loaded`] that leads to it have been dropped, unless its address was
+/// taken.
 #[derive(Clone)]
-pub struct Engine(Arc<Mutex<State>>);
-
-struct State {
-    llvm: Llvm,
-    jit: Jit,
-    loaded: FxHashSet<Digest>,
-    /// The address that each `extern` was last given.
-    defined: FxHashMap<String, usize>,
-    /// For each `extern` that has been given a second address, the new symbol that replaces its name.
-    aliases: FxHashMap<String, String>,
-    alias_count: u64,
-}
+pub struct Engine(Arc<Mutex<Linker>>);
 
 impl Engine {
     /// An engine with the LLVM that [`Llvm::load`] finds.
     pub fn new() -> Result<Self, Errors> {
-        Self::with_llvm(Llvm::load().map_err(failure)?)
+        Self::with_llvm(Llvm::load()?)
     }
 
     /// An engine with an LLVM of the embedder's choice.
     pub fn with_llvm(llvm: Llvm) -> Result<Self, Errors> {
-        let jit = llvm.empty_jit().map_err(failure)?;
-        let (loaded, defined, aliases) = Default::default();
-        Ok(Self(Arc::new(Mutex::new(State { llvm, jit, loaded, defined, aliases, alias_count: 0 }))))
+        Self::with_options(EngineOptions { llvm: Some(llvm), ..EngineOptions::default() })
+    }
+
+    /// An engine with another back end, with tiers or with a disk cache. It loads no LLVM until it needs one.
+    pub fn with_options(options: EngineOptions) -> Result<Self, Errors> {
+        Ok(Self(Arc::new(Mutex::new(Linker::new(Objects::new(options)?)))))
+    }
+
+    fn linker(&self) -> MutexGuard<'_, Linker> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Gives an `extern` its address in all that the engine is asked for from now on. A [`Function`] that it has already
@@ -55,131 +61,106 @@ impl Engine {
     ///
     /// `irc_alloc` can be given another allocator, once, before anything that allocates is loaded.
     pub fn define(&self, name: &str, address: *const c_void) -> Result<(), Errors> {
-        let mut state = self.state();
-        if state.defined.get(name) != Some(&address.addr()) && state.jit.define(name, address).is_err() {
-            if name.starts_with("irc_") {
-                let problem =
-                    format!("`{name}` is in use already, and belongs to the runtime, so it cannot be replaced");
-                return Err(Code::InvalidRequest.error(None, problem).into());
-            }
-            state.alias_count += 1;
-            let alias = format!("{name}.binding.{}", state.alias_count);
-            state.jit.define(&alias, address).map_err(failure)?;
-            state.aliases.insert(name.into(), alias);
-        }
-        state.defined.insert(name.into(), address.addr());
-        Ok(())
+        self.linker().define(name, address)
     }
 
     /// Loads a function of the host. It is an error unless it takes the tuple `A` and returns `R`.
     pub fn function<A: Arguments, R: Native>(&self, compiled: &Compiled) -> Result<Function<A, R>, Errors> {
-        if compiled.entry().options.side != Side::Host {
-            return Err(refusal(compiled.entry(), "is device code, which the host cannot call"));
-        }
-        check_signature::<A, R>(compiled.entry())?;
-        Ok(Function { code: self.load(compiled)?, signature: PhantomData })
+        self.load_result(compiled, Interface::check_function::<A, R>)?.function()
     }
 
     /// Loads a kernel for the `cpu` device. It is an error unless it takes the tuple `A`.
     ///
     /// To run one on a GPU, ask for a host function that launches it.
     pub fn kernel<A: Arguments>(&self, compiled: &Compiled) -> Result<Kernel<A>, Errors> {
-        let part = compiled.entry();
-        let kernel = part.manifest().kernels.iter().find(|kernel| kernel.name == part.symbol());
-        let kernel = kernel.ok_or_else(|| refusal(part, "is no kernel"))?;
-        if kernel.param(Role::State).is_some() {
-            return Err(refusal(part, "uses `kernel_state`: ask for a host function that launches it with one"));
-        }
-        check_signature::<A, ()>(part)?;
-        let offset = |position| kernel.param(Role::Argument(position)).map(|param| param.offset);
-        let offsets = (0..part.function().signature.params.len()).map(offset).collect();
-        Ok(Kernel { code: self.load(compiled)?, layout: kernel.parameter_layout(), offsets, signature: PhantomData })
+        self.load_result(compiled, |interface| interface.check_kernel::<A>().map(drop))?.kernel()
     }
 
     /// Loads a result, and gives the address of a global that it uses. An accelerator's variable has none in this process.
     pub fn global(&self, compiled: &Compiled, name: &str) -> Result<*mut c_void, Errors> {
-        let symbol = compiled.global_symbol(name);
-        let symbol = symbol.ok_or_else(|| refusal(compiled.entry(), &format!("uses no global @{name}")))?;
-        let (entry, module) = (compiled.entry(), compiled.entry().module().inner());
-        let is_on_device = |it: &irc_ir::Global| it.storage == Storage::Device && &module.names[it.name] == symbol;
-        if entry.device_target() != Host::default().into() && module.globals.values().any(is_on_device) {
-            let problem =
-                format!("has @{name} on the device ({}), where the host cannot address it", entry.device_target());
-            return Err(refusal(entry, &problem));
+        self.load_result(compiled, |interface| interface.check_global(name).map(drop))?.global(name)
+    }
+
+    /// Compiles a request and loads the result. If the [disk cache](EngineOptions::cache) has it, neither the optimizer nor a
+    /// back end runs.
+    pub fn load(&self, compiler: &mut Compiler, request: &Request) -> Result<Loaded, Errors> {
+        let objects = self.linker().objects.clone();
+        let fingerprint = objects.cache.as_ref().and_then(|_| compiler.fingerprint(request));
+        let Some((cache, fingerprint)) = objects.cache.as_ref().zip(fingerprint) else {
+            return self.load_result(&compiler.compile(request)?, |_| Ok(()));
+        };
+        let [of_code, of_places] =
+            [fingerprint.digests.code, fingerprint.digests.placed].map(|it| objects.key(objects.backend, it));
+        let found = [of_code, of_places].into_iter().find_map(|key| postcard::from_bytes(&cache.read(key)?).ok());
+        // After any failure the request is compiled, which can also say more about an error.
+        if let Some(Ok(Some(loaded))) = found.map(|blueprint| self.load_cached(blueprint, &fingerprint)) {
+            return Ok(loaded);
         }
-        let mut state = self.state();
-        let renaming = irc_ir::catch_panic("loading code", || state.load(compiled))?;
-        state.jit.address(renaming.symbol(symbol)).map_err(failure)
-    }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn load(&self, compiled: &Compiled) -> Result<LoadedCode, Errors> {
-        let mut state = self.state();
-        let renaming = irc_ir::catch_panic("loading code", || state.load(compiled))?;
-        let start = state.jit.address(renaming.symbol(compiled.entry().symbol())).map_err(failure)?;
-        let prints = compiled
-            .parts()
-            .flat_map(|part| part.module().inner().functions.values())
-            .any(|function| function.body.insts().any(|inst| function.body[inst].op == Op::Print));
-        let guard =
-            compiled.parts().any(|part| part.may_overflow).then(|| state.jit.guard()).transpose().map_err(failure)?;
-        // SAFETY: these are the addresses of code. The runtime's two, which only some modules have, are `Query`s.
-        unsafe {
-            let query = |name| state.jit.address(name).ok().map(|code| std::mem::transmute::<*mut c_void, Query>(code));
-            let (take_thrown, device_detail) = (query("irc_take_thrown"), query("irc_device_detail"));
-            let start = std::mem::transmute::<*mut c_void, unsafe extern "C" fn()>(start);
-            Ok(LoadedCode { _engine: self.clone(), start, take_thrown, device_detail, prints, guard })
+        let compiled = compiler.compile(request)?;
+        let loaded = self.load_result(&compiled, |_| Ok(()))?;
+        // A hit could not repeat the warnings.
+        if let (Ok(entry), None) = (postcard::to_allocvec(&*loaded.blueprint), compiled.warnings().next()) {
+            let has_places =
+                fingerprint.shows_places || compiled.parts().any(|part| !part.manifest().throws.is_empty());
+            cache.write(if has_places { of_places } else { of_code }, None, &entry);
         }
+        Ok(loaded)
     }
-}
 
-impl State {
-    /// Adds the parts that are not loaded yet, and gives the symbols that the result has here.
-    fn load(&mut self, compiled: &Compiled) -> Result<Renaming, Errors> {
-        let entry = compiled.entry();
-        if entry.target() != Host::default().into() {
-            return Err(refusal(entry, &format!("was compiled for {}, which this machine is not", entry.target())));
+    /// Under [tiers](EngineOptions::tiers), waits until LLVM's code has taken over all that is loaded. If LLVM has failed since
+    /// the last wait, this gives its latest error, and Cranelift's code stays in use.
+    pub fn wait_for_tiers(&self) -> Result<(), Errors> {
+        let report = self.linker().background.as_ref().map(tiers::Background::report);
+        report.and_then(|report| report.recv().ok()).filter(|errors| !errors.is_empty()).map_or(Ok(()), Err)
+    }
+
+    fn load_result(
+        &self,
+        compiled: &Compiled,
+        check: impl FnOnce(&Interface) -> Result<(), Errors>,
+    ) -> Result<Loaded, Errors> {
+        let (interface, target, parts) =
+            (Interface::new(compiled), compiled.entry().target(), compiled.callees_first());
+        check(&interface)?;
+        if target != Host::default().into() {
+            return Err(interface.refusal(&format!("was compiled for {target}, which this machine is not")));
         }
-        let renaming = Renaming::new(compiled, &self.aliases);
-        let new: Vec<&Part> = compiled.parts().filter(|part| !self.loaded.contains(&renaming.key(part))).collect();
-        let symbols = compiled.parts().map(Part::symbol).collect();
-        new.iter().try_for_each(|part| self.find_externs(part, &symbols))?;
-        new.into_iter().try_for_each(|part| self.add(part, &renaming))?;
-        Ok(renaming)
+        let blueprint = Blueprint { parts: parts.iter().map(|part| part.summary().clone()).collect(), interface };
+        let loaded = self.link(blueprint, &parts, &compiled.versions)?;
+        let loaded = loaded.ok_or_else(|| irc_ir::Code::Internal.error(None, "a part was not compiled"))?;
+        Ok(Loaded { warnings: compiled.warnings().cloned().collect(), ..loaded })
     }
 
-    /// Checks that every `extern` can be found, before loading. A module that failed to link would take with it the
-    /// globals that it was the first to define.
-    fn find_externs(&self, part: &Part, parts: &FxHashSet<&str>) -> Result<(), Errors> {
-        let module = part.module().inner();
-        let functions = module.functions.values().map(|it| (it.name, it.linkage, it.loc));
-        let items = functions.chain(module.globals.values().map(|it| (it.name, it.linkage, it.loc)));
-        for (name, _, loc) in items.filter(|&(_, linkage, _)| linkage == Linkage::Extern) {
-            let text = &module.names[name];
-            let is_provided = parts.contains(text)
-                || text.starts_with("irc_")
-                || part.options.libraries.iter().any(|library| library.defines(text))
-                || (part.device_llvm().is_some() && !part.llvm().contains(text));
-            if !is_provided && self.jit.address(text).is_err() {
-                let error = module.error(Code::Symbol, loc, format!("this process has no {}", module.names.item(name)));
-                return Err(error.note("give its address to `Engine::define`").into());
+    fn load_cached(&self, mut blueprint: Blueprint, fingerprint: &Fingerprint) -> Result<Option<Loaded>, Errors> {
+        blueprint.interface.place = fingerprint.place.clone();
+        let version =
+            |global: &interface::Global| Some((global.symbol.clone(), *fingerprint.versions.get(&global.name)?));
+        let versions = Vec::from_iter(blueprint.interface.globals.iter().filter_map(version));
+        self.link(blueprint, &[], &versions)
+    }
+
+    /// `parts` is empty if all code is to come from the cache. The result is `None` if that lacks some.
+    fn link(
+        &self,
+        blueprint: Blueprint,
+        parts: &[&Arc<Part>],
+        versions: &[(String, u64)],
+    ) -> Result<Option<Loaded>, Errors> {
+        catch_panic("loading code", || {
+            let mut linker = self.linker();
+            linker.sweep();
+            let (renaming, mut images) = (Renaming::new(&blueprint.parts, versions, &linker.bindings), Vec::new());
+            for (position, summary) in blueprint.parts.iter().enumerate() {
+                let Some(image) = linker.load(summary, parts.get(position).copied(), &renaming)? else {
+                    return Ok(None);
+                };
+                images.push(image);
             }
-        }
-        Ok(())
-    }
-
-    fn add(&mut self, part: &Part, renaming: &Renaming) -> Result<(), Errors> {
-        let (libraries, renamed) = (&part.options.libraries, renaming.apply(part));
-        let module = renamed.as_ref().or(part.device_llvm().map(|_| part.module().inner()));
-        let lower =
-            |module| irc_lower::lower_with_kernels(&self.llvm.clone().linking(libraries), module, &part.options);
-        let text = module.map(lower).transpose()?;
-        self.jit.add_module(text.as_deref().unwrap_or(part.llvm()), libraries).map_err(failure)?;
-        self.loaded.insert(renaming.key(part));
-        Ok(())
+            let guard = if blueprint.parts.iter().any(|part| part.may_overflow) { linker.guard()? } else { None };
+            let (loader, engine) = (linker.loader.clone(), self.0.clone());
+            let (blueprint, renaming, warnings) = (Arc::new(blueprint), Arc::new(renaming), Vec::new());
+            Ok(images.pop().map(|image| Loaded { image, loader, blueprint, renaming, guard, warnings, engine }))
+        })
     }
 }
 
@@ -187,29 +168,4 @@ impl std::fmt::Debug for Engine {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Engine").finish_non_exhaustive()
     }
-}
-
-fn check_signature<A: Arguments, R: Native>(part: &Part) -> Result<(), Errors> {
-    let (module, function, forms) = (part.module().inner(), part.function(), A::forms());
-    let params = function.signature.param_types();
-    if forms.len() == params.len()
-        && forms.iter().zip(params.clone()).all(|(form, ty)| form.fits(&module.types, ty))
-        && Form::of::<R>().fits(&module.types, function.result())
-    {
-        return Ok(());
-    }
-    let result = if function.result().is_value() { module.type_text(function.result()) } else { "()".into() };
-    let (args, wanted) = (std::any::type_name::<A>(), std::any::type_name::<R>());
-    Err(refusal(part, &format!("is {} -> {result}, and not {args} -> {wanted}", module.types_text(params))))
-}
-
-fn refusal(part: &Part, problem: &str) -> Errors {
-    let (module, function) = (part.module().inner(), part.function());
-    module
-        .error(Code::InvalidRequest, function.loc, format!("{} {problem}", module.names.item(function.instance.method)))
-        .into()
-}
-
-fn failure(error: LlvmError) -> Errors {
-    Code::Llvm.error(None, error.to_string()).into()
 }

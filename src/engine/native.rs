@@ -1,7 +1,7 @@
 //! The Rust types that cross into compiled code.
 
 use super::registers::{self, FloatWords};
-use irc_ir::{Layout, Type, Types};
+use irc_ir::{Digest, Layout, Module, Type};
 use std::ffi::c_void;
 
 /// A Rust type that compiled code can take or return.
@@ -55,26 +55,65 @@ impl Form {
         Self { scalar: T::SCALAR, layout, fields: T::FIELDS, float_words: registers::of_rust::<T> }
     }
 
-    pub(super) fn fits(&self, types: &Types, ty: Type) -> bool {
-        match self.scalar {
-            Some(Type::VOID) => !ty.is_value(),
-            Some(Type::PTR) => types.is_address(ty) && types.size(ty) == self.layout.size,
-            Some(scalar) => scalar == ty,
-            None => {
-                types.is_aggregate(ty)
-                    && types.layout(ty) == self.layout
-                    && (self.float_words)().is_none_or(|words| words == registers::of_ir(types, ty))
-                    && self.fields.is_none_or(|fields| has_scalars(types, ty, fields))
+    pub(super) fn fits(&self, shape: &Shape) -> bool {
+        match (self.scalar, &shape.kind) {
+            (Some(scalar), Kind::Scalar(word)) => scalar.word() == Some(word) && self.layout.size == shape.size,
+            (None, Kind::Aggregate { align, float_words, scalars }) => {
+                self.layout == Layout { size: shape.size, align: *align }
+                    && (self.float_words)().is_none_or(|words| words == *float_words)
+                    && self.fields.is_none_or(|fields| digest_of(fields) == *scalars)
             }
+            _ => false,
         }
     }
 }
 
-fn has_scalars(types: &Types, ty: Type, wanted: &[Type]) -> bool {
-    let mut found = Vec::new();
-    types
-        .for_each_scalar(ty, 0, &mut |scalar, _| found.push(if types.is_address(scalar) { Type::PTR } else { scalar }));
-    found == wanted
+/// What a Rust type is checked against: the same facts about a type of the IR.
+#[derive(serde::Serialize, serde::Deserialize)]
+pub(super) struct Shape {
+    /// For messages.
+    pub text: String,
+    size: u64,
+    kind: Kind,
+}
+
+#[derive(serde::Serialize, serde::Deserialize)]
+enum Kind {
+    /// The name of its type. Every address is a `ptr`, and every absent result is `void`.
+    Scalar(String),
+    Aggregate {
+        align: u32,
+        float_words: FloatWords,
+        scalars: Digest,
+    },
+}
+
+impl Shape {
+    pub fn new(module: &Module, ty: Type) -> Self {
+        let types = &module.types;
+        let plain = |scalar: Type| if types.is_address(scalar) { Type::PTR } else { scalar };
+        let named = |scalar: Type| Kind::Scalar(scalar.word().unwrap_or_default().into());
+        if !ty.is_value() {
+            return Self { text: "()".into(), size: 0, kind: named(Type::VOID) };
+        }
+        let kind = if types.is_aggregate(ty) {
+            let mut scalars = Vec::new();
+            types.for_each_scalar(ty, 0, &mut |scalar, _| scalars.push(plain(scalar)));
+            Kind::Aggregate {
+                align: types.layout(ty).align,
+                float_words: registers::of_ir(types, ty),
+                scalars: digest_of(&scalars),
+            }
+        } else {
+            named(plain(ty))
+        };
+        Self { text: module.type_text(ty), size: types.size(ty), kind }
+    }
+}
+
+/// The handle of a scalar type is the same in every module.
+fn digest_of(scalars: &[Type]) -> Digest {
+    Digest::of(scalars)
 }
 
 /// Copies an argument, given by its position, its address and its size.

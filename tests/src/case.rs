@@ -133,7 +133,13 @@ impl Case {
             ("fmt | run".into(), piped(&answer(&self.folder, &["fmt", &self.file], "").stdout, &self.flags())),
         ];
         runs.extend(
-            [&["run", "--native"][..], &["run", "--native", "-O0"]].map(|args| (args.join(" "), self.irc(args))),
+            ["llvm", "cranelift"].into_iter().filter(|&backend| backend == "llvm" || !self.needs_llvm()).flat_map(
+                |backend| {
+                    ["-O2", "-O0"]
+                        .map(|level| ["run", "--native", "--backend", backend, level])
+                        .map(|args| (args.join(" "), self.irc(&args)))
+                },
+            ),
         );
         for mode in [&["-O0"][..], &["--eval", "off"], &["--eval", "proven"], &[], &["-O3"], &["--extract", "worst"]] {
             let optimized = self.irc(&[&["opt", "--verify-each"], mode].concat());
@@ -144,6 +150,11 @@ impl Case {
         }
         let differs = |run: &Answer| (run.status, &run.stdout) != (status, &stdout) || !run.stderr.contains(&thrown);
         runs.into_iter().filter(|(_, run)| differs(run)).map(|(name, run)| format!("{name} -> {run:?}")).collect()
+    }
+
+    /// Whether it links an LLVM library, or runs on another device than the `cpu`.
+    fn needs_llvm(&self) -> bool {
+        self.flags().iter().any(|flag| ["--link", "nvptx64"].contains(flag))
     }
 
     fn check(&self, directive: &Directive) -> Check {

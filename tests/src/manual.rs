@@ -8,3 +8,6 @@ pub struct OnDemand;
 
 #[doc = include_str!("../../docs/guides/rules.md")]
 pub struct Rules;
+
+#[doc = include_str!("../../docs/guides/engine.md")]
+pub struct Engine;

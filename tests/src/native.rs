@@ -72,8 +72,12 @@ impl Loaded {
         )
     }
 
+    pub fn by_cranelift(module: &Module, options: &LowerOptions) -> Result<Self, String> {
+        irc::lower::jit(module, options, irc::lower::Backend::Cranelift).map(Self).map_err(|errors| errors.to_string())
+    }
+
     fn of_text(text: &str) -> Result<Self, String> {
-        LLVM.jit(text).and_then(|jit| jit.address("main").map(|_| Self(jit))).map_err(|error| error.to_string())
+        LLVM.jit(text).map(Self).map_err(|error| error.to_string())
     }
 
     /// Gives an exported `i64` the value that it has in later runs.

@@ -103,6 +103,7 @@ impl Program {
         }
         self.globals.insert(name, id);
         self.changes.note(name);
+        self.collect_garbage();
         Ok(id)
     }
 

@@ -5,7 +5,7 @@ use crate::code::Code;
 use crate::diagnostic::catch_panic;
 use crate::opaque::Opaque;
 use crate::{
-    Copier, Diagnostic, Digest, EntityRef, FuncId, GlobalId, Linkage, Loc, Module, Source, StructId, Symbol, Table,
+    Copier, Diagnostic, Digests, EntityRef, FuncId, GlobalId, Linkage, Loc, Module, Source, StructId, Symbol, Table,
 };
 use rustc_hash::FxHashMap;
 
@@ -80,6 +80,7 @@ impl Program {
             }
             put(&mut self.outlines, old, super::Outline::new(&module.functions[id].body, digest));
         }
+        self.collect_garbage();
         Ok(())
     }
 
@@ -93,7 +94,7 @@ impl Program {
         other.globals.keys().filter(|id| !is_declaration(id)).collect()
     }
 
-    fn changed_methods(&self, other: &Module) -> Vec<(FuncId, Digest)> {
+    fn changed_methods(&self, other: &Module) -> Vec<(FuncId, Digests)> {
         let changed = |id: FuncId| {
             let digest = other.method_digest(id);
             let stays = |old: FuncId| {

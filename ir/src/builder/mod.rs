@@ -19,6 +19,7 @@ mod changes;
 mod control;
 mod data;
 mod function;
+mod garbage;
 mod include;
 mod instructions;
 mod outline;
@@ -72,13 +73,14 @@ pub struct Program {
     tables: FxHashMap<Name, TableId>,
     structs: FxHashMap<Name, StructId>,
     changes: Changes,
+    size_after_collection: usize,
 }
 
 impl Default for Program {
     fn default() -> Self {
         let (methods, outlines, globals, tables, structs, changes) = Default::default();
         let module = Module { types: Types::distinct(), ..Module::default() };
-        Self { module, methods, outlines, globals, tables, structs, changes }
+        Self { module, methods, outlines, globals, tables, structs, changes, size_after_collection: 0 }
     }
 }
 
@@ -195,7 +197,9 @@ impl Program {
         } else {
             self.methods.entry(module.functions[last].name).or_default().push(last);
         }
-        Ok(put(&mut self.outlines, old, outline))
+        let id = put(&mut self.outlines, old, outline);
+        self.collect_garbage();
+        Ok(id)
     }
 
     /// The method of this program that takes the same calls as one of `other`, under a table of the same name.

@@ -1,12 +1,12 @@
 //! A summary of each method, made when it is defined, so that following its calls need not read its body again.
 
-use crate::{Body, Digest, Op, Symbol, Value};
+use crate::{Body, Digests, Op, Symbol, Value};
 
 /// A method's digest, and the ways in which it leads to other items.
 #[derive(Debug)]
 pub struct Outline {
-    /// Covers its header, body and places, and the structs that it uses. Other items count by name.
-    pub digest: Digest,
+    /// They cover its header and its body.
+    pub digest: Digests,
     /// What it mentions, in the order of its code.
     pub symbols: Vec<Symbol>,
     /// The instructions that wait for resolution. Its calls and launches are among them.
@@ -18,7 +18,7 @@ pub struct Outline {
 }
 
 impl Outline {
-    pub(super) fn new(body: &Body, digest: Digest) -> Self {
+    pub(super) fn new(body: &Body, digest: Digests) -> Self {
         let mut symbols = Vec::new();
         body.for_each_symbol(|symbol| symbols.push(symbol));
         let late = body.insts().filter(|&value| matches!(body[value].op, Op::Late(_))).collect();

@@ -11,5 +11,7 @@ mod x86_64;
 
 pub(crate) use call::{Convention, Machine, Style, pointer_space};
 pub(crate) use libraries::adapt;
+#[cfg(feature = "cranelift")]
+pub(crate) use passing::any_part;
 pub(crate) use passing::{Passing, Piece, Returning};
 pub(crate) use wire::{Attribute, Wire};

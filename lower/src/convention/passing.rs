@@ -70,7 +70,7 @@ pub(super) fn scalars(types: &Types, ty: Type) -> SmallVec<[(Type, u64); 16]> {
 }
 
 /// Whether `test` holds for a small aggregate or for any part of it, given the part's type and offset.
-pub(super) fn any_part(types: &Types, ty: Type, offset: u64, test: &impl Fn(Type, u64) -> bool) -> bool {
+pub(crate) fn any_part(types: &Types, ty: Type, offset: u64, test: &impl Fn(Type, u64) -> bool) -> bool {
     test(ty, offset)
         || (types.is_aggregate(ty)
             && types.scalar_count(ty) > 0

@@ -128,3 +128,9 @@ impl<'m> Split<'m> {
         divergence::warnings(self)
     }
 }
+
+/// Whether a module has anything that only a device can run or hold.
+pub fn uses_device(module: &Module) -> bool {
+    module.functions.values().any(|function| function.kernel || function.body.uses_device())
+        || module.globals.values().any(|global| global.storage != Storage::Host)
+}

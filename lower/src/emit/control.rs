@@ -67,7 +67,7 @@ impl<'m> Writer<'m> {
     pub(super) fn write_phis(&self, mut out: &mut String, block: Block) {
         for (position, &param) in self.body[block].params.iter().enumerate() {
             let entry = |&IncomingEdge { from, args }: &IncomingEdge<'m>| {
-                fmt::from_fn(move |f| write!(f, "[ {}, %{from} ]", self.operands[args[position]]))
+                fmt::from_fn(move |f| write!(f, "[ {}, %{from} ]", self.edge_operand(args[position])))
             };
             let param = self.typed(param);
             put!(

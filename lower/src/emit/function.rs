@@ -79,7 +79,10 @@ impl<'m> Writer<'m> {
         for &value in &data.insts {
             self.located(self.body[value].loc, |writer| writer.write_inst(value));
         }
-        self.located(data.exit.loc, |writer| writer.write_exit(&data.exit));
+        self.located(data.exit.loc, |writer| {
+            writer.locate_thread_locals(data.exit.operand.as_slice());
+            writer.write_exit(&data.exit);
+        });
         self.text.len()
     }
 
@@ -94,6 +97,7 @@ impl<'m> Writer<'m> {
 
     pub(super) fn write_inst(&mut self, value: Value) {
         let inst = &self.body[value];
+        self.locate_thread_locals(&inst.args);
         self.operands[value] = match inst.op {
             Op::Copy => self.operands[inst.args[0]],
             Op::Sizeof(ty) => Operand::Int(self.types.size(ty) as i64),

@@ -32,7 +32,10 @@ mod shuffle;
 mod stack;
 mod support;
 mod symbols;
+mod thread_local;
 mod vector;
 mod writer;
 
 pub(crate) use module::write_module;
+#[cfg(feature = "cranelift")]
+pub(crate) use program::Program;

@@ -6,9 +6,10 @@ use crate::convention::{Convention, Machine, Style, adapt};
 use crate::device::Split;
 use crate::legalize::Unit;
 use crate::reach::Reach;
+use crate::stack::may_recurse;
 use crate::{LowerOptions, Target};
 use irc_analysis::{CallGraph, Promises, Summaries};
-use irc_ir::{Abi, Arena, Code, Diagnostic, Errors, FuncId, Linkage, Module, Param, Side, Type};
+use irc_ir::{Abi, Arena, Code, Diagnostic, Effect, Errors, FuncId, Linkage, Module, Param, Side, Type};
 use rustc_hash::FxHashMap;
 
 /// What every function's emission needs to know about the others.
@@ -66,6 +67,15 @@ impl<'m> Program<'m> {
     /// Whether other modules see the function.
     pub fn is_visible(&self, id: FuncId) -> bool {
         self.module.functions[id].linkage == Linkage::Export || (self.is_executable && self.module.is_main(id))
+    }
+
+    /// Whether the function touches the stack some way below its frame. See [`LowerOptions::probe_ahead`].
+    pub fn probes_ahead(&self, id: FuncId) -> bool {
+        let summary = &self.proved[id];
+        (self.options.probe_ahead || self.unit.is_device_code(id))
+            && self.split.module.functions.get(id).is_some()
+            && may_recurse(&self.split.graph, id)
+            && (summary.needs_device_or_library || !summary.effects.has(Effect::EffectFree))
     }
 
     /// Refuses to take the address of an exported function whose convention is not C's, since an indirect call uses

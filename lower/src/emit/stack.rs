@@ -2,21 +2,15 @@
 
 use super::writer::Writer;
 use crate::Target;
-use crate::stack::{HEADROOM_BYTES, may_recurse};
-use irc_ir::{Effect, Host};
+use crate::stack::HEADROOM_BYTES;
+use irc_ir::Host;
 
 impl Writer<'_> {
     /// Touches the stack some way below the current frame. A recursion then meets the guard page here, and not in a
     /// callee.
     pub(super) fn probe_ahead(&mut self) {
-        let (program, split) = (self.program, self.program.split);
-        let Target::Host(host) = program.target else { return };
-        let summary = &program.proved[self.id];
-        let is_wanted = (program.options.probe_ahead || program.unit.is_device_code(self.id))
-            && split.module.functions.get(self.id).is_some()
-            && may_recurse(&split.graph, self.id)
-            && (summary.needs_device_or_library || !summary.effects.has(Effect::EffectFree));
-        match (is_wanted, host) {
+        let Target::Host(host) = self.program.target else { return };
+        match (self.program.probes_ahead(self.id), host) {
             (false, _) => {}
             (_, Host::X86_64) => {
                 emit!(self, r#"call void asm sideeffect "cmpb $$0, -{HEADROOM_BYTES}(%rsp)", "~{{flags}}"()"#)

@@ -2,6 +2,7 @@
 
 use crate::Target;
 use crate::device::is_reserved_in_ptx;
+use crate::escape::escaping;
 use crate::layout::global_space;
 use crate::legalize::Unit;
 use crate::reach::Reach;
@@ -25,6 +26,8 @@ pub(crate) struct External {
 pub(crate) struct Symbols<'m> {
     functions: Arena<FuncId, String>,
     globals: Arena<GlobalId, String>,
+    /// The names of the functions and globals as an object has them.
+    plain: FxHashMap<Symbol, String>,
     /// The generic address of each global that lies in an address space of its own.
     casts: FxHashMap<GlobalId, String>,
     externals: FxHashMap<&'m str, External>,
@@ -43,18 +46,23 @@ impl<'m> Symbols<'m> {
     pub fn new(unit: &'m Unit, reach: &Reach) -> Result<Self, Errors> {
         let (split, module) = (unit.split, &unit.module);
         let (functions, globals) = (module.functions.table(String::new()), module.globals.table(String::new()));
-        let (casts, externals, common_strings) = Default::default();
-        let mut symbols = Self { functions, globals, casts, externals, common_strings };
+        let (plain, casts, externals, common_strings) = Default::default();
+        let mut symbols = Self { functions, globals, plain, casts, externals, common_strings };
         let is_on_accelerator = unit.side == Side::Device;
         if split.options.common_data && !is_on_accelerator {
             let name = |&id: &StrId| (id, format!("@irc.str.{:.32}", Digest::of(module.string(id))));
-            symbols.common_strings.extend(reach.strings.iter().map(name));
+            // A JIT never frees a common string, so a part shares only those whose addresses can be compared or kept.
+            let escaping = split.options.is_part.then(|| escaping(split.module));
+            let is_common = |&&id: &&StrId| escaping.as_ref().is_none_or(|all| all.contains(&Symbol::Str(id)));
+            symbols.common_strings.extend(reach.strings.iter().filter(is_common).map(name));
         }
-        let is_intrinsic =
-            |item: &Item| is_on_accelerator && item.linkage == Linkage::Extern && item.name.starts_with("llvm.");
+        let has_own_prefix = |item: &Item| match item.name {
+            name if name.starts_with("llvm.") => is_on_accelerator && item.linkage == Linkage::Extern,
+            name => name.starts_with("irc.") && unit.is_linked(item.symbol),
+        };
         let externals = items(module, reach).filter(|item| item.linkage != Linkage::Internal);
         let errors: Vec<_> =
-            externals.filter_map(|item| symbols.add_external(module, &item, is_intrinsic(&item)).err()).collect();
+            externals.filter_map(|item| symbols.add_external(module, &item, has_own_prefix(&item)).err()).collect();
         if !errors.is_empty() {
             return Err(errors.into());
         }
@@ -80,12 +88,14 @@ impl<'m> Symbols<'m> {
                 Symbol::Global(id) if is_on_accelerator => split.variable(id).map(|variable| &variable.symbol),
                 _ => None,
             };
-            let text = match described {
-                Some(symbol) => spell(symbol),
-                None if item.linkage != Linkage::Internal => spell(item.name),
-                None if is_free(&item) && taken.insert(item.name) => spell(item.name),
-                None => spell(&format!("irc.{position}.{}", item.name.replace(char::is_control, "_"))),
+            let plain = match described {
+                Some(symbol) => symbol.clone(),
+                None if item.linkage != Linkage::Internal => item.name.into(),
+                None if is_free(&item) && taken.insert(item.name) => item.name.into(),
+                None => format!("irc.{position}.{}", item.name.replace(char::is_control, "_")),
             };
+            let text = spell(&plain);
+            symbols.plain.insert(item.symbol, plain);
             match item.symbol {
                 Symbol::Function(id) => symbols.functions[id] = text,
                 Symbol::Global(id) => symbols.globals[id] = text,
@@ -101,12 +111,12 @@ impl<'m> Symbols<'m> {
         Ok(symbols)
     }
 
-    fn add_external(&mut self, module: &Module, item: &Item<'m>, is_intrinsic: bool) -> Result<(), Diagnostic> {
+    fn add_external(&mut self, module: &Module, item: &Item<'m>, has_own_prefix: bool) -> Result<(), Diagnostic> {
         let Item { symbol, name, linkage, loc } = *item;
         let described = || module.describe_symbol(symbol);
         if name.is_empty()
             || name.contains(char::is_control)
-            || (!is_intrinsic && ["llvm.", "irc.", ".L"].iter().any(|p| name.starts_with(p)))
+            || (!has_own_prefix && ["llvm.", "irc.", ".L"].iter().any(|p| name.starts_with(p)))
         {
             return Err(module.error(Code::Symbol, loc, format!("{} cannot be the name of a symbol in an object", described())).note(
                 "such a name is not empty, has no control characters, and does not start with `llvm.`, `irc.` or `.L`",
@@ -144,6 +154,21 @@ impl<'m> Symbols<'m> {
             Symbol::Global(id) => Operand::Word(&self.globals[id]),
             Symbol::Str(id) => self.common_strings.get(&id).map_or(Operand::Str(id), |name| Operand::Word(name)),
         }
+    }
+
+    /// The symbol's name in an object.
+    #[cfg(feature = "cranelift")]
+    pub fn plain(&self, symbol: Symbol) -> String {
+        match symbol {
+            Symbol::Str(id) if let Some(name) = self.common_strings.get(&id) => name[1..].into(),
+            Symbol::Str(id) => format!("irc.str.{}", irc_ir::EntityRef::index(id)),
+            _ => self.plain[&symbol].clone(),
+        }
+    }
+
+    #[cfg(feature = "cranelift")]
+    pub fn is_common(&self, string: StrId) -> bool {
+        self.common_strings.contains_key(&string)
     }
 
     pub fn external(&self, name: &str) -> Option<&External> {

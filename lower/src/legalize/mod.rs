@@ -28,7 +28,7 @@ pub(crate) use storage::align_at;
 pub(crate) use unit::Unit;
 
 use crate::device::Split;
-use irc_ir::{Code, Diagnostic, Errors, Keyword, Side};
+use irc_ir::{Code, Diagnostic, Errors, Keyword, Linkage, Side, Symbol};
 
 macro_rules! passes {
     ($($variant:ident $word:literal $run:path, $summary:literal;)*) => {
@@ -100,13 +100,16 @@ pub(crate) fn run<'s>(
         }
         watch(pass, &unit);
     }
+    unit.link_unload_hook();
     Ok(unit)
 }
 
-/// A unit that has nothing but an item of the runtime, and what that needs.
+/// A unit that exports one function of the runtime, and has what that needs.
 pub(crate) fn runtime_item<'s>(split: &'s Split<'s>, name: &str) -> Unit<'s> {
     let mut unit = Unit::new(split, Side::Host);
-    unit.link(name);
+    if let Symbol::Function(id) = unit.link_except(name, &[]) {
+        unit.module.functions[id].linkage = Linkage::Export;
+    }
     unit
 }
 

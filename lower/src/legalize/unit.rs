@@ -3,7 +3,7 @@
 use super::build::Builder;
 use super::plan::Plan;
 use crate::device::{Needs, Split};
-use crate::runtime::Runtime;
+use crate::runtime::{Runtime, SHARED_RUNTIME, UNLOAD_KERNELS};
 use crate::{OnThrow, Target};
 use irc_ir::{
     Body, Copier, Diagnostic, EffectSet, FuncId, Function, Global, GlobalId, Image, Inst, Keyword, Linkage, Loc,
@@ -184,7 +184,12 @@ impl<'s> Unit<'s> {
     /// The module's copy of an item of the runtime, if it has one.
     pub fn linked(&self, name: &str) -> Option<Symbol> {
         let symbol = *self.items.get(&self.module.names.find(name)?)?;
-        self.linked.values().any(|&copy| copy == symbol).then_some(symbol)
+        self.is_linked(symbol).then_some(symbol)
+    }
+
+    /// Whether an item is a copy of one of the runtime's.
+    pub fn is_linked(&self, symbol: Symbol) -> bool {
+        self.linked.values().any(|&copy| copy == symbol)
     }
 
     /// Whether this item of the runtime can be linked in, which it cannot if the module exports a name that it needs.
@@ -211,17 +216,32 @@ impl<'s> Unit<'s> {
         self.functions.get(&id) == Some(&Side::Device)
     }
 
-    /// Links in an item of the runtime, with all that it needs.
+    /// Links in an item of the runtime, with all that it needs. A JIT's part only declares those that the JIT supplies.
     pub(super) fn link(&mut self, name: &str) -> Symbol {
+        let supplied: &[&str] =
+            if self.split.options.is_part && self.split.target.is_host() { &SHARED_RUNTIME } else { &[] };
+        self.link_except(name, supplied)
+    }
+
+    /// Gives a JIT's part the function that frees what it has loaded on a GPU.
+    pub(super) fn link_unload_hook(&mut self) {
+        if self.split.options.is_part && self.linked("irc.cuda.module").is_some() {
+            self.link(UNLOAD_KERNELS);
+        }
+    }
+
+    pub(super) fn link_except(&mut self, name: &str, supplied: &[&str]) -> Symbol {
         let runtime = Runtime::of(self.target, self.split.target);
         let root = runtime.find(name);
         if let Some(&known) = self.linked.get(&root) {
             return known;
         }
+        let is_supplied = |symbol: Symbol| supplied.contains(&runtime.name(symbol));
         let (mut pending, mut new) = (vec![root], OrderedMap::default());
         while let Some(symbol) = pending.pop() {
             if !self.linked.contains_key(&symbol) && !new.contains_key(&symbol) {
                 match self.claim_name(runtime, symbol) {
+                    Ok(name) if is_supplied(symbol) => _ = new.insert(symbol, name),
                     Ok(name) => (new.insert(symbol, name), pending.extend(runtime.needs(symbol))).1,
                     Err(own) => _ = self.linked.insert(symbol, own),
                 }
@@ -231,6 +251,7 @@ impl<'s> Unit<'s> {
         copier.swap_structs(&mut self.linked_structs);
         self.linked.iter().for_each(|(&original, &copy)| copier.identify(original, copy));
         let copy = |&symbol: &Symbol| match symbol {
+            Symbol::Function(id) if is_supplied(symbol) => Symbol::Function(copier.header(id)),
             Symbol::Function(id) => Symbol::Function(copier.function(id)),
             Symbol::Global(id) => Symbol::Global(copier.global(id)),
             Symbol::Str(_) => symbol,
@@ -240,6 +261,11 @@ impl<'s> Unit<'s> {
         copier.swap_structs(&mut self.linked_structs);
         for ((original, name), copy) in new.into_iter().zip(copies) {
             self.rename(copy, name);
+            if let (Symbol::Function(id), true) = (copy, is_supplied(original)) {
+                let function = &mut self.module.functions[id];
+                (function.name, function.linkage) = (self.module.names.intern(runtime.name(original)), Linkage::Extern);
+                function.attributes.weak = false;
+            }
             self.linked.insert(original, copy);
         }
         self.linked[&root]

@@ -16,22 +16,12 @@ type Text = *const c_char;
 /// Text that the caller must dispose of.
 type Message = *mut c_char;
 
-/// An `LLVMOrcCSymbolMapPair`.
-#[repr(C)]
-pub(super) struct SymbolDefinition {
-    pub name: Ref,
-    pub address: u64,
-    pub generic_flags: u8,
-    pub target_flags: u8,
-}
-
 macro_rules! api {
     ($($name:ident($($param:ty),*) $(-> $result:ty)?;)*) => {
         #[allow(non_snake_case)]
         pub(super) struct Api {
             $(pub $name: unsafe extern "C" fn($($param),*) $(-> $result)?,)*
             pub major_version: c_uint,
-            pub sharing: ContextSharing,
             /// The back ends that this LLVM has, by LLVM's names for them.
             pub back_ends: Vec<&'static str>,
         }
@@ -43,7 +33,6 @@ macro_rules! api {
                     Ok(Self {
                         $($name: function(library, stringify!($name))?,)*
                         major_version,
-                        sharing: ContextSharing::bind(library)?,
                         back_ends: start_back_ends(library),
                     })
                 }
@@ -78,8 +67,6 @@ api! {
     LLVMGetFirstGlobal(Ref) -> Ref;
     LLVMGetNextGlobal(Ref) -> Ref;
     LLVMGetNamedFunction(Ref, Text) -> Ref;
-    LLVMGetNamedGlobal(Ref, Text) -> Ref;
-    LLVMAddGlobal(Ref, Ref, Text) -> Ref;
     LLVMAddGlobalInAddressSpace(Ref, Ref, Text, c_uint) -> Ref;
     LLVMGetPointerAddressSpace(Ref) -> c_uint;
     LLVMTypeOf(Ref) -> Ref;
@@ -97,11 +84,13 @@ api! {
     LLVMGetAlignment(Ref) -> c_uint;
     LLVMSetAlignment(Ref, c_uint);
     LLVMIsThreadLocal(Ref) -> c_int;
-    LLVMGetInitializer(Ref) -> Ref;
-    LLVMIsNull(Ref) -> c_int;
-    LLVMDeleteGlobal(Ref);
+    LLVMSetThreadLocalMode(Ref, c_int);
+    LLVMGetNamedMetadataNumOperands(Ref, Text) -> c_uint;
+    LLVMGetNamedMetadataOperands(Ref, Text, *mut Ref);
+    LLVMGetMDString(Ref, *mut c_uint) -> Text;
+    LLVMValueAsMetadata(Ref) -> Ref;
+    LLVMReplaceMDNodeOperandWith(Ref, c_uint, Ref);
     LLVMReplaceAllUsesWith(Ref, Ref);
-    LLVMSetValueName2(Ref, Text, usize);
     LLVMIsDeclaration(Ref) -> c_int;
     LLVMGetValueName2(Ref, *mut usize) -> Text;
     LLVMGetLinkage(Ref) -> c_int;
@@ -131,40 +120,6 @@ api! {
     LLVMCreatePassBuilderOptions() -> Ref;
     LLVMDisposePassBuilderOptions(Ref);
     LLVMRunPasses(Ref, Text, Ref, Ref) -> ErrorRef;
-    LLVMOrcCreateLLJIT(*mut Ref, Ref) -> ErrorRef;
-    LLVMOrcDisposeLLJIT(Ref) -> ErrorRef;
-    LLVMOrcLLJITGetExecutionSession(Ref) -> Ref;
-    LLVMOrcExecutionSessionSetErrorReporter(Ref, unsafe extern "C" fn(*mut c_void, ErrorRef), *mut c_void);
-    LLVMOrcLLJITGetMainJITDylib(Ref) -> Ref;
-    LLVMOrcLLJITMangleAndIntern(Ref, Text) -> Ref;
-    LLVMOrcAbsoluteSymbols(*mut SymbolDefinition, usize) -> Ref;
-    LLVMOrcJITDylibDefine(Ref, Ref) -> ErrorRef;
-    LLVMOrcDisposeMaterializationUnit(Ref);
-    LLVMOrcCreateDynamicLibrarySearchGeneratorForProcess(*mut Ref, c_char, Ref, Ref) -> ErrorRef;
-    LLVMOrcCreateDynamicLibrarySearchGeneratorForPath(*mut Ref, Text, c_char, Ref, Ref) -> ErrorRef;
-    LLVMOrcJITDylibAddGenerator(Ref, Ref);
-    LLVMOrcCreateNewThreadSafeModule(Ref, Ref) -> Ref;
-    LLVMOrcDisposeThreadSafeContext(Ref);
-    LLVMOrcLLJITAddLLVMIRModule(Ref, Ref, Ref) -> ErrorRef;
-    LLVMOrcLLJITLookup(Ref, *mut u64, Text) -> ErrorRef;
-}
-
-/// The calls that share a context with the JIT, which differ before and after LLVM 21.
-pub(super) enum ContextSharing {
-    Wrap(unsafe extern "C" fn(Ref) -> Ref),
-    Unwrap { create: unsafe extern "C" fn() -> Ref, inner: unsafe extern "C" fn(Ref) -> Ref },
-}
-
-impl ContextSharing {
-    fn bind(library: &Library) -> Result<Self, String> {
-        // SAFETY: each type is that of the function's declaration in the `llvm-c` headers.
-        unsafe {
-            function(library, "LLVMOrcCreateNewThreadSafeContextFromLLVMContext").map(Self::Wrap).or_else(|_| {
-                let create = function(library, "LLVMOrcCreateNewThreadSafeContext")?;
-                Ok(Self::Unwrap { create, inner: function(library, "LLVMOrcThreadSafeContextGetContext")? })
-            })
-        }
-    }
 }
 
 /// # Safety

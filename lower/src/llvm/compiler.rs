@@ -4,11 +4,13 @@ use super::api::{Api, Owned};
 use super::error::LlvmError;
 use super::reports::Reports;
 use super::unit::{Emit, LlvmModule};
-use super::{fatal, library, locate, nvptx, ptx, unit};
+use super::{fatal, library, loadable, locate, nvptx, ptx, unit};
+use crate::backend::{CodeGenerator, Input};
 use crate::device::{require_definitions, require_room};
+use crate::emit::write_module;
 use crate::{Library, LowerOptions, Target, lower};
-use irc_ir::{Code, Device, Errors, Module, Side};
-use std::path::Path;
+use irc_ir::{Device, Digest, Errors, Host, Module, Side};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 /// A loaded LLVM. It is never unloaded, so loading it again costs little.
@@ -16,6 +18,13 @@ use std::sync::Arc;
 pub struct Llvm {
     pub(super) api: Arc<Api>,
     pub(super) libraries: Vec<Library>,
+}
+
+/// What will link an object.
+#[derive(Clone, Copy)]
+enum Destination {
+    Linker,
+    Loader,
 }
 
 impl Llvm {
@@ -48,16 +57,33 @@ impl Llvm {
     /// Optimizes LLVM text much as `-O2` does, and generates code for it. What LLVM takes for a fatal error comes back as any other.
     pub fn compile(&self, text: &str, target: impl Into<Target>, emit: Emit) -> Result<Vec<u8>, LlvmError> {
         let (llvm, text, target) = (self.clone(), text.to_owned(), target.into());
-        fatal::contain(&self.api, move || llvm.generate(&text, target, emit))?
+        fatal::contain(&self.api, move || llvm.generate(&text, target, emit, Destination::Linker))?
     }
 
-    fn generate(&self, text: &str, target: Target, emit: Emit) -> Result<Vec<u8>, LlvmError> {
+    /// Gives an object that irc's own loader can take.
+    pub(crate) fn compile_for_loader(&self, text: &str) -> Result<Vec<u8>, LlvmError> {
+        let (llvm, text) = (self.clone(), text.to_owned());
+        fatal::contain(&self.api, move || {
+            llvm.generate(&text, Host::default().into(), Emit::Object, Destination::Loader)
+        })?
+    }
+
+    /// The shared library that was loaded.
+    #[doc(hidden)]
+    pub fn file(&self) -> Option<PathBuf> {
+        irc_loader::file_of(self.api.LLVMContextCreate as *const _)
+    }
+
+    fn generate(&self, text: &str, target: Target, emit: Emit, destination: Destination) -> Result<Vec<u8>, LlvmError> {
         let emit = if let Target::Nvptx64(_) = target { Emit::Assembly } else { emit };
         let (api, reports) = (&self.api, Reports::new(&self.api));
         // SAFETY: the context is new. It is declared after the reports and before the unit, so each outlives its users.
         unsafe {
             let context = Owned::new((api.LLVMContextCreate)(), api.LLVMContextDispose);
             let unit = LlvmModule::optimized(&reports, context.raw, text, target, &self.libraries)?;
+            if let Destination::Loader = destination {
+                loadable::prepare(api, unit.module.raw);
+            }
             let Target::Nvptx64(_) = target else { return unit.emit(emit) };
             nvptx::break_cycles(api, unit.module.raw);
             unit.emit(emit).map(|code| ptx::correct(&String::from_utf8_lossy(&code)).into_bytes())
@@ -65,8 +91,31 @@ impl Llvm {
     }
 }
 
+impl CodeGenerator for Llvm {
+    fn object(&self, input: Input) -> Result<Vec<u8>, Errors> {
+        let mut options = input.options();
+        let llvm = self.clone().linking(&options.libraries);
+        // A host's part that has no kernels needs nothing of the GPU's back end.
+        if let Input::Program(module, _) | Input::Part(module, _) = input
+            && (matches!(input, Input::Program(..)) || crate::uses_device(module))
+        {
+            options.device_image = device_image(&llvm, module, &options)?;
+        }
+        Ok(llvm.compile_for_loader(&input.legalized(&options, write_module)?)?)
+    }
+
+    fn identity(&self) -> Digest {
+        Digest::of(self.file())
+    }
+}
+
 /// Like [`lower`], but the host's half for `nvptx64` holds the compiled kernels, and so needs nothing else to run.
 pub fn lower_with_kernels(llvm: &Llvm, module: &Module, options: &LowerOptions) -> Result<String, Errors> {
+    lower(module, &LowerOptions { device_image: device_image(llvm, module, options)?, ..options.clone() })
+}
+
+/// The PTX that the chosen half is to hold, if it holds any.
+fn device_image(llvm: &Llvm, module: &Module, options: &LowerOptions) -> Result<Option<Vec<u8>>, Errors> {
     require_room(module, options)?;
     let embeds = (options.device, options.side) == (Device::Nvptx64, Side::Host);
     // Without libraries, a device's half is meant to be linked later.
@@ -74,11 +123,8 @@ pub fn lower_with_kernels(llvm: &Llvm, module: &Module, options: &LowerOptions) 
         require_definitions(module, options)?;
     }
     if !embeds {
-        return lower(module, options);
+        return Ok(options.device_image.clone());
     }
     let device = LowerOptions { side: Side::Device, ..options.clone() };
-    let (text, target) = (lower(module, &device)?, device.target().map_err(|error| vec![error])?);
-    let image = llvm.compile(&text, target, Emit::Assembly);
-    let image = image.map_err(|error| vec![Code::Llvm.error(None, error.to_string())])?;
-    lower(module, &LowerOptions { device_image: Some(image), ..options.clone() })
+    Ok(Some(llvm.compile(&lower(module, &device)?, device.target()?, Emit::Assembly)?))
 }

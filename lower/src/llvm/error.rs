@@ -21,6 +21,8 @@ pub enum LlvmError {
     Invalid(String),
     /// Compiling or linking failed.
     Failed(String),
+    /// The machine code could not be loaded into this process, or lacks a symbol that was asked for.
+    NotLoaded(String),
 }
 
 impl fmt::Display for LlvmError {
@@ -42,8 +44,15 @@ impl fmt::Display for LlvmError {
             }
             LlvmError::Invalid(message) => write!(f, "LLVM does not accept the module: {message}"),
             LlvmError::Failed(message) => write!(f, "LLVM failed: {message}"),
+            LlvmError::NotLoaded(message) => f.write_str(message),
         }
     }
 }
 
 impl std::error::Error for LlvmError {}
+
+impl From<LlvmError> for irc_ir::Errors {
+    fn from(error: LlvmError) -> Self {
+        irc_ir::Code::Llvm.error(None, error.to_string()).into()
+    }
+}

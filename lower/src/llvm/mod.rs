@@ -4,8 +4,8 @@ mod api;
 mod compiler;
 mod error;
 mod fatal;
-mod jit;
 mod library;
+mod loadable;
 mod locate;
 mod nvptx;
 mod pipeline;
@@ -15,5 +15,4 @@ mod unit;
 
 pub use compiler::{Llvm, lower_with_kernels};
 pub use error::LlvmError;
-pub use jit::{Guard, Jit};
 pub use unit::Emit;

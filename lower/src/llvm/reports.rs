@@ -1,6 +1,6 @@
 //! Catching LLVM's error reports, and parsing a module.
 
-use super::api::{Api, ErrorRef, Owned, Ref};
+use super::api::{Api, Owned, Ref};
 use super::error::LlvmError;
 use std::ffi::{c_int, c_void};
 use std::ptr::null_mut;
@@ -21,7 +21,7 @@ impl Reports {
         Arc::new(Self { api: Arc::clone(api), errors: Mutex::default() })
     }
 
-    pub fn as_callback_state(&self) -> *mut c_void {
+    fn as_callback_state(&self) -> *mut c_void {
         std::ptr::from_ref(self).cast_mut().cast()
     }
 
@@ -49,14 +49,6 @@ impl Reports {
             if (reports.api.LLVMGetDiagInfoSeverity)(diagnostic) == SEVERITY_ERROR {
                 reports.add(reports.api.take_message((reports.api.LLVMGetDiagInfoDescription)(diagnostic)));
             }
-        }
-    }
-
-    pub unsafe extern "C" fn on_jit_error(state: *mut c_void, error: ErrorRef) {
-        // SAFETY: the state was registered as a `Reports` that outlives the JIT, and the error is ours to consume.
-        unsafe {
-            let reports = &*state.cast::<Self>();
-            reports.api.check(error).unwrap_or_else(|message| reports.add(message));
         }
     }
 }

@@ -10,6 +10,16 @@ use std::sync::LazyLock;
 const COMPANIONS: [(&str, &str); 3] =
     [("irc_thrown", "irc_take_thrown"), ("irc_detail", "irc_device_detail"), ("irc_workers", "irc_stop_workers")];
 
+/// The function that calls another and survives the overflow of the stack.
+pub const GUARD: &str = "irc_guard";
+
+/// The items of the `cpu` device's runtime that a JIT compiles once for all its modules. They lead to most of its code.
+pub const SHARED_RUNTIME: [&str; 4] = ["irc.launch", "irc.allocate", "irc.run_fibers", GUARD];
+
+/// The functions that a JIT calls before it frees the module that defines them.
+pub const UNLOAD_HOOKS: [&str; 2] = ["irc_stop_workers", UNLOAD_KERNELS];
+pub(crate) const UNLOAD_KERNELS: &str = "irc_unload_kernels";
+
 /// The runtime of one machine, with its calls resolved.
 pub(crate) struct Runtime {
     pub module: Module,

@@ -1,4 +1,4 @@
-//! What the commands that go through LLVM share.
+//! What the commands that make machine code share.
 
 use crate::flags::{Input, Lowering, OnThrow, Optimizing};
 use crate::report::{Failure, colour, report, say};
@@ -59,13 +59,6 @@ impl Native {
         Ok(Self { module, options, target: machines[side as usize] })
     }
 
-    /// Gives LLVM, and the text for it.
-    fn lower_for_llvm(&self) -> Result<(Llvm, String), Failure> {
-        let llvm = Llvm::load().map_err(Failure::message)?.linking(&self.options.libraries);
-        let text = lower::lower_with_kernels(&llvm, self.module, &self.options)?;
-        Ok((llvm, text))
-    }
-
     fn require_program(&self) -> Result<(), Failure> {
         if let device @ (Device::Amdgcn | Device::Ve) = self.options.device {
             let advice = "`irc lower` writes the object and the manifest for a launcher of your own";
@@ -86,7 +79,8 @@ impl Native {
             Emit::Asm => lower::Emit::Assembly,
             Emit::Obj => lower::Emit::Object,
         };
-        let (llvm, text) = self.lower_for_llvm()?;
+        let llvm = Llvm::load().map_err(Failure::message)?.linking(&options.libraries);
+        let text = lower::lower_with_kernels(&llvm, module, options)?;
         llvm.compile(&text, *target, form).map_err(Failure::message)
     }
 
@@ -103,11 +97,10 @@ impl Native {
     }
 
     /// Gives the status that `@main` returned. A throw ends this process.
-    pub fn run(&self) -> Result<i32, Failure> {
+    pub fn run(&self, backend: lower::Backend) -> Result<i32, Failure> {
         self.require_program()?;
-        let (llvm, text) = self.lower_for_llvm()?;
-        let jit = llvm.jit(&text).map_err(Failure::message)?;
         signals::end_quietly_on_closed_pipe();
+        let jit = lower::jit(self.module, &self.options, backend)?;
         // SAFETY: running the user's program in this process is what was asked for, and nothing but its status is used after.
         let status = unsafe { jit.run_main() }.map_err(Failure::message)?;
         if c_output_failed() { Err(Failure::message("cannot write the program's output")) } else { Ok(status) }

@@ -100,6 +100,15 @@ entry_points! {
         Code::InvalidContext.unless(context == 0 || is_retained, "that is no context").map(|()| IS_CURRENT.set(is_retained))
     }
 
+    fn cuCtxGetCurrent(context: Option<&mut Handle>) {
+        check_initialized()?;
+        put(context, if IS_CURRENT.get() { PRIMARY_CONTEXT } else { 0 })
+    }
+
+    fn cuModuleUnload(module: Handle) {
+        in_context(|context| context.unload(module))
+    }
+
     fn cuCtxSynchronize() {
         in_context(Context::synchronize)
     }

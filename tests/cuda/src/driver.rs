@@ -25,6 +25,7 @@ pub struct Context {
     /// The size of each block from `cuMemAlloc`.
     blocks: HashMap<u64, usize>,
     modules: Vec<Module>,
+    unloaded: std::collections::HashSet<Handle>,
     /// The module and the function behind each handle, and the dynamic shared memory that it has been allowed.
     kernels: indexmap::IndexMap<(usize, usize), Option<u32>>,
     limits: Limits,
@@ -117,9 +118,16 @@ impl Context {
         Ok(FIRST_MODULE + self.modules.len() - 1)
     }
 
+    pub fn unload(&mut self, module: Handle) -> Result {
+        self.module(module)?;
+        self.unloaded.insert(module);
+        Ok(())
+    }
+
     fn module(&self, handle: Handle) -> Result<&Module> {
         self.modules
             .get(handle.wrapping_sub(FIRST_MODULE))
+            .filter(|_| !self.unloaded.contains(&handle))
             .ok_or_else(|| Code::InvalidHandle.because("that is no module"))
     }
 
@@ -147,6 +155,7 @@ impl Context {
     ) -> Result {
         let found = self.kernels.get_index(kernel.wrapping_sub(FIRST_KERNEL));
         let (&(module, kernel), allowed) = found.ok_or_else(|| Code::InvalidHandle.because("that is no kernel"))?;
+        self.module(FIRST_MODULE + module)?;
         let (module, Sizes { grid, block, shared }) = (&self.modules[module], sizes);
         let within =
             |sizes: [u32; 3], limits: [u32; 3]| sizes.iter().zip(limits).all(|(size, most)| (1..=most).contains(size));

@@ -147,12 +147,16 @@ pub fn check_natively(text: &str) -> Result<(), String> {
     for (flag, level) in [("-O0", Level::Resolve), ("-O2", Level::default()), ("-O3", Level::Saturate)] {
         let module =
             irc::optimize(&source, &under_overlays(with!(OptOptions::default(), level))).map_err(messages)?.module;
-        let loaded = Loaded::new(&module, &with!(LowerOptions::default(), cpu: Some("native".into())))?;
+        let options = with!(LowerOptions::default(), cpu: Some("native".into()));
+        let backends =
+            [("LLVM", Loaded::new(&module, &options)?), ("Cranelift", Loaded::by_cranelift(&module, &options)?)];
         for (input, expected) in inputs().into_iter().zip(&expected) {
             let Behaviour::Ends { output, thrown, .. } = expected else { return Err("it does not end".into()) };
             let expected = native::Behaviour { status: if thrown.is_some() { 3 } else { 0 }, output: output.clone() };
-            loaded.set("input", input)?;
-            expected.compare(&format!("natively at {flag}, on input {input}"), loaded.run())?;
+            for (backend, loaded) in &backends {
+                loaded.set("input", input)?;
+                expected.compare(&format!("through {backend} at {flag}, on input {input}"), loaded.run())?;
+            }
         }
     }
     Ok(())

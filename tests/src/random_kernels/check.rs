@@ -32,6 +32,10 @@ pub fn check_quickly(text: &str) -> Result<(), String> {
 
 fn check_each_width(text: &str, load: fn(&Module, &LowerOptions) -> Result<Loaded, String>) -> Result<(), String> {
     let (module, expected) = optimized(text, Device::Cpu)?;
+    expected.compare(
+        "through Cranelift",
+        Loaded::by_cranelift(&module, &LowerOptions::default()).and_then(|loaded| loaded.run()),
+    )?;
     processors().into_iter().try_for_each(|cpu| {
         let options = with!(LowerOptions::default(), cpu: Some(cpu.into()));
         check_legalized(&module, &options, &expected)

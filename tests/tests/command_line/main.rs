@@ -1,6 +1,7 @@
 //! The `irc` command, as a user meets it.
 
 mod commands;
+mod debuggers;
 mod explain;
 mod input;
 mod reduce;

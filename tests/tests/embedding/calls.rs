@@ -133,3 +133,30 @@ fn the_processor_is_part_of_a_results_digest() {
     // The text says it too, so that an object made from it is the same program as an engine's.
     assert!(wider.entry().llvm().contains(r#""target-cpu"="x86-64-v3""#));
 }
+
+/// LLVM would keep the float in `xmm16` across the first access of a thread-local, which allocates and so changes that register.
+#[test]
+fn floats_survive_the_first_access_of_a_thread_local() {
+    let text = "export fn @f(%x: f64, %n: i64) -> f64 { entry: %q: i64 = sdiv 1, %n  %y: f64 = fmul %x, 0.5  ret %y }";
+    let compiled = compiler(text).compile(&Request::new("f").arg(Type::F64).arg(Type::I64)).unwrap();
+    // SAFETY: the function touches no memory.
+    assert_eq!(
+        unsafe { Engine::new().unwrap().function::<(f64, i64), f64>(&compiled).unwrap().call((8.0, 1)) },
+        Ok(4.0)
+    );
+
+    let cpu = irc::lower::LowerOptions::processor(
+        &irc_tests::with!(irc::lower::LowerOptions::default(), cpu: Some("native".into())),
+    );
+    let foreign = format!(
+        r#"@count = thread_local global i64 1
+           define double @f(double %x) "target-cpu"="{}" {{
+             store volatile i64 2, ptr @count  %y = fmul double %x, 0.5  ret double %y }}"#,
+        cpu.unwrap()
+    );
+    let jit = irc::lower::Llvm::load().unwrap().jit(&foreign).unwrap();
+    // SAFETY: that is its signature.
+    let f =
+        unsafe { std::mem::transmute::<*mut std::ffi::c_void, extern "C" fn(f64) -> f64>(jit.address("f").unwrap()) };
+    assert_eq!(f(8.0), 4.0);
+}

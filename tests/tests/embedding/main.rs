@@ -1,10 +1,13 @@
 //! The library as a front end uses it: building, compiling on demand, calling the results, and the examples.
 
+mod backends;
 mod builder;
 mod calls;
 mod demand;
+mod disk_cache;
 mod edits;
 mod examples;
+mod freeing;
 mod lines;
 mod long_lived;
 mod misuse;
@@ -12,8 +15,11 @@ mod parts;
 mod snapshots;
 mod whole_programs;
 
-use irc::{Compiler, Diagnostic, Source};
+use irc::lower::Backend;
+use irc::{Compiler, Diagnostic, Engine, EngineOptions, Source};
+use irc_tests::with;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 fn root() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("..")
@@ -31,6 +37,26 @@ fn compiler(text: &str) -> Compiler {
 
 fn said(diagnostics: &[Diagnostic]) -> String {
     diagnostics.iter().map(|diagnostic| irc::render(diagnostic, irc::Colour::Off)).collect()
+}
+
+/// One with LLVM, one with Cranelift, and one with both as tiers.
+fn engines() -> [Engine; 3] {
+    [(Backend::Llvm, false), (Backend::Cranelift, false), (Backend::Llvm, true)]
+        .map(|(backend, tiers)| Engine::with_options(with!(EngineOptions::default(), backend, tiers)).unwrap())
+}
+
+/// Runs the test of this name in a process of its own, and gives true once it has passed there. In that process, gives false.
+fn in_another_process(test: &str, prepare: impl FnOnce(&mut Command) -> &mut Command) -> bool {
+    const MARK: &str = "IS_CHILD_OF_TEST";
+    if std::env::var_os(MARK).is_some() {
+        return false;
+    }
+    let output = prepare(Command::new(std::env::current_exe().unwrap()).args(["--exact", test]).env(MARK, "1"))
+        .output()
+        .unwrap();
+    let said = String::from_utf8_lossy(&output.stdout);
+    assert!(output.status.success() && said.contains(" 1 passed"), "{said}{}", String::from_utf8_lossy(&output.stderr));
+    true
 }
 
 /// The files in a folder that have this extension, in order.
@@ -78,6 +104,7 @@ fn everything_can_go_to_another_thread() {
     );
     is_send!(Module, Source, Place, Diagnostic, Errors, Options, OptOptions, Optimized, Record, RuleSet, Costs, Watch);
     is_send!(Run, RunReport, Limits, InstanceEffects, TableChanges, ExternMeaning);
+    is_send!(EngineOptions, irc::Loaded, Backend);
     is_send!(Jit, Library, LinkError, Llvm, LlvmError, LowerOptions, Manifest, Target);
 
     let mut compiler = compiler("fn @twice(%x: i64) -> i64 { entry: %y: i64 = add %x, %x  ret %y }");

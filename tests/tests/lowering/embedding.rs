@@ -79,7 +79,7 @@ fn main_runs_in_the_jit_with_a_command_line_and_the_maths_library() {
 #[test]
 fn failures_are_errors_that_name_their_cause() {
     let missing = "extern fn @nowhere_to_be_found()  fn @main() { entry: call @nowhere_to_be_found() ret }";
-    assert!(jit(missing).address("main").unwrap_err().to_string().contains("nowhere_to_be_found"));
+    assert!(llvm().jit(&lowered(missing)).err().unwrap().to_string().contains("nowhere_to_be_found"));
     assert!(matches!(llvm().jit("nonsense"), Err(LlvmError::Invalid(_))));
     let other = *Host::ALL.iter().find(|&&host| host != Host::default()).unwrap();
     assert!(matches!(llvm().compile(&lowered(missing), other, Emit::Object), Err(LlvmError::Invalid(_))));

@@ -29,6 +29,14 @@ fn natively_with_each_width_of_vectors() {
 }
 
 #[test]
+fn through_cranelift() {
+    let (module, expected) = interpreted();
+    expected
+        .compare("Cranelift", Loaded::by_cranelift(&module, &LowerOptions::default()).and_then(|loaded| loaded.run()))
+        .unwrap();
+}
+
+#[test]
 #[ignore = "needs clang-22, ld.lld-22, qemu-aarch64 and a C library for AArch64"]
 fn on_aarch64() {
     let (module, expected) = interpreted();

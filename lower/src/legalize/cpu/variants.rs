@@ -78,6 +78,12 @@ fn shapes(unit: &Unit, id: FuncId, shuffles: bool) -> Vec<(u32, Mapping)> {
 }
 
 fn vectorize_kernel(unit: &mut Unit, id: FuncId, shuffles: bool) -> Result<Vec<Variant>, Obstacle> {
+    if unit.split.options.has_scalar_kernels {
+        return Err(Obstacle::new(
+            "is compiled by a back end that does not use vectors",
+            unit.module.functions[id].loc,
+        ));
+    }
     let (prepared, shapes) = (prepare::prepare(unit, id)?, shapes(unit, id, shuffles));
     let vectorized = shapes.iter().map(|&(width, mapping)| vectorize::vectorize(unit, id, &prepared, width, mapping));
     let vectorized = vectorized.collect::<Result<Vec<_>, _>>()?;

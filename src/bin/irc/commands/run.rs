@@ -4,6 +4,8 @@ use crate::files;
 use crate::flags::{Devices, Input, Lowering, Optimizing};
 use crate::native::Native;
 use crate::report::{Failure, Outcome, Status, report, say};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use irc::lower::Backend;
 use irc::{Ending, Limits, StopKind};
 use std::io::{self, IsTerminal, Write};
 
@@ -15,9 +17,16 @@ use std::io::{self, IsTerminal, Write};
 pub struct Run {
     #[command(flatten)]
     input: Input,
-    /// Optimize, compile through LLVM and run that, rather than interpret
+    /// Optimize, compile to machine code and run that, rather than interpret
     #[arg(long)]
     native: bool,
+    /// Who makes the machine code; cranelift is quicker to, and needs no LLVM [default: llvm]
+    #[arg(long, requires = "native")]
+    #[arg(value_parser = PossibleValuesParser::new(["llvm", "cranelift"]).try_map(|word| word.parse::<Backend>()))]
+    backend: Option<Backend>,
+    /// Write line tables, so that a debugger or a profiler shows the source's lines
+    #[arg(short = 'g', long, requires = "native", hide_short_help = true)]
+    line_tables: bool,
     /// End standard error with a JSON line of counts
     #[arg(long, conflicts_with = "native")]
     stats: bool,
@@ -43,9 +52,13 @@ impl Run {
         }
         let lowering = Lowering {
             devices: Devices { cpu: self.devices.cpu.or(Some("native".into())), ..self.devices },
+            line_tables: self.line_tables,
             ..Lowering::default()
         };
-        Ok(Status(Native::new(&self.input, &self.opt, &lowering, irc::ir::Side::Host)?.run()? as u8))
+        Ok(Status(
+            Native::new(&self.input, &self.opt, &lowering, irc::ir::Side::Host)?
+                .run(self.backend.unwrap_or_default())? as u8,
+        ))
     }
 
     fn interpret(&self) -> Outcome {

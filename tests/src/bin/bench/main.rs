@@ -4,6 +4,7 @@ mod boundary;
 mod compile;
 mod embedding;
 mod evaluation;
+mod first_call;
 mod kernels;
 mod math;
 mod run;
@@ -26,6 +27,8 @@ const SECTIONS: &[Section] = &[
     boundary::host_and_device,
     embedding::recompile_time,
     embedding::kernel_latency,
+    first_call::time_to_first_call,
+    first_call::memory_of_redefinitions,
     kernels::kernel_speed,
     math::math_speed,
 ];

@@ -1,0 +1,76 @@
+//! A result whose machine code is in this process.
+
+use super::call::{Function, Kernel, LoadedCode};
+use super::interface::Blueprint;
+use super::linker::Linker;
+use super::native::{Arguments, Native};
+use super::relink::Renaming;
+use irc_ir::{Code, Diagnostic, Errors};
+use irc_loader::{Image, Loader};
+use irc_lower::Guard;
+use std::ffi::c_void;
+use std::marker::PhantomData;
+use std::sync::{Arc, Mutex};
+
+/// The machine code for a request, from [`Engine::load`](super::Engine::load).
+#[derive(Clone)]
+pub struct Loaded {
+    /// That of the entry's part, which holds those that it calls.
+    pub(super) image: Image,
+    pub(super) loader: Loader,
+    pub(super) blueprint: Arc<Blueprint>,
+    pub(super) renaming: Arc<Renaming>,
+    pub(super) guard: Option<Guard>,
+    pub(super) warnings: Vec<Diagnostic>,
+    pub(super) engine: Arc<Mutex<Linker>>,
+}
+
+impl Loaded {
+    /// The function of the host. It is an error unless it takes the tuple `A` and returns `R`.
+    pub fn function<A: Arguments, R: Native>(&self) -> Result<Function<A, R>, Errors> {
+        self.blueprint.interface.check_function::<A, R>()?;
+        Ok(Function { code: self.code()?, signature: PhantomData })
+    }
+
+    /// The kernel for the `cpu` device. It is an error unless it takes the tuple `A`.
+    pub fn kernel<A: Arguments>(&self) -> Result<Kernel<A>, Errors> {
+        let layout = self.blueprint.interface.check_kernel::<A>()?.clone();
+        Ok(Kernel { code: self.code()?, layout, signature: PhantomData })
+    }
+
+    /// The address of a global that the code uses. It is valid for as long as the engine lives.
+    pub fn global(&self, name: &str) -> Result<*mut c_void, Errors> {
+        let symbol = self.renaming.symbol(self.blueprint.interface.check_global(name)?);
+        self.loader.address(symbol).ok_or_else(|| missing(symbol))
+    }
+
+    /// What [`Compiled::warnings`](crate::Compiled::warnings) gives.
+    pub fn warnings(&self) -> &[Diagnostic] {
+        &self.warnings
+    }
+
+    fn code(&self) -> Result<LoadedCode, Errors> {
+        let symbol = self.renaming.symbol(&self.blueprint.interface.symbol);
+        let start = self.image.address(symbol).ok_or_else(|| missing(symbol))?;
+        Ok(LoadedCode {
+            image: self.image.clone(),
+            // SAFETY: it is the address of code, and is called only with the signature that was checked.
+            start: unsafe { std::mem::transmute::<*mut c_void, unsafe extern "C" fn()>(start) },
+            thrown: self.loader.thread_local("irc_thrown"),
+            device_detail: self.loader.thread_local("irc_detail"),
+            prints: self.blueprint.parts.iter().any(|part| part.prints),
+            guard: self.guard,
+            _engine: self.engine.clone(),
+        })
+    }
+}
+
+impl std::fmt::Debug for Loaded {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Loaded").field("symbol", &self.blueprint.interface.symbol).finish_non_exhaustive()
+    }
+}
+
+fn missing(symbol: &str) -> Errors {
+    Code::Internal.error(None, format!("the machine code lacks `{symbol}`")).into()
+}
