@@ -31,7 +31,8 @@ mod text;
 /// Building functions, structs and globals in a [`Program`], with variables and structured control flow.
 pub mod builder {
     pub use irc_ir::builder::{
-        Callee, Data, FunctionBuilder, GlobalDef, Label, Launch, Program, StructBuilder, TypeBuilder, Value, Variable,
+        Callee, Data, FunctionBuilder, GlobalDef, Item, Label, Launch, Program, StructBuilder, TypeBuilder, Value,
+        Variable,
     };
 }
 

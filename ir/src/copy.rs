@@ -15,6 +15,7 @@ pub struct Copier<'m> {
     from: &'m Module,
     to: &'m mut Module,
     types: OrderedMap<Type, Type>,
+    keeps_new_names: bool,
     /// The structs whose fields are yet to be copied. They may refer to each other in long chains.
     pub(crate) unfilled: Vec<StructId>,
     pub(crate) structs: FxHashMap<StructId, StructId>,
@@ -27,7 +28,12 @@ impl<'m> Copier<'m> {
     /// The copies are fit for use only after [`Copier::finish`].
     pub fn new(from: &'m Module, to: &'m mut Module) -> Self {
         let (types, structs, tables, globals, functions) = Default::default();
-        Self { from, to, types, unfilled: Vec::new(), structs, tables, globals, functions }
+        Self { from, to, types, keeps_new_names: false, unfilled: Vec::new(), structs, tables, globals, functions }
+    }
+
+    /// By default, a struct that has lost its name gets it back in the copy, so that neither its digest nor any code changes.
+    pub(crate) fn keeping_new_names(self) -> Self {
+        Self { keeps_new_names: true, ..self }
     }
 
     /// Makes mentions of a function or a global stand for one that the other module already has.
@@ -54,9 +60,14 @@ impl<'m> Copier<'m> {
         while let Some(id) = self.unfilled.pop() {
             let def = &self.from.types.structs[id];
             let fields = def.fields.iter().map(|&(name, ty)| (self.name(name), self.ty(ty))).collect();
-            let (name, params) = (self.name(def.name), self.type_params(&def.params));
+            let names = match def.former_name == Name::NONE || self.keeps_new_names {
+                true => [def.name, def.former_name],
+                false => [def.former_name, Name::NONE],
+            };
+            let ([name, former_name], params) = (names.map(|name| self.name(name)), self.type_params(&def.params));
             // A struct's place serves only for its own errors, and the original had none.
-            self.to.types.structs[self.structs[&id]] = StructDef { name, loc: Loc::NONE, params, fields, ..*def };
+            self.to.types.structs[self.structs[&id]] =
+                StructDef { name, former_name, loc: Loc::NONE, params, fields, ..*def };
         }
         // Lengths and the like have no layout, here as there.
         self.types.values().for_each(|&ty| _ = self.to.types.complete(ty));

@@ -53,7 +53,7 @@ pub(super) fn build(job: &Job, mut contents: Contents) -> Result<Part, Errors> {
 impl Job<'_> {
     /// Gives the part's module, and its root's symbol.
     fn resolve(&self, contents: &Contents) -> Result<(Module, String), Errors> {
-        let (source, plan, mut excerpt) = (self.program.module().inner(), self.plan, Module::default());
+        let (source, plan, mut excerpt) = (self.program.items(), self.plan, Module::default());
         let mut copier = Copier::new(source, &mut excerpt);
         let [host, device] =
             plan.tables_of(source, contents).map(|chain| chain.iter().rfold(None, |_, &id| Some(copier.table(id))));

@@ -27,7 +27,7 @@ impl Identities {
         let items = &exploration.items;
         let label = |id: ItemId| match &items[id].0 {
             item @ Item::Instance(_) => Digest::of((own(id), side(item))),
-            &Item::Global(global, side) => Digest::of((program.module().inner().global_digest(global), side)),
+            &Item::Global(global, side) => Digest::of((program.items().global_digest(global), side)),
         };
         let takes_addresses = items.values().any(|(_, reached)| !reached.headers.is_empty());
         let digests = items.keys().filter(|_| takes_addresses).map(label).collect();

@@ -112,7 +112,7 @@ impl Compiler {
     /// `None` if the request has an error, or if its code may depend on the meanings of `extern`s, which no digest covers.
     pub(crate) fn fingerprint(&mut self, request: &Request) -> Option<Fingerprint> {
         let plan = irc_ir::catch_panic("exploring a request", || self.plan(request).map_err(Errors::from));
-        let (plan, module) = (plan.ok().filter(|_| self.options.externs.is_empty())?, self.program.module().inner());
+        let (plan, module) = (plan.ok().filter(|_| self.options.externs.is_empty())?, self.program.items());
         Some(Fingerprint {
             digests: plan.digests(&self.program),
             shows_places: plan.shows_places(),
@@ -148,7 +148,7 @@ impl Compiler {
         let call = Call { name: &request.name, type_args: &request.type_args, args: &args, symbols: &symbols, side };
         let exploration = explore(program, tables, call)?;
         if let Some((Item::Instance(entry), _)) = exploration.items.values().next() {
-            let (module, method) = (program.module().inner(), &program.module().inner().functions[entry.method]);
+            let (module, method) = (program.items(), &program.items().functions[entry.method]);
             let problems = [
                 (method.is_extern(), "is `extern`, so there is nothing to compile"),
                 (method.signature.variadic, "is variadic: ask for a function that calls it"),
@@ -210,7 +210,7 @@ impl std::fmt::Debug for Compiler {
 }
 
 fn tables(program: &Program, request: &Request) -> Result<Tables, Diagnostic> {
-    let module = program.module().inner();
+    let module = program.items();
     let mut tables = Tables::new(module, None, request.lowering.device);
     if let Some(name) = &request.table {
         let table = program.find_table(name).ok_or_else(|| {

@@ -94,7 +94,7 @@ impl<'r> Plan<'r> {
     }
 
     fn weigh(&mut self, program: &Program, number: usize, component: &[ItemId]) {
-        let module = program.module().inner();
+        let module = program.items();
         let (mut weight, mut is_pinned, mut leads_to_overlay, mut below) = (0usize, false, false, Vec::new());
         for (item, reached) in component.iter().map(|&id| &self.exploration.items[id]) {
             if let Item::Instance(key) = item {
@@ -146,7 +146,7 @@ impl<'r> Plan<'r> {
 
     /// The name and the [version](Identities::version) of each global that has had another definition.
     pub fn versions(&self, program: &Program) -> Vec<(String, u64)> {
-        let module = program.module().inner();
+        let module = program.items();
         let version = |(id, (item, _)): (ItemId, &(Item, Reached))| match (item, self.identities.version(id)) {
             (&Item::Global(global, _), version @ 1..) => {
                 Some((module.names[module.globals[global].name].into(), version))
@@ -237,7 +237,7 @@ impl<'r> Plan<'r> {
         pick: fn(Digests) -> Digest,
         key_of: impl Fn(ItemId) -> Digest,
     ) -> Digest {
-        let (module, Contents { members, callees }) = (program.module().inner(), contents);
+        let (module, Contents { members, callees }) = (program.items(), contents);
         let number = |to| members.get_index_of(to).or_else(|| Some(members.len() + callees.get_index_of(to)?));
         let (mut digests, mut numbers) = (Vec::new(), Vec::new());
         for &id in members {
@@ -274,7 +274,7 @@ pub(super) fn side(item: &Item) -> Side {
 }
 
 fn digest(program: &Program, item: &Item, types: &mut FxHashMap<irc_ir::Type, Digest>) -> Digests {
-    let module = program.module().inner();
+    let module = program.items();
     match item {
         Item::Global(id, _) => {
             let code = module.global_digest(*id);

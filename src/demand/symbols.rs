@@ -15,7 +15,7 @@ pub(super) fn symbol(name: &str, digest: Digest) -> String {
 impl Job<'_> {
     /// Names each global after its definition. Gives the symbols by name.
     pub(super) fn share_globals(&self, contents: &Contents, module: &mut Module) -> Vec<(String, String)> {
-        let source = self.program.module().inner();
+        let source = self.program.items();
         let is_shared = |id: ItemId| match *self.plan.item(id) {
             Item::Global(global, side) => {
                 let it = &source.globals[global];
@@ -56,7 +56,7 @@ impl Job<'_> {
     /// Names each host function whose address is taken by a digest of all that it reaches, so that it has the same
     /// address in every result.
     pub(super) fn share_functions(&self, contents: &Contents, module: &mut Module) {
-        let (source, identities) = (self.program.module().inner(), &self.plan.identities);
+        let (source, identities) = (self.program.items(), &self.plan.identities);
         if identities.digest(contents.root()).is_none() {
             return;
         }
@@ -87,14 +87,16 @@ impl Job<'_> {
 }
 
 /// Whether a function of a part is an instance of the program's method with its name. The two modules have different
-/// handles, so they are compared as text.
+/// handles, so they are compared by content.
 fn is_instance_of(module: &Module, id: FuncId, source: &Module, key: &InstanceKey) -> bool {
     let (function, method) = (&module.functions[id], &source.functions[key.method]);
     let (instance, table) = (&function.instance, method.overlay.map(|table| &source.names[source.tables[table].name]));
-    let has_same_params =
-        || module.types_text(function.signature.param_types()) == source.types_text(method.signature.param_types());
+    let is_same = |(own, theirs)| module.type_digest(own) == source.type_digest(theirs);
+    let (params, their_params) = (function.signature.param_types(), method.signature.param_types());
+    let has_same_params = || params.len() == their_params.len() && params.zip(their_params).all(is_same);
     instance.side == key.side
         && instance.overlay.map(|name| &module.names[name]) == table
-        && module.types_text(instance.type_args.iter().copied()) == source.types_text(key.type_args.iter().copied())
+        && instance.type_args.len() == key.type_args.len()
+        && instance.type_args.iter().copied().zip(key.type_args.iter().copied()).all(is_same)
         && (!key.type_args.is_empty() || has_same_params())
 }

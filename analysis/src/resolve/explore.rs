@@ -84,20 +84,19 @@ impl Exploration {
 /// Explores from a call, whose types must be the program's. It is an error if no method fits that call itself, or if
 /// there are endlessly many instances. Resolution reports all other faults.
 pub fn explore(program: &mut Program, tables: Tables, call: Call) -> Result<Exploration, Diagnostic> {
-    let name = program.module().inner().names.find(call.name).filter(|_| !program.methods(call.name).is_empty());
+    let name = program.items().names.find(call.name).filter(|_| !program.methods(call.name).is_empty());
     let name = name.ok_or_else(|| {
         if irc_ir::Math::of_method(call.name, false).is_some() {
             return in_library(call.name);
         }
-        let known =
-            program.module().inner().functions.values().map(|method| &program.module().inner().names[method.name]);
+        let known = program.items().functions.values().map(|method| &program.items().names[method.name]);
         Code::UnknownName.error(None, format!("there is no function @{}", call.name)).suggest(call.name, known)
     })?;
     let (sets, named, items) = Default::default();
     let mut explorer = Explorer { program, tables, sets, named, items, pending: Vec::new() };
     let (callee, top) = (Callee { name, type_args: call.type_args.into() }, tables.of(call.side));
     explorer.learn(name);
-    let source = explorer.program.module().inner();
+    let source = explorer.program.items();
     match explorer.sets.look_up(source, &source.types, top, &callee, call.args) {
         Ok(Found::Method(choice)) => explorer.item(Item::Instance(InstanceKey::new(source, choice, call.side))),
         Ok(Found::Library(_)) => return Err(in_library(call.name)),
@@ -117,7 +116,7 @@ pub fn explore(program: &mut Program, tables: Tables, call: Call) -> Result<Expl
             Item::Global(global, side) => explorer.global(global, side, &mut reached[id]),
         }
     }
-    let globals = &explorer.program.module().inner().globals;
+    let globals = &explorer.program.items().globals;
     let global = |item: &Item| if let Item::Global(id, _) = *item { Some(globals[id].name) } else { None };
     let names = explorer.named.into_keys().chain(explorer.items.iter().filter_map(global)).collect();
     Ok(Exploration { items: explorer.items.into_iter().zip(Vec::from(reached)).collect(), names })
@@ -142,7 +141,7 @@ struct Explorer<'p> {
 impl Explorer<'_> {
     /// Adds the methods of a name, in an order that does not depend on when each was defined.
     fn learn(&mut self, name: Name) {
-        let (program, source) = (&*self.program, self.program.module().inner());
+        let (program, source) = (&*self.program, self.program.items());
         self.named.entry(name).or_insert_with(|| {
             let mut methods = program.methods(&source.names[name]).to_vec();
             methods.sort_by_cached_key(|&id| {
@@ -163,7 +162,7 @@ impl Explorer<'_> {
     fn follow(&mut self, found: Option<Found>, name: Name, side: Side, reached: &mut Reached) {
         match found {
             Some(Found::Method(choice)) => {
-                let key = InstanceKey::new(self.program.module().inner(), choice, side);
+                let key = InstanceKey::new(self.program.items(), choice, side);
                 reached.items.push(self.item(Item::Instance(key)));
             }
             Some(Found::Library(math)) => reached.calls_fast_math |= math.is_approximate(),
@@ -173,12 +172,12 @@ impl Explorer<'_> {
 
     fn look_up(&mut self, top: Layer, callee: &Callee, args: &[Type], side: Side, reached: &mut Reached) {
         self.learn(callee.name);
-        let source = self.program.module().inner();
+        let source = self.program.items();
         self.follow(self.sets.look_up(source, &source.types, top, callee, args).ok(), callee.name, side, reached);
     }
 
     fn symbol(&mut self, symbol: Symbol, side: Side, reached: &mut Reached) {
-        let source = self.program.module().inner();
+        let source = self.program.items();
         match symbol {
             Symbol::Function(id) => {
                 let plain = &source.functions[id];
@@ -200,13 +199,13 @@ impl Explorer<'_> {
     }
 
     fn global(&mut self, id: GlobalId, side: Side, reached: &mut Reached) {
-        for (_, address) in self.program.module().inner().globals[id].init.addresses().to_vec() {
+        for (_, address) in self.program.items().globals[id].init.addresses().to_vec() {
             self.symbol(address.symbol, side, reached);
         }
     }
 
     fn instance(&mut self, key: &InstanceKey, reached: &mut Reached) -> Result<(), Diagnostic> {
-        let source = self.program.module().inner();
+        let source = self.program.items();
         let (method, outline) = (&source.functions[key.method], self.program.outline(key.method));
         if self.items.len() > MAX_INSTANCES {
             return Err(source.error(
@@ -233,7 +232,7 @@ impl Explorer<'_> {
         symbols.into_iter().for_each(|symbol| self.symbol(symbol, key.side, reached));
         if let Some(mut args) = shadowing {
             self.substitute(&mut args, key, name, loc)?;
-            let source = self.program.module().inner();
+            let source = self.program.items();
             self.follow(self.sets.shadowed(source, &source.types, &key.choice(), &args), name, key.side, reached);
         }
         Ok(())
@@ -248,7 +247,7 @@ impl Explorer<'_> {
     ) -> Result<(), Diagnostic> {
         for ty in types.into_iter().filter(|_| !caller.type_args.is_empty()) {
             *ty = self.program.types().substitute(*ty, &caller.type_args);
-            let source = self.program.module().inner();
+            let source = self.program.items();
             if source.types.is_too_deep(*ty) {
                 let name = source.names.item(callee);
                 let message = format!("the instances of {name} never end: each calls one with a larger type");

@@ -2,7 +2,7 @@
 
 use super::Stamp;
 use crate::{Name, Symbol};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// A moment in the life of one program.
 #[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
@@ -26,6 +26,7 @@ pub struct Changes {
     tables: u64,
     /// When each method or global last took the place of a different definition.
     replaced: FxHashMap<Symbol, u64>,
+    removed: FxHashSet<Name>,
 }
 
 impl Changes {
@@ -49,6 +50,18 @@ impl Changes {
     pub(super) fn note_replaced(&mut self, item: Symbol) {
         self.now.number += 1;
         self.replaced.insert(item, self.now.number);
+    }
+
+    pub(super) fn note_removed(&mut self, name: Name) {
+        self.removed.insert(name);
+        self.note(name);
+    }
+
+    /// An item that has the name of a removed one counts as its replacement, so that a variable starts afresh.
+    pub(super) fn note_added(&mut self, name: Name, item: Symbol) {
+        if self.removed.contains(&name) {
+            self.note_replaced(item);
+        }
     }
 
     pub(super) fn note(&mut self, name: Name) {

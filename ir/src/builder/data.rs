@@ -3,8 +3,8 @@
 use super::{Errors, Program, put};
 use crate::code::Code;
 use crate::{
-    Address, Constant, Diagnostic, FuncId, Global, GlobalId, Image, Linkage, Literal, Module, Place, Storage, Symbol,
-    Type,
+    Address, Constant, Diagnostic, FuncId, Global, GlobalId, Image, Linkage, Literal, Module, Name, Place, Storage,
+    Symbol, Type,
 };
 use std::hash::{Hash, Hasher};
 
@@ -101,7 +101,9 @@ impl Program {
         if old_digest.is_some_and(|old| old != module.global_digest(id)) {
             self.changes.note_replaced(Symbol::Global(id));
         }
-        self.globals.insert(name, id);
+        if self.globals.insert(name, id).is_none() {
+            self.changes.note_added(name, Symbol::Global(id));
+        }
         self.changes.note(name);
         self.collect_garbage();
         Ok(id)
@@ -150,9 +152,12 @@ fn write(module: &mut Module, image: &mut Image, ty: Type, offset: u64, data: &D
 /// Whether the symbol is one of this module's, and has one address.
 pub(super) fn check_symbol(module: &Module, symbol: Symbol) -> Result<Symbol, &'static str> {
     match symbol {
-        Symbol::Global(id) if module.globals.get(id).is_none() => Err("a global belongs to another program"),
+        Symbol::Global(id) if module.globals.get(id).is_none_or(|global| global.name == Name::NONE) => {
+            Err("a global has been removed, or belongs to another program")
+        }
         Symbol::Function(id) => {
-            let method = module.functions.get(id).ok_or("a method belongs to another program")?;
+            let method = module.functions.get(id).filter(|method| method.name != Name::NONE);
+            let method = method.ok_or("a method has been removed, or belongs to another program")?;
             let is_plain = method.overlay.is_none() && method.type_params.is_empty();
             is_plain.then_some(symbol).ok_or("only a plain method with no type parameters has an address")
         }

@@ -130,7 +130,7 @@ impl FunctionBuilder<'_> {
 
     /// Makes it an overlay in a table.
     pub fn overlay(&mut self, table: TableId) -> &mut Self {
-        let known = self.program.module.tables.get(table).map(|_| table);
+        let known = self.program.has(super::Item::Table(table)).then_some(table);
         self.function.overlay = self.ensure(known.ok_or("a table belongs to another program"));
         self
     }

@@ -1,4 +1,4 @@
-//! Frees the places, source texts and strings that only replaced items used.
+//! Frees the places, source texts and strings that only replaced or removed items used.
 
 use super::Program;
 use crate::{EntityRef, ExitKind, Module, StrId, Symbol};
@@ -9,6 +9,7 @@ const LEAST: usize = 256;
 impl Program {
     /// Collects whenever the places and strings have doubled, so each definition pays a constant share of the work.
     pub(super) fn collect_garbage(&mut self) {
+        self.whole.take();
         let size = |module: &Module| module.sources.places().len() + module.strings.len();
         if size(&self.module) >= LEAST.max(2 * self.size_after_collection) {
             self.collect_places();

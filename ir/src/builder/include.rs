@@ -19,8 +19,7 @@ impl Program {
 
     /// Adds each item of a module, or replaces the one that it stands for. On an error, nothing has changed.
     ///
-    /// A struct must be as it was declared before. An `extern` replaces no definition. A table keeps its parent and its
-    /// device unless the module gives it others.
+    /// An `extern` replaces no definition. A table keeps its parent and its device unless the module gives it others.
     pub fn include(&mut self, other: &crate::opaque::Module) -> Result<(), Errors> {
         let other = other.inner();
         if other.resolved {
@@ -31,8 +30,11 @@ impl Program {
             return Err(errors);
         }
         let names = &other.names;
-        let structs = other.types.structs.iter().map(|(id, def)| (id, self.find(&self.structs, &names[def.name])));
-        let structs = structs.filter_map(|(id, old)| Some((id, *old?))).collect();
+        let known = |(id, def): (StructId, &crate::StructDef)| {
+            let name = self.module.names.intern(&names[def.name]);
+            Some((id, self.claim_struct_name(name, other.struct_digest(id))?))
+        };
+        let structs = other.types.structs.iter().filter_map(known).collect();
         let tables = other.tables.iter().filter_map(|(id, it)| Some((id, self.find_table(&names[it.name])?))).collect();
         let old_tables = self.module.tables.clone();
         let globals =
@@ -44,7 +46,7 @@ impl Program {
 
         let module = &mut self.module;
         let (struct_count, method_count) = (module.types.structs.len(), module.functions.len());
-        let mut copier = Copier::new(other, module);
+        let mut copier = Copier::new(other, module).keeping_new_names();
         (copier.structs, copier.tables, copier.globals, copier.functions) = (structs, tables, globals, functions);
         other.types.structs.keys().for_each(|id| _ = copier.structure(id));
         let tables: Vec<_> = other.tables.keys().map(|id| copier.table(id)).collect();
@@ -70,13 +72,20 @@ impl Program {
             self.changes.note_replaced(Symbol::Global(id));
         }
         self.tables.extend(tables.into_iter().map(|id| (module.tables[id].name, id)));
-        self.globals.extend(globals.into_iter().map(|id| (module.globals[id].name, id)));
+        for id in globals {
+            if self.globals.insert(module.globals[id].name, id).is_none() {
+                self.changes.note_added(module.globals[id].name, Symbol::Global(id));
+            }
+        }
         methods.sort();
         for (id, digest) in methods {
             let old = (id.index() < method_count).then_some(id);
             match old {
                 Some(_) => self.changes.note_replaced(Symbol::Function(id)),
-                None => self.methods.entry(module.functions[id].name).or_default().push(id),
+                None => {
+                    self.methods.entry(module.functions[id].name).or_default().push(id);
+                    self.changes.note_added(module.functions[id].name, Symbol::Function(id));
+                }
             }
             put(&mut self.outlines, old, super::Outline::new(&module.functions[id].body, digest));
         }
@@ -109,11 +118,16 @@ impl Program {
 
     fn conflicts(&self, other: &Module) -> Errors {
         let (names, mut errors) = (&other.names, Vec::new());
-        for (id, def) in other.types.structs.iter() {
-            if let Some(&old) = self.find(&self.structs, &names[def.name]) {
-                errors.extend(
-                    self.redeclaration(old, other, id).map(|message| other.error(Code::Redefinition, def.loc, message)),
-                );
+        // A declaration with no place stands for a method of this program whose address the text takes.
+        for borrowed in other.functions.values().filter(|it| it.is_extern() && it.loc == Loc::NONE) {
+            let digests = |module: &Module, it: &crate::Function| {
+                Vec::from_iter(it.signature.param_types().map(|ty| module.type_digest(ty)))
+            };
+            let mut own = self.methods(&names[borrowed.name]).iter().map(|&id| &self.module.functions[id]);
+            let has_struct = borrowed.signature.param_types().any(|ty| ty.word().is_none());
+            if has_struct && own.len() > 0 && own.all(|it| digests(&self.module, it) != digests(other, borrowed)) {
+                let message = format!("{} takes a struct that this text declares anew", names.item(borrowed.name));
+                errors.push(Code::Redefinition.error(None, message).note("define it again in the same text"));
             }
         }
         for global in other.globals.values().filter(|global| !self.methods(&names[global.name]).is_empty()) {

@@ -23,6 +23,7 @@ mod garbage;
 mod include;
 mod instructions;
 mod outline;
+mod removal;
 mod types;
 mod variables;
 
@@ -34,6 +35,7 @@ pub use function::{FunctionBuilder, Value};
 pub use instructions::{Callee, Launch};
 #[doc(hidden)]
 pub use outline::Outline;
+pub use removal::Item;
 pub use types::{StructBuilder, TypeBuilder};
 pub use variables::Variable;
 
@@ -62,7 +64,7 @@ impl Default for Stamp {
 
 /// A module that grows and changes an item at a time, and in which each item has been verified.
 ///
-/// Defining a method, a global or a table again replaces it. A definition that is refused changes nothing. Calls name
+/// Defining an item again replaces it. A definition that is refused changes nothing. Calls name
 /// their callees, which need not exist until the call is resolved.
 #[derive(Debug)]
 pub struct Program {
@@ -72,6 +74,11 @@ pub struct Program {
     globals: FxHashMap<Name, GlobalId>,
     tables: FxHashMap<Name, TableId>,
     structs: FxHashMap<Name, StructId>,
+    /// The structs that have lost their names, by their digests.
+    retired: FxHashMap<crate::Digest, StructId>,
+    /// Whether anything has been removed. `whole` is then the module without it, from when it is asked for until the next change.
+    has_gaps: bool,
+    whole: std::sync::OnceLock<Module>,
     changes: Changes,
     size_after_collection: usize,
 }
@@ -80,7 +87,20 @@ impl Default for Program {
     fn default() -> Self {
         let (methods, outlines, globals, tables, structs, changes) = Default::default();
         let module = Module { types: Types::distinct(), ..Module::default() };
-        Self { module, methods, outlines, globals, tables, structs, changes, size_after_collection: 0 }
+        let (retired, has_gaps, whole, size_after_collection) = Default::default();
+        Self {
+            module,
+            methods,
+            outlines,
+            globals,
+            tables,
+            structs,
+            retired,
+            has_gaps,
+            whole,
+            changes,
+            size_after_collection,
+        }
     }
 }
 
@@ -92,7 +112,17 @@ impl Program {
 
     /// The whole of it, to print, interpret or optimize.
     pub fn module(&self) -> &opaque::Module {
-        opaque::Module::wrap_ref(&self.module)
+        opaque::Module::wrap_ref(if self.has_gaps {
+            self.whole.get_or_init(|| self.without_gaps())
+        } else {
+            &self.module
+        })
+    }
+
+    /// The module that the program's handles are of. It has an entry with no name for each item that has been removed.
+    #[doc(hidden)]
+    pub fn items(&self) -> &Module {
+        &self.module
     }
 
     /// When each name last changed, for whatever keeps results.
@@ -134,10 +164,10 @@ impl Program {
     /// are compiled under it.
     pub fn table(&mut self, name: &str, parent: Option<TableId>, scope: Option<TableScope>) -> Result<TableId, Errors> {
         let name = self.item_name(name).map_err(refusal)?;
-        let (module, old) = (&mut self.module, self.tables.get(&name).copied());
-        if parent.is_some_and(|parent| module.tables.get(parent).is_none()) {
-            return Err(refusal("the parent is a table of another program"));
+        if parent.is_some_and(|parent| !self.has(Item::Table(parent))) {
+            return Err(refusal("the parent has been removed, or is a table of another program"));
         }
+        let (module, old) = (&mut self.module, self.tables.get(&name).copied());
         if std::iter::successors(parent, |&table| module.tables[table].parent).any(|table| Some(table) == old) {
             return Err(refusal(format!("the parents of table {} form a cycle", module.names.item(name))));
         }
@@ -147,6 +177,7 @@ impl Program {
         let id = put(&mut module.tables, old, Table { name, loc: Loc::NONE, parent, scope });
         self.tables.insert(name, id);
         self.changes.note_table();
+        self.whole.take();
         Ok(id)
     }
 
@@ -155,6 +186,7 @@ impl Program {
         let name = self.module.names.intern(crate::library::FAST_TABLE);
         *self.tables.entry(name).or_insert_with(|| {
             self.changes.note_table();
+            self.whole.take();
             self.module.tables.push(Table { name, loc: Loc::NONE, parent: None, scope: None })
         })
     }
@@ -196,6 +228,7 @@ impl Program {
             module.functions.truncate(count);
         } else {
             self.methods.entry(module.functions[last].name).or_default().push(last);
+            self.changes.note_added(module.functions[last].name, crate::Symbol::Function(last));
         }
         let id = put(&mut self.outlines, old, outline);
         self.collect_garbage();

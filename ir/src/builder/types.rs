@@ -124,14 +124,6 @@ impl Program {
         let def = StructDef { name: self.module.names.intern(name), ..StructDef::default() };
         StructBuilder { program: self, def, place: None }
     }
-
-    /// The complaint, if a struct of `other` is not the one of this program that has its name.
-    pub(super) fn redeclaration(&self, old: StructId, other: &Module, new: StructId) -> Option<String> {
-        let name = &self.module.names[self.module.types.structs[old].name];
-        (self.module.struct_digest(old) != other.struct_digest(new)).then(|| {
-            format!("the struct {name} has been declared otherwise, and code may rest on that; use a new name")
-        })
-    }
 }
 
 /// A struct under construction, from [`Program::structure`].
@@ -178,22 +170,22 @@ impl StructBuilder<'_> {
         self
     }
 
-    /// Declares the struct, and gives what [`Program::find_struct`] will. Declaring it again the same way is no error.
+    /// Declares the struct, and gives what [`Program::find_struct`] will. Declaring it again the same way changes nothing. If it
+    /// differs, it is a new type, and the items that use the old one keep that.
     pub fn finish(mut self) -> Result<Type, Errors> {
         let (name, params) = (self.def.name, self.def.params.clone());
         let count = self.program.module.types.structs.len();
         let new = self.program.module.types.structs.push(std::mem::take(&mut self.def));
         let (checked, program) = (self.check(new), self.program);
-        let old = program.structs.get(&name).copied();
-        let conflict = || old.and_then(|old| program.redeclaration(old, &program.module, new));
-        let complaint = checked.err().or_else(conflict);
-        if complaint.is_some() || old.is_some() {
+        if let Err(message) = checked {
             program.module.types.structs.truncate(count);
-        }
-        if let Some(message) = complaint {
             return Err(Code::InvalidType.error(self.place, message).into());
         }
+        if program.claim_struct_name(name, program.module.struct_digest(new)).is_some() {
+            program.module.types.structs.truncate(count);
+        }
         let id = *program.structs.entry(name).or_insert(new);
+        program.whole.take();
         Ok(program.types().generic(id, &params))
     }
 

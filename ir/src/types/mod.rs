@@ -109,6 +109,8 @@ pub enum TypeKind {
 pub struct StructDef {
     /// The name that the text form writes.
     pub name: Name,
+    /// The name that it was declared with, if a program has since given that to another struct.
+    pub former_name: Name,
     /// Where it is declared.
     pub loc: Loc,
     /// Its type parameters, which the fields' types may name.

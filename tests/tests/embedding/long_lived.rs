@@ -1,6 +1,7 @@
 //! A compiler and an engine that see many definitions, as under a read-eval-print loop.
 
 use crate::{compiler, define, said};
+use irc::builder::Item;
 use irc::{Compiler, Costs, Device, Engine, Function, Native, OptOptions, Request, Source, Type};
 use std::ffi::c_void;
 
@@ -213,4 +214,62 @@ fn a_type_of_another_program_is_refused() {
     assert!(ours.compile(&Request::new("f").arg(own)).is_ok());
     let errors = ours.compile(&Request::new("f").arg(foreign)).unwrap_err();
     assert!(said(&errors).contains("belongs to another program"), "{}", said(&errors));
+}
+
+#[test]
+fn a_struct_that_is_declared_anew_leaves_old_items_as_they_are() {
+    let mut repl = Repl::new(
+        "struct P { x: i64 }  global @kept: P
+         fn @size(%p: P) -> i64 { entry: ret 1 }
+         fn @bump() -> i64 { entry: %p: P = load @kept  %x: i64 = get %p, x  %y: i64 = add %x, 1
+           %q: P = make %y  store @kept, %q  ret %y }",
+    );
+    assert_eq!(repl.call("bump"), 1);
+    repl.define(
+        "struct P { x: f64, y: f64 }  fn @size(%p: P) -> i64 { entry: ret 2 }
+         fn @ask() -> i64 { entry: %p: P = make 0.0, 0.0  %n: i64 = call @size(%p)  ret %n }",
+    );
+    repl.compiler.forget_results();
+    assert_eq!((repl.call("bump"), repl.call("ask")), (2, 2));
+    let text = irc::print(repl.compiler.program().module());
+    assert!(text.contains("global @kept: P.1") && text.contains("@size(%p: P.1)"), "{text}");
+    irc::parse(&[Source::new("printed.ir", text)]).unwrap();
+
+    // The first declaration brings the first type back, with its methods.
+    repl.define("struct P { x: i64 }  fn @ask() -> i64 { entry: %p: P = make 0  %n: i64 = call @size(%p)  ret %n }");
+    assert_eq!((repl.call("bump"), repl.call("ask")), (3, 1));
+}
+
+#[test]
+fn a_removed_method_is_no_longer_picked() {
+    let mut repl = Repl::new(
+        "fn @who<T>(%x: T) -> i64 { entry: ret 1 }  fn @who(%x: i64) -> i64 { entry: ret 2 }
+         fn @ask() -> i64 { entry: %n: i64 = call @who(0)  ret %n }",
+    );
+    let old = repl.load(&Request::new("ask"));
+    let &[general, special] = repl.compiler.program().methods("who") else { panic!("there are two methods") };
+    repl.compiler.program().remove([Item::Method(special)]).unwrap();
+    assert_eq!((call(&old), repl.call("ask")), (2, 1));
+    assert_eq!(irc::print(repl.compiler.program().module()).matches("fn @who").count(), 1);
+    assert!(said(&repl.compiler.program().remove([Item::Method(special)]).unwrap_err()).contains("removed already"));
+    repl.compiler.program().remove([Item::Method(general)]).unwrap();
+    assert!(said(&repl.compiler.compile(&Request::new("ask")).unwrap_err()).contains("@who"));
+}
+
+#[test]
+fn an_item_is_removed_only_with_its_users_and_then_starts_afresh() {
+    let text =
+        format!("struct S {{ n: i64 }}  table @t  global @x: i64  {TICK}  overlay(@t) fn @other() {{ entry: ret }}");
+    let mut repl = Repl::new(&text);
+    assert_eq!((repl.call("tick"), repl.call("tick")), (1, 2));
+    let program = repl.compiler.program();
+    let [tick, other] = ["tick", "other"].map(|name| Item::Method(program.methods(name)[0]));
+    let (x, t) = (Item::Global(program.find_global("x").unwrap()), Item::Table(program.find_table("t").unwrap()));
+    assert!(said(&program.remove([x]).unwrap_err()).contains("@x cannot be removed without @tick"));
+    assert!(said(&program.remove([t]).unwrap_err()).contains("@t cannot be removed without @other"));
+    let s = Item::Struct(program.find_struct("S").unwrap());
+    program.remove([x, tick, t, other, s]).unwrap();
+    assert_eq!(irc::print(program.module()), "");
+    repl.define(&text);
+    assert_eq!(repl.call("tick"), 1);
 }

@@ -126,7 +126,7 @@ impl Parser<'_> {
         let repeated = std::mem::replace(&mut self.structs[&name].defined, true);
         let params = self.declare_type_params()?;
         let (packed, byval, align) = (self.eat_word("packed"), self.eat_word("byval"), self.alignment()?);
-        let mut def = StructDef { name, loc, params, fields: Vec::new(), mutable, packed, byval, align };
+        let mut def = StructDef { name, loc, params, mutable, packed, byval, align, ..StructDef::default() };
         let mut seen = FxHashSet::default();
         self.expect(b'{')?;
         self.list(b'}', |parser| {

@@ -3,7 +3,6 @@
 use super::link::Header;
 use super::{Declared, Kind, Parser, token_at};
 use crate::builder::Program;
-use crate::opaque::Opaque;
 use crate::{Copier, EntityRef, FuncId, Function, Global, Linkage, Loc, OrderedSet, StructId, Type};
 
 impl<'s> Parser<'s> {
@@ -27,9 +26,9 @@ impl<'s> Parser<'s> {
                 self.globals.push(Header { file: self.cursor.base, item, rest: None });
             }
             let mut plain =
-                program.methods(&text).iter().filter(|&&id| program.module().inner().functions[id].overlay.is_none());
+                program.methods(&text).iter().filter(|&&id| program.items().functions[id].overlay.is_none());
             if let (Some(&id), None) = (plain.next(), plain.next()) {
-                methods.extend(program.module().inner().functions[id].type_params.is_empty().then_some(id));
+                methods.extend(program.items().functions[id].type_params.is_empty().then_some(id));
             }
         }
         self.copy_declarations(program, &structs, &methods);
@@ -61,7 +60,7 @@ impl<'s> Parser<'s> {
         };
         let named: Vec<_> = self.structs.iter().filter_map(known).collect();
         let count = self.module.types.structs.len();
-        let mut copier = Copier::new(program.module().inner(), &mut self.module);
+        let mut copier = Copier::new(program.items(), &mut self.module).keeping_new_names();
         for &(theirs, ours, is_defined) in &named {
             copier.structs.insert(theirs, ours);
             copier.unfilled.extend((!is_defined).then_some(theirs));
