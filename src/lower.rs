@@ -13,8 +13,8 @@
 //! ```
 
 pub use irc_lower::{
-    Arch, Emit, Intent, Jit, Kernel, KernelParam, LegalizePass, Library, LinkError, Llvm, LlvmError, LowerOptions,
-    Manifest, OnThrow, Role, Target, ThrowSite, Variable, link_executable,
+    Arch, Emit, Intent, Jit, Kernel, KernelParam, LegalizePass, Library, LinkError, Llvm, LlvmError, LlvmPasses,
+    LowerOptions, Manifest, OnThrow, Role, Target, ThrowSite, Variable, link_executable,
 };
 
 use crate::{Diagnostic, Errors, Module, Remark};
@@ -63,6 +63,12 @@ pub fn jit(module: &Module, options: &LowerOptions, backend: Backend) -> Result<
 /// Writes one half of an optimized module as LLVM text, which LLVM 19 and later read.
 pub fn lower(module: &Module, options: &LowerOptions) -> Result<String, Errors> {
     catch_panic("lowering", || irc_lower::lower(module.inner(), options))
+}
+
+/// Lowers one half of an optimized module and has LLVM compile it, as `irc lower --emit obj` does. This is faster than
+/// [`Llvm::compile`] on the text of [`lower`], because LLVM need not repeat irc's work, and can use several threads.
+pub fn compile(llvm: &Llvm, module: &Module, options: &LowerOptions, emit: Emit) -> Result<Vec<u8>, Errors> {
+    catch_panic("compiling", || irc_lower::compile(llvm, module.inner(), options, emit))
 }
 
 /// Like [`lower`], but for `nvptx64` the host's half holds the compiled kernels, and so needs nothing else to run.

@@ -1,7 +1,31 @@
 //! The call graph, and the items that are reachable from the roots.
 
-use irc_ir::{Arena, EntityRef, FuncId, Linkage, Module, Op, OrderedSet, SideTables, Symbol};
+use irc_ir::{Arena, Body, EntityRef, FuncId, Linkage, Module, Op, OrderedSet, SideTables, Symbol};
 use petgraph::graph::{DiGraph, NodeIndex};
+use std::borrow::Borrow;
+
+/// The symbols that one body names. A caller that keeps these can rebuild the call graph without walking unchanged bodies.
+pub struct Mentions {
+    /// The target of each call and launch.
+    calls: Vec<FuncId>,
+    addresses: Vec<Symbol>,
+}
+
+impl Mentions {
+    /// Walks the body.
+    pub fn of(body: &Body) -> Self {
+        let call =
+            |value: irc_ir::Value| if let Op::Call(id) | Op::Launch(id, _) = body[value].op { Some(id) } else { None };
+        let mut addresses = Vec::new();
+        body.for_each_use(|_, value| addresses.extend(body.as_symbol(value)));
+        Self { calls: body.insts().filter_map(call).collect(), addresses }
+    }
+
+    /// The symbols whose addresses it uses, once for each use.
+    pub fn addresses(&self) -> &[Symbol] {
+        &self.addresses
+    }
+}
 
 /// The direct calls and launches of a resolved module.
 pub struct CallGraph {
@@ -22,14 +46,25 @@ pub struct CallGraph {
 impl CallGraph {
     /// Walks every body of the module, reached or not.
     pub fn new(module: &Module) -> Self {
+        Self::from_mentions(module, |id| Mentions::of(&module.functions[id].body))
+    }
+
+    /// Like [`CallGraph::new`], for a caller that knows what each function mentions.
+    pub fn from_mentions<M: Borrow<Mentions>>(module: &Module, mentions: impl Fn(FuncId) -> M) -> Self {
         let functions = &module.functions;
         let (mut callees, mut callers) = (functions.table(Vec::new()), functions.table(Vec::<FuncId>::new()));
         let (mut call_sites, mut address_taken) = (functions.table(0), functions.table(false));
         let mut graph = DiGraph::<(), ()>::with_capacity(functions.len(), functions.len());
         functions.values().for_each(|_| _ = graph.add_node(()));
-        for (caller, function) in functions.iter() {
-            for value in function.body.insts() {
-                let (Op::Call(callee) | Op::Launch(callee, _)) = function.body[value].op else { continue };
+        let mut take_address = |symbol| {
+            if let Symbol::Function(id) = symbol {
+                address_taken[id] = true;
+            }
+        };
+        for caller in functions.keys() {
+            let mentions = mentions(caller);
+            mentions.borrow().addresses.iter().copied().for_each(&mut take_address);
+            for &callee in &mentions.borrow().calls {
                 call_sites[callee] += 1;
                 if callers[callee].last() != Some(&caller) {
                     callers[callee].push(caller);
@@ -38,16 +73,11 @@ impl CallGraph {
                 }
             }
         }
-        let in_code = functions.values().flat_map(|f| f.body.values.values()).filter_map(|inst| match inst.op {
-            Op::Address(symbol) => Some(symbol),
-            _ => None,
-        });
-        let in_data = module.globals.values().flat_map(|global| global.init.addresses()).map(|entry| entry.1.symbol);
-        for symbol in in_code.chain(in_data) {
-            if let Symbol::Function(id) = symbol {
-                address_taken[id] = true;
-            }
-        }
+        module
+            .globals
+            .values()
+            .flat_map(|global| global.init.addresses())
+            .for_each(|entry| take_address(entry.1.symbol));
         // Kosaraju's algorithm, because petgraph's Tarjan recurses on the length of a chain of calls.
         let components: Vec<Vec<FuncId>> = petgraph::algo::kosaraju_scc(&graph)
             .into_iter()
@@ -68,9 +98,7 @@ impl CallGraph {
         self.address_taken.push(false);
         self.component.push(self.components.len());
         self.components.push(vec![id]);
-        let body = &module.functions[id].body;
-        for value in body.insts() {
-            let (Op::Call(callee) | Op::Launch(callee, _)) = body[value].op else { continue };
+        for callee in Mentions::of(&module.functions[id].body).calls {
             self.call_sites[callee] += 1;
             if self.callers[callee].last() != Some(&id) {
                 self.callers[callee].push(id);
@@ -101,6 +129,14 @@ impl CallGraph {
 
 /// The functions and globals that the roots mention, directly or not.
 pub fn reachable(module: &Module) -> OrderedSet<Symbol> {
+    reachable_from_mentions(module, |id| Mentions::of(&module.functions[id].body))
+}
+
+/// Like [`reachable`], for a caller that knows what each function mentions.
+pub fn reachable_from_mentions<M: Borrow<Mentions>>(
+    module: &Module,
+    mentions: impl Fn(FuncId) -> M,
+) -> OrderedSet<Symbol> {
     let functions = module.functions.keys().filter(|&id| module.is_root(id)).map(Symbol::Function);
     let globals = module.globals.keys().filter(|&id| module.globals[id].linkage == Linkage::Export).map(Symbol::Global);
     let mut found: OrderedSet<Symbol> = functions.chain(globals).collect();
@@ -108,7 +144,16 @@ pub fn reachable(module: &Module) -> OrderedSet<Symbol> {
     while let Some(&symbol) = found.get_index(next) {
         next += 1;
         match symbol {
-            Symbol::Function(id) => module.functions[id].body.for_each_symbol(|symbol| _ = found.insert(symbol)),
+            Symbol::Function(id) => {
+                let mentions = mentions(id);
+                let Mentions { calls, addresses } = mentions.borrow();
+                calls
+                    .iter()
+                    .copied()
+                    .map(Symbol::Function)
+                    .chain(addresses.iter().copied())
+                    .for_each(|it| _ = found.insert(it));
+            }
             Symbol::Global(id) => found.extend(module.globals[id].init.addresses().iter().map(|entry| entry.1.symbol)),
             Symbol::Str(_) => {}
         }

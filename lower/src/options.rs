@@ -3,6 +3,7 @@
 use crate::processor::Processor;
 use crate::{Library, Target};
 use irc_ir::{Abi, Device, Diagnostic, Host, Side};
+use std::num::NonZeroUsize;
 
 /// How [`lower`](crate::lower) writes a module.
 #[derive(Clone, Hash, Debug, Default)]
@@ -35,6 +36,10 @@ pub struct LowerOptions {
     /// Makes recursive functions that call out of the module probe the stack 32 KiB ahead. It then overflows in the module's
     /// own code, and not in the C library, which may hold a lock. That matters where the process is to live on.
     pub probe_ahead: bool,
+    /// What LLVM does to the host's code before it generates machine code.
+    pub llvm_passes: LlvmPasses,
+    /// The most threads that compile a large module. The default is one for each core, and the code is the same for any number.
+    pub jobs: Option<NonZeroUsize>,
     /// Verifies the module after each pass of legalization.
     pub verify_each: bool,
     /// The module is one of many in a JIT, which supplies the larger items of the runtime and frees each module by itself.
@@ -59,6 +64,17 @@ impl LowerOptions {
     pub fn device_target(&self) -> Result<Target, Diagnostic> {
         Target::of_device(self.device, self.arch.as_deref(), self.host)
     }
+}
+
+/// Which of its passes LLVM runs. Kernels and linked libraries always get all of them.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Default)]
+#[non_exhaustive]
+pub enum LlvmPasses {
+    /// Only those that do what irc's optimizer does not, such as vectorizing and unrolling.
+    #[default]
+    Short,
+    /// Those of its `-O2`. This suits a module that irc has not optimized.
+    Full,
 }
 
 /// What a throw does in native code.

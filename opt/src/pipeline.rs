@@ -4,7 +4,7 @@ use crate::driver::Driver;
 use crate::host_device::{has_two_sides, inherit_names};
 use crate::options::Level;
 use crate::passes::*;
-use crate::protocol::{FunctionUnit, ModulePass, Phase};
+use crate::protocol::{FunctionUnit, ModulePass, Phase, Staleness};
 
 /// How often the passes that feed each other may be repeated, for one function and for the module.
 const FUNCTION_ROUNDS: usize = 10;
@@ -40,7 +40,11 @@ fn to_fixed_point(driver: &mut Driver, passes: &[ModulePass]) -> bool {
     let mut round = || {
         let changed = passes.iter().fold(false, |changed, &pass| driver.run(pass) | changed);
         if changed {
-            driver.run_on_changed(simplify);
+            driver.run_on_changed(|function, staleness| {
+                if staleness == Staleness::Anything || function.run(INLINE) {
+                    simplify(function);
+                }
+            });
         }
         changed
     };

@@ -1,10 +1,11 @@
 //! Infers the effects of a freshly resolved module, before anything runs it or optimizes it.
 
-use crate::driver::{Before, Threads, solve_wave};
+use crate::driver::Before;
 use crate::edit::promote_whole_slots;
 use crate::options::OptOptions;
 use crate::records::{Record, Stage};
-use irc_analysis::{CallGraph, Promises, Summaries, Weakened, broken_promises, weaken_promises};
+use crate::threads::Threads;
+use irc_analysis::{CallGraph, Summaries, Weakened, broken_promises, weaken_promises};
 use irc_ir::{Body, Cfg, Errors, FuncId, Module};
 use std::sync::Arc;
 
@@ -38,8 +39,7 @@ pub fn prepare(mut module: Module, options: &OptOptions) -> Result<AsWritten, Er
             records.extend(said);
         }
         let (weakened, graph) = (weaken_promises(&mut module), CallGraph::new(&module));
-        let mut summaries = Summaries::unsolved(&module, Promises::Trust);
-        graph.waves().iter().for_each(|wave| solve_wave(&mut summaries, &module, &graph, &threads, wave));
+        let summaries = threads.infer_effects(&module, &graph);
         for record in &mut records {
             if let Record::Stage(Stage { before: Some(before), after, .. }) = record {
                 [before, after].into_iter().for_each(|dump| Arc::make_mut(dump).learn_effects(&summaries));

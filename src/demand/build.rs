@@ -10,7 +10,7 @@ use crate::Errors;
 use crate::compile::optimize_resolved;
 use irc_analysis::{InstanceKey, Item, ItemId, Tables, resolve_entry};
 use irc_ir::builder::Program;
-use irc_ir::{Copier, Digest, FuncId, Linkage, Module, Opaque, Storage};
+use irc_ir::{Copier, Digest, FuncId, Linkage, Module, Storage};
 use irc_lower::lower_in_full;
 use irc_opt::{OptOptions, Optimized};
 use rustc_hash::FxHashMap;

@@ -6,7 +6,7 @@
 use super::plan::side;
 use irc_analysis::{Exploration, Item, ItemId};
 use irc_ir::builder::Program;
-use irc_ir::{Arena, Digest, Opaque, Side, SideTables, Symbol};
+use irc_ir::{Arena, Digest, Side, SideTables, Symbol};
 
 pub(super) struct Identities {
     /// Empty unless the address of some function is taken.

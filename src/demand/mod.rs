@@ -20,7 +20,7 @@ use crate::Errors;
 use build::{Job, build};
 use irc_analysis::{Bindings, Call, Item, ItemId, Tables, explore};
 use irc_ir::builder::{Program, Revision};
-use irc_ir::{Code, Diagnostic, Digest, Digests, Name, Opaque, Place, Side, Type};
+use irc_ir::{Code, Diagnostic, Digest, Digests, Name, Place, Side, Type};
 use irc_opt::OptOptions;
 use plan::Plan;
 use rustc_hash::FxHashMap;

@@ -7,7 +7,7 @@ use super::Request;
 use super::identity::Identities;
 use irc_analysis::{Bindings, Exploration, InstanceKey, Item, ItemId, Reached, Tables};
 use irc_ir::builder::Program;
-use irc_ir::{Arena, Digest, Digests, EntityRef, Inlining, Module, Name, Opaque, OrderedSet, Side, Symbol, TableId};
+use irc_ir::{Arena, Digest, Digests, EntityRef, Inlining, Module, Name, OrderedSet, Side, Symbol, TableId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(super) struct Plan<'r> {

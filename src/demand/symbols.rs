@@ -3,7 +3,7 @@
 use super::build::Job;
 use super::plan::Contents;
 use irc_analysis::{CallGraph, InstanceKey, Item, ItemId};
-use irc_ir::{Device, Digest, FuncId, GlobalId, Linkage, Module, Opaque, OrderedSet, Side, Storage};
+use irc_ir::{Device, Digest, FuncId, GlobalId, Linkage, Module, OrderedSet, Side, Storage};
 use rustc_hash::FxHashMap;
 
 /// A symbol that every assembler accepts, and in which a person can still find the name.

@@ -1,7 +1,7 @@
 //! Running a module's `@main`, in the interpreter or as machine code, to compare what it does.
 
 use crate::with;
-use irc::lower::{Emit, Jit, Llvm, LowerOptions, lower};
+use irc::lower::{Backend, Emit, Jit, Llvm, LowerOptions, lower};
 use irc::{Ending, Host, Limits, Module, StopKind};
 use irc_ir::Opaque;
 use std::io::{Read, Seek};
@@ -61,23 +61,22 @@ pub struct Loaded(Jit);
 
 impl Loaded {
     pub fn new(module: &Module, options: &LowerOptions) -> Result<Self, String> {
-        Self::of_text(&lower(module, options).map_err(|errors| errors.to_string())?)
+        Self::by(Backend::Llvm, module, options)
     }
 
     /// The same without LLVM's optimizer, which takes most of the time.
     pub fn unoptimized(module: &Module, options: &LowerOptions) -> Result<Self, String> {
         let text = lower(module, options).map_err(|errors| errors.to_string())?;
-        Self::of_text(
-            &text.replace(" alwaysinline", "").replace("attributes #0 = {", "attributes #0 = { noinline optnone"),
-        )
+        let text = text.replace(" alwaysinline", "").replace("attributes #0 = {", "attributes #0 = { noinline optnone");
+        LLVM.jit(&text).map(Self).map_err(|error| error.to_string())
     }
 
     pub fn by_cranelift(module: &Module, options: &LowerOptions) -> Result<Self, String> {
-        irc::lower::jit(module, options, irc::lower::Backend::Cranelift).map(Self).map_err(|errors| errors.to_string())
+        Self::by(Backend::Cranelift, module, options)
     }
 
-    fn of_text(text: &str) -> Result<Self, String> {
-        LLVM.jit(text).map(Self).map_err(|error| error.to_string())
+    fn by(backend: Backend, module: &Module, options: &LowerOptions) -> Result<Self, String> {
+        irc::lower::jit(module, options, backend).map(Self).map_err(|errors| errors.to_string())
     }
 
     /// Gives an exported `i64` the value that it has in later runs.

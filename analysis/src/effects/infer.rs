@@ -9,6 +9,63 @@ use irc_ir::{
     Value,
 };
 
+/// The paths through one function. They stay the same while its call cycle is solved, and take the most time to find.
+pub struct ControlFlow {
+    cfg: Cfg,
+    paths: Paths,
+}
+
+/// What the paths through a function assume of its calls.
+struct Callees<'a> {
+    module: &'a Module,
+    graph: &'a CallGraph,
+    summaries: &'a Summaries,
+    caller: FuncId,
+    unseen: Summary,
+    /// Until a call cycle is solved, a call within it is assumed to return if its type allows, and is not assumed to
+    /// terminate.
+    recursive: Summary,
+    recursive_never: Summary,
+}
+
+impl<'a> Callees<'a> {
+    fn new(module: &'a Module, graph: &'a CallGraph, summaries: &'a Summaries, caller: FuncId) -> Self {
+        let unseen = Summary::unknown(Cause { reason: Reason::NoBody, loc: Loc::NONE });
+        let recursive = Summary { effects: Effect::Nothrow.into(), may_return: true, ..Summary::best() };
+        let recursive_never = Summary { effects: irc_ir::EffectSet::NONE, ..Summary::best() };
+        Self { module, graph, summaries, caller, unseen, recursive, recursive_never }
+    }
+
+    fn in_cycle(&self, callee: FuncId) -> bool {
+        self.graph.component[callee] == self.graph.component[self.caller]
+    }
+
+    fn of(&self, op: Op) -> Option<&Summary> {
+        match op {
+            Op::Call(id) if !self.in_cycle(id) => Some(&self.summaries[id]),
+            Op::Call(id) if self.module.functions[id].result() == Type::NEVER => Some(&self.recursive_never),
+            Op::Call(_) => Some(&self.recursive),
+            Op::CallIndirect(_) | Op::Launch(..) => Some(&self.unseen),
+            _ => None,
+        }
+    }
+}
+
+impl ControlFlow {
+    /// The summaries of the callees that are outside the function's call cycle must be solved.
+    pub fn of(module: &Module, graph: &CallGraph, summaries: &Summaries, id: FuncId) -> Option<Self> {
+        let function = &module.functions[id];
+        let body = &function.body;
+        // Inference assumes that a throw ends the function, and that this body is the one that runs.
+        let catches = body.blocks.values().any(|block| block.exit.kind == ExitKind::Catch);
+        if function.is_extern() || function.attributes.weak || catches {
+            return None;
+        }
+        let (cfg, callees) = (Cfg::new(body), Callees::new(module, graph, summaries, id));
+        Some(Self { paths: Paths::new(module, body, &cfg, |value| callees.of(body[value].op)), cfg })
+    }
+}
+
 /// Weakens a function's summary to what its body allows. A lost effect keeps its first cause, so that the causes in a
 /// call cycle never form a circle.
 pub(super) fn summarize(
@@ -16,25 +73,12 @@ pub(super) fn summarize(
     graph: &CallGraph,
     summaries: &Summaries,
     id: FuncId,
+    ControlFlow { cfg, paths }: &ControlFlow,
     summary: Summary,
 ) -> Summary {
-    let body = &module.functions[id].body;
-    let cfg = Cfg::new(body);
-    let unseen = Summary::unknown(Cause { reason: Reason::NoBody, loc: Loc::NONE });
-    // Until a call cycle is solved, a call within it is assumed to return if its type allows, and is not assumed to
-    // terminate.
-    let recursive = Summary { effects: Effect::Nothrow.into(), may_return: true, ..Summary::best() };
-    let recursive_never = Summary { effects: irc_ir::EffectSet::NONE, ..Summary::best() };
-    let in_cycle = |callee: FuncId| graph.component[callee] == graph.component[id];
-    let callee = |value: Value| match body[value].op {
-        Op::Call(callee) if in_cycle(callee) && module.functions[callee].result() != Type::NEVER => Some(&recursive),
-        Op::Call(callee) if in_cycle(callee) => Some(&recursive_never),
-        Op::Call(callee) => Some(&summaries[callee]),
-        Op::CallIndirect(_) | Op::Launch(..) => Some(&unseen),
-        _ => None,
-    };
-    let paths = Paths::new(module, body, &cfg, callee);
-    let origins = Origins::new(module, body, &cfg, summaries);
+    let (body, callees) = (&module.functions[id].body, Callees::new(module, graph, summaries, id));
+    let callee = |value: Value| callees.of(body[value].op);
+    let origins = Origins::new(module, body, cfg, summaries);
     let side = module.functions[id].instance.side;
     let mut inference =
         EffectInference { module, body, summaries, origins, side, summary, future: Future::default(), loc: Loc::NONE };
@@ -46,13 +90,13 @@ pub(super) fn summarize(
             Some(std::mem::replace(future, callee(value).map_or(*future, |callee| future.before_call(callee))))
         }));
         for (&value, &after) in insts.iter().zip(futures.iter().rev()) {
-            (inference.future, inference.loc) = (after, body.origin(body[value].loc));
+            (inference.future, inference.loc) = (after, body[value].loc);
             match body[value].op {
-                Op::Call(target) => inference.call(target, &body[value].args, in_cycle(target)),
+                Op::Call(target) => inference.call(target, &body[value].args, callees.in_cycle(target)),
                 _ => inference.inst(value, paths.throwing[value]),
             }
         }
-        inference.loc = body.origin(body[block].exit.loc);
+        inference.loc = body[block].exit.loc;
         if paths.endless[block] {
             inference.lose(Effect::Terminates, Reason::Loops);
         }
@@ -84,7 +128,8 @@ struct EffectInference<'a> {
 
 impl EffectInference<'_> {
     fn lose(&mut self, effect: Effect, reason: Reason) {
-        self.summary.lose(effect, Cause { reason, loc: self.loc });
+        self.summary.inferred = self.summary.inferred - effect;
+        self.summary.causes[effect as usize].get_or_insert_with(|| Cause { reason, loc: self.body.origin(self.loc) });
     }
 
     fn vary(&mut self, reason: Reason) {

@@ -7,11 +7,13 @@ mod paths;
 mod promises;
 
 pub use explain::Step;
+pub use infer::ControlFlow;
 pub use memory::Memory;
 pub use promises::{Weakened, broken_promises, weaken_promises};
 
 use crate::CallGraph;
 use irc_ir::{Arena, Effect, EffectSet, FuncId, Function, Keyword, Loc, Module, SideTables, Symbol, Type};
+use rustc_hash::FxHashMap;
 use std::collections::VecDeque;
 
 /// Whether inference builds on the effects that functions are declared with.
@@ -136,11 +138,6 @@ impl Summary {
         }
     }
 
-    fn lose(&mut self, effect: Effect, cause: Cause) {
-        self.inferred = self.inferred - effect;
-        self.causes[effect as usize].get_or_insert(cause);
-    }
-
     /// Adds the effects that the function promises. Its reads through pointers are kept even if it promises
     /// `consistent`: the promise covers only the calls that the program makes, and those may see equal bytes only
     /// because of earlier stores.
@@ -234,7 +231,7 @@ impl Summaries {
     /// The summary that [`Self::solve`] would find for a function outside any call cycle. It can be computed in
     /// parallel with others.
     pub fn of_acyclic(&self, module: &Module, graph: &CallGraph, id: FuncId) -> Summary {
-        self.lowered(module, graph, id, Summary::best())
+        self.lowered(module, graph, id, ControlFlow::of(module, graph, self, id).as_ref(), Summary::best())
     }
 
     /// Stores a summary that [`Self::of_acyclic`] has computed.
@@ -242,14 +239,18 @@ impl Summaries {
         self.summaries[id] = summary;
     }
 
-    fn lowered(&self, module: &Module, graph: &CallGraph, id: FuncId, start: Summary) -> Summary {
+    fn lowered(
+        &self,
+        module: &Module,
+        graph: &CallGraph,
+        id: FuncId,
+        flow: Option<&ControlFlow>,
+        start: Summary,
+    ) -> Summary {
         let function = &module.functions[id];
-        // Inference assumes that a throw ends the function, and that this body is the one that runs.
-        let catches = function.body.blocks.values().any(|block| block.exit.kind == irc_ir::ExitKind::Catch);
-        let summary = if function.is_extern() || function.attributes.weak || catches {
-            Summary::unknown(Cause { reason: Reason::NoBody, loc: function.loc })
-        } else {
-            infer::summarize(module, graph, self, id, start)
+        let summary = match flow {
+            Some(flow) => infer::summarize(module, graph, self, id, flow, start),
+            None => Summary::unknown(Cause { reason: Reason::NoBody, loc: function.loc }),
         };
         summary.with_header(module, function, self.promises)
     }
@@ -260,20 +261,37 @@ impl Summaries {
     }
 
     /// Infers the effects of one component of the call graph, or infers them again once its bodies have changed.
+    pub fn solve(&mut self, module: &Module, graph: &CallGraph, component: &[FuncId]) {
+        if let &[id] = component
+            && !graph.is_recursive(id)
+        {
+            return self.set(id, self.of_acyclic(module, graph, id));
+        }
+        let flows: Vec<_> = component.iter().map(|&id| ControlFlow::of(module, graph, self, id)).collect();
+        self.solve_cycle(module, graph, component, &flows);
+    }
+
+    /// Like [`Self::solve`], for a caller that has found the control flow of each member, as it can in parallel.
     ///
     /// Each member starts at the optimistic summary, and is weakened until all agree with their bodies.
-    pub fn solve(&mut self, module: &Module, graph: &CallGraph, component: &[FuncId]) {
-        component.iter().for_each(|&id| self.summaries[id] = Summary::best());
-        let mut queued: rustc_hash::FxHashSet<FuncId> = component.iter().copied().collect();
-        let mut queue: VecDeque<FuncId> = component.iter().copied().collect();
-        while let Some(id) = queue.pop_front() {
-            queued.remove(&id);
-            let summary = self.lowered(module, graph, id, self[id].clone());
+    pub fn solve_cycle(
+        &mut self,
+        module: &Module,
+        graph: &CallGraph,
+        members: &[FuncId],
+        flows: &[Option<ControlFlow>],
+    ) {
+        members.iter().for_each(|&id| self.summaries[id] = Summary::best());
+        let positions: FxHashMap<FuncId, usize> = members.iter().copied().zip(0..).collect();
+        let (mut queue, mut queued) = (VecDeque::from_iter(0..members.len()), vec![true; members.len()]);
+        while let Some(position) = queue.pop_front() {
+            queued[position] = false;
+            let id = members[position];
+            let summary = self.lowered(module, graph, id, flows[position].as_ref(), self[id].clone());
             if summary != self.summaries[id] {
                 self.summaries[id] = summary;
-                let in_cycle =
-                    graph.callers[id].iter().filter(|&&caller| graph.component[caller] == graph.component[id]);
-                queue.extend(in_cycle.filter(|&&caller| queued.insert(caller)));
+                let in_cycle = graph.callers[id].iter().filter_map(|caller| positions.get(caller).copied());
+                queue.extend(in_cycle.filter(|&caller| !std::mem::replace(&mut queued[caller], true)));
             }
         }
     }

@@ -7,8 +7,8 @@ use super::dispatch::{Found, Layer, MethodSets, Methods, Site};
 use super::{InstanceKey, MAX_INSTANCES, Tables};
 use irc_ir::builder::Program;
 use irc_ir::{
-    Arena, Callee, Code, Diagnostic, EntityRef, FuncId, GlobalId, Loc, Name, Opaque, OrderedSet, Side, SideTables,
-    Storage, Symbol, Type, handle,
+    Arena, Callee, Code, Diagnostic, EntityRef, FuncId, GlobalId, Loc, Name, OrderedSet, Side, SideTables, Storage,
+    Symbol, Type, handle,
 };
 use petgraph::graph::{DiGraph, NodeIndex};
 use rustc_hash::FxHashMap;

@@ -208,6 +208,7 @@ impl<'s> Reader<'s> {
                 "exact" => Flags::EXACT,
                 "inbounds" => Flags::INBOUNDS,
                 "volatile" => Flags::VOLATILE,
+                "reassoc" | "fast" => Flags::REASSOC,
                 "nusw" | "nneg" | "disjoint" | "samesign" => Flags::empty(),
                 _ if is_fast_math_flag(word) => Flags::empty(),
                 _ => break,

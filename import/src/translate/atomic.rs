@@ -1,4 +1,4 @@
-//! Atomic accesses.
+//! Atomic accesses and fences.
 
 use super::{Translator, Typed};
 use crate::read::{Kind, Ty};
@@ -25,6 +25,12 @@ impl Translator<'_, '_> {
         let Typed { ty, value } = self.typed_operand()?;
         let (address, ordering) = (self.next_operand_of(Ty::Ptr)?, self.atomic_manner(ty)?);
         self.plain(Op::AtomicStore(ordering, Scope::System), Type::VOID, &[address, value]);
+        Ok(())
+    }
+
+    pub(super) fn fence(&mut self) -> Imported<()> {
+        let ordering = self.ordering()?;
+        self.plain(Op::Fence(ordering, Scope::System), Type::VOID, &[]);
         Ok(())
     }
 

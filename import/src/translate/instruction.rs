@@ -4,7 +4,7 @@ use super::vector::Width;
 use super::{Translator, Typed};
 use crate::read::{Kind, Ty};
 use crate::refusal::{Imported, malformed, unsupported};
-use irc_ir::{Exit, Flags, Keyword, Loc, Math, Shape, Type, Value};
+use irc_ir::{Exit, Flags, Keyword, Loc, Math, Op, Shape, Type, Value};
 
 impl Translator<'_, '_> {
     /// Translates the instruction at the cursor, and returns its result.
@@ -19,6 +19,7 @@ impl Translator<'_, '_> {
             "unreachable" => Exit::unreachable(Loc::NONE),
             "store" if is_atomic => return self.atomic_store().map(|()| None),
             "store" => return self.store(flags).map(|()| None),
+            "fence" => return self.fence().map(|()| None),
             "load" if is_atomic => return self.atomic_load().map(Some),
             "call" => return self.call(),
             "tail" | "notail" => return self.reader.cursor.expect_word("call").and_then(|()| self.call()),
@@ -98,6 +99,9 @@ impl Translator<'_, '_> {
 
     pub(super) fn arithmetic(&mut self, math: Math, flags: Flags, ty: Ty, a: Value, b: Value) -> Imported<Value> {
         match (ty, math.shape()) {
+            (Ty::Float(_), _) if matches!(math, Math::Fadd | Math::Fmul) && flags.contains(Flags::REASSOC) => {
+                Ok(self.emit(Op::Math(math), Flags::REASSOC, self.body.ty(a), &[a, b]))
+            }
             (Ty::Float(_), Shape::Float(_)) => Ok(self.math(math, [a, b])),
             (Ty::Int(bits), Shape::Int(_) | Shape::Bitwise) => self.integer(math, flags | Flags::UNCHECKED, bits, a, b),
             _ => self.wrong_operands(math.word()),

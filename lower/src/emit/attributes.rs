@@ -40,20 +40,30 @@ pub(crate) fn for_declaration(name: &str) -> &'static str {
     }
 }
 
+/// Whether LLVM must inline every call. That is so for helpers of the runtime and of the math library. A call of the module's own
+/// `inline` function is left only where inlining would take too much code or stack.
+pub(super) fn is_always_inlined(program: &Program, id: FuncId) -> bool {
+    inlining(program, id) == Some(Inlining::Always) && program.split.module.functions.get(id).is_none()
+}
+
+fn inlining(program: &Program, id: FuncId) -> Option<Inlining> {
+    let attributes = &program.module.functions[id].attributes;
+    if program.efforts[id] != Effort::Full || attributes.opaque { Some(Inlining::Never) } else { attributes.inlining }
+}
+
 pub(crate) fn write_for_definition(mut out: &mut String, program: &Program, id: FuncId, convention: &Convention) {
     let (function, summary) = (&program.module.functions[id], &program.proved[id]);
     let is_known = !summary.needs_device_or_library && !function.attributes.weak;
-    let effort = program.efforts[id];
-    let never_inlined =
-        effort != Effort::Full || function.attributes.opaque || function.attributes.inlining == Some(Inlining::Never);
-    let is_inline = !never_inlined && function.attributes.inlining == Some(Inlining::Always);
+    let (effort, inlining) = (program.efforts[id], inlining(program, id));
     let words = [
         // LLVM must not mistake a definition for the C library's function of the same name.
         (true, " nobuiltin"),
         (effort == Effort::NoOptimization, " optnone"),
-        (never_inlined, " noinline"),
-        // A call of the module's own `inline` function is left only where inlining would take too much code or stack.
-        (is_inline, if program.split.module.functions.get(id).is_some() { " inlinehint" } else { " alwaysinline" }),
+        (inlining == Some(Inlining::Never), " noinline"),
+        (
+            inlining == Some(Inlining::Always),
+            if is_always_inlined(program, id) { " alwaysinline" } else { " inlinehint" },
+        ),
         (summary.convergent, " convergent"),
         (function.result() == Type::NEVER, " noreturn"),
         (is_known && summary.effects.has(Effect::Terminates), " willreturn"),

@@ -5,18 +5,25 @@
 
 use super::attributes;
 use super::memory::Volatility;
+use super::pieces::Presence;
 use super::program::Program;
 use super::support::Support;
 use super::writer::{AlignedAddress, Label, Writer, argument};
 use crate::Target;
-use crate::convention::Attribute;
+use crate::convention::{Attribute, Convention};
 use crate::layout::{global_space, is_large};
 use crate::syntax::{LlvmType, Operand, Typed, commas, put};
 use irc_ir::{Block, EntityRef, FuncId, Loc, Op, SideTables, Symbol, Type, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::fmt;
 
-pub(crate) fn write_definition(out: &mut String, program: &Program, support: &mut Support, id: FuncId) {
+pub(crate) fn write_definition(
+    mut out: &mut String,
+    program: &Program,
+    support: &mut Support,
+    id: FuncId,
+    presence: Presence,
+) {
     let (function, convention) = (&program.module.functions[id], program.convention(id, &[]));
     let is_runtime = function.loc == Loc::NONE && program.split.module.functions.get(id).is_none();
     let (body, lines) = (&function.body, support.lines.as_mut().filter(|_| !is_runtime));
@@ -40,8 +47,43 @@ pub(crate) fn write_definition(out: &mut String, program: &Program, support: &mu
     };
     writer.name_values();
     let ends: Vec<usize> = body.blocks.keys().map(|block| writer.write_block(block)).collect();
-    writer.write_header(out);
+    write_header(out, program, id, &convention, presence);
+    writer.scope.into_iter().for_each(|scope| put!(out, "{scope}"));
     writer.assemble(out, &ends);
+}
+
+/// Writes the first line of a definition, or else the declaration of a function that another piece defines.
+pub(super) fn write_header(
+    mut out: &mut String,
+    program: &Program,
+    id: FuncId,
+    convention: &Convention,
+    presence: Presence,
+) {
+    let mut wires = convention.all_wires();
+    if program.reach.address_taken.contains(&id) {
+        // A caller that has only the address need not agree about which parameters are unsigned.
+        wires.iter_mut().filter(|wire| wire.attribute.is_extension()).for_each(|wire| wire.attribute = Attribute::None);
+    }
+    let function = &program.module.functions[id];
+    let is_common = program.is_visible(id) && program.options.common_data && program.target.is_host();
+    let start = match (function.kernel, program.target) {
+        _ if presence == Presence::Elsewhere && (function.attributes.weak || is_common) => "declare",
+        _ if presence == Presence::Elsewhere => "declare hidden",
+        (true, Target::Nvptx64(_)) => "define ptx_kernel",
+        (true, Target::Amdgcn(_)) => "define protected amdgpu_kernel",
+        (true, Target::Ve) => "define dso_local",
+        _ if function.attributes.weak => "define weak",
+        _ if is_common => "define weak_odr",
+        _ if program.is_visible(id) => "define dso_local",
+        _ if presence == Presence::Shared => "define hidden",
+        _ => "define internal",
+    };
+    let name = program.symbols.operand(Symbol::Function(id));
+    let params = wires.iter().zip(0..).map(|(&wire, number)| argument(wire, Operand::Register(number)));
+    put!(out, "\n{start}{} {} {name}", convention.result_attribute(), convention.result_type());
+    put!(out, "({}{})", commas(params), convention.ellipsis(wires.len()));
+    attributes::write_for_definition(out, program, id, convention);
 }
 
 impl<'m> Writer<'m> {
@@ -148,33 +190,6 @@ impl<'m> Writer<'m> {
                 unreachable!("legalization leaves no `{}`", inst.op.word())
             }
         };
-    }
-
-    pub(super) fn write_header(&self, mut out: &mut String) {
-        let Self { program, convention, id, .. } = *self;
-        let mut wires = convention.all_wires();
-        if program.reach.address_taken.contains(&id) {
-            // A caller that has only the address need not agree about which parameters are unsigned.
-            wires
-                .iter_mut()
-                .filter(|wire| wire.attribute.is_extension())
-                .for_each(|wire| wire.attribute = Attribute::None);
-        }
-        let linkage = match (program.module.functions[id].kernel, program.target) {
-            (true, Target::Nvptx64(_)) => "ptx_kernel",
-            (true, Target::Amdgcn(_)) => "protected amdgpu_kernel",
-            (true, Target::Ve) => "dso_local",
-            _ if program.module.functions[id].attributes.weak => "weak",
-            _ if program.is_visible(id) && program.options.common_data && program.target.is_host() => "weak_odr",
-            _ if program.is_visible(id) => "dso_local",
-            _ => "internal",
-        };
-        let name = program.symbols.operand(Symbol::Function(id));
-        let params = wires.iter().zip(0..).map(|(&wire, number)| argument(wire, Operand::Register(number)));
-        put!(out, "\ndefine {linkage}{} {} {name}", convention.result_attribute(), convention.result_type());
-        put!(out, "({}{})", commas(params), convention.ellipsis(wires.len()));
-        attributes::write_for_definition(out, program, id, convention);
-        self.scope.into_iter().for_each(|scope| put!(out, "{scope}"));
     }
 
     pub(super) fn assemble(&self, mut out: &mut String, ends: &[usize]) {

@@ -1,5 +1,6 @@
 //! Globals and strings.
 
+use super::pieces::Presence;
 use super::program::Program;
 use crate::Target;
 use crate::layout::{global_layout, global_space};
@@ -7,21 +8,32 @@ use crate::syntax::{LlvmType, Operand, commas, escaped, put};
 use irc_ir::{Address, Constant, Global, GlobalId, Image, Linkage, Storage, StrId, Symbol, Type};
 use std::fmt::{self, Display};
 
+/// The most bytes of a constant that is shown to the pieces that do not define it, so that LLVM can fold loads of it there.
+const LARGEST_SHOWN: u64 = 256;
+
 pub(crate) fn write_string(out: &mut String, name: Operand, bytes: &[u8]) {
     write_text(out, name, "private", bytes);
 }
 
 /// Writes one of the module's own strings.
-pub(crate) fn write_literal(out: &mut String, program: &Program, id: StrId) {
-    let name = program.symbols.name(Symbol::Str(id));
-    write_text(out, name, if name == Operand::Str(id) { "private" } else { "weak_odr" }, program.module.string(id));
+pub(crate) fn write_literal(mut out: &mut String, program: &Program, id: StrId, presence: Presence) {
+    let (name, bytes) = (program.symbols.name(Symbol::Str(id)), program.module.string(id));
+    let is_own = name == Operand::Str(id);
+    let linkage = match presence {
+        Presence::Elsewhere if !is_own => return put!(out, "{name} = external constant [{} x i8]\n", bytes.len() + 1),
+        _ if !is_own => "weak_odr",
+        Presence::Alone => "private",
+        Presence::Shared => "hidden",
+        Presence::Elsewhere => "available_externally hidden",
+    };
+    write_text(out, name, linkage, bytes);
 }
 
 fn write_text(mut out: &mut String, name: Operand, linkage: &str, bytes: &[u8]) {
     put!(out, "{name} = {linkage} constant [{} x i8] c\"{}\\00\", align 1\n", bytes.len() + 1, escaped(bytes));
 }
 
-pub(crate) fn write_global(mut out: &mut String, program: &Program, id: GlobalId) {
+pub(crate) fn write_global(mut out: &mut String, program: &Program, id: GlobalId, presence: Presence) {
     let (global, types, target) = (&program.module.globals[id], &program.module.types, program.target);
     let external = program.symbols.external(&program.module.names[global.name]);
     if global.linkage == Linkage::Extern && external.is_some_and(|external| external.symbol != Symbol::Global(id)) {
@@ -29,8 +41,14 @@ pub(crate) fn write_global(mut out: &mut String, program: &Program, id: GlobalId
     }
     // The launcher finds it by its symbol, and may write it before any kernel runs.
     let is_looked_up = !target.is_host() && program.split.variable(id).is_some();
+    let is_shown = global.linkage == Linkage::Internal && global.constant && types.size(global.ty) <= LARGEST_SHOWN;
+    let is_declared = global.linkage == Linkage::Extern || (presence == Presence::Elsewhere && !is_shown);
     let linkage = match global.linkage {
+        Linkage::Internal if is_declared => "external hidden ",
+        Linkage::Export if is_declared => "external ",
         Linkage::Extern => "external ",
+        Linkage::Internal if presence == Presence::Elsewhere => "available_externally hidden ",
+        Linkage::Internal if presence == Presence::Shared => "hidden ",
         _ if is_looked_up && matches!(target, Target::Amdgcn(_)) => "protected ",
         _ if is_looked_up => "",
         Linkage::Internal => "internal ",
@@ -53,9 +71,10 @@ pub(crate) fn write_global(mut out: &mut String, program: &Program, id: GlobalId
         out.push_str("externally_initialized ");
     }
     out.push_str(if global.constant { "constant " } else { "global " });
-    match (global.linkage, global.storage) {
-        (Linkage::Extern, _) => put!(out, "{}", LlvmType::in_memory(types, global.ty)),
-        (_, Storage::Shared) => put!(out, "{} undef", LlvmType::bytes(types.size(global.ty).max(1))),
+    match global.storage {
+        _ if global.linkage == Linkage::Extern => put!(out, "{}", LlvmType::in_memory(types, global.ty)),
+        _ if is_declared => put!(out, "{}", LlvmType::bytes(types.size(global.ty).max(1))),
+        Storage::Shared => put!(out, "{} undef", LlvmType::bytes(types.size(global.ty).max(1))),
         _ => write_initializer(out, program, global),
     }
     put!(out, ", align {}\n", global_layout(program.module, id).align);

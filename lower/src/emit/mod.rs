@@ -26,6 +26,7 @@ mod lines;
 mod math;
 mod memory;
 mod module;
+mod pieces;
 mod print;
 mod program;
 mod shuffle;
@@ -36,6 +37,6 @@ mod thread_local;
 mod vector;
 mod writer;
 
-pub(crate) use module::write_module;
+pub(crate) use module::{write_module, write_pieces};
 #[cfg(feature = "cranelift")]
 pub(crate) use program::Program;

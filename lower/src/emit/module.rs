@@ -1,9 +1,10 @@
 //! A whole legalized module as LLVM text.
 
 use super::attributes;
-use super::function::write_definition;
+use super::function::{write_definition, write_header};
 use super::globals::{write_global, write_literal};
 use super::lines::LineTables;
+use super::pieces::{Division, Piece, Presence};
 use super::program::Program;
 use super::support::{Support, stack_switch};
 use crate::Target;
@@ -12,19 +13,35 @@ use crate::syntax::{commas, put};
 use irc_ir::{Errors, FuncId, Symbol};
 
 pub(crate) fn write_module(unit: &Unit) -> Result<String, Errors> {
+    write_piece(&Program::new(unit)?, Piece { division: &Division::default(), index: 0 })
+}
+
+/// Writes a host's module as one or more texts, whose objects are to be merged.
+pub(crate) fn write_pieces(unit: &Unit) -> Result<Vec<String>, Errors> {
     let program = Program::new(unit)?;
-    let (Program { module, reach, .. }, mut out, mut support) = (&program, String::new(), Support::default());
+    Division::of(&program).pieces().map(|piece| write_piece(&program, piece)).collect()
+}
+
+fn write_piece(program: &Program, piece: Piece) -> Result<String, Errors> {
+    let (Program { module, reach, .. }, mut out, mut support) = (program, String::new(), Support::default());
     support.lines = program.options.line_tables.then(LineTables::default);
     put!(out, "target triple = \"{}\"\n\n", program.target.triple());
-    reach.strings.iter().for_each(|&id| write_literal(&mut out, &program, id));
-    reach.globals.iter().for_each(|&id| write_global(&mut out, &program, id));
+    reach.strings.iter().for_each(|&id| write_literal(&mut out, program, id, piece.data()));
+    reach.globals.iter().for_each(|&id| write_global(&mut out, program, id, piece.data()));
     let (declared, defined): (Vec<FuncId>, Vec<_>) =
         reach.functions.iter().partition(|&&id| module.functions[id].is_extern());
-    defined.into_iter().for_each(|id| write_definition(&mut out, &program, &mut support, id));
+    for id in defined {
+        match piece.function(id) {
+            Presence::Elsewhere => {
+                write_header(&mut out, program, id, &program.convention(id, &[]), Presence::Elsewhere)
+            }
+            presence => write_definition(&mut out, program, &mut support, id, presence),
+        }
+    }
     out.push('\n');
-    support.write(&mut out, &program)?;
-    declared.into_iter().for_each(|id| write_declaration(&mut out, &program, id));
-    write_trailer(&mut out, &program);
+    support.write(&mut out, program)?;
+    declared.into_iter().for_each(|id| write_declaration(&mut out, program, id));
+    write_trailer(&mut out, program);
     support.lines.into_iter().for_each(|lines| lines.write(&mut out, program.target));
     Ok(out)
 }

@@ -2,14 +2,19 @@
 
 use super::api::{Api, Owned};
 use super::error::LlvmError;
+use super::merge::merge;
 use super::reports::Reports;
 use super::unit::{Emit, LlvmModule};
 use super::{fatal, library, loadable, locate, nvptx, ptx, unit};
 use crate::backend::{CodeGenerator, Input};
 use crate::device::{require_definitions, require_room};
-use crate::emit::write_module;
-use crate::{Library, LowerOptions, Target, lower};
+use crate::emit::{write_module, write_pieces};
+use crate::legalize::Unit;
+use crate::{Library, LlvmPasses, LowerOptions, Target, lower};
 use irc_ir::{Device, Digest, Errors, Host, Module, Side};
+use rayon::ThreadPoolBuilder;
+use rayon::prelude::*;
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -18,6 +23,15 @@ use std::sync::Arc;
 pub struct Llvm {
     pub(super) api: Arc<Api>,
     pub(super) libraries: Vec<Library>,
+}
+
+/// What LLVM is to make of a text.
+#[derive(Clone, Copy)]
+struct Task {
+    target: Target,
+    passes: LlvmPasses,
+    emit: Emit,
+    destination: Destination,
 }
 
 /// What will link an object.
@@ -56,16 +70,43 @@ impl Llvm {
 
     /// Optimizes LLVM text much as `-O2` does, and generates code for it. What LLVM takes for a fatal error comes back as any other.
     pub fn compile(&self, text: &str, target: impl Into<Target>, emit: Emit) -> Result<Vec<u8>, LlvmError> {
-        let (llvm, text, target) = (self.clone(), text.to_owned(), target.into());
-        fatal::contain(&self.api, move || llvm.generate(&text, target, emit, Destination::Linker))?
+        self.run(
+            text.into(),
+            Task { target: target.into(), passes: LlvmPasses::Full, emit, destination: Destination::Linker },
+        )
     }
 
-    /// Gives an object that irc's own loader can take.
+    /// Like [`Llvm::compile`], for an object that irc's own loader can take.
     pub(crate) fn compile_for_loader(&self, text: &str) -> Result<Vec<u8>, LlvmError> {
-        let (llvm, text) = (self.clone(), text.to_owned());
-        fatal::contain(&self.api, move || {
-            llvm.generate(&text, Host::default().into(), Emit::Object, Destination::Loader)
-        })?
+        let (target, passes) = (Host::default().into(), LlvmPasses::Full);
+        self.run(text.into(), Task { target, passes, emit: Emit::Object, destination: Destination::Loader })
+    }
+
+    /// Writes a legalized module as text, in several pieces if it is large, and compiles that.
+    fn compile_unit(&self, unit: &Unit, emit: Emit, destination: Destination) -> Result<Vec<u8>, Errors> {
+        // Kernels are written for LLVM to finish, and irc has not seen the code of libraries.
+        let needs_all = !unit.target.is_host() || !self.libraries.is_empty() || crate::uses_device(unit.split.module);
+        let passes = if needs_all { LlvmPasses::Full } else { unit.split.options.llvm_passes };
+        let task = Task { target: unit.target, passes, emit, destination };
+        // The short pipeline does not look from one function into another, so it loses nothing by the division.
+        let is_divided = (passes, emit) == (LlvmPasses::Short, Emit::Object);
+        let mut texts = if is_divided { write_pieces(unit)? } else { vec![write_module(unit)?] };
+        if texts.len() == 1 {
+            return Ok(self.run(texts.remove(0), task)?);
+        }
+        let threads =
+            ThreadPoolBuilder::new().num_threads(unit.split.options.jobs.map_or(0, NonZeroUsize::get)).build();
+        let threads =
+            threads.map_err(|error| LlvmError::Failed(format!("there is no thread for it to run on: {error}")))?;
+        let objects: Vec<_> =
+            threads.install(|| texts.into_par_iter().with_max_len(1).map(|text| self.run(text, task)).collect());
+        let objects = objects.into_iter().collect::<Result<Vec<_>, _>>()?;
+        Ok(merge(&objects).map_err(|error| LlvmError::Failed(format!("its objects cannot be merged: {error}")))?)
+    }
+
+    fn run(&self, text: String, task: Task) -> Result<Vec<u8>, LlvmError> {
+        let llvm = self.clone();
+        fatal::contain(&self.api, move || llvm.generate(&text, task))?
     }
 
     /// The shared library that was loaded.
@@ -74,13 +115,13 @@ impl Llvm {
         irc_loader::file_of(self.api.LLVMContextCreate as *const _)
     }
 
-    fn generate(&self, text: &str, target: Target, emit: Emit, destination: Destination) -> Result<Vec<u8>, LlvmError> {
+    fn generate(&self, text: &str, Task { target, passes, emit, destination }: Task) -> Result<Vec<u8>, LlvmError> {
         let emit = if let Target::Nvptx64(_) = target { Emit::Assembly } else { emit };
         let (api, reports) = (&self.api, Reports::new(&self.api));
         // SAFETY: the context is new. It is declared after the reports and before the unit, so each outlives its users.
         unsafe {
             let context = Owned::new((api.LLVMContextCreate)(), api.LLVMContextDispose);
-            let unit = LlvmModule::optimized(&reports, context.raw, text, target, &self.libraries)?;
+            let unit = LlvmModule::optimized(&reports, context.raw, text, target, passes, &self.libraries)?;
             if let Destination::Loader = destination {
                 loadable::prepare(api, unit.module.raw);
             }
@@ -101,12 +142,19 @@ impl CodeGenerator for Llvm {
         {
             options.device_image = device_image(&llvm, module, &options)?;
         }
-        Ok(llvm.compile_for_loader(&input.legalized(&options, write_module)?)?)
+        input.legalized(&options, |unit| llvm.compile_unit(unit, Emit::Object, Destination::Loader))
     }
 
     fn identity(&self) -> Digest {
         Digest::of(self.file())
     }
+}
+
+/// Lowers one half of an optimized module, and compiles it with the libraries that the options name.
+pub fn compile(llvm: &Llvm, module: &Module, options: &LowerOptions, emit: Emit) -> Result<Vec<u8>, Errors> {
+    let llvm = llvm.clone().linking(&options.libraries);
+    let options = LowerOptions { device_image: device_image(&llvm, module, options)?, ..options.clone() };
+    Input::Program(module, &options).legalized(&options, |unit| llvm.compile_unit(unit, emit, Destination::Linker))
 }
 
 /// Like [`lower`], but the host's half for `nvptx64` holds the compiled kernels, and so needs nothing else to run.

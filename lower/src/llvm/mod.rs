@@ -7,12 +7,13 @@ mod fatal;
 mod library;
 mod loadable;
 mod locate;
+mod merge;
 mod nvptx;
 mod pipeline;
 mod ptx;
 mod reports;
 mod unit;
 
-pub use compiler::{Llvm, lower_with_kernels};
+pub use compiler::{Llvm, compile, lower_with_kernels};
 pub use error::LlvmError;
 pub use unit::Emit;

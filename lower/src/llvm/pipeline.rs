@@ -1,12 +1,14 @@
 //! The passes that LLVM runs on irc's code.
 //!
-//! They are those of LLVM's `default<O2>`, in its order, except for `memcpyopt` and for those that only serve coroutines, OpenMP
+//! The short pipeline does what irc leaves to LLVM, and cleans up after legalization.
+//!
+//! The full one has the passes of LLVM's `default<O2>`, in its order, except for `memcpyopt` and for those that only serve coroutines, OpenMP
 //! and profiles. In LLVM 20 to 22, `memcpyopt` deletes `memmove(p, p + k, n)` after `memset(p, _, n)`, although the move reads
 //! `k` bytes that were not set. Since it also makes such moves out of pairs of copies, no way of writing the code is safe from it.
 //!
 //! Every name and option here must be known to LLVM 19, the oldest that irc loads.
 
-use crate::Target;
+use crate::{LlvmPasses, Target};
 use std::ffi::CString;
 
 const COMBINE: &str = "instcombine<no-verify-fixpoint>";
@@ -15,7 +17,19 @@ const SIMPLIFY_AND_SHARE: &str = "simplifycfg<switch-range-to-icmp;hoist-common-
 const SIMPLIFY_FOR_VECTORS: &str = "simplifycfg<forward-switch-cond;switch-range-to-icmp;switch-to-lookup;no-keep-loops;hoist-common-insts;sink-common-insts>";
 
 /// The pipeline in the syntax of `opt -passes`.
-pub(super) fn for_target(target: Target) -> CString {
+pub(super) fn text(target: Target, passes: LlvmPasses) -> CString {
+    CString::new(if passes == LlvmPasses::Short { short() } else { full(target) }).unwrap_or_default()
+}
+
+fn short() -> String {
+    format!(
+        "always-inline,inferattrs,function(sroa<modify-cfg>,early-cse,{COMBINE},{SIMPLIFY},tailcallelim,\
+         loop-mssa(loop-rotate,licm,simple-loop-unswitch),loop(loop-idiom,indvars,loop-unroll-full),sroa<modify-cfg>,\
+         loop-vectorize,{SIMPLIFY_FOR_VECTORS},slp-vectorizer,loop-unroll<O2>,{COMBINE},loop-mssa(licm),div-rem-pairs,{SIMPLIFY}),globaldce"
+    )
+}
+
+fn full(target: Target) -> String {
     // A GPU's back end adds the passes that it depends on to any default pipeline, even to the empty one.
     let (start, after_inlining, end) = match target {
         Target::Amdgcn(_) => (
@@ -28,7 +42,7 @@ pub(super) fn for_target(target: Target) -> CString {
         Target::Host(_) | Target::Ve => ("", "", ""),
     };
     let (simplification, vectorization) = (simplification(target), vectorization());
-    let pipeline = format!(
+    format!(
         "{start}inferattrs,function<eager-inv>(lower-expect,simplifycfg,sroa<modify-cfg>,early-cse),\
          ipsccp,called-value-propagation,globalopt,function<eager-inv>(mem2reg,{COMBINE},{SIMPLIFY}),\
          always-inline,require<globals-aa>,function(invalidate<aa>),require<profile-summary>,\
@@ -38,8 +52,7 @@ pub(super) fn for_target(target: Target) -> CString {
          function(invalidate<should-not-run-function-passes>),\
          deadargelim,globalopt,globaldce,elim-avail-extern,rpo-function-attrs,recompute-globalsaa,\
          function<eager-inv>({vectorization}),{end}globaldce,constmerge"
-    );
-    CString::new(pipeline).unwrap_or_default()
+    )
 }
 
 /// What runs on each function after its callees have been inlined.

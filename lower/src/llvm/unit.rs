@@ -5,7 +5,7 @@ use super::error::LlvmError;
 use super::reports::Reports;
 use super::{library, nvptx, pipeline};
 use crate::llvm::reports::parse;
-use crate::{Library, Target};
+use crate::{Library, LlvmPasses, Target};
 use irc_ir::Host;
 use std::ffi::{CStr, CString, c_int};
 use std::ptr::null_mut;
@@ -43,6 +43,7 @@ impl<'r> LlvmModule<'r> {
         context: Ref,
         text: &str,
         target: Target,
+        passes: LlvmPasses,
         libraries: &[Library],
     ) -> Result<Self, LlvmError> {
         let api = &*reports.api;
@@ -64,7 +65,7 @@ impl<'r> LlvmModule<'r> {
                 nvptx::ask_for_precision(api, module.raw);
             }
             let options = Owned::new((api.LLVMCreatePassBuilderOptions)(), api.LLVMDisposePassBuilderOptions);
-            let passes = pipeline::for_target(target);
+            let passes = pipeline::text(target, passes);
             let error = (api.LLVMRunPasses)(module.raw, passes.as_ptr(), machine.raw, options.raw);
             reports.conclude(api.check(error))?;
             Ok(Self { reports, module, machine })

@@ -5,21 +5,17 @@ mod function;
 mod module;
 mod recording;
 mod schedule;
-mod threads;
 
 pub(crate) use recording::Before;
-pub(crate) use schedule::solve_wave;
-pub(crate) use threads::Threads;
 
 use crate::cleanup;
 use crate::pass::Pass;
-use crate::protocol::{Context, FunctionUnit, ModulePass, ModuleUnit, Transform};
+use crate::protocol::{Context, FunctionUnit, ModulePass, ModuleUnit, Staleness, Transform};
 use crate::records::{Log, Record};
 use rustc_hash::FxHashMap;
 
 pub(crate) struct Driver {
     pub unit: ModuleUnit,
-    threads: Threads,
     /// The module passes that have run so far, each with its own state.
     passes: FxHashMap<Pass, Box<dyn Transform<ModuleUnit>>>,
 }
@@ -27,9 +23,9 @@ pub(crate) struct Driver {
 impl Driver {
     /// `records` are those that were made before the first pass.
     pub fn new(context: Context, records: Vec<Record>) -> Self {
-        let (threads, mut log) = (Threads::new(&context.options), Log::default());
+        let mut log = Log::default();
         log.records = records;
-        Self { unit: ModuleUnit::new(context, log, Pass(cleanup::NAME)), threads, passes: FxHashMap::default() }
+        Self { unit: ModuleUnit::new(context, log, Pass(cleanup::NAME)), passes: FxHashMap::default() }
     }
 
     /// Returns whether the pass changed anything.
@@ -38,13 +34,13 @@ impl Driver {
     }
 
     /// Runs a script of function passes on each live function that has changed since it was last visited, callees first.
-    pub fn run_on_changed(&mut self, script: impl Fn(&mut FunctionUnit) + Sync) {
-        schedule::bottom_up(&mut self.unit, &self.threads, script);
+    pub fn run_on_changed(&mut self, script: impl Fn(&mut FunctionUnit, Staleness) + Sync) {
+        schedule::bottom_up(&mut self.unit, script);
     }
 
     /// Runs a script of function passes on every live function, callees first.
     pub fn run_on_all(&mut self, script: impl Fn(&mut FunctionUnit) + Sync) {
-        self.unit.stale.values_mut().for_each(|stale| *stale = true);
-        self.run_on_changed(script);
+        self.unit.stale.values_mut().for_each(|stale| *stale = Staleness::Anything);
+        self.run_on_changed(|function, _| script(function));
     }
 }

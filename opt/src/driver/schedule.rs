@@ -3,45 +3,55 @@
 //! Everything that the work on a function can see is fixed before its batch starts, and outcomes are merged in the
 //! order of the batch. So the result does not depend on the number of threads.
 
-use super::threads::Threads;
 use crate::options::Progress;
-use crate::protocol::{Context, FunctionUnit, ModuleUnit};
-use irc_analysis::{CallGraph, Summaries};
-use irc_ir::{Arena, FuncId, Module, Op, SideTables};
+use crate::protocol::{Context, FunctionUnit, ModuleUnit, Staleness};
+use irc_ir::{Arena, FuncId, Op, SideTables};
 
 /// The most functions that are worked on at once. It bounds the memory that their copies take.
 const BATCH: usize = 256;
+/// The effects of a call cycle are inferred again if one in this many of its members has changed.
+const MEMBERS_PER_CHANGE: usize = 16;
 
 /// Runs `script` on each stale function that a root reaches, and refines its effects.
-pub(super) fn bottom_up(unit: &mut ModuleUnit, threads: &Threads, script: impl Fn(&mut FunctionUnit) + Sync) {
+pub(super) fn bottom_up(unit: &mut ModuleUnit, script: impl Fn(&mut FunctionUnit, Staleness) + Sync) {
     let (functions, mut live) = (unit.live_functions(), unit.module.functions.table(false));
     functions.iter().for_each(|&id| live[id] = true);
     unit.update_call_graph();
     discount_dead_calls(unit.context_mut(), &live);
     let mut done = 0;
     for mut wave in unit.graph.waves() {
-        let is_due = |&id: &FuncId| live[id] && unit.stale[id];
+        let is_due = |&id: &FuncId| live[id] && unit.stale[id] != Staleness::Nothing;
         wave.retain(|&position| unit.graph.components[position].iter().any(is_due));
         let members: Vec<FuncId> =
             wave.iter().flat_map(|&position| &unit.graph.components[position]).copied().collect();
         let before: Vec<_> = members.iter().map(|&id| interface(unit, id)).collect();
         let due: Vec<FuncId> = members.iter().copied().filter(is_due).collect();
+        // The effects that are known stay true, so a large cycle is not solved again for a change in a few of its members.
+        wave.retain(|&position| {
+            let members = &unit.graph.components[position];
+            members.len() <= MEMBERS_PER_CHANGE * members.iter().copied().filter(is_due).count()
+        });
         for batch in due.chunks(BATCH) {
             unit.options.progress.iter().for_each(|show| show(Progress { done, total: functions.len() }));
-            run_batch(unit, threads, batch, &script);
-            batch.iter().for_each(|&id| unit.stale[id] = false);
+            run_batch(unit, batch, &script);
+            batch.iter().for_each(|&id| unit.stale[id] = Staleness::Nothing);
             done += batch.len();
         }
         if unit.log.failure.is_some() {
             return;
         }
-        let Context { summaries, module, graph, .. } = unit.context_mut();
-        solve_wave(summaries, module, graph, threads, &wave);
+        let Context { summaries, module, graph, threads, .. } = unit.context_mut();
+        threads.solve_wave(summaries, module, graph, &wave);
         for (id, before) in members.into_iter().zip(before) {
             unit.context_mut().update_facts(id);
-            if interface(unit, id) != before {
-                for caller in unit.graph.callers[id].clone() {
-                    unit.stale[caller] |= unit.graph.component[caller] != unit.graph.component[id];
+            let staleness = match interface(unit, id) {
+                (meaning, _) if meaning != before.0 => Staleness::Anything,
+                (_, size) if size != before.1 => Staleness::Callees,
+                _ => continue,
+            };
+            for caller in unit.graph.callers[id].clone() {
+                if unit.graph.component[caller] != unit.graph.component[id] {
+                    unit.stale[caller] = unit.stale[caller].max(staleness);
                 }
             }
         }
@@ -59,45 +69,32 @@ fn discount_dead_calls(context: &mut Context, live: &Arena<FuncId, bool>) {
     }
 }
 
-/// The facts about a function that its callers' optimization depends on. When they change, the callers are queued again.
-fn interface(context: &Context, id: FuncId) -> impl PartialEq + use<> {
+/// The facts about a function that its callers' optimization depends on, and its rough size. When they change, the
+/// callers are queued again.
+fn interface(context: &Context, id: FuncId) -> (impl PartialEq + use<>, usize) {
     let (summary, size) = (&context.summaries[id], context.module.functions[id].body.size());
-    (summary.effects, summary.writes, context.facts[id].constant_result.is_some(), size / 8)
+    ((summary.effects, summary.writes, context.facts[id].constant_result.is_some()), size / 8)
 }
 
-fn run_batch(unit: &mut ModuleUnit, threads: &Threads, batch: &[FuncId], script: &(impl Fn(&mut FunctionUnit) + Sync)) {
+fn run_batch(unit: &mut ModuleUnit, batch: &[FuncId], script: &(impl Fn(&mut FunctionUnit, Staleness) + Sync)) {
+    let run_alone = |unit: &mut ModuleUnit, id: FuncId| {
+        let staleness = unit.stale[id];
+        unit.with_function(id, |function| script(function, staleness));
+    };
     if let &[only] = batch {
-        return unit.with_function(only, script);
+        return run_alone(unit, only);
     }
     batch.iter().for_each(|&id| unit.context_mut().evaluate_ahead(id));
-    let (context, pass): (&Context, _) = (unit, unit.pass);
+    let (context, pass, stale): (&Context, _, _) = (unit, unit.pass, &unit.stale);
     let size = |&id: &FuncId| context.module.functions[id].body.values.len();
-    let attempts = threads.map(batch.to_vec(), size, |id| context.attempt(id, pass, script));
+    let attempts = context
+        .threads
+        .map(batch.to_vec(), size, |id| context.attempt(id, pass, |function| script(function, stale[id])));
     for (&id, attempt) in batch.iter().zip(attempts) {
         // Each attempt assumed that the whole budget for growth was its own.
         match attempt.filter(|(_, outcome)| outcome.growth <= unit.growth_left) {
             Some((body, outcome)) => unit.merge(id, body, outcome),
-            None => unit.with_function(id, script),
+            None => run_alone(unit, id),
         }
     }
-}
-
-/// Infers the effects of some components of the call graph, of which none calls another.
-pub(crate) fn solve_wave(
-    summaries: &mut Summaries,
-    module: &Module,
-    graph: &CallGraph,
-    threads: &Threads,
-    wave: &[usize],
-) {
-    let mut acyclic = Vec::new();
-    for component in wave.iter().map(|&position| &graph.components[position]) {
-        match graph.is_recursive(component[0]) {
-            true => summaries.solve(module, graph, component),
-            false => acyclic.push(component[0]),
-        }
-    }
-    let size = |&id: &FuncId| module.functions[id].body.values.len();
-    let found = threads.map(acyclic, size, |id| (id, summaries.of_acyclic(module, graph, id)));
-    found.into_iter().for_each(|(id, summary)| summaries.set(id, summary));
 }

@@ -14,12 +14,9 @@ use irc_ir::{Arena, Block, Effect, ExitKind, FuncId, Function, Inst, Linkage, Op
 
 pub(super) fn run(unit: &mut ModuleUnit) -> bool {
     const MOST_ROUNDS: usize = 4;
-    let mut changed = false;
-    for _ in 0..MOST_ROUNDS {
-        if !drop_once(unit) {
-            break;
-        }
-        changed = true;
+    let changed = (0..MOST_ROUNDS).take_while(|_| drop_once(unit)).count() > 0;
+    if changed {
+        unit.update_all_effects();
     }
     changed
 }
@@ -54,6 +51,7 @@ fn drop_once(unit: &mut ModuleUnit) -> bool {
     if !is_changed.values().any(|&changed| changed) {
         return false;
     }
+    let mut has_lost_promise = false;
     for id in module.functions.keys() {
         let function = &unit.module.functions[id];
         let is_changed_call = |inst: &Inst| matches!(inst.op, Op::Call(callee) if is_changed[callee]);
@@ -69,16 +67,20 @@ fn drop_once(unit: &mut ModuleUnit) -> bool {
             }
         }
         if is_changed[id] {
-            change_signature(unit, id, &needed[id], result_is_used[id]);
+            has_lost_promise |= change_signature(unit, id, &needed[id], result_is_used[id]);
         }
     }
     unit.commit();
     unit.enter(Phase::SignaturesChanged);
-    unit.update_all_effects();
+    // The next round must not take for proved what rested on such a promise.
+    if has_lost_promise {
+        unit.update_all_effects();
+    }
     true
 }
 
-fn change_signature(unit: &mut ModuleUnit, id: FuncId, needed: &[bool], is_result_used: bool) {
+/// Returns whether the function has lost a promise.
+fn change_signature(unit: &mut ModuleUnit, id: FuncId, needed: &[bool], is_result_used: bool) -> bool {
     unit.facts_mut(id).constant_result = None;
     let is_proved_consistent = unit.summaries[id].inferred.has(Effect::Consistent);
     let Function { body, signature, attributes, .. } = unit.edit(id);
@@ -90,7 +92,9 @@ fn change_signature(unit: &mut ModuleUnit, id: FuncId, needed: &[bool], is_resul
         returns.for_each(|block| block.exit.operand = None);
     }
     // Calls that differed only in a dropped argument are now equal, and the promise did not cover them.
-    if needed.contains(&false) && !is_proved_consistent {
+    let loses_promise = needed.contains(&false) && !is_proved_consistent && attributes.promises.has(Effect::Consistent);
+    if loses_promise {
         attributes.promises = attributes.promises - Effect::Consistent;
     }
+    loses_promise
 }

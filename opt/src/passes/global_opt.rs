@@ -38,14 +38,16 @@ pub(super) fn run(unit: &mut ModuleUnit) -> bool {
         }
     }
     let live = unit.live_functions();
-    live.iter().for_each(|&id| note_usage(unit, id, &mut usages));
+    for &id in &live {
+        if mentions_global(unit, id, |global| usages[global] != GlobalUsage::ANY) {
+            note_usage(unit, id, &mut usages);
+        }
+    }
     let is_settled = |id: GlobalId| reached.contains(&Symbol::Global(id)) && !(usages[id].read && usages[id].changed);
     let mut changed = false;
     for id in live {
-        let body = &unit.module.functions[id].body;
-        let mut is_affected = false;
-        body.for_each_symbol(|symbol| is_affected |= matches!(symbol, Symbol::Global(global) if is_settled(global)));
-        if is_affected {
+        if mentions_global(unit, id, is_settled) {
+            let body = &unit.module.functions[id].body;
             let found = addresses(&unit.module, body);
             let is_dead =
                 |inst: &irc_ir::Inst| is_plain_write(inst) && found[inst.args[0]].is_some_and(|(id, _)| is_settled(id));
@@ -56,6 +58,10 @@ pub(super) fn run(unit: &mut ModuleUnit) -> bool {
     }
     unit.edit_globals().iter_mut().for_each(|(id, global)| global.constant |= is_settled(id) && usages[id].read);
     changed
+}
+
+fn mentions_global(context: &Context, id: irc_ir::FuncId, is_wanted: impl Fn(GlobalId) -> bool) -> bool {
+    context.mentions(id).addresses().iter().any(|&symbol| matches!(symbol, Symbol::Global(global) if is_wanted(global)))
 }
 
 fn note_usage(context: &Context, id: irc_ir::FuncId, usages: &mut Arena<GlobalId, GlobalUsage>) {

@@ -41,7 +41,7 @@ impl Transform<ModuleUnit> for Specialiser {
         }
         for (copy, calls) in &copies {
             for &(caller, call) in calls {
-                unit.edit_with(caller, |FunctionUnit { cx, body, .. }| {
+                unit.redirect_calls(caller, |FunctionUnit { cx, body, .. }| {
                     cx.report(RemarkKind::Specialised, body, call, *copy, EffectSet::NONE);
                     body[call].op = Op::Call(*copy);
                 });

@@ -4,7 +4,8 @@ use crate::analyses::{Analyses, InlineCost};
 use crate::evaluation::{Evaluations, Verdict};
 use crate::options::{EvalMode, OptOptions};
 use crate::records::Countdown;
-use irc_analysis::{CallGraph, LaunchSizes, Summaries, Weakened};
+use crate::threads::Threads;
+use irc_analysis::{CallGraph, LaunchSizes, Mentions, Summaries, Weakened};
 use irc_ir::{Address, Arena, Constant, ExitKind, FuncId, Global, GlobalId, Image, Module, Op, Type, Value};
 use rustc_hash::FxHashMap;
 use std::sync::{Arc, OnceLock};
@@ -12,6 +13,7 @@ use std::sync::{Arc, OnceLock};
 pub(crate) struct Context {
     pub module: Module,
     pub options: Arc<OptOptions>,
+    pub threads: Threads,
     pub graph: CallGraph,
     pub summaries: Summaries,
     pub facts: Arena<FuncId, FunctionFacts>,
@@ -55,6 +57,7 @@ pub(crate) struct FunctionFacts {
 pub(super) struct Cache {
     pub analyses: Analyses,
     pub inline_cost: OnceLock<InlineCost>,
+    mentions: OnceLock<Mentions>,
 }
 
 impl Context {
@@ -70,6 +73,7 @@ impl Context {
             facts: module.functions.keys().map(|_| FunctionFacts::default()).collect(),
             module,
             options: Arc::new(options.clone()),
+            threads: Threads::new(options),
             graph,
             summaries,
             evaluations,
@@ -83,6 +87,15 @@ impl Context {
     /// The cached analyses of a function in the module.
     pub fn analyses(&self, id: FuncId) -> &Analyses {
         &self.facts[id].cache.analyses
+    }
+
+    pub fn mentions(&self, id: FuncId) -> &Mentions {
+        self.facts[id].cache.mentions.get_or_init(|| Mentions::of(&self.module.functions[id].body))
+    }
+
+    /// The call graph of the module as it is now. `graph` is that of the last update.
+    pub fn current_call_graph(&self) -> CallGraph {
+        CallGraph::from_mentions(&self.module, |id| self.mentions(id))
     }
 
     /// Whether a function has a loop of its own.

@@ -4,7 +4,7 @@ use super::context::{Cache, Context, FunctionFacts, Phase};
 use super::function_context::{FunctionUnit, Outcome, Sharing};
 use crate::pass::Pass;
 use crate::records::Log;
-use irc_analysis::{CallGraph, Promises, Summaries, reachable};
+use irc_analysis::reachable_from_mentions;
 use irc_ir::{Arena, Body, FuncId, Function, Global, GlobalId, OrderedSet, SideTables, StrId, Symbol};
 use rustc_hash::FxHashMap;
 use std::cell::OnceCell;
@@ -18,13 +18,22 @@ pub(crate) struct ModuleUnit {
     pub log: Log,
     /// The pass that is running.
     pub pass: Pass,
-    /// The functions that have changed since they were last simplified.
-    pub stale: Arena<FuncId, bool>,
+    pub stale: Arena<FuncId, Staleness>,
     /// The functions that have been edited since they were last cleaned up.
     pub edited: BTreeSet<FuncId>,
     /// What has been made from each function of the original module.
     copies: FxHashMap<FuncId, Copies>,
     cache: ModuleCache,
+}
+
+/// What has changed for a function since it was last simplified. Each variant includes those before it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Staleness {
+    Nothing,
+    /// Only what it would cost to inline its calls.
+    Callees,
+    /// Its body, or what it knows of its calls' effects and results.
+    Anything,
 }
 
 /// The analyses that walk the whole module. Most module passes change nothing, and the next one then reuses them.
@@ -55,7 +64,7 @@ impl Deref for ModuleUnit {
 impl ModuleUnit {
     /// The functions and globals that a root reaches.
     pub fn reachable(&self) -> &OrderedSet<Symbol> {
-        self.cache.reachable.get_or_init(|| reachable(&self.module))
+        self.cache.reachable.get_or_init(|| reachable_from_mentions(&self.module, |id| self.mentions(id)))
     }
 
     /// The functions with bodies that a root reaches, in the module's order.
@@ -74,7 +83,7 @@ impl ModuleUnit {
     /// Whether each function may get calls that the module does not show: through its address, or from a rewrite rule.
     pub fn address_taken(&self) -> &Arena<FuncId, bool> {
         self.cache.address_taken.get_or_init(|| {
-            let mut taken = CallGraph::new(&self.module).address_taken;
+            let mut taken = self.current_call_graph().address_taken;
             taken.iter_mut().for_each(|(id, is_taken)| *is_taken |= self.rules_match(id));
             taken
         })
@@ -95,15 +104,21 @@ impl ModuleUnit {
         self.with_function(id, script)
     }
 
+    /// Like [`Self::edit_with`], for an edit that only sends calls to copies of their callees.
+    pub fn redirect_calls(&mut self, id: FuncId, script: impl FnOnce(&mut FunctionUnit)) {
+        self.stale[id] = self.stale[id].max(Staleness::Callees);
+        self.with_function(id, script);
+    }
+
     fn mark_edited(&mut self, id: FuncId) {
         self.context_mut().facts[id].cache = Cache::default();
-        self.stale[id] = true;
+        self.stale[id] = Staleness::Anything;
         self.edited.insert(id);
     }
 
     /// Adds a function that was made from `original`. It starts with the effects of that one.
     pub fn add_copy(&mut self, original: FuncId, name: &str, function: Function) -> FuncId {
-        self.stale.push(true);
+        self.stale.push(Staleness::Anything);
         let context = self.context_mut();
         let name = context.module.names.intern(name);
         context.summaries.add_copy(original);
@@ -142,13 +157,13 @@ impl ModuleUnit {
     }
 
     pub fn update_call_graph(&mut self) {
-        self.context.graph = CallGraph::new(&self.module);
+        self.context.graph = self.current_call_graph();
     }
 
     /// Infers the effects of all functions from scratch.
     pub fn update_all_effects(&mut self) {
         self.update_call_graph();
-        self.context.summaries = Summaries::infer_with(&self.module, &self.graph, Promises::Trust);
+        self.context.summaries = self.threads.infer_effects(&self.module, &self.graph);
     }
 
     /// Infers the effects of the function that was added last, which nothing calls yet.
@@ -175,7 +190,7 @@ impl ModuleUnit {
 /// For the driver and the pipeline. Passes do not use these.
 impl ModuleUnit {
     pub fn new(context: Context, log: Log, pass: Pass) -> Self {
-        let stale = context.module.functions.table(true);
+        let stale = context.module.functions.table(Staleness::Anything);
         Self {
             context,
             log,

@@ -102,9 +102,9 @@ pub struct Optimizing {
     /// Optimize host and device code apart: fuse no launches, remove no copies, specialise no kernels
     #[arg(long, hide_short_help = true)]
     no_boundary: bool,
-    /// How many threads optimize; the result is the same for any number [default: one for each core]
+    /// How many threads optimize and compile; the result is the same for any number [default: one for each core]
     #[arg(short, long, value_name = "N", hide_short_help = true)]
-    jobs: Option<NonZeroUsize>,
+    pub jobs: Option<NonZeroUsize>,
     /// Verify each function after each pass
     #[arg(long, hide_short_help = true)]
     pub verify_each: bool,
@@ -144,6 +144,10 @@ impl Optimizing {
         Ok(options)
     }
 
+    pub fn runs_all_passes(&self) -> bool {
+        self.level > 0 && self.passes.is_none()
+    }
+
     fn rule_set(&self) -> Result<RuleSet, Failure> {
         let mut rules = RuleSet::default();
         for path in &self.rules {
@@ -177,6 +181,14 @@ impl Optimizing {
     }
 }
 
+#[derive(Clone, Copy, ValueEnum)]
+pub enum LlvmPasses {
+    /// Only those that do what irc has not done
+    Short,
+    /// Those of LLVM's -O2
+    Full,
+}
+
 #[derive(Args, Default)]
 #[command(next_help_heading = "Lowering")]
 pub struct Lowering {
@@ -190,6 +202,9 @@ pub struct Lowering {
     /// What a throw does [default: exit if the module has @main, else return]
     #[arg(long, value_enum, hide_short_help = true)]
     pub on_throw: Option<OnThrow>,
+    /// Which passes LLVM runs on the host's code [default: short, but full with -O0 or --passes]
+    #[arg(long, value_enum, hide_short_help = true)]
+    pub llvm_passes: Option<LlvmPasses>,
     /// Put a digest of the module into the device's private symbols, so that modules can be linked
     #[arg(long, hide_short_help = true)]
     pub rdc: bool,

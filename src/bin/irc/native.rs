@@ -1,6 +1,6 @@
 //! What the commands that make machine code share.
 
-use crate::flags::{Input, Lowering, OnThrow, Optimizing};
+use crate::flags::{Input, LlvmPasses, Lowering, OnThrow, Optimizing};
 use crate::report::{Failure, colour, report, say};
 use crate::{files, signals};
 use clap::ValueEnum;
@@ -28,7 +28,6 @@ pub enum Emit {
 pub struct Native {
     pub module: &'static Module,
     pub options: LowerOptions,
-    target: Target,
 }
 
 impl Native {
@@ -39,6 +38,12 @@ impl Native {
             OnThrow::Exit => lower::OnThrow::Exit,
             OnThrow::Return => lower::OnThrow::Return,
         });
+        options.jobs = opt.jobs;
+        options.llvm_passes = match lowering.llvm_passes {
+            Some(LlvmPasses::Short) => lower::LlvmPasses::Short,
+            None if opt.runs_all_passes() => lower::LlvmPasses::Short,
+            Some(LlvmPasses::Full) | None => lower::LlvmPasses::Full,
+        };
         let Lowering { target: host, abi, rdc, line_tables, ref devices, .. } = *lowering;
         (options.host, options.abi, options.rdc, options.line_tables) = (host, abi, rdc, line_tables);
         (options.cpu, options.arch) = (devices.cpu.clone(), devices.arch.clone());
@@ -56,7 +61,7 @@ impl Native {
                 say(&question.answer(&records, Format::Text(colour(&std::io::stderr())))?);
             }
         }
-        Ok(Self { module, options, target: machines[side as usize] })
+        Ok(Self { module, options })
     }
 
     fn require_program(&self) -> Result<(), Failure> {
@@ -71,7 +76,7 @@ impl Native {
     }
 
     pub fn lower(&self, emit: Emit) -> Result<Vec<u8>, Failure> {
-        let Self { module, options, target } = self;
+        let Self { module, options } = self;
         let form = match emit {
             Emit::Ir => return Ok(irc::print(&lower::legalize(module, options, &[], |_, _| {})?.module).into_bytes()),
             Emit::Llvm => return Ok(lower::lower(module, options)?.into_bytes()),
@@ -79,9 +84,8 @@ impl Native {
             Emit::Asm => lower::Emit::Assembly,
             Emit::Obj => lower::Emit::Object,
         };
-        let llvm = Llvm::load().map_err(Failure::message)?.linking(&options.libraries);
-        let text = lower::lower_with_kernels(&llvm, module, options)?;
-        llvm.compile(&text, *target, form).map_err(Failure::message)
+        let llvm = Llvm::load().map_err(Failure::message)?;
+        Ok(lower::compile(&llvm, module, options, form)?)
     }
 
     /// Gives the bytes of the executable.

@@ -27,6 +27,8 @@ int main(void) {
     for (int i = 0; i < 2; i++) pthread_join(threads[i], NULL);
     printf("%ld %d\n", total, guarded);
 
+    atomic_thread_fence(memory_order_seq_cst);
+    atomic_signal_fence(memory_order_acquire);
     short small = 12;
     printf("%d ", __atomic_fetch_sub(&small, 20, __ATOMIC_RELAXED));
     printf("%d ", __atomic_fetch_max(&small, 5, __ATOMIC_RELAXED));

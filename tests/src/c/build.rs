@@ -96,9 +96,9 @@ impl Build {
         self.produce(irc().args(["lower", "-O0"]).arg(module), &format!("{}.lowered.ll", stem(module)))
     }
 
-    /// The object that irc itself has LLVM make of an optimized module.
-    pub fn irc_finish(&self, module: &Path) -> Outcome<PathBuf> {
-        self.produce(irc().args(["lower", "-O0", "--emit", "obj"]).arg(module), &format!("{}.finished.o", stem(module)))
+    /// The object that users get of a module.
+    pub fn irc_compile(&self, module: &Path) -> Outcome<PathBuf> {
+        self.produce(irc().args(["lower", "--emit", "obj"]).arg(module), &format!("{}.compiled.o", stem(module)))
     }
 
     pub fn llvm_opt(&self, llvm: &Path) -> Outcome<PathBuf> {

@@ -8,15 +8,17 @@ use std::process::Command;
 pub enum Library {
     Zlib,
     Lz4,
+    Sqlite,
 }
 
 impl Library {
-    pub const ALL: [Library; 2] = [Library::Zlib, Library::Lz4];
+    pub const ALL: [Library; 3] = [Library::Zlib, Library::Lz4, Library::Sqlite];
 
     pub fn name(self) -> &'static str {
         match self {
             Library::Zlib => "zlib",
             Library::Lz4 => "lz4",
+            Library::Sqlite => "sqlite",
         }
     }
 
@@ -30,12 +32,16 @@ impl Library {
                 let directory = crate_directory("lz4-sys")?.join("liblz4/lib");
                 (directory.clone(), vec![directory.join("lz4.c"), directory.join("lz4hc.c")])
             }
+            Library::Sqlite => {
+                let directory = crate_directory("libsqlite3-sys")?.join("sqlite3");
+                (directory.clone(), vec![directory.join("sqlite3.c")])
+            }
         };
         let flags = vec![format!("-I{}", directory.display()), "-DHAVE_UNISTD_H".into()];
         Ok(Unit { name: self.name().into(), sources, flags })
     }
 
-    /// The objects of a program that compresses and decompresses with the library, given as `unit`.
+    /// The objects of a program that puts the library to work, given as `unit`.
     pub fn driver(self, build: &Build, unit: &Unit) -> Outcome<Vec<PathBuf>> {
         let sources = vec![source(&format!("measured/use_{}.c", self.name())), source("measured/measure.c")];
         build.clang_objects(&Unit { sources, ..unit.clone() }, "-O2")

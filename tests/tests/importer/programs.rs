@@ -58,6 +58,6 @@ fn calls_cross_the_c_convention_in_both_directions() {
 fn loop_nests_compute_what_clangs_build_does() {
     let build = Build::new(&kept_directory("nests"));
     let driver = build.clang_objects(&Unit::file(source("measured/measure.c")), "-O2").unwrap();
-    let nests = sources_in(&source("measured/nests"));
+    let nests = ["measured/nests", "measured/loops"].map(|folder| sources_in(&source(folder))).concat();
     assert_all_agree(nests.into_iter().map(|file| compare(&build, &Unit::file(file), &driver)));
 }

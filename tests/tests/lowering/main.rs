@@ -4,6 +4,7 @@ mod c_abi;
 mod embedding;
 mod llvm_text;
 mod math;
+mod pieces;
 mod programs;
 mod storage;
 mod support;

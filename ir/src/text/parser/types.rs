@@ -14,8 +14,13 @@ pub(super) fn declares_struct_vec(text: &str) -> bool {
         (last.kind != Kind::End).then(|| token_at(text, last.end))
     });
     let words = || tokens.clone().map(|token| &text[token.start..token.end]);
-    let has = |word: &str| memchr::memmem::find(text.as_bytes(), word.as_bytes()).is_some();
-    has("vec") && has("struct") && words().zip(words().skip(1)).any(|pair| pair == ("struct", "vec"))
+    // A search is much faster than the lexer, but also looks into strings and comments.
+    let is_before_vec = |at: usize| {
+        let next = token_at(text, at + "struct".len());
+        &text[next.start..next.end] == "vec"
+    };
+    memchr::memmem::find_iter(text.as_bytes(), "struct").any(is_before_vec)
+        && words().zip(words().skip(1)).any(|pair| pair == ("struct", "vec"))
 }
 
 impl Parser<'_> {

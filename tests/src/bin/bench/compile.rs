@@ -1,29 +1,57 @@
-//! The time and memory that irc and `opt -O2` take to optimize C libraries.
+//! The time and memory that irc and its peer take to optimize C libraries, and to compile them to objects.
 
 use crate::Selection;
 use crate::timing::milliseconds;
 use crate::usage::{in_turns, megabytes};
 use irc_tests::c::{Build, Library, Outcome, kept_directory};
+use std::path::Path;
 use std::process::Command;
 
-const TRIES: u32 = 31;
+/// The peer's command, and then irc's on one thread and on all.
+type Rivals = Outcome<[Command; 3]>;
 
-pub fn compile_time(selection: &Selection) -> Outcome<()> {
-    let selected = Library::ALL.into_iter().filter(|library| selection.includes(&["compile", library.name()]));
-    for (row, library) in selected.enumerate() {
-        if row == 0 {
-            let rivals = format!("{:>12}{:>12}", "opt -O2", "irc opt");
-            println!("\n{:<18}{:>38}{:>24}{:>16}", "to optimize", "time on one thread", "peak memory", "all threads");
-            println!("{:<18}{rivals}{:>14}{rivals}{:>16}", "", "irc is faster", "are faster");
-        }
-        let build = Build::new(&kept_directory("bench").join(library.name()));
-        let llvm = build.optimizable_llvm(&library.unit()?)?;
-        let module = build.import(&llvm)?;
-        let mut commands = [Command::new("opt-22"), irc_tests::irc(), irc_tests::irc()];
+pub fn time_to_optimize(selection: &Selection) -> Outcome<()> {
+    table(selection, "optimize", ["opt -O2", "irc opt"], |build, llvm| {
+        let (module, mut commands) =
+            (build.import(llvm)?, [Command::new("opt-22"), irc_tests::irc(), irc_tests::irc()]);
         commands[0].args(["-O2", "-S"]).arg(llvm).arg("-o").arg(build.path("timed.ll"));
         commands[1].args(["opt", "--jobs", "1"]).arg(&module).arg("-o").arg(build.path("timed.ir"));
         commands[2].arg("opt").arg(&module).arg("-o").arg(build.path("timed.ir"));
-        let rounds = in_turns(TRIES, &commands)?;
+        Ok(commands)
+    })
+}
+
+pub fn time_to_compile(selection: &Selection) -> Outcome<()> {
+    table(selection, "compile", ["clang -O2", "irc"], |build, llvm| {
+        let object = build.path("timed.o");
+        let own = |jobs: &str| {
+            let mut shell = Command::new("sh");
+            shell.arg("-c").arg(format!(r#""$0" import "$1" | "$0" lower - --emit obj {jobs} -o "$2""#));
+            shell.arg(irc_tests::irc().get_program()).arg(llvm).arg(&object);
+            shell
+        };
+        let mut peer = Command::new("clang-22");
+        peer.args(["-O2", "-c"]).arg(llvm).arg("-o").arg(&object);
+        Ok([peer, own("--jobs 1"), own("")])
+    })
+}
+
+fn table(
+    selection: &Selection,
+    name: &str,
+    [peer, own]: [&str; 2],
+    rivals: fn(&Build, &Path) -> Rivals,
+) -> Outcome<()> {
+    let selected = Library::ALL.into_iter().filter(|library| selection.includes(&[name, library.name()]));
+    for (row, library) in selected.enumerate() {
+        if row == 0 {
+            let (title, rivals) = (format!("to {name}"), format!("{peer:>12}{own:>12}"));
+            println!("\n{title:<18}{:>38}{:>24}{:>16}", "time on one thread", "peak memory", "all threads");
+            println!("{:<18}{rivals}{:>14}{rivals}{:>16}", "", "irc is faster", "are faster");
+        }
+        let build = Build::new(&kept_directory("bench").join(library.name()));
+        let tries = if let Library::Sqlite = library { 3 } else { 15 };
+        let rounds = in_turns(tries, &rivals(&build, &build.optimizable_llvm(&library.unit()?)?)?)?;
         println!(
             "{:<18}{:>12}{:>12}{:>13.2}×{:>12}{:>12}{:>15.2}×",
             library.name(),

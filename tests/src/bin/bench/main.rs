@@ -20,7 +20,8 @@ use std::process::ExitCode;
 type Section = fn(&Selection) -> Outcome<()>;
 
 const SECTIONS: &[Section] = &[
-    compile::compile_time,
+    compile::time_to_compile,
+    compile::time_to_optimize,
     scaling::growth,
     evaluation::evaluation_time,
     run::run_time,

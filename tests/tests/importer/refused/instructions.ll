@@ -4,7 +4,6 @@ define i32 @f(i64 %n, ptr %p) {
   %lanes = load <4 x i1>, ptr %p
   call void asm sideeffect "nop", ""()
   %cycles = call i64 @llvm.readcyclecounter()
-  fence seq_cst
   %old = atomicrmw nand ptr %p, i32 1 seq_cst
   store ptr blockaddress(@f, %done), ptr %p
   indirectbr ptr %p, [label %done]

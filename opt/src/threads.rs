@@ -1,6 +1,8 @@
 //! The threads that share the work on functions. They start only once there is enough of it.
 
 use crate::options::OptOptions;
+use irc_analysis::{CallGraph, ControlFlow, Promises, Summaries};
+use irc_ir::{FuncId, Module};
 use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use std::num::NonZeroUsize;
@@ -37,5 +39,27 @@ impl Threads {
             Some(Some(pool)) => pool.install(|| items.into_par_iter().with_max_len(1).map(work).collect()),
             _ => items.into_iter().map(work).collect(),
         }
+    }
+
+    /// Infers the effects of all functions.
+    pub fn infer_effects(&self, module: &Module, graph: &CallGraph) -> Summaries {
+        let mut summaries = Summaries::unsolved(module, Promises::Trust);
+        graph.waves().iter().for_each(|wave| self.solve_wave(&mut summaries, module, graph, wave));
+        summaries
+    }
+
+    /// Infers the effects of some components of the call graph, of which none calls another.
+    pub fn solve_wave(&self, summaries: &mut Summaries, module: &Module, graph: &CallGraph, wave: &[usize]) {
+        let (size, mut acyclic) = (|&id: &FuncId| module.functions[id].body.values.len(), Vec::new());
+        for members in wave.iter().map(|&position| &graph.components[position]) {
+            if graph.is_recursive(members[0]) {
+                let flows = self.map(members.clone(), size, |id| ControlFlow::of(module, graph, summaries, id));
+                summaries.solve_cycle(module, graph, members, &flows);
+            } else {
+                acyclic.push(members[0]);
+            }
+        }
+        let found = self.map(acyclic, size, |id| (id, summaries.of_acyclic(module, graph, id)));
+        found.into_iter().for_each(|(id, summary)| summaries.set(id, summary));
     }
 }
