@@ -82,24 +82,28 @@ pub(crate) fn link(
 
 fn lifecycle(object: &Object, bindings: &Bindings, placed: &Placed, hooks: &[&str]) -> Lifecycle {
     let is_hook = |symbol: usize| object.symbols[symbol].is_global && hooks.contains(&object.symbols[symbol].name);
-    // A list's name may end in its priority, as in `.init_array.101`. One without comes last.
-    let listed = |prefix: &str| {
-        let priority = |rest: &str| rest.trim_start_matches('.').parse().unwrap_or(u32::MAX);
-        let lists = object.sections.iter().filter_map(|it| Some((priority(it.name.strip_prefix(prefix)?), it)));
-        let mut entries =
-            Vec::from_iter(lists.flat_map(|(priority, list)| list.relocations.iter().map(move |it| (priority, it))));
-        entries.sort_by_key(|&(priority, _)| priority);
+    // A list's name may end in its priority, as in `.init_array.101`. One without comes last. LLVM's C API writes the older
+    // lists, such as `.ctors.65434`, in which both the priorities and the entries are reversed.
+    let listed = |prefix: &str, older: &str| {
+        let priority = |rest: &str| rest.trim_start_matches('.').parse::<i64>().ok();
+        let order = |name: &str, offset: i64| match name.strip_prefix(prefix) {
+            Some(rest) => Some((priority(rest).unwrap_or(i64::MAX), offset)),
+            None => Some((priority(name.strip_prefix(older)?).map_or(i64::MAX, |number| 65535 - number), -offset)),
+        };
+        let all = object.sections.iter().flat_map(|list| list.relocations.iter().map(move |it| (list.name, it)));
+        let mut entries = Vec::from_iter(all.filter_map(|(name, it)| Some((order(name, it.offset as i64)?, it))));
+        entries.sort_by_key(|&(order, _)| order);
         let functions =
             entries.into_iter().filter(|(_, it)| it.reference == Reference::Absolute && !is_hook(it.symbol));
-        let address = |(_, entry): (u32, &crate::parse::Relocation)| match placed.target(entry.symbol)? {
+        let address = |(_, entry): (_, &crate::parse::Relocation)| match placed.target(entry.symbol)? {
             Target::Address(address) => Some(address.wrapping_add_signed(entry.addend as isize)),
             Target::ThreadLocal(_) => None,
         };
         functions.filter_map(address).collect()
     };
     Lifecycle {
-        constructors: listed(".init_array"),
-        destructors: listed(".fini_array"),
+        constructors: listed(".init_array", ".ctors"),
+        destructors: listed(".fini_array", ".dtors"),
         unload_hooks: (0..object.symbols.len()).filter(|&it| is_hook(it)).filter_map(|it| placed.own(it)).collect(),
         registers_handlers: bindings.registers_handlers,
     }

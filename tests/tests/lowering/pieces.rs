@@ -16,7 +16,7 @@ fn chain(start: &str) -> Module {
         r#"global @calls: i64 = 0
         thread_local global @own: i64 = 5
         export global @seen: i64 = 0
-        const @table: [4 x i64] = [1, 2, 3, 4]
+        const @table: [i64; 4] = [1, 2, 3, 4]
         export fn @first(%x: i64) -> i64 { entry: store @own, 7  store @seen, 11  %r: i64 = call @link0(%x, @first, "text")  ret %r }
         "#,
     );
@@ -34,7 +34,7 @@ fn chain(start: &str) -> Module {
     text += &format!(
         r#"fn @link{LINKS}(%x: i64, %f: ptr, %s: ptr) -> i64 {{ entry:
             %a: bool = eq %f, @first  %b: bool = eq %s, "text"  %same: bool = and %a, %b
-            %i: i64 = and %x, 3  %p: ptr = offset i64, @table, %i  %t: i64 = load %p
+            %i: i64 = and %x, 3  %p: ptr = offset @table, i64, %i  %t: i64 = load %p
             %calls: i64 = load @calls  %own: i64 = load @own  %seen: i64 = load @seen
             %u: i64 = add %t, %calls  %v: i64 = add %own, %seen  %w: i64 = add %u, %v
             %r: i64 = select %same, %w, 0  ret %r }}
