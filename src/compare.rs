@@ -29,14 +29,15 @@ fn compare(source: &Module, options: &Options, table: &str) -> Result<TableChang
     let mut after = before.clone();
     after.tables.table = Some(table.into());
     let (old, new) = (prepared(source, &before)?, prepared(source, &after)?);
-    let (calls, effects) = (redirected_calls(&old.module, &new.module), changed_effects(&old, &new));
+    let (calls, effects) = (redirected_calls(&old, &new), changed_effects(&old, &new));
     let (old, new) = (folds(old, &before)?, folds(new, &after)?);
     Ok(TableChanges { calls, effects, folds: changed_folds(&old, &new) })
 }
 
 /// The method that each call reaches, by the call's place and its argument types.
-fn targets(module: &Module) -> OrderedMap<(Loc, String), (Loc, String)> {
-    let bodies = reached(module).into_iter().filter(|&id| module.functions[id].instance.side == irc_ir::Side::Host);
+fn targets(input: &AsWritten) -> OrderedMap<(Loc, String), (Loc, String)> {
+    let module = &input.module;
+    let bodies = reached(input).into_iter().filter(|&id| module.functions[id].instance.side == irc_ir::Side::Host);
     let insts =
         bodies.map(|id| &module.functions[id].body).flat_map(|body| body.insts().map(move |value| &body[value]));
     let target = |inst: &irc_ir::Inst| {
@@ -47,13 +48,14 @@ fn targets(module: &Module) -> OrderedMap<(Loc, String), (Loc, String)> {
     insts.filter_map(target).collect()
 }
 
-fn redirected_calls(old: &Module, new: &Module) -> Vec<Diagnostic> {
+fn redirected_calls(old: &AsWritten, new: &AsWritten) -> Vec<Diagnostic> {
     let before = targets(old);
     let change = |(call, (method, name)): ((Loc, String), (Loc, String))| {
         let (old_method, old_name) = before.get(&call).filter(|old| old.0 != method)?;
-        let remark = Diagnostic::remark(new.sources.place(call.0), format!("this call with {} goes elsewhere", call.1));
-        let remark = remark.note_at(old.sources.place(*old_method), format!("it went to {old_name}"));
-        Some(remark.note_at(new.sources.place(method), format!("it goes to {name}")))
+        let remark =
+            Diagnostic::remark(new.module.sources.place(call.0), format!("this call with {} goes elsewhere", call.1));
+        let remark = remark.note_at(old.module.sources.place(*old_method), format!("it went to {old_name}"));
+        Some(remark.note_at(new.module.sources.place(method), format!("it goes to {name}")))
     };
     targets(new).into_iter().filter_map(change).collect()
 }

@@ -38,7 +38,7 @@ pub(crate) fn prepared(source: &Module, options: &Options) -> Result<AsWritten, 
     irc_opt::prepare(resolved(source, options)?, &options.opt)
 }
 
-/// Like `prepare`, but leaves every stack slot in place.
+/// Like `prepare`, but leaves the bodies as they are.
 fn untouched(module: Module, options: &OptOptions) -> Result<AsWritten, Errors> {
     let mut prepared = irc_opt::prepare(module.clone(), options)?;
     prepared.records.clear();
@@ -91,14 +91,19 @@ pub fn check_overlays(source: &crate::Module) -> Vec<Diagnostic> {
         .unwrap_or_else(|error| vec![error])
 }
 
-pub(crate) fn optimize_resolved(module: Module, options: &OptOptions) -> Result<irc_opt::Optimized, Errors> {
+pub(crate) fn optimize_resolved(mut module: Module, options: &OptOptions) -> Result<irc_opt::Optimized, Errors> {
     refuse_low_level_forms(&module)?;
     let is_by_hand = options.level == Level::Resolve || options.passes.is_some();
-    let input = if is_by_hand { untouched(module, options) } else { irc_opt::prepare(module, options) };
-    irc_opt::optimize(input?, options)
+    if !is_by_hand {
+        return irc_opt::optimize(irc_opt::prepare(module, options)?, options);
+    }
+    if module.functions.values().any(|function| function.body.has_handlers()) {
+        irc_opt::lower_handlers(&mut module);
+    }
+    irc_opt::optimize(untouched(module, options)?, options)
 }
 
-/// The passes assume that a throw is never caught, and that no definition is weak. Legalized IR breaks both.
+/// The passes assume that no definition is weak, and do not know the instructions that only legalization writes.
 fn refuse_low_level_forms(module: &Module) -> Result<(), Errors> {
     let in_function = |function: &Function| {
         let body = &function.body;

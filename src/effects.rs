@@ -3,7 +3,7 @@
 use crate::compile::prepared;
 use crate::{Errors, Options};
 use irc_analysis::{Promises, Summaries, reachable};
-use irc_ir::{Effect, FuncId, Keyword, Module, Opaque, Place, Side, Symbol};
+use irc_ir::{Effect, FuncId, Keyword, Opaque, Place, Side, Symbol};
 use irc_opt::AsWritten;
 
 /// Whether an instance has an effect, and on what grounds.
@@ -85,8 +85,8 @@ pub fn effects(source: &crate::Module, options: &Options) -> Result<Vec<Instance
     irc_ir::catch_panic("inferring effects", || Ok(describe_all(&prepared(source.inner(), options)?)))
 }
 
-pub(crate) fn reached(module: &Module) -> Vec<FuncId> {
-    let live = reachable(module);
+pub(crate) fn reached(AsWritten { module, reached_as_written, .. }: &AsWritten) -> Vec<FuncId> {
+    let live = reached_as_written.clone().unwrap_or_else(|| reachable(module));
     let mut reached: Vec<_> = module.functions.keys().filter(|&id| live.contains(&Symbol::Function(id))).collect();
     reached.sort_by_key(|&id| module.functions[id].loc);
     reached
@@ -106,7 +106,7 @@ pub(crate) fn describe_all(input: &AsWritten) -> Vec<InstanceEffects> {
             convergent: input.summaries[id].convergent,
         }
     };
-    reached(module).into_iter().map(instance).collect()
+    reached(input).into_iter().map(instance).collect()
 }
 
 fn describe(input: &AsWritten, unaided: &Summaries, id: FuncId, effect: Effect) -> EffectReport {

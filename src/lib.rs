@@ -50,7 +50,7 @@ pub use demand::{Compiled, Compiler, Part, Request};
 pub use effects::{EffectReport, EffectStatus, InstanceEffects, Link, effects};
 pub use engine::{Arguments, Engine, EngineOptions, Function, Kernel, Loaded, Native, Thrown};
 pub use irc_analysis::ResolveOptions;
-pub use irc_interp::{Ending, ExternMeaning, Limits, RunReport, Scalar, Stop, StopKind};
+pub use irc_interp::{Ending, ExternMeaning, Limits, RunReport, Scalar, Stop, StopKind, ThreadName};
 pub use irc_ir::builder::Program;
 pub use irc_ir::opaque::Module;
 pub use irc_ir::{

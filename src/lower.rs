@@ -13,8 +13,8 @@
 //! ```
 
 pub use irc_lower::{
-    Arch, Emit, Intent, Jit, Kernel, KernelParam, LegalizePass, Library, LinkError, Llvm, LlvmError, LlvmPasses,
-    LowerOptions, Manifest, OnThrow, Role, Target, ThrowSite, Variable, link_executable,
+    Arch, Emit, InlinedCall, Intent, Jit, Kernel, KernelParam, LegalizePass, Library, LinkError, Llvm, LlvmError,
+    LlvmPasses, LowerOptions, Manifest, OnThrow, PayloadType, Role, Target, ThrowSite, Variable, link_executable,
 };
 
 use crate::{Diagnostic, Errors, Module, Remark};

@@ -114,6 +114,10 @@ impl<'s> Parser<'s> {
             Statement::If(condition, then, otherwise)
         } else if self.eat("while") {
             Statement::While(self.expr()?, self.block()?)
+        } else if self.eat("try") {
+            let body = self.block()?;
+            self.expect("catch")?;
+            Statement::Try(body, self.take(Kind::Text, "a name").ok(), self.block()?)
         } else if self.eat("for") {
             Statement::For(self.name()?, self.expr_after("in")?, self.expr_after("..")?, self.block()?)
         } else {

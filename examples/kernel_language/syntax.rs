@@ -80,6 +80,8 @@ pub enum Statement {
     Break,
     Return(Option<Expr>),
     Throw(String),
+    /// The handler catches throws of this name, or else all.
+    Try(Block, Option<String>, Block),
     Print(Vec<Expr>),
     /// The kernel, its arguments, and the number of threads.
     Launch(String, Vec<Expr>, Expr),

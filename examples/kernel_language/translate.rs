@@ -18,6 +18,7 @@ pub fn translate(program: &mut Program, functions: &[Function]) -> Result<(), Er
     primitives::define(program)?;
     let array = program.find_struct("Array").expect("the primitives declare it");
     let device = program.find_table("device").expect("the primitives declare it");
+    let program_catches = functions.iter().filter_map(|function| function.body.as_ref()).any(catches);
     let mut errors = Vec::new();
     for (function, body) in functions.iter().filter_map(|function| Some((function, function.body.as_ref()?))) {
         let mut f = program.function(&function.name);
@@ -28,7 +29,8 @@ pub fn translate(program: &mut Program, functions: &[Function]) -> Result<(), Er
             Role::Kernel => _ = f.kernel(),
         }
         let type_params = function.type_params.iter().map(|name| (name.as_str(), f.type_param(name, None))).collect();
-        let mut translator = Translator { f, functions, function, array, type_params, variables: Vec::new() };
+        let mut translator =
+            Translator { f, functions, function, array, program_catches, type_params, variables: Vec::new() };
         match translator.header().and_then(|()| translator.block(body)) {
             Ok(()) => {
                 translator.f.at(function.place.clone());
@@ -40,11 +42,21 @@ pub fn translate(program: &mut Program, functions: &[Function]) -> Result<(), Er
     if errors.is_empty() { Ok(()) } else { Err(errors.into()) }
 }
 
+fn catches(block: &Block) -> bool {
+    block.iter().any(|(_, statement)| match statement {
+        Statement::Try(..) => true,
+        Statement::If(_, then, otherwise) => catches(then) || catches(otherwise),
+        Statement::While(_, body) | Statement::For(.., body) => catches(body),
+        _ => false,
+    })
+}
+
 pub struct Translator<'a> {
     pub f: FunctionBuilder<'a>,
     pub functions: &'a [Function],
     function: &'a Function,
     array: Type,
+    program_catches: bool,
     type_params: Vec<(&'a str, Type)>,
     /// Those in scope, the innermost last.
     variables: Vec<(&'a str, Variable, Ty)>,
@@ -152,6 +164,18 @@ impl<'a> Translator<'a> {
                 self.f.at(place.clone()).ret(value);
             }
             Statement::Throw(name) => self.f.throw(name),
+            Statement::Try(body, name, handler) => {
+                self.f.begin_try();
+                self.block(body)?;
+                let caught = self.f.at(place.clone()).begin_catch();
+                let is_wanted = name.as_ref().map_or(true.into(), |name| self.f.matches(caught, name));
+                self.f.begin_if(is_wanted);
+                self.block(handler)?;
+                self.f.begin_else();
+                self.f.rethrow(caught);
+                self.f.end_if();
+                self.f.end_try();
+            }
             Statement::Print(args) => {
                 let values = args.iter().map(|arg| match &arg.term {
                     Term::Text(text) => Ok(self.f.text(text)),
@@ -187,11 +211,30 @@ impl<'a> Translator<'a> {
         self.result_of(kernel, &types, Role::Kernel, place)?;
         let count = self.expr_of(&Ty::Int, count)?;
         let f = self.f.at(place.clone());
-        let copies: Vec<Value> = homes.iter().map(|&home| f.call("launch.send", &[home], f.type_of(home))).collect();
+        let (mut copies, mut twins) = (Vec::<Value>::new(), Vec::new());
+        for (&home, ty) in homes.iter().zip(&types) {
+            let alike = (0..copies.len()).filter(|&at| matches!(ty, Ty::Array(_)) && types[at] == *ty);
+            let null = f.constant(Type::PTR, Value::NULL);
+            let twin =
+                alike.fold(null, |twin, at| f.call("launch.twin", &[home, homes[at], copies[at], twin], Type::PTR));
+            copies.push(f.call("launch.send", &[home, twin], f.type_of(home)));
+            twins.push(twin);
+        }
         let padded = f.binary(Math::Add, count, THREADS_PER_BLOCK - 1);
         let blocks = f.binary(Math::Sdiv, padded, THREADS_PER_BLOCK);
+        let fetch = |f: &mut FunctionBuilder| {
+            (0..homes.len()).for_each(|at| f.call_statement("launch.fetch", &[homes[at], copies[at], twins[at]]));
+        };
+        // A launch under a handler is not optimized with its copies, so only a program that can catch pays for one.
+        if self.program_catches {
+            f.begin_try();
+        }
         f.launch(kernel, &[&copies[..], &[count]].concat(), Launch::new(blocks, THREADS_PER_BLOCK));
-        homes.iter().zip(copies).for_each(|(&home, copy)| f.call_statement("launch.fetch", &[home, copy]));
+        if self.program_catches {
+            f.finally(fetch)
+        } else {
+            fetch(f)
+        }
         Ok(())
     }
 }

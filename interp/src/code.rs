@@ -208,10 +208,43 @@ pub(super) enum Operation {
     Volatile,
     Kernel(super::kernel::KernelOp),
     Unsupported(&'static str),
-    Throw(StrId),
+    Throw(ThrowOp),
+    Unreachable,
+}
+
+/// `caught` is the first register of a `caught`'s result.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum ThrowOp {
+    Throw {
+        name: StrId,
+        payload: Option<(Type, Reg)>,
+    },
     Rethrow(Reg),
     Caught(Reg),
-    Unreachable,
+    Matches {
+        to: Reg,
+        caught: Reg,
+        name: StrId,
+    },
+    HasPayload {
+        to: Reg,
+        caught: Reg,
+        ty: Type,
+    },
+    Payload {
+        to: Reg,
+        caught: Reg,
+        ty: Type,
+    },
+    Save {
+        record: Reg,
+        caught: Option<Reg>,
+    },
+    /// `scratch` has as many registers as a `caught`.
+    ThrowSaved {
+        record: Reg,
+        scratch: Reg,
+    },
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -73,6 +73,8 @@ impl State {
 pub struct Evaluation {
     /// The result, which is zero for a function that returns nothing; or why there is none.
     pub outcome: Result<Constant, Stop>,
+    /// Whether it ended in a throw that has a payload.
+    pub has_payload: bool,
     /// The fuel that it used.
     pub steps: u64,
     /// The overlays that were evaluated as the methods they shadow.
@@ -120,7 +122,7 @@ impl Evaluator {
         let too_wide = |ty: Type| super::values::width(&module.types, ty) > self.machine.state.limits.bytes / 64;
         if function.signature.param_types().chain([function.result()]).any(too_wide) {
             let outcome = Err(Stop::from(StopKind::Limit("size of arguments and results".into())));
-            return Evaluation { outcome, steps: 0, stood_in_for: Vec::new() };
+            return Evaluation { outcome, has_payload: false, steps: 0, stood_in_for: Vec::new() };
         }
         for (ty, arg) in function.signature.param_types().zip(args) {
             push_constant(&mut registers, &mut self.machine.state.memory, module, ty, arg);
@@ -132,6 +134,12 @@ impl Evaluator {
             constant.ok_or_else(|| Stop::from(StopKind::HoldsAddress))
         });
         let steps = fuel.min(i64::MAX as u64).saturating_add_signed(-self.machine.state.fuel);
-        Evaluation { outcome, steps, stood_in_for: self.machine.state.watches.replaced.iter().copied().collect() }
+        let has_payload = self.machine.state.throws.payload.is_some();
+        Evaluation {
+            outcome,
+            has_payload,
+            steps,
+            stood_in_for: self.machine.state.watches.replaced.iter().copied().collect(),
+        }
     }
 }

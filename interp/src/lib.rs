@@ -16,6 +16,7 @@ mod overlays;
 mod print;
 mod run;
 mod stop;
+mod throws;
 mod values;
 mod watch;
 

@@ -5,8 +5,9 @@ use super::evaluate::Externs;
 use super::execute::Pause;
 use super::kernel::Device;
 use super::library::Process;
-use super::memory::{Kind, Memory, Pointer};
+use super::memory::{Memory, Pointer};
 use super::stop::{StackEntry, Stop, StopKind};
+use super::throws::Throws;
 use super::values::width;
 use super::watch::Watches;
 use irc_ir::{Arena, Body, FuncId, Module, SideTables};
@@ -78,8 +79,7 @@ pub(super) struct State {
     pub warned: FxHashSet<u32>,
     pub device: Device,
     pub process: Process,
-    /// The name of the last throw that a handler caught.
-    pub caught: Pointer,
+    pub throws: Throws,
 }
 
 pub(super) struct Machine {
@@ -120,12 +120,6 @@ impl State {
         }
     }
 
-    fn catch(&mut self, module: &Module, name: &str) -> Result<(), StopKind> {
-        let text = [name.as_bytes(), &[0]].concat();
-        self.caught = self.memory.allocate(Kind::Object, irc_ir::Layout { size: text.len() as u64, align: 1 })?;
-        self.write_bytes(module, self.caught, &text)
-    }
-
     /// Charges an evaluation for moving many bytes in one instruction.
     pub fn charge_bytes(&mut self, bytes: u64) {
         if self.mode != Mode::Run {
@@ -152,7 +146,7 @@ impl Machine {
             warned: FxHashSet::default(),
             device: Device::default(),
             process: Process::default(),
-            caught: Pointer::default(),
+            throws: Throws::default(),
         };
         Self { code: Code::default(), state }
     }
@@ -164,6 +158,7 @@ impl Machine {
         state.objects.drain(..).for_each(|object| state.memory.release(object));
         state.frames.clear();
         state.watches.clear();
+        state.throws.payload = None;
         (state.base, state.fuel) = (0, fuel.min(i64::MAX as u64) as i64);
         // The result comes back at the start of the stack, so the first frame starts past it.
         let count = width(&world.module.types, world.module.functions[id].result()) as usize;
@@ -212,32 +207,11 @@ impl Machine {
                 Err(kind) => Err(kind),
             };
             match result {
-                Err(StopKind::Threw(name)) if self.unwind_to_handler() => self.state.catch(world.module, &name)?,
+                Err(StopKind::Threw(name)) if self.catch(world.module, &name)? => {}
                 Err(kind) => self.recover(world, kind)?,
                 Ok(()) => {}
             }
         }
-    }
-
-    /// Goes to the innermost handler around the instruction that has thrown, if there is one.
-    fn unwind_to_handler(&mut self) -> bool {
-        let (state, handlers) = (&mut self.state, &self.code.handlers);
-        // The program counter has moved past the instruction, and so has each call's return address.
-        let handler_at = |pc: u32| {
-            let found = handlers.get(handlers.partition_point(|(code, _)| code.end < pc))?;
-            (found.0.start < pc).then_some(found.1)
-        };
-        let callers =
-            state.frames.iter().enumerate().skip(1).rev().map(|(depth, frame)| (depth, frame.return_to, frame.base));
-        let mut places = [(state.frames.len(), state.pc, state.base)].into_iter().chain(callers);
-        let Some((depth, pc, base)) = places.find_map(|(depth, pc, base)| Some((depth, handler_at(pc)?, base))) else {
-            return false;
-        };
-        state.release_slots(depth + 1);
-        state.watches.unwind_to(depth);
-        state.frames.truncate(depth);
-        (state.pc, state.base, state.device.failure) = (pc, base, None);
-        true
     }
 
     fn enter(&mut self, world: &World, callee: FuncId, frame: Reg, to: Reg) -> Result<(), StopKind> {

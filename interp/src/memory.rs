@@ -178,6 +178,12 @@ impl Memory {
         Ok(pointer)
     }
 
+    /// Fills memory that was just allocated. Unlike a store, that is no effect of the program.
+    pub fn initialize(&mut self, pointer: Pointer, bytes: impl Iterator<Item = u8>) {
+        let span = Span { allocation: pointer.origin as u32 as usize, start: 0 };
+        bytes.enumerate().for_each(|(offset, byte)| self.write(&span, offset, 1, byte.into()));
+    }
+
     pub fn release(&mut self, pointer: Pointer) {
         let allocation = &mut self.allocations[pointer.origin as u32 as usize];
         allocation.generation = allocation.generation.checked_add(1).unwrap_or(1);

@@ -98,19 +98,13 @@ impl State {
             },
             Operation::Volatile => self.note_effect(None, 0)?,
             Operation::Unsupported(word) => return Err(StopKind::Instruction(word)),
-            Operation::Throw(name) => return Err(StopKind::Threw(String::from_utf8_lossy(module.string(name)).into())),
-            Operation::Rethrow(name) => {
-                return Err(StopKind::Threw(
-                    String::from_utf8_lossy(&self.read_text(module, self.pointer(name))?).into(),
-                ));
-            }
-            Operation::Caught(to) => self.set_pointer(to, self.caught),
+            Operation::Throw(operation) => self.throw_operation(module, operation)?,
             Operation::Unreachable => return undefined("reached `unreachable`"),
         }
         if self.fuel < 0 { Err(StopKind::OutOfFuel) } else { Ok(None) }
     }
 
-    fn copy_registers(&mut self, to: Reg, from: Reg, count: u32) {
+    pub fn copy_registers(&mut self, to: Reg, from: Reg, count: u32) {
         let from = (self.base + from) as usize;
         self.registers.copy_within(from..from + count as usize, (self.base + to) as usize);
         self.charge_bytes(u64::from(count) * 2);

@@ -55,7 +55,7 @@ pub struct StackEntry {
 }
 
 /// One thread of a launch, by its ids along x, y and z.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ThreadName {
     /// The block's position in the grid.
     pub block: [u64; 3],

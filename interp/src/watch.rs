@@ -172,8 +172,9 @@ impl State {
         Ok(())
     }
 
-    fn broken_by_throw(&self, module: &Module, what: &str) -> Option<StopKind> {
-        self.watches.calls.iter().rev().find_map(|watch| {
+    /// The promise that a throw breaks by ending the calls that are deeper than so many frames.
+    pub fn broken_by_throw(&self, module: &Module, what: &str, depth: usize) -> Option<StopKind> {
+        self.watches.calls.iter().rev().take_while(|watch| watch.depth > depth).find_map(|watch| {
             let (function, promises) = (watch.function, watch.promises);
             if promises.has(Effect::Nothrow) {
                 return Some(broken(function, Effect::Nothrow, format!("it throws {what}")));
@@ -189,7 +190,7 @@ impl Machine {
     pub fn recover(&mut self, world: &World, kind: StopKind) -> Result<(), StopKind> {
         let (module, state) = (world.module, &mut self.state);
         match (&kind, state.mode) {
-            (StopKind::Threw(what), Mode::Run) => Err(state.broken_by_throw(module, what).unwrap_or(kind)),
+            (StopKind::Threw(what), Mode::Run) => Err(state.broken_by_throw(module, what, 0).unwrap_or(kind)),
             (StopKind::Threw(_), Mode::Evaluate) => {
                 Err(state.watches.stand_in().map_or(kind, |id| StopKind::NoStandIn(id, "throws")))
             }

@@ -26,6 +26,7 @@ mod source;
 pub mod ssa;
 mod target;
 mod text;
+pub mod throw_record;
 mod types;
 mod typing;
 mod verify;

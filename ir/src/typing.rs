@@ -28,6 +28,7 @@ pub(crate) fn operand_type(module: &Module, body: &Body, inst: &Inst, position: 
             Some(Type::I64)
         }
         (Op::Memcpy | Op::Memmove | Op::Memset | Op::ToDevice | Op::ToHost, 2) => Some(Type::I64),
+        (Op::Matches | Op::HasPayload(_) | Op::Payload | Op::TryCall | Op::ThrowSaved, _) => Some(Type::PTR),
         (Op::Memset, 1) => Some(Type::I8),
         (Op::Launch(..), ..Op::LAUNCH_SIZES) => Some(Type::I64),
         _ => None,

@@ -22,7 +22,7 @@ fn only_accesses(op: Op, position: usize) -> bool {
     match op {
         Op::Print | Op::Memcpy | Op::Memmove | Op::Memset | Op::ToDevice | Op::ToHost => true,
         Op::Load | Op::Store | Op::MaskedLoad | Op::MaskedStore | Op::Offset(_) | Op::Field(..) => position == 0,
-        Op::Atomic(_) | Op::AtomicLoad(..) | Op::AtomicStore(..) => position == 0,
+        Op::Atomic(_) | Op::AtomicLoad(..) | Op::AtomicStore(..) | Op::TryCall => position == 0,
         _ => false,
     }
 }

@@ -42,7 +42,10 @@ mod target;
 pub use backend::{CodeGenerator, Input};
 #[cfg(feature = "cranelift")]
 pub use cranelift::Cranelift;
-pub use device::{Intent, Kernel, KernelParam, Manifest, Role, ThrowSite, Variable, manifest, uses_device, validate};
+pub use device::{
+    InlinedCall, Intent, Kernel, KernelParam, Manifest, PayloadType, Role, ThrowSite, Variable, manifest, uses_device,
+    validate,
+};
 pub use escape::escaping;
 pub use jit::{Guard, Jit, guard, not_loaded};
 pub use legalize::LegalizePass;

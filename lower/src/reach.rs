@@ -37,6 +37,13 @@ impl Reach {
             let message = format!("{} must be resolved before it is lowered", module.names.item(function.name));
             return Err(module.error(Code::Unsupported, function.loc, message));
         }
+        if let Some(function) = module.functions.values().find(|function| function.body.has_handlers()) {
+            let message = format!(
+                "{} has a handler, so it must be optimized before it is lowered",
+                module.names.item(function.name)
+            );
+            return Err(module.error(Code::Unsupported, function.loc, message).note("`Level::Resolve` is enough"));
+        }
         let functions = module.functions.keys().filter(|&id| module.is_root(id)).map(Symbol::Function);
         let globals = module.globals.keys().filter(|&id| module.globals[id].linkage == Linkage::Export);
         let roots = functions.chain(globals.map(Symbol::Global));

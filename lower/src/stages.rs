@@ -52,6 +52,8 @@ pub struct Lowered {
     pub remarks: Vec<Remark>,
     /// Whether the host's code recurses or has large frames, and so should be called under the [`guard`](crate::guard).
     pub may_overflow: bool,
+    /// Whether the code holds the places of its throws.
+    pub has_places: bool,
 }
 
 /// Gives the results of [`lower`], [`manifest`](crate::manifest) and [`validate`](crate::validate), and does their
@@ -61,11 +63,20 @@ pub fn lower_in_full(module: &Module, options: &LowerOptions) -> Result<Lowered,
     let split = Split::new(module, options)?;
     let write = |side| {
         let unit = legalize::run(&split, side, &mut |_, _| {})?;
-        Ok::<_, Errors>((write_module(&unit)?, unit.host_may_overflow(), unit.remarks))
+        Ok::<_, Errors>((write_module(&unit)?, unit.host_may_overflow(), unit.records_places(), unit.remarks))
     };
     let has_other_half =
         options.side == Side::Host && !split.target.is_host() && split.device.symbols().next().is_some();
     let device_text = has_other_half.then(|| write(Side::Device)).transpose()?.map(|(text, ..)| text);
-    let (text, may_overflow, remarks) = write(options.side)?;
-    Ok(Lowered { text, device_text, remarks, may_overflow, warnings: split.warnings(), manifest: split.manifest })
+    let (text, may_overflow, records_places, remarks) = write(options.side)?;
+    let has_places = records_places || !split.manifest.throws.is_empty();
+    Ok(Lowered {
+        text,
+        device_text,
+        remarks,
+        may_overflow,
+        has_places,
+        warnings: split.warnings(),
+        manifest: split.manifest,
+    })
 }

@@ -6,10 +6,10 @@
 use crate::edit::is_number;
 use crate::options::{EvalMode, OptOptions};
 use irc_analysis::{CallGraph, Summaries, Weakened};
-use irc_interp::{Evaluator, Limits, Stop, StopKind};
+use irc_interp::{Evaluator, Limits, StackEntry, Stop, StopKind};
 use irc_ir::{
-    Arena, Block, Constant, Effect, EffectSet, ExitKind, FuncId, Function, Inlining, Module, Op, OrderedSet,
-    SideTables, StrId, Value,
+    Arena, Block, Constant, Effect, EffectSet, ExitKind, FuncId, Function, Inlining, Module, OrderedSet, SideTables,
+    StrId, Value,
 };
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
@@ -33,7 +33,8 @@ pub(crate) struct Run {
 
 pub(crate) enum Verdict {
     Returns(Constant, Run),
-    Throws(StrId, Run),
+    /// It throws this name, at this instruction.
+    Throws(StrId, StackEntry, Run),
     /// The run gave up. It had been given this much fuel.
     Stopped(Stop, u64),
     /// Under `--eval proven`, the callee's effects did not allow the run.
@@ -80,7 +81,7 @@ impl Evaluations {
         };
         let addressed = module.functions.keys().filter(|&id| graph.address_taken[id]).collect::<Vec<_>>();
         let calls_indirectly =
-            |id: FuncId| module.functions[id].body.values.values().any(|i| matches!(i.op, Op::CallIndirect(_)));
+            |id: FuncId| module.functions[id].body.values.values().any(|inst| inst.op.calls_indirectly());
         // The second sweep adds what indirect calls may reach.
         for _ in (0..2).filter(|_| options.eval == EvalMode::Proven) {
             let indirect = addressed.iter().find_map(|&id| plain_overlay[id]);
@@ -219,9 +220,12 @@ impl Evaluations {
                 match &stop.kind {
                     // A throw on a device reports its position to the host, so it must stay where it is.
                     StopKind::Threw(name)
-                        if module.functions[id].instance.side == irc_ir::Side::Host && !name.contains('\u{fffd}') =>
+                        if module.functions[id].instance.side == irc_ir::Side::Host
+                            && !name.contains('\u{fffd}')
+                            && !evaluation.has_payload
+                            && let Some(&site) = stop.stack.first() =>
                     {
-                        Verdict::Throws(module.intern_string(name.as_bytes()), run)
+                        Verdict::Throws(module.intern_string(name.as_bytes()), site, run)
                     }
                     _ => Verdict::Stopped(stop, fuel),
                 }

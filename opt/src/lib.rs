@@ -12,7 +12,7 @@
 //! | `driver` | Running a pass: cleanup, verification, timing, recording and scheduling |
 //! | `egraph`, `host_device` | The machinery behind two families of passes |
 //! | `passes` | One file for each pass, and the table of all passes |
-//! | `prepare`, `pipeline`, `why_not`, `optimize` | The order in which the passes run, and what comes before and after them |
+//! | `handlers`, `prepare`, `pipeline`, `why_not`, `optimize` | The order in which the passes run, and what comes before and after them |
 
 mod analyses;
 mod cleanup;
@@ -20,6 +20,7 @@ mod driver;
 mod edit;
 mod egraph;
 mod evaluation;
+mod handlers;
 mod host_device;
 mod optimize;
 mod options;
@@ -39,6 +40,7 @@ pub mod editing {
     pub use crate::edit::{collect_garbage, promote_slots_of, splice};
 }
 
+pub use handlers::lower_handlers;
 pub use optimize::{Optimized, optimize};
 pub use options::{Costs, EvalMode, Extraction, Level, OptOptions, Progress};
 pub use pass::Pass;

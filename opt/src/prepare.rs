@@ -2,14 +2,16 @@
 
 use crate::driver::Before;
 use crate::edit::promote_whole_slots;
+use crate::handlers::lower_handlers;
 use crate::options::OptOptions;
 use crate::records::{Record, Stage};
 use crate::threads::Threads;
-use irc_analysis::{CallGraph, Summaries, Weakened, broken_promises, weaken_promises};
-use irc_ir::{Body, Cfg, Errors, FuncId, Module};
+use irc_analysis::{CallGraph, Summaries, Weakened, broken_promises, reachable};
+use irc_ir::{Body, Cfg, Errors, FuncId, Module, OrderedSet, Symbol};
 use std::sync::Arc;
 
-/// A resolved module and its effects. The code is as its author wrote it, except that stack slots have been promoted.
+/// A resolved module and its effects. The code is as its author wrote it, except that stack slots have been promoted
+/// and handlers have been lowered.
 #[derive(Clone)]
 pub struct AsWritten {
     /// It has only the promises that hold under its tables.
@@ -18,6 +20,8 @@ pub struct AsWritten {
     pub summaries: Summaries,
     /// The promises that were dropped because they do not hold under its overlays.
     pub weakened: Vec<Weakened>,
+    /// If handlers have been lowered, the items that the roots reached before that.
+    pub reached_as_written: Option<OrderedSet<Symbol>>,
     /// The records of promoting stack slots, if that is watched.
     pub records: Vec<Record>,
 }
@@ -38,7 +42,8 @@ pub fn prepare(mut module: Module, options: &OptOptions) -> Result<AsWritten, Er
             function.body = body;
             records.extend(said);
         }
-        let (weakened, graph) = (weaken_promises(&mut module), CallGraph::new(&module));
+        let reached_as_written = module.functions.values().any(|it| it.body.has_handlers()).then(|| reachable(&module));
+        let (weakened, graph) = (lower_handlers(&mut module), CallGraph::new(&module));
         let summaries = threads.infer_effects(&module, &graph);
         for record in &mut records {
             if let Record::Stage(Stage { before: Some(before), after, .. }) = record {
@@ -46,7 +51,11 @@ pub fn prepare(mut module: Module, options: &OptOptions) -> Result<AsWritten, Er
             }
         }
         let errors: Vec<_> = broken_promises(&module, &summaries).into_iter().map(|(_, _, error)| error).collect();
-        if errors.is_empty() { Ok(AsWritten { module, summaries, weakened, records }) } else { Err(errors.into()) }
+        if errors.is_empty() {
+            Ok(AsWritten { module, summaries, weakened, reached_as_written, records })
+        } else {
+            Err(errors.into())
+        }
     })
 }
 

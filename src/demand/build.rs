@@ -123,6 +123,7 @@ impl Job<'_> {
             device_llvm: lowered.device_text,
             manifest: lowered.manifest,
             may_overflow: lowered.may_overflow,
+            has_places: lowered.has_places,
             summary: Default::default(),
             warnings,
             records,

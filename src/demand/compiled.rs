@@ -113,6 +113,7 @@ pub struct Part {
     pub(super) device_llvm: Option<String>,
     pub(super) manifest: Manifest,
     pub(super) may_overflow: bool,
+    pub(crate) has_places: bool,
     pub(super) summary: OnceLock<Arc<Summary>>,
     pub(super) warnings: Vec<Diagnostic>,
     pub(super) records: Vec<Record>,

@@ -3,10 +3,10 @@
 use super::interface::KernelLayout;
 use super::linker::Linker;
 use super::native::{Arguments, Native};
+use super::thrown::{Record, Thrown, text};
 use irc_loader::{Image, ThreadLocal};
 use irc_lower::Guard;
-use std::ffi::{CStr, c_char, c_int, c_void};
-use std::fmt;
+use std::ffi::{c_char, c_int, c_void};
 use std::marker::PhantomData;
 use std::sync::{Arc, Mutex};
 
@@ -15,25 +15,6 @@ unsafe extern "C" {
 }
 
 const OVERFLOW: &str = "stack overflow: the calls nest too deeply, or their stack slots are too large";
-
-/// A throw that ended a call.
-#[derive(Clone, PartialEq, Eq, Debug)]
-#[non_exhaustive]
-pub struct Thrown {
-    /// What was thrown, such as `BoundsError`.
-    pub name: String,
-    /// If a launch failed, why: which thread threw what, and where in the source.
-    pub detail: Option<String>,
-}
-
-impl fmt::Display for Thrown {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.name)?;
-        self.detail.iter().try_for_each(|detail| write!(f, ": {detail}"))
-    }
-}
-
-impl std::error::Error for Thrown {}
 
 /// Machine code, and what keeps it in memory.
 #[derive(Clone, Debug)]
@@ -44,6 +25,8 @@ pub(super) struct LoadedCode {
     pub start: unsafe extern "C" fn(),
     /// The runtime's variables, which exist once some code may throw, or launches a kernel.
     pub thrown: Option<ThreadLocal>,
+    pub throw_record: Option<ThreadLocal>,
+    pub kernel_throw: Option<ThreadLocal>,
     pub device_detail: Option<ThreadLocal>,
     pub prints: bool,
     /// Only code whose stack may overflow has one.
@@ -73,26 +56,26 @@ impl LoadedCode {
         }
     }
 
+    /// `record` is the variable in which the runtime has described the throw.
+    ///
     /// # Safety
     /// `thrown` is null or a C string.
-    unsafe fn conclude(&self, thrown: *const c_char) -> Result<(), Thrown> {
-        // SAFETY: flushing all streams is always allowed. The detail is a C string in a buffer of this thread's.
+    unsafe fn conclude(&self, thrown: *const c_char, record: Option<&ThreadLocal>) -> Result<(), Thrown> {
+        // SAFETY: flushing all streams is always allowed. The variables are this thread's, and have the runtime's types.
         unsafe {
             if self.prints {
                 fflush(std::ptr::null_mut());
             }
-            if thrown.is_null() {
-                return Ok(());
-            }
-            let text = |start: *const c_char| CStr::from_ptr(start).to_string_lossy().into_owned();
+            let Some(name) = text(thrown) else { return Ok(()) };
             let buffer = self.device_detail.as_ref().map(|it| it.get().cast::<c_char>()).filter(|&buffer| *buffer != 0);
-            let detail = buffer.map(|buffer| text(buffer));
+            let detail = buffer.and_then(|buffer| text(buffer));
             buffer.into_iter().for_each(|buffer| *buffer = 0);
             // A launch that failed and gave `false` leaves a stale detail, which must not be attached to another throw.
-            let name = text(thrown);
             let is_of_device =
                 ["KernelException", "LaunchError", "OutOfMemory", "DeviceError", "StackOverflow"].contains(&&*name);
-            Err(Thrown { name, detail: detail.filter(|_| is_of_device) })
+            let error = Thrown::new(name, detail.filter(|_| is_of_device));
+            let record = record.map(|it| &*it.get().cast::<Record>()).filter(|record| record.name == thrown);
+            Err(if let Some(record) = record { error.with_record(record) } else { error })
         }
     }
 }
@@ -116,8 +99,9 @@ impl<A: Arguments, R: Native> Function<A, R> {
         unsafe {
             let result = self.code.run(args);
             let take = |variable: &ThreadLocal| variable.get().cast::<*const c_char>().replace(std::ptr::null());
-            self.code.conclude(self.code.thrown.as_ref().map_or(std::ptr::null(), take))?;
-            result.ok_or_else(|| Thrown { name: "StackOverflow".into(), detail: Some(OVERFLOW.into()) })
+            self.code
+                .conclude(self.code.thrown.as_ref().map_or(std::ptr::null(), take), self.code.throw_record.as_ref())?;
+            result.ok_or_else(|| Thrown::new("StackOverflow".into(), Some(OVERFLOW.into())))
         }
     }
 
@@ -144,7 +128,8 @@ pub struct Kernel<A> {
 
 impl<A: Arguments> Kernel<A> {
     /// Runs it on this machine's cores, and waits. The sizes are along x, y and z, and `shared` is the bytes of
-    /// `dynamic_shared`. The device's memory is the host's, so a pointer may point into a `Vec`.
+    /// `dynamic_shared`. The device's memory is the host's, so a pointer may point into a `Vec`. A kernel that uses
+    /// `kernel_state` takes a pointer to that object before its own arguments.
     ///
     /// # Safety
     /// As for [`Function::call`].
@@ -158,8 +143,8 @@ impl<A: Arguments> Kernel<A> {
             args.for_each(&mut |position, from, size| {
                 self.layout.offsets[position].into_iter().for_each(|at| params.add(at as usize).copy_from(from, size));
             });
-            self.code
-                .conclude(super::native::Tuple::pass_to((sizes.as_ptr(), params), self.code.start as *const c_void))
+            let thrown = super::native::Tuple::pass_to((sizes.as_ptr(), params), self.code.start as *const c_void);
+            self.code.conclude(thrown, self.code.kernel_throw.as_ref())
         }
     }
 }

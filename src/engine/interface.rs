@@ -25,7 +25,6 @@ pub(super) struct Interface {
     params: Vec<Shape>,
     result: Shape,
     kernel: Option<KernelLayout>,
-    uses_state: bool,
     pub globals: Vec<Global>,
 }
 
@@ -51,10 +50,15 @@ impl Interface {
         let entry = compiled.entry();
         let (module, function) = (entry.module().inner(), entry.function());
         let kernel = entry.manifest().kernels.iter().find(|kernel| kernel.name == entry.symbol());
+        let state = kernel.and_then(|kernel| kernel.param(Role::State));
         let layout = |kernel: &irc_lower::Kernel| {
             let offset = |position| kernel.param(Role::Argument(position)).map(|param| param.offset);
             let irc_ir::Layout { size, align } = kernel.parameter_layout();
-            KernelLayout { size, align, offsets: (0..function.signature.params.len()).map(offset).collect() }
+            let offsets = state
+                .map(|state| Some(state.offset))
+                .into_iter()
+                .chain((0..function.signature.params.len()).map(offset));
+            KernelLayout { size, align, offsets: offsets.collect() }
         };
         let is_on_accelerator = |symbol: &str| {
             entry.device_target() != Host::default().into()
@@ -70,10 +74,14 @@ impl Interface {
             place: module.sources.place(function.loc),
             symbol: entry.symbol().into(),
             is_on_host: entry.options.side == Side::Host,
-            params: function.signature.param_types().map(|ty| Shape::new(module, ty)).collect(),
+            params: state
+                .map(|_| irc_ir::Type::PTR)
+                .into_iter()
+                .chain(function.signature.param_types())
+                .map(|ty| Shape::new(module, ty))
+                .collect(),
             result: Shape::new(module, function.result()),
             kernel: kernel.map(layout),
-            uses_state: kernel.is_some_and(|kernel| kernel.param(Role::State).is_some()),
             globals: compiled.parts().flat_map(|part| &part.globals).map(global).collect(),
         }
     }
@@ -92,9 +100,6 @@ impl Interface {
 
     pub fn check_kernel<A: Arguments>(&self) -> Result<&KernelLayout, Errors> {
         let layout = self.kernel.as_ref().ok_or_else(|| self.refusal("is no kernel"))?;
-        if self.uses_state {
-            return Err(self.refusal("uses `kernel_state`: ask for a host function that launches it with one"));
-        }
         self.check_signature::<A, ()>().map(|()| layout)
     }
 

@@ -57,6 +57,8 @@ impl Loaded {
             // SAFETY: it is the address of code, and is called only with the signature that was checked.
             start: unsafe { std::mem::transmute::<*mut c_void, unsafe extern "C" fn()>(start) },
             thrown: self.loader.thread_local("irc_thrown"),
+            throw_record: self.loader.thread_local("irc_throw_record"),
+            kernel_throw: self.loader.thread_local("irc_kernel_throw"),
             device_detail: self.loader.thread_local("irc_detail"),
             prints: self.blueprint.parts.iter().any(|part| part.prints),
             guard: self.guard,

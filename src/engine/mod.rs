@@ -10,12 +10,14 @@ mod objects;
 mod options;
 mod registers;
 mod relink;
+mod thrown;
 mod tiers;
 
-pub use call::{Function, Kernel, Thrown};
+pub use call::{Function, Kernel};
 pub use loaded::Loaded;
 pub use native::{Arguments, Native};
 pub use options::EngineOptions;
+pub use thrown::Thrown;
 
 use crate::demand::Fingerprint;
 use crate::lower::Llvm;
@@ -100,8 +102,7 @@ impl Engine {
         let loaded = self.load_result(&compiled, |_| Ok(()))?;
         // A hit could not repeat the warnings.
         if let (Ok(entry), None) = (postcard::to_allocvec(&*loaded.blueprint), compiled.warnings().next()) {
-            let has_places =
-                fingerprint.shows_places || compiled.parts().any(|part| !part.manifest().throws.is_empty());
+            let has_places = fingerprint.shows_places || compiled.parts().any(|part| part.has_places);
             cache.write(if has_places { of_places } else { of_code }, None, &entry);
         }
         Ok(loaded)

@@ -11,3 +11,6 @@ pub struct Rules;
 
 #[doc = include_str!("../../docs/guides/engine.md")]
 pub struct Engine;
+
+#[doc = include_str!("../../docs/guides/exceptions.md")]
+pub struct Exceptions;

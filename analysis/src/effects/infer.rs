@@ -45,7 +45,7 @@ impl<'a> Callees<'a> {
             Op::Call(id) if !self.in_cycle(id) => Some(&self.summaries[id]),
             Op::Call(id) if self.module.functions[id].result() == Type::NEVER => Some(&self.recursive_never),
             Op::Call(_) => Some(&self.recursive),
-            Op::CallIndirect(_) | Op::Launch(..) => Some(&self.unseen),
+            Op::CallIndirect(_) | Op::TryCall | Op::ThrowSaved | Op::Launch(..) => Some(&self.unseen),
             _ => None,
         }
     }
@@ -57,8 +57,7 @@ impl ControlFlow {
         let function = &module.functions[id];
         let body = &function.body;
         // Inference assumes that a throw ends the function, and that this body is the one that runs.
-        let catches = body.blocks.values().any(|block| block.exit.kind == ExitKind::Catch);
-        if function.is_extern() || function.attributes.weak || catches {
+        if function.is_extern() || function.attributes.weak || body.has_handlers() {
             return None;
         }
         let (cfg, callees) = (Cfg::new(body), Callees::new(module, graph, summaries, id));
@@ -251,7 +250,7 @@ impl EffectInference<'_> {
         let may_throw = inst.op.row().throws;
         let may_hang = match inst.op {
             Op::Launch(kernel, _) => !self.summaries[kernel].has(Effect::Terminates),
-            op => matches!(op, Op::CallIndirect(_)),
+            op => op.calls_indirectly(),
         };
         self.future.may_hang |= may_hang;
         self.interact(word, &inst.args);
@@ -306,7 +305,10 @@ impl EffectInference<'_> {
     fn exit(&mut self, block: Block) {
         let exit = &self.body[block].exit;
         match exit.kind {
-            ExitKind::Throw(name) => self.lose(Effect::Nothrow, Reason::Throws(name)),
+            ExitKind::Throw(name) => {
+                self.lose(Effect::Nothrow, Reason::Throws(name));
+                self.summary.captures |= self.origins.of_all(exit.operand.as_slice()).shared();
+            }
             ExitKind::Rethrow => self.lose(Effect::Nothrow, Reason::Instruction("rethrow")),
             ExitKind::Unreachable => self.summary.speculatable = false,
             ExitKind::Return => {

@@ -6,8 +6,8 @@ use super::paths::Paths;
 use super::{Cause, Memory, Promises, Reason, Step, Summaries};
 use crate::CallGraph;
 use irc_ir::{
-    Arena, Block, Cfg, Code, Diagnostic, Effect, EffectSet, ExitKind, FuncId, Keyword, Linkage, Loc, Module, Op,
-    SideTables, Symbol, Value,
+    Arena, Block, Cfg, Code, Diagnostic, Effect, EffectSet, ExitKind, FuncId, Function, Keyword, Linkage, Loc, Module,
+    Op, SideTables, Symbol, Value,
 };
 use rustc_hash::FxHashSet;
 
@@ -39,8 +39,10 @@ pub fn weaken_promises(module: &mut Module) -> Vec<Weakened> {
     let graph = CallGraph::new(module);
     let mut kept = module.functions.table(EffectSet::NONE);
     let mut weakened = Vec::new();
+    let reached = obstacles(module, &graph, &kept, &module.functions.table(Obstacles::default()));
+    let seen_by_handlers = module.functions.iter().map(|(id, it)| seen_by_handlers(it, reached[id])).collect();
     for _ in 0..MOST_ROUNDS {
-        let obstacles = obstacles(module, &graph, &kept);
+        let obstacles = obstacles(module, &graph, &kept, &seen_by_handlers);
         weakened.clear();
         for id in module.functions.keys() {
             let depth = |id: FuncId| module.functions[id].instance.table_depth;
@@ -68,15 +70,28 @@ fn effects_kept(module: &Module, summaries: &Summaries, overlay: FuncId) -> Effe
     if faithful { summaries[overlay].effects } else { EffectSet::NONE }
 }
 
-fn obstacles(module: &Module, graph: &CallGraph, kept: &Arena<FuncId, EffectSet>) -> Arena<FuncId, Obstacles> {
+/// No overlay promises what it throws, or what it does before it throws, and a handler can see both.
+fn seen_by_handlers(function: &Function, reached: Obstacles) -> Obstacles {
+    let catches = function.body.has_handlers() || function.body.values.values().any(|inst| inst.op == Op::TryCall);
+    reached.map(|overlay| overlay.filter(|_| catches))
+}
+
+fn obstacles(
+    module: &Module,
+    graph: &CallGraph,
+    kept: &Arena<FuncId, EffectSet>,
+    seen_by_handlers: &Arena<FuncId, Obstacles>,
+) -> Arena<FuncId, Obstacles> {
     let depth = |id: Option<FuncId>| id.map_or(0, |id| module.functions[id].instance.table_depth);
     let merge =
         |a: Obstacles, b: Obstacles| std::array::from_fn(|at| if depth(b[at]) > depth(a[at]) { b[at] } else { a[at] });
-    let own =
-        |id: FuncId| std::array::from_fn(|at| (depth(Some(id)) > 0 && !kept[id].has(Effect::ALL[at])).then_some(id));
+    let own = |id: FuncId| {
+        let itself = std::array::from_fn(|at| (depth(Some(id)) > 0 && !kept[id].has(Effect::ALL[at])).then_some(id));
+        merge(itself, seen_by_handlers[id])
+    };
     let calls_indirectly = |id: FuncId| {
         let body = &module.functions[id].body;
-        body.insts().any(|value| matches!(body[value].op, Op::CallIndirect(_)))
+        body.insts().any(|value| body[value].op.calls_indirectly())
     };
     let mut found = module.functions.table(Obstacles::default());
     // An indirect call may reach any function whose address is taken. The first sweep collects their obstacles.
@@ -194,7 +209,7 @@ impl BrokenPromiseSearch<'_> {
                     first.get_or_insert([step(reason, body[value].loc)].into_iter().chain(below).collect());
                     continue 'paths;
                 }
-                let unseen = matches!(body[value].op, Op::CallIndirect(_) | Op::Launch(..));
+                let unseen = matches!(body[value].op, Op::CallIndirect(_) | Op::Launch(..) | Op::ThrowSaved);
                 let may_throw =
                     unseen || paths.throwing[value] || callee(value).is_some_and(|c| !c.has(Effect::Nothrow));
                 if may_throw && throwing_keeps {

@@ -36,7 +36,7 @@ impl Compiler<'_> {
         let is_scalar_math = |value: Value| body.as_math(value).is_some() && body.ty(value) < Type::PTR;
         let mut since_last_call = 0;
         for (position, &call) in data.insts.iter().enumerate() {
-            if matches!(body[call].op, Op::Call(_) | Op::CallIndirect(_) | Op::Print | Op::Launch(..)) {
+            if matches!(body[call].op, Op::Call(_) | Op::CallIndirect(_) | Op::TryCall | Op::Print | Op::Launch(..)) {
                 let recent = &data.insts[since_last_call.max(position.saturating_sub(8))..position];
                 let mut to = self.frame + super::FIRST_PARAM;
                 for &arg in body[call].args.iter().filter(|_| matches!(body[call].op, Op::Call(_))) {
@@ -49,15 +49,12 @@ impl Compiler<'_> {
             }
         }
         // On a plain jump, a parameter that the rest of the block does not read can take its next value early.
-        let ([edge], true) = (data.exit.edges.as_slice(), data.insts.len() <= 64) else { return };
+        let is_plain = data.exit.kind == ExitKind::Jump && data.insts.len() <= 64;
+        let ([edge], true) = (data.exit.edges.as_slice(), is_plain) else { return };
         for (&arg, &param) in edge.args.iter().zip(&body[edge.target].params) {
             let Some(position) = data.insts.iter().position(|&value| value == arg) else { continue };
             let mut later = data.insts[position + 1..].iter().flat_map(|&value| &body[value].args).chain(&edge.args);
-            if self.uses[arg] == 1
-                && is_scalar_math(arg)
-                && data.exit.operand.is_none()
-                && !later.any(|&used| used == param)
-            {
+            if self.uses[arg] == 1 && is_scalar_math(arg) && !later.any(|&used| used == param) {
                 self.registers[arg] = self.registers[param];
             }
         }
@@ -128,10 +125,13 @@ impl Compiler<'_> {
                 }
                 self.emit(Instr::Return { from, count, cost });
             }
-            (ExitKind::Throw(name), _) => self.operation(Operation::Throw(*name)),
-            (ExitKind::Rethrow, Some(name)) => {
-                let name = self.operand(name, 0);
-                self.operation(Operation::Rethrow(name));
+            (ExitKind::Throw(_), _) | (ExitKind::Rethrow, Some(_)) => {
+                let start = self.here();
+                self.throw(exit);
+                if let Some(handler) = exit.handler() {
+                    self.code.handlers.push((start..self.here(), self.here()));
+                    self.follow(block, handler, Some(cost), fixups);
+                }
             }
             (ExitKind::Catch, _) => {
                 self.follow(block, &exit.edges[0], Some(cost), fixups);

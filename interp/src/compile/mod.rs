@@ -2,6 +2,7 @@
 
 mod flow;
 mod kernel;
+mod throws;
 mod vector;
 
 use super::code::{Binary, Code, Entry, FIRST_PARAM, Instr, Operation, Reg, ZERO};
@@ -9,6 +10,7 @@ use super::kernel::KernelOp;
 use super::machine::{Mode, World};
 use super::memory::Memory;
 use super::stop::StackEntry;
+use super::throws::CAUGHT_WIDTH;
 use super::values::{first_register, width};
 use super::watch::is_watched;
 use irc_ir::{
@@ -40,13 +42,13 @@ pub(super) fn compile(
     for block in body.blocks.values() {
         for &value in block.params.iter().chain(&block.insts) {
             registers[value] = next as Reg;
-            // An indirect call needs registers for its result even if that is unused.
-            next += if matches!(body[value].op, Op::CallIndirect(_)) {
-                width(body.ty(value)).max(2)
-            } else {
-                width(body.ty(value))
+            next += match body[value].op {
+                // An indirect call needs registers for its result even if that is unused.
+                Op::CallIndirect(_) => width(body.ty(value)).max(2),
+                Op::Caught | Op::TryCall | Op::ThrowSaved => CAUGHT_WIDTH,
+                _ => width(body.ty(value)),
             };
-            if matches!(body[value].op, Op::Call(_) | Op::CallIndirect(_) | Op::Print | Op::Launch(..)) {
+            if matches!(body[value].op, Op::Call(_) | Op::CallIndirect(_) | Op::TryCall | Op::Print | Op::Launch(..)) {
                 outgoing = outgoing.max(body[value].args.iter().map(|&arg| width(body.ty(arg))).sum());
             }
         }
@@ -215,7 +217,9 @@ impl Compiler<'_> {
                 let from = self.operand(inst.args[0], 0);
                 self.operation(Operation::Store { ty: subject, to, from, align: 1 });
             }
-            Op::Caught => self.operation(Operation::Caught(to)),
+            Op::Caught | Op::Matches | Op::HasPayload(_) | Op::Payload | Op::TryCall | Op::ThrowSaved => {
+                self.handler_inst(inst, to)
+            }
             Op::AtomicLoad(ordering, scope) | Op::AtomicStore(ordering, scope) => {
                 let ([address, stored, _], write) = (self.operands(inst), !inst.ty.is_value());
                 let (ty, value) = if write { (self.body.ty(inst.args[1]), stored) } else { (inst.ty, to) };

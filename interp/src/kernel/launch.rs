@@ -73,7 +73,7 @@ impl Machine {
         match (outcome, launch.ok) {
             (Ok(()), ok) => ok.into_iter().for_each(|ok| self.state.set(ok, 1)),
             (Err(StopKind::Threw(_)), Some(ok)) => {
-                self.state.device.failure = None;
+                (self.state.device.failure, self.state.throws.payload) = (None, None);
                 self.state.set(ok, 0);
             }
             (Err(StopKind::Threw(_)), None) => return Err(StopKind::Threw("KernelException".into())),

@@ -37,12 +37,13 @@ pub enum ExitKind {
     Branch,
     /// The first edge is the default, and the others go with these values, which are signed once verified.
     Switch(Box<[i128]>),
-    /// Throws the name that this string holds.
+    /// Throws the name that this string holds, with the operand as its payload if there is one. An edge leads to a handler.
     Throw(StrId),
-    /// Throws the name that its operand points to, as a handler does to pass on what it has [caught](crate::Op::Caught).
+    /// Throws again what its operand has [caught](crate::Op::Caught). An edge leads to a handler. Legalization writes it with no
+    /// operand, to pass on the throw that is pending.
     Rethrow,
     /// Takes the first edge if the block's last instruction completes, and the second, to a handler, if that throws. The
-    /// first edge is the only way into its block, and the instruction's result is defined from there on.
+    /// instruction's result is defined in the first edge's block, if nothing else leads there.
     Catch,
     /// Reaching it is undefined.
     #[default]
@@ -54,7 +55,7 @@ pub enum ExitKind {
 pub struct Exit {
     /// Which exit it is. That decides how many edges it has.
     pub kind: ExitKind,
-    /// What is returned, or branched on.
+    /// What is returned, thrown, or branched on.
     pub operand: Option<Value>,
     /// Where it may go next.
     pub edges: SmallVec<[Edge; 2]>,
@@ -90,9 +91,9 @@ impl Exit {
         Self { kind: ExitKind::Throw(name), loc, ..Self::default() }
     }
 
-    /// A `throw` of the name that a value points to.
-    pub fn rethrow(name: Value, loc: Loc) -> Self {
-        Self { kind: ExitKind::Rethrow, operand: Some(name), loc, ..Self::default() }
+    /// A `rethrow`.
+    pub fn rethrow(caught: Option<Value>, loc: Loc) -> Self {
+        Self { kind: ExitKind::Rethrow, operand: caught, loc, ..Self::default() }
     }
 
     /// A `catch`.
@@ -114,6 +115,11 @@ impl Exit {
             }
             _ => 0,
         }
+    }
+
+    /// The edge to a handler, if there is one.
+    pub fn handler(&self) -> Option<&Edge> {
+        self.edges.last().filter(|_| matches!(self.kind, ExitKind::Throw(_) | ExitKind::Rethrow | ExitKind::Catch))
     }
 
     /// The target of each edge. A block that two edges enter comes twice.

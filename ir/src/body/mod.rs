@@ -135,11 +135,15 @@ impl Body {
         self.blocks.values().flat_map(|block| block.insts.iter().copied())
     }
 
+    /// Whether it catches any throw.
+    pub fn has_handlers(&self) -> bool {
+        self.blocks.values().any(|block| block.exit.handler().is_some())
+    }
+
     /// The place and the word of an instruction or an exit that only legalization writes, if the body has one.
     pub fn low_level_form(&self) -> Option<(Loc, &'static str)> {
         self.blocks.values().find_map(|block| match block.exit.kind {
-            ExitKind::Catch => Some((block.exit.loc, "catch")),
-            ExitKind::Rethrow => Some((block.exit.loc, "rethrow")),
+            ExitKind::Rethrow if block.exit.operand.is_none() => Some((block.exit.loc, "rethrow")),
             _ => {
                 let found = block.insts.iter().map(|&value| &self[value]).find(|inst| inst.op.row().is_low_level);
                 found.map(|inst| (inst.loc, inst.op.word()))

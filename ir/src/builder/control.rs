@@ -25,6 +25,14 @@ pub(super) enum Open {
         after: Block,
         start: Loc,
     },
+    Try {
+        handler: Block,
+        start: Loc,
+    },
+    Catch {
+        after: Block,
+        start: Loc,
+    },
 }
 
 /// Control flow. What follows a `return`, a `throw` or a jump is never run, and is dropped.
@@ -72,20 +80,30 @@ impl FunctionBuilder<'_> {
 
     /// Leaves the innermost loop unless the condition holds.
     pub fn break_unless(&mut self, condition: impl Into<Value>) {
-        let Some((_, after)) = self.innermost_loop() else { return };
+        let Some((_, after, depth)) = self.innermost_loop() else { return };
         let body = self.new_block("body");
-        self.choose(condition.into(), body, after);
+        let leaves_try = self.innermost_try().is_some_and(|(at, _)| at >= depth);
+        let out = if leaves_try { self.new_block("break") } else { after };
+        self.choose(condition.into(), body, out);
+        if leaves_try {
+            self.current = Some(out);
+            self.break_loop();
+        }
         self.current = Some(body);
     }
 
     /// Leaves the innermost loop.
     pub fn break_loop(&mut self) {
-        self.innermost_loop().into_iter().for_each(|(_, after)| self.end(Exit::jump(after.into(), self.loc)));
+        self.innermost_loop()
+            .into_iter()
+            .for_each(|(_, after, depth)| self.depart(Exit::jump(after.into(), self.loc), depth));
     }
 
     /// Starts the next iteration of the innermost loop.
     pub fn continue_loop(&mut self) {
-        self.innermost_loop().into_iter().for_each(|(head, _)| self.end(Exit::jump(head.into(), self.loc)));
+        self.innermost_loop()
+            .into_iter()
+            .for_each(|(head, _, depth)| self.depart(Exit::jump(head.into(), self.loc), depth));
     }
 
     /// Ends the innermost loop.
@@ -99,18 +117,12 @@ impl FunctionBuilder<'_> {
     /// Returns a value.
     pub fn ret(&mut self, value: impl Into<Value>) {
         let value = self.operand(value.into());
-        self.end(Exit::ret(Some(value), self.loc));
+        self.depart(Exit::ret(Some(value), self.loc), 0);
     }
 
     /// Returns from a method that has no result.
     pub fn ret_nothing(&mut self) {
-        self.end(Exit::ret(None, self.loc));
-    }
-
-    /// Throws a name, which ends the call from outside or the launch.
-    pub fn throw(&mut self, name: &str) {
-        let name = self.program.module.intern_string(name.as_bytes());
-        self.end(Exit::throw(name, self.loc));
+        self.depart(Exit::ret(None, self.loc), 0);
     }
 
     /// Marks this point as unreachable. Reaching it is undefined.
@@ -173,13 +185,13 @@ impl FunctionBuilder<'_> {
         self.new_block("")
     }
 
-    fn end(&mut self, exit: Exit) {
+    pub(super) fn end(&mut self, exit: Exit) {
         if let Some(block) = self.current.take() {
             (self.function.body[block].exit, self.is_ended[block]) = (exit, true);
         }
     }
 
-    fn go_on(&mut self, to: Block, next: Block) {
+    pub(super) fn go_on(&mut self, to: Block, next: Block) {
         self.end(Exit::jump(to.into(), self.loc));
         self.current = Some(next);
     }
@@ -193,9 +205,15 @@ impl FunctionBuilder<'_> {
         self.end(exit);
     }
 
-    fn innermost_loop(&mut self) -> Option<(Block, Block)> {
-        let of_loop = |open: &Open| if let Open::Loop { head, after, .. } = *open { Some((head, after)) } else { None };
-        self.ensure(self.open.iter().rev().find_map(of_loop).ok_or("there is no loop here to leave or to continue"))
+    /// Its head, the block after it, and its position among the open constructs.
+    fn innermost_loop(&mut self) -> Option<(Block, Block, usize)> {
+        let of_loop = |(at, open): (usize, &Open)| match *open {
+            Open::Loop { head, after, .. } => Some((head, after, at)),
+            _ => None,
+        };
+        self.ensure(
+            self.open.iter().enumerate().rev().find_map(of_loop).ok_or("there is no loop here to leave or to continue"),
+        )
     }
 
     /// Refuses whatever has been left open.
@@ -206,6 +224,9 @@ impl FunctionBuilder<'_> {
             }
             Some(&(Open::Then { start, .. } | Open::Else { start, .. })) => {
                 self.refuse_at(Code::BuilderMisuse, start, "this `if` has no `end_if`")
+            }
+            Some(&(Open::Try { start, .. } | Open::Catch { start, .. })) => {
+                self.refuse_at(Code::BuilderMisuse, start, "this `try` has no `end_try` or `finally`")
             }
             None if self.function.result() == Type::VOID => self.ret_nothing(),
             None => {}

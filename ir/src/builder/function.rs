@@ -1,6 +1,7 @@
 //! A function under construction: its header, its values, and the handling of errors.
 
 use super::control::Open;
+use super::handlers::Departure;
 use super::types::{check_handle, check_type_name};
 use super::variables::Variables;
 use super::{Errors, Program, Stamp, TypeBuilder};
@@ -62,6 +63,7 @@ pub struct FunctionBuilder<'p> {
     pub(super) is_ended: Arena<Block, bool>,
     /// The `if`s and loops that have begun and not ended.
     pub(super) open: Vec<Open>,
+    pub(super) departures: Vec<Departure>,
     pub(super) variables: Variables,
     pub(super) loc: Loc,
     /// The first mistake. Later ones may only follow from it.
@@ -79,6 +81,7 @@ impl Program {
             current: None,
             is_ended: Arena::default(),
             open: Vec::new(),
+            departures: Vec::new(),
             variables: Variables::default(),
             loc: Loc::NONE,
             mistake: None,
@@ -262,6 +265,7 @@ impl FunctionBuilder<'_> {
         let args: Operands = args.iter().map(|&arg| self.operand(arg)).collect();
         let block = self.block();
         let value = self.function.body.append(block, Inst { op, flags, ty, loc: self.loc, args });
+        self.guard(value);
         self.local(value)
     }
 }

@@ -20,6 +20,7 @@ mod control;
 mod data;
 mod function;
 mod garbage;
+mod handlers;
 mod include;
 mod instructions;
 mod outline;

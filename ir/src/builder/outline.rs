@@ -22,7 +22,7 @@ impl Outline {
         let mut symbols = Vec::new();
         body.for_each_symbol(|symbol| symbols.push(symbol));
         let late = body.insts().filter(|&value| matches!(body[value].op, Op::Late(_))).collect();
-        let calls_indirectly = body.insts().any(|value| matches!(body[value].op, Op::CallIndirect(_)));
+        let calls_indirectly = body.insts().any(|value| body[value].op.calls_indirectly());
         Self { digest, symbols, late, calls_indirectly, size: body.size() }
     }
 }

@@ -597,8 +597,18 @@ pub enum Op {
     Scatter,
     /// A value. It gives the address of memory that holds the value, and that must not be written.
     Spill,
-    /// No operands. In a handler, it gives the name of what was thrown.
+    /// No operands. It starts a handler, stands for the throw in the next three instructions, and gives the throw's name.
     Caught,
+    /// A `caught` and a string. It gives whether the throw has that name.
+    Matches,
+    /// A `caught`. It gives whether the throw has a payload of this type.
+    HasPayload(Type),
+    /// A `caught`. It gives the payload, which must be of the result's type.
+    Payload,
+    /// A function's address, its one argument, and the address of a [record](crate::throw_record) for what it throws.
+    TryCall,
+    /// The address of such a record. It throws what that holds.
+    ThrowSaved,
     /// An address or an object.
     Field(Type, u32),
     /// No operands.
@@ -650,7 +660,7 @@ pub enum Op {
 }
 
 /// The instructions that are a word and a plain list of operands.
-const PLAIN: [Op; 28] = [
+const PLAIN: [Op; 32] = [
     Op::Load,
     Op::Store,
     Op::Copy,
@@ -668,6 +678,10 @@ const PLAIN: [Op; 28] = [
     Op::Scatter,
     Op::Spill,
     Op::Caught,
+    Op::Matches,
+    Op::Payload,
+    Op::TryCall,
+    Op::ThrowSaved,
     Op::VaStart,
     Op::DeviceAlloc,
     Op::DeviceFree,
@@ -734,7 +748,12 @@ impl Op {
     /// The type written in the instruction itself, if any.
     pub fn type_operand(&mut self) -> Option<&mut Type> {
         match self {
-            Op::Alloca(ty, _) | Op::Offset(ty) | Op::LaneOffset(ty) | Op::Field(ty, _) | Op::Sizeof(ty) => Some(ty),
+            Op::Alloca(ty, _)
+            | Op::Offset(ty)
+            | Op::LaneOffset(ty)
+            | Op::Field(ty, _)
+            | Op::Sizeof(ty)
+            | Op::HasPayload(ty) => Some(ty),
             _ => None,
         }
     }

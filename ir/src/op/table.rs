@@ -211,7 +211,13 @@ impl Op {
             Op::CallIndirect(_) => row("call_indirect", &[Passed], Opaque).then(Passed).throwing(),
             Op::VaStart => row("va_start", &[Passed], Opaque),
             Op::Print => row("print", &[], Prints).then(Read),
-            Op::Caught => row("caught", &[], Opaque).low_level(),
+
+            Op::Caught => row("caught", &[], Opaque),
+            Op::Matches => row("matches", &[Data, Data], Opaque),
+            Op::HasPayload(_) => row("has_payload", &[Data], Opaque),
+            Op::Payload => row("payload", &[Data], Opaque),
+            Op::TryCall => row("try_call", &[Passed, Passed, Passed], Opaque),
+            Op::ThrowSaved => row("throw_saved", &[Passed], Opaque).throwing(),
 
             Op::Launch(..) => row("launch", &[Data; Op::LAUNCH_SIZES], Opaque).then(Passed).on(Host).throwing(),
             Op::DeviceAlloc => row("device_alloc", &[Data], Opaque).on(Host).throwing(),
@@ -256,6 +262,11 @@ impl Op {
     #[inline]
     pub fn is_checked(self) -> bool {
         matches!(self.row().behaviour, Behaviour::Checked(_))
+    }
+
+    /// Whether it calls through an address.
+    pub fn calls_indirectly(self) -> bool {
+        matches!(self, Op::CallIndirect(_) | Op::TryCall)
     }
 
     /// The side that it is confined to, if any.

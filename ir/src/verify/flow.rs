@@ -49,11 +49,14 @@ impl Verifier<'_> {
                 let repeated = sorted.windows(2).find(|pair| pair[0] == pair[1]);
                 repeated.map_or(Ok(()), |pair| Err(format!("the case {} appears twice in this `switch`", pair[0])))
             }
-            (ExitKind::Rethrow, Some(name), 0) => self.mismatch(name, Type::PTR, || "what is thrown".into()),
+            (ExitKind::Rethrow, Some(caught), 0 | 1) => self.caught(caught),
             (ExitKind::Jump, None, 1)
             | (ExitKind::Catch, None, 2)
-            | (ExitKind::Return | ExitKind::Unreachable, None, 0) => Ok(()),
-            (ExitKind::Throw(name), None, 0) if crate::EntityRef::index(*name) < module.strings.len() => Ok(()),
+            | (ExitKind::Return | ExitKind::Rethrow | ExitKind::Unreachable, None, 0) => Ok(()),
+            (ExitKind::Throw(name), payload, 0 | 1) if crate::EntityRef::index(*name) < module.strings.len() => payload
+                .map(|value| self.body.ty(value))
+                .filter(|&ty| ty != Type::UNKNOWN)
+                .map_or(Ok(()), |ty| self.payload(ty)),
             _ => Err("this exit has the wrong operands or edges for its kind".into()),
         }
     }
@@ -85,16 +88,12 @@ impl Verifier<'_> {
             }
         }
         let cfg = Cfg::new(body);
+        self.handlers(&cfg);
         let dominators = Dominators::new(body, &cfg);
         for data in cfg.order.iter().map(|&block| &body[block]).filter(|data| data.exit.kind == ExitKind::Catch) {
             match (data.insts.last(), data.exit.successors().next()) {
-                (Some(&last), Some(completed)) if cfg.incoming(completed).len() == 1 => {
-                    defined[last] = Some((completed, 0))
-                }
-                _ => self.error(
-                    data.exit.loc,
-                    "`catch` must follow an instruction, and be the only way into its first block".into(),
-                ),
+                (Some(&last), Some(next)) => defined[last] = (cfg.incoming(next).len() == 1).then_some((next, 0)),
+                _ => self.error(data.exit.loc, "`catch` must follow an instruction".into()),
             }
         }
         for &block in &cfg.order {

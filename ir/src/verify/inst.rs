@@ -150,6 +150,13 @@ impl Verifier<'_> {
             Op::SetField(index) => field(object(arg(0))?, index).map(|_| Type::VOID)?,
             Op::Alloca(_, align) => super::check_alignment(align).map(|()| Type::PTR)?,
             Op::DeviceAlloc | Op::DynamicShared | Op::Spill | Op::Caught => Type::PTR,
+            Op::Matches if !matches!(self.body.as_symbol(inst.args[1]), Some(crate::Symbol::Str(_))) => {
+                return Err("`matches` needs a name in quotes".into());
+            }
+            Op::Matches => self.caught(inst.args[0]).map(|()| Type::BOOL)?,
+            Op::HasPayload(ty) => self.caught(inst.args[0]).and(self.payload(ty)).map(|()| Type::BOOL)?,
+            Op::Payload => self.caught(inst.args[0]).and(self.payload(value()?)).map(|()| inst.ty)?,
+            Op::TryCall | Op::ThrowSaved => Type::VOID,
             Op::Load => pointer(0).and(value())?,
             Op::Offset(_) => pointer(0)?,
             Op::Field(ty, index) if types.is_reference(ty) && arg(0) == ty => field(ty, index).map(|_| Type::PTR)?,

@@ -1,9 +1,11 @@
 //! The verifier. Everything downstream may assume what it checks.
 
 mod flow;
+mod handlers;
 mod inst;
 mod items;
 
+pub(crate) use handlers::is_guardable;
 pub(crate) use items::{Callees, verify_items};
 
 use crate::code::Code;

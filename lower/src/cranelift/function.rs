@@ -179,6 +179,11 @@ impl Translator<'_, '_> {
             Op::Param | Op::Const(_) | Op::Address(_) | Op::Late(_) => unreachable!("no resolved block has one"),
             Op::New
             | Op::Caught
+            | Op::Matches
+            | Op::HasPayload(_)
+            | Op::Payload
+            | Op::TryCall
+            | Op::ThrowSaved
             | Op::KernelState
             | Op::Launch(..)
             | Op::DeviceAlloc

@@ -1,7 +1,8 @@
 //! The manifest: the one description of each kernel's parameters. The kernel's signature and the launch code are both
 //! made from it.
 
-use irc_ir::{Device, FuncId, GlobalId, Layout, Loc, Module};
+use irc_ir::throw_record::type_id;
+use irc_ir::{Body, Device, FuncId, GlobalId, InlineSite, Layout, Loc, Module, Type};
 use serde::{Serialize, Serializer};
 
 /// All that a launcher needs to know of a module's device code.
@@ -114,17 +115,67 @@ pub struct ThrowSite {
     pub function: String,
     /// Its place in the source, as `file:line:column`.
     pub place: Option<String>,
+    /// The calls that it was inlined through, innermost first. Those that have no place are left out.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub inlined_through: Vec<InlinedCall>,
+    /// What the failure record holds after the thread's ids.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub payload: Option<PayloadType>,
+}
+
+/// A call that was inlined.
+#[derive(Clone, PartialEq, Eq, Hash, Debug, Serialize)]
+#[non_exhaustive]
+pub struct InlinedCall {
+    /// The function that was called.
+    pub callee: String,
+    /// The place of the call, as `file:line:column`.
+    pub place: String,
+}
+
+/// The type of a throw's payload.
+#[derive(Clone, PartialEq, Eq, Hash, Debug, Serialize)]
+#[non_exhaustive]
+pub struct PayloadType {
+    /// As the text form writes it.
+    #[serde(rename = "type")]
+    pub name: String,
+    /// In bytes.
+    pub size: u64,
+    #[serde(skip)]
+    pub(crate) id: u64,
 }
 
 impl ThrowSite {
-    pub(crate) fn new(module: &Module, id: FuncId, name: &[u8], loc: Loc) -> Self {
-        let body = &module.functions[id].body;
+    /// `body` is that of the function `id`.
+    pub(crate) fn new(
+        module: &Module,
+        (id, body): (FuncId, &Body),
+        name: &[u8],
+        payload: Option<Type>,
+        loc: Loc,
+    ) -> Self {
         let inlined = body.inline_chain(loc).next().map(|site| module.names.item(site.callee));
+        let place = |loc: Loc| module.place_in(body, loc).map(|place| place.to_string());
+        let call =
+            |site: InlineSite| Some(InlinedCall { callee: module.names.item(site.callee), place: place(site.call)? });
+        let describe =
+            |ty| PayloadType { name: module.type_text(ty), size: module.types.size(ty), id: type_id(module, ty) };
         Self {
             name: String::from_utf8_lossy(name).into(),
             function: inlined.unwrap_or_else(|| module.describe(id)),
-            place: module.place_in(body, loc).map(|place| place.to_string()),
+            place: place(loc),
+            inlined_through: body.inline_chain(loc).filter_map(call).collect(),
+            payload: payload.map(describe),
         }
+    }
+
+    /// The `place` of an `irc.Throw`: C strings that give the place, and then the callee and the place of each inlined call.
+    pub(crate) fn place_list(&self) -> Option<String> {
+        let calls = self.inlined_through.iter().flat_map(|call| [&call.callee, &call.place]);
+        Some(
+            [self.place.as_ref()?].into_iter().chain(calls).map(|text| text.replace('\0', "\u{fffd}") + "\0").collect(),
+        )
     }
 }
 

@@ -16,7 +16,7 @@ mod validate;
 mod writes;
 
 pub(crate) use data_limit::require_room;
-pub use manifest::{Intent, Kernel, KernelParam, Manifest, Role, ThrowSite, Variable};
+pub use manifest::{InlinedCall, Intent, Kernel, KernelParam, Manifest, PayloadType, Role, ThrowSite, Variable};
 pub(crate) use names::is_reserved_in_ptx;
 pub(crate) use polls::find_polls;
 pub(crate) use split::{Needs, Split};

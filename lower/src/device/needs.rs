@@ -66,11 +66,12 @@ fn own_needs(split: &mut Split, id: FuncId) -> Needs {
                 _ => Needs::empty(),
             };
             if let Some(name) = guarded_throw(inst).filter(|_| facts.may_throw(module, value, block)) {
-                sites.push(ThrowSite::new(module, id, name.as_bytes(), inst.loc));
+                sites.push(ThrowSite::new(module, (id, body), name.as_bytes(), None, inst.loc));
             }
         }
         if let ExitKind::Throw(name) = body[block].exit.kind {
-            sites.push(ThrowSite::new(module, id, module.string(name), body[block].exit.loc));
+            let payload = body[block].exit.operand.map(|value| body.ty(value));
+            sites.push(ThrowSite::new(module, (id, body), module.string(name), payload, body[block].exit.loc));
         }
         if body[block].exit.successors().any(|target| cfg.is_retreating(block, target)) {
             needs |= Needs::UNBOUNDED;

@@ -7,8 +7,8 @@ use crate::Target;
 use crate::device::Needs;
 use crate::reach::{for_each_mention, owner};
 use irc_ir::{
-    Atomic, Body, Code, Diagnostic, FuncId, Inst, Linkage, Loc, Op, OrderedSet, Scope, Side, Storage, Symbol, Type,
-    Types, Value,
+    Atomic, Body, Code, Diagnostic, ExitKind, FuncId, Inst, Linkage, Loc, Op, OrderedSet, Scope, Side, Storage, Symbol,
+    Type, Types, Value,
 };
 
 /// The most operands that CUDA's `printf` takes.
@@ -98,6 +98,15 @@ impl Checker<'_> {
                 self.launch_state(kernel, state, (id, inst.loc));
             }
         }
+        let throws =
+            body.blocks.values().map(|block| &block.exit).filter(|exit| matches!(exit.kind, ExitKind::Throw(_)));
+        for exit in throws.filter(|_| side == Side::Device) {
+            let module = self.split.module;
+            if let Some(ty) = exit.operand.map(|it| body.ty(it)).filter(|&ty| module.types.holds_reference(ty)) {
+                let action = format!("throws a payload of type {}, which holds a reference", module.type_text(ty));
+                self.refuse(side, (Symbol::Function(id), exit.loc), &action, "a kernel's objects end with its launch");
+            }
+        }
     }
 
     fn host_problem(&self, body: &Body, inst: &Inst) -> Option<(String, &'static str)> {
@@ -136,6 +145,9 @@ impl Checker<'_> {
                     format!("has a `system` atomic on {}", module.type_text(inst.ty)),
                     "nvptx64 has those for 32 and 64 bits, from sm_70 on",
                 ))
+            }
+            Op::TryCall | Op::ThrowSaved => {
+                Some((format!("runs `{}` on the device", inst.op.word()), "only the host can"))
             }
             Op::CallIndirect(abi) if abi.fixed.is_some() && target.is_gpu() => {
                 Some(("makes a variadic call".into(), "a GPU has no variadic functions"))

@@ -181,6 +181,11 @@ impl<'m> Writer<'m> {
             Op::Param | Op::Const(_) | Op::Address(_) | Op::Late(_) => unreachable!("no resolved block has one"),
             Op::New
             | Op::Caught
+            | Op::Matches
+            | Op::HasPayload(_)
+            | Op::Payload
+            | Op::TryCall
+            | Op::ThrowSaved
             | Op::KernelState
             | Op::Launch(..)
             | Op::DeviceAlloc

@@ -183,6 +183,16 @@ impl Builder {
         self.inst(Op::Memset, Type::VOID, &args);
     }
 
+    /// A value of all zeros.
+    pub fn zero(&mut self, types: &Types, ty: Type) -> Value {
+        if !types.is_aggregate(ty) || ty.is_vector() {
+            return self.constant(ty, 0);
+        }
+        let slot = self.slot(ty);
+        self.clear(slot, types.size(ty));
+        self.load(ty, slot)
+    }
+
     /// Reinterprets a `ptr` as a reference. No instruction does that, so it goes through memory.
     pub fn as_reference(&mut self, address: Value, ty: Type) -> Value {
         let memory = self.inst(Op::Spill, Type::PTR, &[address]);

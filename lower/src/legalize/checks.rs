@@ -15,7 +15,8 @@ use super::build::{Builder, Outcome};
 use crate::device::ThrowSite;
 use irc_analysis::Facts;
 use irc_ir::{
-    Behaviour, Body, Cfg, Dominators, Exit, ExitKind, Flags, FuncId, Inst, Loc, Math, Module, Name, Side, StrId, Value,
+    Behaviour, Body, Cfg, Dominators, Exit, ExitKind, Flags, FuncId, Function, Inst, Loc, Math, Module, Name, Side,
+    StrId, Type, Value,
 };
 use rustc_hash::FxHashMap;
 
@@ -41,9 +42,8 @@ pub(super) fn expand(unit: &mut Unit) {
                 if let (Behaviour::Checked(name), true) = (builder.body[value].op.row().behaviour, doubts.may_throw) {
                     let (fails, name) =
                         (fails(builder, &unit.module, value, doubts), unit.module.intern_string(name.as_bytes()));
-                    // A throw on the device reports its place, but one on the host only its name, so the host's throws
-                    // can share a block.
-                    let loc = if side == Side::Device { builder.loc } else { Loc::NONE };
+                    // A throw that ends the process reports only its name, so such throws can share a block.
+                    let loc = if side == Side::Device || unit.host_throws_return { builder.loc } else { Loc::NONE };
                     let failure = *failures.entry((name, loc)).or_insert_with(|| builder.new_block());
                     builder.body[failure].exit = Exit::throw(name, loc);
                     builder.leave_if(fails, failure);
@@ -109,22 +109,35 @@ fn define_second_operand(builder: &mut Builder, value: Value, doubts: Doubts) {
     };
 }
 
-/// A key that identifies a throw site on the device, wherever it is inlined. `method` is the name of the body's
-/// function.
-pub(super) fn site_key(body: &Body, method: Name, name: StrId, loc: Loc) -> (Loc, Name, StrId) {
-    (body.origin(loc), body.inline_chain(loc).next().map_or(method, |site| site.callee), name)
+/// Identifies a throw site on the device: its place, its function, its name and payload, and the calls that it was inlined through.
+type SiteKey = (Loc, Name, StrId, Option<Type>, Vec<Loc>);
+
+/// `method` is the name of the body's function.
+fn site_key(body: &Body, method: Name, name: StrId, exit: &Exit) -> SiteKey {
+    let (chain, payload) = (|| body.inline_chain(exit.loc), exit.operand.map(|value| body.ty(value)));
+    let calls = chain().map(|site| body.origin(site.call)).collect();
+    (body.origin(exit.loc), chain().next().map_or(method, |site| site.callee), name, payload, calls)
 }
 
 /// Looks up each throw's number in the manifest. This must happen before inlining moves the throw to another function.
 fn number_sites(unit: &mut Unit, id: FuncId) {
-    let function = &unit.module.functions[id];
-    for exit in function.body.blocks.values().map(|block| &block.exit) {
-        if let ExitKind::Throw(name) = exit.kind {
-            let site = ThrowSite::new(&unit.module, id, unit.module.string(name), exit.loc);
-            let number = unit.split.throws.get_index_of(&site).map(|position| position as u64 + 1);
-            unit.sites.extend(
-                number.map(|number| (site_key(&function.body, function.instance.method, name, exit.loc), number)),
-            );
+    let Function { body, instance, .. } = &unit.module.functions[id];
+    for exit in body.blocks.values().map(|block| &block.exit) {
+        let ExitKind::Throw(name) = exit.kind else { continue };
+        let key = site_key(body, instance.method, name, exit);
+        let site = ThrowSite::new(&unit.module, (id, body), unit.module.string(name), key.3, exit.loc);
+        if let Some(position) = unit.split.throws.get_index_of(&site) {
+            unit.sites.entry((key.0, key.1, key.2, key.3)).or_default().push((key.4, position as u64 + 1));
         }
     }
+}
+
+/// The number of a throw. Inlining has since added calls to the outer end of its chain, and may have dropped some before those.
+pub(super) fn site_number(unit: &Unit, id: FuncId, body: &Body, name: StrId, exit: &Exit) -> u64 {
+    let (loc, method, name, payload, calls) = site_key(body, unit.module.functions[id].instance.method, name, exit);
+    let fit = |(known, _): &&(Vec<Loc>, u64)| {
+        let shared = known.iter().zip(&calls).take_while(|(a, b)| a == b).count();
+        (shared == known.len(), shared)
+    };
+    unit.sites[&(loc, method, name, payload)].iter().max_by_key(fit).map_or(0, |&(_, number)| number)
 }

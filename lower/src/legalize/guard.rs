@@ -53,8 +53,8 @@ pub(super) fn guard_main(unit: &mut Unit) {
     if unit.on_throw == OnThrow::Exit {
         unit.call(&mut b, "irc.exit_after_overflow", &[]);
     } else {
-        let [thrown, name] = [unit.link("irc_thrown"), unit.text("StackOverflow")].map(|symbol| b.address(symbol));
-        b.store(thrown, name);
+        let args = [b.address(unit.text("StackOverflow")), b.constant(Type::PTR, 0)];
+        unit.call(&mut b, "irc.raise", &args);
         b.jump(done, &[]);
     }
     b.block = done;

@@ -9,17 +9,17 @@
 //! `@k.kernel` is a table that describes the kernel to the runtime. An accelerator's variables are looked up by their symbols.
 
 use super::build::{Builder, Outcome};
+use super::record::FAILURE_PAYLOAD;
+use super::throws::place_of;
 use super::{Unit, cpu};
+use crate::Target;
 use crate::device::{Intent, Kernel, KernelParam, Needs, Role, ThrowSite};
-use crate::{OnThrow, Target};
 use irc_ir::{
-    Address, Constant, Exit, FuncId, Function, GlobalId, Image, Inst, Linkage, Math, Name, Op, Side, Signature,
-    Storage, Symbol, Type, Value,
+    Address, Constant, EntityRef, Exit, FuncId, Function, GlobalId, Image, Inst, Linkage, Math, Name, Op, Side,
+    Signature, Storage, Symbol, Type, Value,
 };
 use rustc_hash::FxHashMap;
 
-/// The bytes of an `irc.Failure`.
-const FAILURE_BYTES: u64 = 56;
 /// The stack of each thread of an NVIDIA GPU, where the driver cannot work out how much the kernels need. The driver
 /// reserves it for every thread that the GPU can hold.
 const CUDA_STACK_BYTES: u64 = 16 << 10;
@@ -34,9 +34,16 @@ pub(super) fn call_runtime(unit: &mut Unit) {
     if unit.side == Side::Device {
         return;
     }
-    let mut launcher = Launcher { unit, kernels: FxHashMap::default(), sites: None, slots: FxHashMap::default() };
+    let mut launcher = Launcher {
+        unit,
+        function: FuncId::new(0),
+        kernels: FxHashMap::default(),
+        sites: None,
+        slots: FxHashMap::default(),
+    };
     for id in launcher.unit.functions_with(|_, inst| inst.op.side() == Some(Side::Host)) {
         let mut builder = Builder::new(std::mem::take(&mut launcher.unit.module.functions[id].body));
+        launcher.function = id;
         launcher.slots.clear();
         builder.rewrite(|builder, value| launcher.inst(builder, value));
         launcher.unit.module.functions[id].body = builder.finish();
@@ -51,6 +58,8 @@ pub(super) fn call_runtime(unit: &mut Unit) {
 
 struct Launcher<'l, 's> {
     unit: &'l mut Unit<'s>,
+    /// The function that is being rewritten.
+    function: FuncId,
     /// The `irc.Kernel` of each kernel.
     kernels: FxHashMap<FuncId, Symbol>,
     sites: Option<Symbol>,
@@ -91,9 +100,15 @@ impl Launcher<'_, '_> {
 
     fn throw_failure(&mut self, builder: &mut Builder, failure: Value) {
         let has_failed = builder.math_with(Math::Ne, failure, 0);
-        builder.divert_if(has_failed, |builder| match self.unit.on_throw {
-            OnThrow::Return => builder.end(Exit::rethrow(failure, builder.loc)),
-            OnThrow::Exit => _ = self.unit.call(builder, "irc.throw_with_detail", &[failure]),
+        builder.divert_if(has_failed, |builder| {
+            if !self.unit.host_throws_return {
+                self.unit.call(builder, "irc.throw_with_detail", &[failure]);
+                return;
+            }
+            let site = ThrowSite::new(&self.unit.module, (self.function, &builder.body), b"", None, builder.loc);
+            let place = place_of(self.unit, builder, &site);
+            self.unit.call(builder, "irc.raise_failure", &[failure, place]);
+            builder.end(Exit::rethrow(None, builder.loc));
         });
     }
 
@@ -169,19 +184,27 @@ impl Launcher<'_, '_> {
     }
 }
 
+/// The table of `irc.Site`s.
 fn describe_sites(unit: &mut Unit) -> Symbol {
-    let mut words = vec![Constant::Bits(0)];
-    for ThrowSite { name, function, place } in &unit.split.throws {
+    let mut words = Vec::new();
+    for site @ ThrowSite { name, function, place, payload, .. } in &unit.split.throws {
         let place = place.as_ref().map_or(String::new(), |place| format!(" ({place})"));
-        words.push(word(unit.text(&format!("{name} in {function}{place}"))));
+        let mut text = |text: Option<&str>| text.map_or(Constant::Bits(0), |text| word(unit.text(text)));
+        let (id, size) = payload.as_ref().map_or((0, 0), |payload| (payload.id, payload.size));
+        words.extend(
+            [Some(&*format!("{name} in {function}{place}")), Some(name), site.place_list().as_deref()].map(&mut text),
+        );
+        words.extend([Constant::Bits(id), text(payload.as_ref().map(|payload| &*payload.name)), Constant::Bits(size)]);
     }
     unit.add_table("irc.throw_sites", &words)
 }
 
 /// The `irc.Plan` of an accelerator's kernel.
 fn describe_remote(unit: &mut Unit, kernel: &Kernel) -> Vec<Constant> {
+    let payloads = unit.split.throws.iter().filter_map(|site| site.payload.as_ref());
+    let failure_bytes = FAILURE_PAYLOAD + payloads.map(|payload| payload.size.next_multiple_of(8)).max().unwrap_or(0);
     let row = |param: &KernelParam| match (param.role, param.object) {
-        (Role::Failure | Role::Thread, _) => [param.offset, 3, FAILURE_BYTES, 8],
+        (Role::Failure | Role::Thread, _) => [param.offset, 3, failure_bytes, 8],
         (_, Some(object)) => {
             [param.offset, 1 + u64::from(param.intent == Intent::InOut), object.size, object.align.into()]
         }

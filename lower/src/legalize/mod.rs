@@ -19,6 +19,7 @@ mod outline;
 mod plan;
 mod prints;
 mod record;
+mod status;
 mod storage;
 mod throws;
 mod unit;

@@ -19,7 +19,7 @@ pub(super) fn drop_where_shared(unit: &mut Unit) {
     }
     let mut pending = unit.functions_with(|_, inst| match inst.op {
         Op::Call(callee) => module.functions[callee].attributes.convergent,
-        Op::CallIndirect(_) => true,
+        Op::CallIndirect(_) | Op::TryCall => true,
         op => matches!(op.row().behaviour, Behaviour::Atomic | Behaviour::Synchronizes),
     });
     let (graph, mut seen) = (CallGraph::new(module), FxHashSet::default());

@@ -11,6 +11,9 @@ fn offset(query: ThreadQuery, axis: Axis) -> u64 {
 }
 
 const SHARED_MEMORY: u64 = 8 * 13;
+/// Where a throw's payload goes: after a thread's record, or after the ids in a GPU's failure.
+pub(super) const PAYLOAD: u64 = SHARED_MEMORY + 8;
+pub(super) const FAILURE_PAYLOAD: u64 = 8 * 7;
 
 impl Builder {
     pub fn read_query(&mut self, record: Value, query: ThreadQuery, axis: Axis) -> Value {

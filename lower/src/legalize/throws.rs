@@ -2,27 +2,29 @@
 //! tests and returns.
 //!
 //! ```text
-//! %r = call @f()    =>    %r = call @f()            =>    %r = call @f()
-//!                         catch next, handler             %name = load @irc_thrown
-//!                   handler:                              %threw = ne %name, null
-//!                         %name = caught                  br %threw, handler, next
-//!                         rethrow %name
+//! %r = call @f()    =>    %r = call @f()            =>    %both = call @f()
+//!                         catch next, handler             %threw = get %both, threw
+//!                   handler:                              br %threw, handler, next
+//!                         rethrow
 //! ```
 //!
-//! While a throw propagates, it is kept in `irc_thrown` on the host, and in the thread's record on the `cpu` and `ve`
-//! devices. A throw that ends the process, or a GPU's thread, passes through no caller and needs no edges.
+//! The module's own handlers are gone by now, so a throw only passes outwards. Meanwhile it is pending: in thread-local variables
+//! on the host, and in the thread's record on the `cpu` and `ve` devices. The host's functions also [tell their
+//! callers](super::status) of it. A throw that ends the process, or a GPU's thread, passes through no caller and needs no edges.
 
 use super::Unit;
 use super::build::{Builder, Outcome};
-use super::checks::site_key;
+use super::checks::site_number;
+use super::record::{FAILURE_PAYLOAD, PAYLOAD};
+use super::status;
 use crate::OnThrow;
-use crate::device::Needs;
+use crate::device::{Needs, ThrowSite};
 use irc_analysis::{Promises, Summaries};
-use irc_ir::{Block, Effect, Exit, ExitKind, FuncId, Loc, Math, Op, Side, Type, Types, Value};
+use irc_ir::{Block, Effect, Exit, ExitKind, Flags, FuncId, Inst, Loc, Math, Op, Side, StrId, Symbol, Type, Value};
 use rustc_hash::FxHashSet;
 
 fn throws_return(unit: &Unit, side: Side) -> bool {
-    if side == Side::Host { unit.on_throw == OnThrow::Return } else { !unit.target.is_gpu() }
+    if side == Side::Host { unit.host_throws_return } else { !unit.target.is_gpu() }
 }
 
 /// The functions that may return with a pending throw. On the host, a `nothrow` promise is trusted, and covers the
@@ -52,9 +54,26 @@ fn throwing_functions(unit: &Unit) -> FxHashSet<FuncId> {
     found
 }
 
+pub(super) fn as_function(symbol: Symbol) -> Option<FuncId> {
+    if let Symbol::Function(id) = symbol { Some(id) } else { None }
+}
+
 pub(super) fn add_edges(unit: &mut Unit) {
     let throwing = throwing_functions(unit);
     let_return(unit);
+    for id in unit.functions_with(|_, inst| matches!(inst.op, Op::TryCall | Op::ThrowSaved)) {
+        let callee = |op: Op| if op == Op::TryCall { "irc.try_call" } else { "irc.raise_saved" };
+        unit.edit(id, |unit, builder| {
+            builder.rewrite(|builder, value| match builder.body[value].clone() {
+                Inst { op: op @ (Op::TryCall | Op::ThrowSaved), args, .. } => {
+                    Outcome::Replace(unit.call(builder, callee(op), &args))
+                }
+                _ => Outcome::Keep,
+            })
+        });
+    }
+    let throwing =
+        FxHashSet::from_iter(throwing.into_iter().chain(unit.linked("irc.raise_saved").and_then(as_function)));
     for (id, side) in unit.functions.clone() {
         if !throws_return(unit, side) || !throwing.contains(&id) {
             continue;
@@ -82,32 +101,35 @@ pub(super) fn add_edges(unit: &mut Unit) {
             builder.loc = Loc::NONE;
             if let Some(handler) = handler {
                 builder.block = handler;
-                let name = builder.inst(Op::Caught, Type::PTR, &[]);
-                builder.end(Exit::rethrow(name, builder.loc));
+                builder.end(Exit::rethrow(None, builder.loc));
             }
             super::objects::free_at_exits(unit, builder, |exit| *exit == ExitKind::Rethrow);
-            // A root first clears any earlier throw that the embedder never took, so that it is not mistaken for a new
-            // one.
-            if side == Side::Host && unit.split.module.is_root(id) {
-                builder.split_entry();
-                let (thrown, null) = (builder.address(unit.link("irc_thrown")), builder.constant(Type::PTR, 0));
-                builder.store(thrown, null);
-            }
         });
     }
 }
 
 pub(super) fn propagate(unit: &mut Unit) {
+    let statuses = status::plan(unit);
     for (id, side) in unit.functions.clone() {
         let is_throwing = |exit: &Exit| matches!(exit.kind, ExitKind::Throw(_) | ExitKind::Rethrow | ExitKind::Catch);
-        if unit.module.functions[id].body.blocks.values().any(|block| is_throwing(&block.exit)) {
+        let body = &unit.module.functions[id].body;
+        if body.blocks.values().any(|block| is_throwing(&block.exit)) || statuses.concern(id, body) {
             unit.edit(id, |unit, builder| {
                 let record = unit.records.get(&id).map(|&position| builder.body.params()[position]);
-                let mut function = Thrower { unit, id, side, record };
-                builder.rewrite(|builder, value| function.inst(builder, value));
-                builder.body.blocks.keys().for_each(|block| function.exit(builder, block));
+                let flags = statuses.receive(builder);
+                let mut function = Thrower { unit, id, side, record, statuses: &statuses };
+                builder.body.blocks.keys().for_each(|block| function.exit(builder, block, flags.get(&block).copied()));
             });
         }
+    }
+    statuses.keep_pending_throws(unit);
+}
+
+/// The `place` of a throw's record.
+pub(super) fn place_of(unit: &mut Unit, builder: &mut Builder, site: &ThrowSite) -> Value {
+    match site.place_list() {
+        Some(text) => builder.address(unit.text(&text)),
+        None => builder.constant(Type::PTR, 0),
     }
 }
 
@@ -138,68 +160,85 @@ struct Thrower<'t, 's> {
     id: FuncId,
     side: Side,
     record: Option<Value>,
+    statuses: &'t status::Statuses,
 }
 
 impl Thrower<'_, '_> {
-    /// The address and the type of the variable that holds a pending throw.
-    fn status(&mut self, builder: &mut Builder) -> (Value, Type) {
-        match self.record {
-            Some(record) => (record, Type::I64),
-            None => (builder.address(self.unit.link("irc_thrown")), Type::PTR),
-        }
-    }
-
-    /// Lowers an instruction. A handler's `caught` reads the pending throw and clears it.
-    fn inst(&mut self, builder: &mut Builder, value: Value) -> Outcome {
-        if builder.body[value].op != Op::Caught {
-            return Outcome::Keep;
-        }
-        let (status, ty) = self.status(builder);
-        let (thrown, none) = (builder.load(ty, status), builder.constant(ty, 0));
-        builder.store(status, none);
-        Outcome::Replace(thrown)
-    }
-
-    fn exit(&mut self, builder: &mut Builder, block: Block) {
+    /// `flag` says whether the block's last instruction has thrown, if that returns its status.
+    fn exit(&mut self, builder: &mut Builder, block: Block, flag: Option<Value>) {
         let exit = builder.body[block].exit.clone();
         (builder.block, builder.loc) = (block, exit.loc);
-        let thrown = match (exit.kind, exit.operand) {
-            (ExitKind::Throw(name), _) if self.side == Side::Device => {
-                let key = site_key(&builder.body, self.unit.module.functions[self.id].instance.method, name, exit.loc);
-                builder.int(self.unit.sites[&key])
-            }
-            (ExitKind::Throw(name), _) => builder.address(irc_ir::Symbol::Str(name)),
-            (ExitKind::Rethrow, Some(thrown)) => thrown,
-            (ExitKind::Catch, _) => {
-                let (status, ty) = self.status(builder);
-                let thrown = builder.load(ty, status);
-                let has_thrown = builder.math_with(Math::Ne, thrown, 0);
+        match exit.kind {
+            ExitKind::Catch => {
+                let has_thrown = flag.unwrap_or_else(|| self.is_pending(builder));
                 return builder.end(Exit::branch(has_thrown, exit.edges[1].clone(), exit.edges[0].clone(), exit.loc));
             }
+            ExitKind::Return => return self.statuses.ret(builder, self.id, exit.operand, false),
+            ExitKind::Throw(name) if self.side == Side::Device => self.throw_on_device(builder, name, &exit),
+            ExitKind::Throw(name) => self.throw_on_host(builder, name, exit.operand),
+            ExitKind::Rethrow => {}
             _ => return,
-        };
-        if throws_return(self.unit, self.side) {
-            let (status, result) = (self.status(builder).0, self.unit.module.functions[self.id].result());
-            builder.store(status, thrown);
-            let zeros = result.is_value().then(|| zero(builder, &self.unit.module.types, result));
-            return builder.end(Exit::ret(zeros, exit.loc));
         }
-        match self.record {
-            Some(record) => {
-                self.unit.call(builder, "irc.record_throw", &[record, thrown]);
-                self.unit.call(builder, "irc.end_thread", &[])
-            }
-            None => self.unit.call(builder, "irc.throw", &[thrown]),
-        };
-        builder.end(Exit::unreachable(exit.loc));
+        if !throws_return(self.unit, self.side) {
+            return builder.end(Exit::unreachable(exit.loc));
+        }
+        if self.side == Side::Host && self.unit.on_throw == OnThrow::Exit {
+            self.unit.call(builder, "irc.exit_unless_handled", &[]);
+        }
+        let result = self.statuses.result_of(&self.unit.module, self.id);
+        let zeros = result.is_value().then(|| builder.zero(&self.unit.module.types, result));
+        self.statuses.ret(builder, self.id, zeros, true);
     }
-}
 
-fn zero(builder: &mut Builder, types: &Types, ty: Type) -> Value {
-    if !types.is_aggregate(ty) || ty.is_vector() {
-        return builder.constant(ty, 0);
+    fn is_pending(&mut self, builder: &mut Builder) -> Value {
+        let (address, ty) = match self.record {
+            Some(record) => (record, Type::I64),
+            None => (builder.address(self.unit.link("irc_thrown")), Type::PTR),
+        };
+        let thrown = builder.load(ty, address);
+        builder.math_with(Math::Ne, thrown, 0)
     }
-    let slot = builder.slot(ty);
-    builder.clear(slot, types.size(ty));
-    builder.load(ty, slot)
+
+    fn throw_on_host(&mut self, builder: &mut Builder, name: StrId, payload: Option<Value>) {
+        let (unit, text) = (&mut *self.unit, builder.address(Symbol::Str(name)));
+        if !unit.host_throws_return {
+            unit.call(builder, "irc.throw", &[text]);
+            return;
+        }
+        let site =
+            ThrowSite::new(&unit.module, (self.id, &builder.body), b"", payload.map(|it| builder.ty(it)), builder.loc);
+        let place = place_of(unit, builder, &site);
+        let Some((payload, ty)) = payload.zip(site.payload) else {
+            unit.call(builder, "irc.raise", &[text, place]);
+            return;
+        };
+        let (memory, type_name) =
+            (builder.inst(Op::Spill, Type::PTR, &[payload]), builder.address(unit.text(&ty.name)));
+        let args = [text, place, memory, builder.int(ty.id), type_name, builder.int(ty.size)];
+        unit.call(builder, "irc.raise_with", &args);
+    }
+
+    fn throw_on_device(&mut self, builder: &mut Builder, name: StrId, exit: &Exit) {
+        let site = builder.int(site_number(self.unit, self.id, &builder.body, name, exit));
+        let Some(record) = self.record else { unreachable!("device code that throws has a record") };
+        let store_payload = |unit: &Unit, builder: &mut Builder, offset: u64| {
+            let Some(payload) = exit.operand else { return };
+            let is_aligned = unit.module.types.layout(builder.ty(payload)).align <= 8;
+            let (address, flags) =
+                (builder.inside(record, offset), if is_aligned { Flags::empty() } else { Flags::UNALIGNED });
+            builder.flagged(Op::Store, flags, Type::VOID, &[address, payload]);
+        };
+        if !self.unit.target.is_gpu() {
+            store_payload(self.unit, builder, PAYLOAD);
+            return builder.store(record, site);
+        }
+        let is_first = self.unit.call(builder, "irc.record_throw", &[record, site]);
+        if exit.operand.is_some() {
+            let (is_late, end) = (builder.not(is_first), builder.new_block());
+            builder.leave_if(is_late, end);
+            store_payload(self.unit, builder, FAILURE_PAYLOAD);
+            builder.enter(end, &[]);
+        }
+        self.unit.call(builder, "irc.end_thread", &[]);
+    }
 }

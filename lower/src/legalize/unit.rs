@@ -12,6 +12,9 @@ use irc_ir::{
 use irc_opt::Remark;
 use rustc_hash::FxHashMap;
 
+/// For each throw of the source, by a key that inlining does not change, the number that it has under each chain of inlined calls.
+type Sites = FxHashMap<(Loc, Name, StrId, Option<Type>), Vec<(Vec<Loc>, u64)>>;
+
 /// The code for one machine: the host with the `cpu` device, the host alone, or an accelerator. Items keep the handles that
 /// they have in the optimized module, and new ones follow them.
 pub(crate) struct Unit<'s> {
@@ -20,6 +23,8 @@ pub(crate) struct Unit<'s> {
     pub side: Side,
     pub target: Target,
     pub on_throw: OnThrow,
+    /// Whether the host's functions return their throws. Even under [`OnThrow::Exit`] they do if a `try_call` may catch those.
+    pub(super) host_throws_return: bool,
     /// The functions that the passes work on, each with the side that it was written for. The runtime's are legal already.
     pub(super) functions: OrderedMap<FuncId, Side>,
     /// The items that must be kept although they are not exported and nothing in the unit refers to them.
@@ -27,8 +32,8 @@ pub(crate) struct Unit<'s> {
     pub(super) needs: FxHashMap<FuncId, Needs>,
     /// The position of the hidden parameter with the thread's record, or on a GPU the launch's failure.
     pub(super) records: FxHashMap<FuncId, usize>,
-    /// The number of each throw on the device, by a key that inlining does not change.
-    pub(super) sites: FxHashMap<(Loc, Name, StrId), u64>,
+    /// The numbers of the throws on the device.
+    pub(super) sites: Sites,
     /// How each kernel of the `cpu` device runs.
     pub(super) plans: OrderedMap<FuncId, Plan>,
     pub remarks: Vec<Remark>,
@@ -45,12 +50,17 @@ impl<'s> Unit<'s> {
         let is_program = split.module.main().is_some() && side == Side::Host;
         let sides = Side::ALL.iter().filter(|&&own| own == side || split.target.is_host());
         let functions = sides.flat_map(|&own| split.reach(own).functions.iter().map(move |&id| (id, own)));
+        let on_throw = split.options.on_throw.unwrap_or(if is_program { OnThrow::Exit } else { OnThrow::Return });
+        let has_record = |&id: &FuncId| {
+            split.module.functions[id].body.values.values().any(|inst| matches!(inst.op, Op::TryCall | Op::ThrowSaved))
+        };
         let mut unit = Self {
             split,
             module: split.module.clone(),
             side,
             target,
-            on_throw: split.options.on_throw.unwrap_or(if is_program { OnThrow::Exit } else { OnThrow::Return }),
+            on_throw,
+            host_throws_return: on_throw == OnThrow::Return || split.host.functions.iter().any(has_record),
             functions: functions.filter(|(id, _)| !split.module.functions[*id].is_extern()).collect(),
             roots: OrderedSet::default(),
             needs: split.device.functions.iter().map(|&id| (id, split.needs[id])).collect(),
@@ -148,17 +158,11 @@ impl<'s> Unit<'s> {
     pub(super) fn add_table(&mut self, name: &str, words: &[irc_ir::Constant]) -> Symbol {
         let (mut init, name) = (Image::default(), self.fresh_name(name));
         (0..).zip(words).for_each(|(position, word)| init.append(8 * position, word));
-        let field = |(position, word): (usize, &irc_ir::Constant)| {
-            let ty = if matches!(word, irc_ir::Constant::Address(_)) { Type::PTR } else { Type::I64 };
-            (self.module.names.intern(&format!("word{position}")), ty)
-        };
-        let fields = words.iter().enumerate().map(field).collect();
-        let ty = self.module.types.declare(irc_ir::StructDef {
-            name: self.module.names.intern("irc.Table"),
-            fields,
-            ..Default::default()
-        });
-        _ = self.module.types.complete(ty);
+        let names = Vec::from_iter((0..words.len()).map(|position| format!("word{position}")));
+        let ty =
+            |word: &irc_ir::Constant| if matches!(word, irc_ir::Constant::Address(_)) { Type::PTR } else { Type::I64 };
+        let ty =
+            self.add_struct("irc.Table", &Vec::from_iter(names.iter().map(String::as_str).zip(words.iter().map(ty))));
         let symbol = Symbol::Global(self.module.globals.push(Global { constant: true, init, ..Global::new(name, ty) }));
         self.items.insert(name, symbol);
         symbol
@@ -173,6 +177,20 @@ impl<'s> Unit<'s> {
 
     pub(super) fn text(&mut self, text: &str) -> Symbol {
         Symbol::Str(self.module.intern_string(text.as_bytes()))
+    }
+
+    /// Declares a struct.
+    pub(super) fn add_struct(&mut self, name: &str, fields: &[(&str, Type)]) -> Type {
+        let fields = fields.iter().map(|&(name, ty)| (self.module.names.intern(name), ty)).collect();
+        let name = self.module.names.intern(name);
+        let ty = self.module.types.declare(irc_ir::StructDef { name, fields, ..Default::default() });
+        _ = self.module.types.complete(ty);
+        ty
+    }
+
+    /// Whether the host's code holds the places of its throws.
+    pub fn records_places(&self) -> bool {
+        self.linked("irc.raise").is_some()
     }
 
     /// Calls a function of the runtime.

@@ -7,8 +7,12 @@ use rustc_hash::FxHashMap;
 use std::sync::LazyLock;
 
 /// Pairs of items. If a module has the first, it also gets the second, for code outside the module to call.
-const COMPANIONS: [(&str, &str); 3] =
-    [("irc_thrown", "irc_take_thrown"), ("irc_detail", "irc_device_detail"), ("irc_workers", "irc_stop_workers")];
+const COMPANIONS: [(&str, &str); 4] = [
+    ("irc_thrown", "irc_take_thrown"),
+    ("irc_throw_record", "irc_last_throw"),
+    ("irc_detail", "irc_device_detail"),
+    ("irc_workers", "irc_stop_workers"),
+];
 
 /// The function that calls another and survives the overflow of the stack.
 pub const GUARD: &str = "irc_guard";
@@ -36,8 +40,8 @@ macro_rules! runtime {
 macro_rules! hosted {
     ($host:ident, $($file:literal)*) => {
         match $host {
-            Host::X86_64 => runtime!("x86_64.ir" "half.ir" "c.ir" "guard.ir" "launch.ir" $($file)*),
-            Host::Aarch64 => runtime!("aarch64.ir" "half.ir" "c.ir" "guard.ir" "launch.ir" $($file)*),
+            Host::X86_64 => runtime!("x86_64.ir" "half.ir" "c.ir" "throws.ir" "guard.ir" "launch.ir" $($file)*),
+            Host::Aarch64 => runtime!("aarch64.ir" "half.ir" "c.ir" "throws.ir" "guard.ir" "launch.ir" $($file)*),
         }
     };
 }

@@ -21,9 +21,11 @@ pub(super) fn build(graph: &mut Graph, body: &mut Body, region: &mut Region) -> 
     }
     let throws = builder.throws;
     // What follows a throw may be used in blocks that are now unreachable, so it moves to one of its own.
-    for &(block, value, name) in throws.iter().rev() {
+    for &(block, value, name, site) in throws.iter().rev() {
+        let thrower = graph.analysis.cx.module.functions[site.function].instance.method;
+        let loc = body.inlined_loc(&Body::default(), thrower, site.loc, body[value].loc);
         let position = body[block].insts.iter().take_while(|&&other| other != value).count();
-        let (insts, exit) = (body[block].insts.split_off(position), Exit::throw(name, body[value].loc));
+        let (insts, exit) = (body[block].insts.split_off(position), Exit::throw(name, loc));
         let (exit, rest) = (std::mem::replace(&mut body[block].exit, exit), body.add_block(irc_ir::Name::NONE));
         (body[rest].insts, body[rest].exit) = (insts, exit);
     }
@@ -36,7 +38,7 @@ struct GraphBuilder<'a, 'w, 'c, 'd> {
     region: &'a mut Region<'d>,
     /// The latest instance of each instruction that keeps its place, but that need not be repeated once it has run.
     pinned: FxHashMap<Node, (Value, Block)>,
-    throws: Vec<(Block, Value, irc_ir::StrId)>,
+    throws: Vec<(Block, Value, irc_ir::StrId, irc_interp::StackEntry)>,
 }
 
 impl GraphBuilder<'_, '_, '_, '_> {
@@ -184,8 +186,8 @@ impl GraphBuilder<'_, '_, '_, '_> {
             match &*verdict {
                 Verdict::Returns(..) if inst.ty.is_value() => return Role::Redundant(class),
                 Verdict::Returns(..) => return Role::Removable,
-                Verdict::Throws(name, _) if !inst.flags.contains(Flags::MUST_FOLD) => {
-                    self.throws.push((block, value, *name))
+                Verdict::Throws(name, site, _) if !inst.flags.contains(Flags::MUST_FOLD) => {
+                    self.throws.push((block, value, *name, *site))
                 }
                 _ => {}
             }

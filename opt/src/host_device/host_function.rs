@@ -245,7 +245,7 @@ impl<'a> HostFunction<'a> {
                 summary.needs_device_or_library || !summary.has(Effect::EffectFree) && self.may_synchronize(callee)
             }
             // It may hand the buffer over to another thread of the host, or take it from one.
-            op => matches!(op, Op::CallIndirect(_)) || op.ordering().is_some() || inst.is_volatile(),
+            op => op.calls_indirectly() || op.ordering().is_some() || inst.is_volatile(),
         }
     }
 

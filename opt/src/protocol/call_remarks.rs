@@ -103,7 +103,7 @@ impl FunctionContext<'_> {
             Verdict::Returns(_, run) => {
                 (RemarkKind::Evaluated, "evaluated: it does nothing".into(), self.describe_run(original, run))
             }
-            Verdict::Throws(name, run) => {
+            Verdict::Throws(name, _, run) => {
                 let what = format!("evaluated: it throws {:?}", String::from_utf8_lossy(module.string(*name)));
                 let kind =
                     if body[call].flags.contains(Flags::MUST_FOLD) { RemarkKind::Kept } else { RemarkKind::Evaluated };

@@ -1,6 +1,6 @@
 //! Calls of earlier functions, of the function itself, and of `@fail`.
 
-use super::function::{Signature, Ty, Writer};
+use super::function::{Conduct, Signature, Ty, Writer};
 
 /// The most instructions that one call may take, over all the iterations of the loops around it.
 const BUDGET: u64 = 20_000;
@@ -18,8 +18,8 @@ impl Writer<'_> {
     }
 
     pub fn call(&mut self) {
-        let is_allowed =
-            |callee: &&Signature| self.own.conduct.allows(callee.conduct) && callee.cost * self.trips < BUDGET;
+        let conduct = Conduct { throws: self.can_throw(), ..self.own.conduct };
+        let is_allowed = |callee: &&Signature| conduct.allows(callee.conduct) && callee.cost * self.trips < BUDGET;
         let allowed: Vec<&Signature> = self.callees.iter().filter(is_allowed).collect();
         let Some(callee) = self.random.choice(allowed) else { return };
         let (argument, is_constant) = (self.int_type(), self.one_in(3));

@@ -18,17 +18,17 @@ struct Counter {
 
 impl Writer<'_> {
     /// An edge that passes the variables on, after `first` if that is not empty.
-    fn edge(&self, block: &str, first: &str) -> String {
+    pub fn edge(&self, block: &str, first: &str) -> String {
         let args = [first].into_iter().filter(|first| !first.is_empty()).chain(self.carried.iter().map(|e| &*e.1));
         format!("{block}({})", args.collect::<Vec<_>>().join(", "))
     }
 
-    fn jump(&mut self, block: &str, first: &str) {
+    pub fn jump(&mut self, block: &str, first: &str) {
         self.line(format!("jump {}", self.edge(block, first)));
     }
 
     /// Starts a block that takes the variables, after a counter if it has one. Gives the counter.
-    fn join(&mut self, block: &str, counter: Option<Ty>) -> String {
+    pub fn join(&mut self, block: &str, counter: Option<Ty>) -> String {
         let name = self.fresh("%i");
         for position in 0..self.carried.len() {
             self.carried[position].1 = self.fresh("%c");
@@ -41,7 +41,7 @@ impl Writer<'_> {
     }
 
     /// Writes code whose values later code cannot use.
-    fn nested(&mut self, write: impl FnOnce(&mut Self)) {
+    pub fn nested(&mut self, write: impl FnOnce(&mut Self)) {
         let (scope, slots, carried) = (self.scope.len(), self.slots.len(), self.carried.clone());
         self.depth += 1;
         write(self);
@@ -67,7 +67,7 @@ impl Writer<'_> {
     }
 
     pub fn control_statement(&mut self) {
-        match self.random.u8(..14) {
+        match self.random.u8(..17) {
             0 | 1 => {
                 let condition = self.test();
                 self.when(&condition, |writer| writer.statements(3));
@@ -79,7 +79,9 @@ impl Writer<'_> {
             }
             4 => self.switch(),
             5 | 6 => self.early_exit(),
-            7 if self.own.conduct.throws => {
+            14 | 15 => self.try_statement(),
+            16 if self.can_throw() => self.throw_statement(),
+            7 if self.can_throw() => {
                 let (ty, comparison) = (self.int_type(), self.pick(&["ne", "ne", "ne", "ule", "sle"]));
                 let (value, limit) = (self.any(ty), self.any(ty));
                 let holds = self.define(Ty::BOOL, format!("{comparison} {value}, {limit}"));

@@ -94,6 +94,8 @@ pub struct Writer<'a> {
     pub crowded: Vec<String>,
     /// The blocks that `break` and `continue` go to in the innermost loop.
     pub loop_targets: Option<[String; 2]>,
+    /// The block that throws go to.
+    pub handler: Option<String>,
     /// How often the place being written may run in one call.
     pub trips: u64,
     pub depth: u32,
@@ -115,6 +117,7 @@ impl<'a> Writer<'a> {
             slots,
             crowded: Vec::new(),
             loop_targets: None,
+            handler: None,
             trips: 1,
             depth: 0,
             cost: 0,
@@ -138,7 +141,13 @@ impl<'a> Writer<'a> {
 
     pub fn line(&mut self, instruction: impl Display) {
         self.cost += self.trips;
+        let instruction = instruction.to_string();
         writeln!(self.text, "  {instruction}").unwrap();
+        if let Some(handler) = self.handler.clone().filter(|_| super::handlers::may_throw(&instruction)) {
+            let next = self.fresh("next");
+            self.line(format!("catch {next}, {}", self.edge(&handler, "")));
+            self.label(next);
+        }
     }
 
     pub fn label(&mut self, label: impl Display) {
@@ -226,7 +235,7 @@ impl<'a> Writer<'a> {
     }
 
     /// Mixes the latest number into the last variable, so that a wrong one shows in the end.
-    fn observe(&mut self) {
+    pub fn observe(&mut self) {
         let Some((Ty::Scalar(ty), value)) = self.scope.last().cloned() else { return };
         let wide = match ty {
             Type::I64 => value,

@@ -88,7 +88,7 @@ impl Writer<'_> {
                 let (value, math) = (self.any(Ty::I64), self.pick(&[("and", 1), ("urem", 0), ("umin", 1)]));
                 self.define(Ty::I64, format!("{} {value}, {}", math.0, length - math.1))
             }
-            2 if self.own.conduct.throws => self.checked_index(&length.to_string()),
+            2 if self.can_throw() => self.checked_index(&length.to_string()),
             3 => self.random.u64(..length).to_string(),
             _ => self.random.u64(..2).to_string(),
         }
@@ -108,7 +108,7 @@ impl Writer<'_> {
             return self.temporary("ptr", format!("field {base}, Mixed, {name}"));
         }
         if ty == Ty::I64
-            && let Some(span) = self.existing(Ty::Span).filter(|_| self.own.conduct.throws && self.one_in(3))
+            && let Some(span) = self.existing(Ty::Span).filter(|_| self.can_throw() && self.one_in(3))
         {
             let (data, length) = (
                 self.define(Ty::Bytes, format!("get {span}, data")),
@@ -244,7 +244,7 @@ impl Writer<'_> {
                 (ty, name.into(), member_type)
             }
             (name, member_type) if self.random.bool() => (Ty::Mixed, name.into(), member_type),
-            _ if self.own.conduct.throws && self.one_in(8) => (Ty::Words, self.any(Ty::I64), Ty::I32),
+            _ if self.can_throw() && self.one_in(8) => (Ty::Words, self.any(Ty::I64), Ty::I32),
             _ => (Ty::Words, self.index(4), Ty::I32),
         };
         let (whole, part) = (self.any(ty), self.any(member_type));

@@ -9,6 +9,7 @@ mod control;
 mod crowded;
 mod externs;
 mod function;
+mod handlers;
 mod launches;
 mod memory;
 mod orders;

@@ -142,7 +142,7 @@ impl Writer<'_> {
 
     fn division(&mut self, ty: Ty) -> String {
         let (math, dividend) = (self.pick(&["sdiv", "udiv", "srem", "urem"]), self.operand(ty));
-        if self.own.conduct.throws && self.one_in(5) {
+        if self.can_throw() && self.one_in(5) {
             let divisor = self.any(ty);
             return self.define(ty, format!("{math} {dividend}, {divisor}"));
         }

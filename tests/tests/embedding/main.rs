@@ -13,6 +13,7 @@ mod long_lived;
 mod misuse;
 mod parts;
 mod snapshots;
+mod throws;
 mod whole_programs;
 
 use irc::lower::Backend;

@@ -29,7 +29,7 @@ fn a_throw_returns_to_the_embedder() {
         assert!(take().is_null(), "taking clears it");
         assert_eq!(indirect(0), 0);
         assert!(thread::spawn(move || take().is_null()).join().unwrap(), "each thread has its own");
-        assert_eq!((indirect(2), take().is_null()), (43, true), "an untaken throw is forgotten");
+        assert_eq!((indirect(2), CStr::from_ptr(take())), (43, c"DivideError"), "an untaken throw stays");
     }
 }
 

@@ -38,9 +38,9 @@ fn attributes_describe_the_lowered_code() {
     assert!(header(&text, "reads").contains("memory(argmem: read)"));
     assert!(header(&text, "reads_inside").contains("memory(read)"));
     assert!(header(&text, "returns_large").contains("memory(argmem: write)"));
-    // A throw that returns writes `irc_thrown`.
+    // A throw that returns writes `irc_thrown`, so nothing may be said of memory.
     for name in ["divides", "fails"] {
-        assert!(header(&text, name).contains("write") && !header(&text, name).contains("noreturn"), "{name}");
+        assert!(["memory", "noreturn"].iter().all(|word| !header(&text, name).contains(word)), "{name}");
     }
     for name in ["allocates", "calls_allocator", "trusts", "promised"] {
         assert!(["memory", "willreturn", "noreturn"].iter().all(|word| !header(&text, name).contains(word)), "{name}");

@@ -3,7 +3,7 @@
 use super::{Kind, MAX_ERRORS, Parsed, Parser, Reported};
 use crate::code::Code;
 use crate::text::literal::parse_number;
-use crate::{Block, Body, Edge, Exit, FuncId, Inst, Late, Literal, Loc, Name, Op, Operands, Type, Value};
+use crate::{Block, Body, Edge, Exit, ExitKind, FuncId, Inst, Late, Literal, Loc, Name, Op, Operands, Type, Value};
 use rustc_hash::FxHashMap;
 
 /// The body being read. Its values and blocks may be used before they are defined.
@@ -241,6 +241,14 @@ impl Parser<'_> {
         self.expect(b',').and_then(|()| self.edge())
     }
 
+    /// Reads the `to handler` that may follow a throw.
+    fn with_handler(&mut self, mut exit: Exit) -> Parsed<Exit> {
+        if !self.at_label() && self.eat_word("to") {
+            exit.edges.push(self.edge()?);
+        }
+        Ok(exit)
+    }
+
     /// Reads the instruction that ends a block, if one comes next.
     fn exit(&mut self) -> Parsed<Option<Exit>> {
         let (loc, word) = (self.loc(), self.text());
@@ -262,10 +270,18 @@ impl Parser<'_> {
             }
             "throw" => {
                 let name = self.quoted("what is thrown, such as `\"BoundsError\"`")?;
-                Exit::throw(self.module.intern_string(&name), loc)
+                let operand = self.eat(b',').then(|| self.operand()).transpose()?;
+                let exit = Exit { operand, ..Exit::throw(self.module.intern_string(&name), loc) };
+                self.with_handler(exit)?
             }
-            "rethrow" => Exit::rethrow(self.operand()?, loc),
-            "catch" => Exit::catch(self.block_named("a block's name")?.0, self.next_edge()?, loc),
+            "rethrow" => {
+                let exit = Exit::rethrow(self.at_operand().then(|| self.operand()).transpose()?, loc);
+                self.with_handler(exit)?
+            }
+            "catch" => {
+                let edges = [self.edge()?, self.next_edge()?].into();
+                Exit { kind: ExitKind::Catch, operand: None, edges, loc }
+            }
             _ => Exit::unreachable(loc),
         }))
     }

@@ -8,8 +8,20 @@ use crate::{
     Scope, ThreadQuery, Type, Value,
 };
 
-const OTHER_WORDS: [&str; 11] =
-    ["get", "with", "set", "alloca", "offset", "field", "sizeof", "call", "call_base", "call_indirect", "launch"];
+const OTHER_WORDS: [&str; 12] = [
+    "get",
+    "with",
+    "set",
+    "alloca",
+    "offset",
+    "field",
+    "sizeof",
+    "call",
+    "call_base",
+    "call_indirect",
+    "launch",
+    "has_payload",
+];
 
 /// The word of every instruction and exit in the text form.
 pub fn instruction_words() -> impl Iterator<Item = &'static str> {
@@ -101,6 +113,7 @@ impl Parser<'_> {
             }
             "get" | "with" | "set" => self.member_access(word, args)?,
             "alloca" => Op::Alloca(self.ty()?, self.alignment()?.unwrap_or(1)),
+            "has_payload" => Op::HasPayload(self.operand_and_comma(args).and_then(|()| self.ty())?),
             "sizeof" => Op::Sizeof(self.ty()?),
             "call" | "call_base" => {
                 let callee = self.callee()?;

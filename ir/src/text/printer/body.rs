@@ -63,15 +63,20 @@ impl<'p, 'm> BodyPrinter<'p, 'm> {
         if !body.values.keys().any(unwritable) {
             return;
         }
-        for inst in body.insts().map(|value| &body[value]) {
-            for (position, &arg) in inst.args.iter().enumerate() {
-                if unwritable(arg) && !self.place_gives_type(inst, position) && self.labels.name_constant(arg) {
-                    self.to.put("  ");
-                    self.definition(arg);
-                    self.to.put(" = const ");
-                    write_bits(&mut self.to.out, body.ty(arg), body.as_bits(arg).unwrap_or(0));
-                    self.to.put("\n");
-                }
+        let in_insts = body.insts().map(|value| &body[value]).flat_map(|inst| {
+            let untyped =
+                |&(position, &arg): &(usize, &Value)| unwritable(arg) && !self.place_gives_type(inst, position);
+            inst.args.iter().enumerate().filter(untyped).map(|(_, &arg)| arg).collect::<Vec<_>>()
+        });
+        let throws = body.blocks.values().filter(|block| matches!(block.exit.kind, ExitKind::Throw(_)));
+        let payloads = throws.filter_map(|block| block.exit.operand).filter(|&payload| unwritable(payload));
+        for arg in in_insts.chain(payloads).collect::<Vec<_>>() {
+            if self.labels.name_constant(arg) {
+                self.to.put("  ");
+                self.definition(arg);
+                self.to.put(" = const ");
+                write_bits(&mut self.to.out, body.ty(arg), body.as_bits(arg).unwrap_or(0));
+                self.to.put("\n");
             }
         }
     }
@@ -154,6 +159,10 @@ impl<'p, 'm> BodyPrinter<'p, 'm> {
             }
             Op::Sizeof(ty) => {
                 self.to.put(" ");
+                self.to.ty(ty);
+            }
+            Op::HasPayload(ty) => {
+                self.subject(inst, None);
                 self.to.ty(ty);
             }
             Op::Offset(ty) | Op::LaneOffset(ty) => {
@@ -265,13 +274,19 @@ impl<'p, 'm> BodyPrinter<'p, 'm> {
             ExitKind::Catch => "  catch ",
             ExitKind::Unreachable => "  unreachable",
         });
+        let is_throw = matches!(exit.kind, ExitKind::Throw(_) | ExitKind::Rethrow);
+        if let ExitKind::Throw(name) = exit.kind {
+            write_quoted(&mut self.to.out, self.to.module.string(name));
+            self.to.put_if(exit.operand.is_some(), ",");
+        }
         if let Some(operand) = exit.operand {
             self.to.put(" ");
-            self.value(operand, !matches!(exit.kind, ExitKind::Switch(_)));
-            self.to.put_if(!exit.edges.is_empty(), ", ");
+            self.value(operand, !matches!(exit.kind, ExitKind::Switch(_) | ExitKind::Throw(_)));
+        }
+        if !exit.edges.is_empty() && (is_throw || exit.operand.is_some()) {
+            self.to.put(if is_throw { " to " } else { ", " });
         }
         match &exit.kind {
-            ExitKind::Throw(name) => write_quoted(&mut self.to.out, self.to.module.string(*name)),
             ExitKind::Switch(cases) => {
                 self.edge(&exit.edges[0]);
                 self.to.put(", [");

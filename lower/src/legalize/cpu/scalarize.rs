@@ -5,7 +5,7 @@
 //! %im: f32 = get %z, im          %q = offset %p, i8, 4    %im: f32 = load %q
 //! ```
 //!
-//! An aggregate that a call takes is put together again right before it.
+//! An aggregate that a call takes, or that is thrown, is put together again right before it.
 
 use crate::layout::is_large;
 use crate::legalize::build::{Builder, Outcome};
@@ -36,6 +36,7 @@ pub(super) fn scalarize(builder: &mut Builder, types: &Types) {
     builder.rewrite(|builder, value| pass.inst(builder, value));
     for block in builder.body.blocks.keys() {
         builder.block = block;
+        builder.body[block].exit.operand = builder.body[block].exit.operand.map(|payload| pass.whole(builder, payload));
         for edge in builder.body.edges_from(block) {
             let args = builder.body.edge(edge).args[..old_params[builder.body.edge(edge).target].len()].to_vec();
             for arg in args {
@@ -85,6 +86,12 @@ impl Scalarizer<'_> {
         let members: Vec<Value> =
             self.types.members(ty).filter_map(|(member, _)| self.rebuild(builder, member, scalars)).collect();
         Some(builder.inst(Op::Make, ty, &members))
+    }
+
+    /// Puts a value together again, if it has been split.
+    fn whole(&self, builder: &mut Builder, value: Value) -> Value {
+        let scalars = self.scalars.get(&value);
+        scalars.and_then(|it| self.rebuild(builder, builder.ty(value), &mut it.iter().copied())).unwrap_or(value)
     }
 
     /// Where the scalars of the member that a `get` or a `with` names lie among those of the whole.
@@ -143,13 +150,7 @@ impl Scalarizer<'_> {
                 return Outcome::Remove;
             }
             _ => {
-                let whole = |&arg: &Value| {
-                    let scalars = self.scalars.get(&arg);
-                    scalars
-                        .and_then(|it| self.rebuild(builder, builder.ty(arg), &mut it.iter().copied()))
-                        .unwrap_or(arg)
-                };
-                builder.body[value].args = args.iter().map(whole).collect();
+                builder.body[value].args = args.iter().map(|&arg| self.whole(builder, arg)).collect();
                 return Outcome::Keep;
             }
         };

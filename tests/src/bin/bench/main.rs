@@ -9,6 +9,7 @@ mod kernels;
 mod math;
 mod run;
 mod scaling;
+mod throws;
 mod timing;
 mod usage;
 
@@ -32,6 +33,7 @@ const SECTIONS: &[Section] = &[
     first_call::memory_of_redefinitions,
     kernels::kernel_speed,
     math::math_speed,
+    throws::cost_of_throws,
 ];
 
 /// The names on the command line. With none, everything is selected.

@@ -197,7 +197,8 @@ impl Vectorizer<'_> {
             _ if edges.is_empty() => {
                 let running = self.running();
                 let lane = self.first_lane(running);
-                self.end_alone(exit, lane);
+                let operand = exit.operand.map(|payload| self.lane_of(payload, lane));
+                self.end_alone(&irc_ir::Exit { operand, ..exit.clone() }, lane);
             }
             (_, Some(operand)) if !self.is_uniform(operand) => {
                 let (onward, failing): (Vec<EdgeRef>, _) =

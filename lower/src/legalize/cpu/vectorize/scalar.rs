@@ -78,6 +78,13 @@ impl Vectorizer<'_> {
         self.b.math(Math::Add, &[first, distance])
     }
 
+    pub(super) fn lane_of(&mut self, value: Value, lane: Value) -> Value {
+        self.in_lane(value, lane, |it| {
+            let vector = it.held(value);
+            it.b.inst(Op::GetElement, it.b.ty(vector).lane(), &[vector, lane])
+        })
+    }
+
     fn thread_id(&mut self, lane: Value, axis: Axis) -> Value {
         let is_linear = self.mapping == Mapping::Linear;
         let first =
@@ -187,12 +194,7 @@ impl Vectorizer<'_> {
             blocks.insert(block, copy);
         }
         let scalar = |it: &mut Self, copies: &FxHashMap<Value, Value>, value: Value| {
-            copies.get(&value).copied().unwrap_or_else(|| {
-                it.in_lane(value, lane, |it| {
-                    let vector = it.held(value);
-                    it.b.inst(Op::GetElement, it.b.ty(vector).lane(), &[vector, lane])
-                })
-            })
+            copies.get(&value).copied().unwrap_or_else(|| it.lane_of(value, lane))
         };
         let args: Vec<Value> = source.edge(edge).args.iter().map(|&arg| scalar(self, &copies, arg)).collect();
         self.b.jump(blocks[&source.edge(edge).target], &args);
