@@ -13,8 +13,9 @@
 //! ```
 
 pub use irc_lower::{
-    Arch, Emit, InlinedCall, Intent, Jit, Kernel, KernelParam, LegalizePass, Library, LinkError, Llvm, LlvmError,
-    LlvmPasses, LowerOptions, Manifest, OnThrow, PayloadType, Role, Target, ThrowSite, Variable, link_executable,
+    Arch, Collection, Emit, InlinedCall, Intent, Jit, Kernel, KernelParam, LegalizePass, Library, LinkError, Llvm,
+    LlvmError, LlvmPasses, LowerOptions, Manifest, OnThrow, PayloadType, Role, Target, ThrowSite, Variable,
+    link_executable,
 };
 
 use crate::{Diagnostic, Errors, Module, Remark};

@@ -5,6 +5,7 @@
 //! ```
 
 mod expressions;
+mod garbage;
 mod lexer;
 mod parser;
 mod primitives;

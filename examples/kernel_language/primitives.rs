@@ -48,5 +48,6 @@ pub fn define(program: &mut Program) -> Result<(), Errors> {
         f.ret(result);
         f.finish()?;
     }
+    program.include_text(&Source::new("arrays.ir", include_str!("arrays.ir")))?;
     program.include_text(&Source::new("primitives.ir", include_str!("primitives.ir")))
 }

@@ -1,5 +1,6 @@
 //! Functions and statements, through irc's builder.
 
+use crate::garbage::Allocating;
 use crate::primitives;
 use crate::syntax::{Block, Expr, Function, Role, Statement, Term, Ty};
 use irc::builder::{FunctionBuilder, Launch, Value, Variable};
@@ -19,7 +20,7 @@ pub fn translate(program: &mut Program, functions: &[Function]) -> Result<(), Er
     let array = program.find_struct("Array").expect("the primitives declare it");
     let device = program.find_table("device").expect("the primitives declare it");
     let program_catches = functions.iter().filter_map(|function| function.body.as_ref()).any(catches);
-    let mut errors = Vec::new();
+    let (allocating, mut errors) = (&Allocating::find(functions), Vec::new());
     for (function, body) in functions.iter().filter_map(|function| Some((function, function.body.as_ref()?))) {
         let mut f = program.function(&function.name);
         f.at(function.place.clone());
@@ -29,11 +30,21 @@ pub fn translate(program: &mut Program, functions: &[Function]) -> Result<(), Er
             Role::Kernel => _ = f.kernel(),
         }
         let type_params = function.type_params.iter().map(|name| (name.as_str(), f.type_param(name, None))).collect();
-        let mut translator =
-            Translator { f, functions, function, array, program_catches, type_params, variables: Vec::new() };
+        let mut translator = Translator {
+            f,
+            functions,
+            function,
+            array,
+            program_catches,
+            allocating,
+            began: None,
+            type_params,
+            variables: Vec::new(),
+        };
         match translator.header().and_then(|()| translator.block(body)) {
             Ok(()) => {
                 translator.f.at(function.place.clone());
+                translator.free_arrays(translator.began, &[]);
                 errors.extend(translator.f.finish().err().into_iter().flatten());
             }
             Err(error) => errors.push(error),
@@ -57,6 +68,9 @@ pub struct Translator<'a> {
     function: &'a Function,
     array: Type,
     program_catches: bool,
+    allocating: &'a Allocating<'a>,
+    /// The number of arrays that had been allocated when the function was called, if it may allocate more.
+    began: Option<Value>,
     type_params: Vec<(&'a str, Type)>,
     /// Those in scope, the innermost last.
     variables: Vec<(&'a str, Variable, Ty)>,
@@ -80,7 +94,27 @@ impl<'a> Translator<'a> {
             self.f.ret_nothing();
             self.f.end_if();
         }
+        self.began = self.count_arrays(self.function.body.iter().any(|body| self.allocating.block(body)));
         Ok(())
+    }
+
+    fn count_arrays(&mut self, is_needed: bool) -> Option<Value> {
+        is_needed.then(|| self.f.call("arrays.now", &[], Type::I64))
+    }
+
+    /// Frees the arrays that were allocated `since` a count, but for those among the values.
+    fn free_arrays(&mut self, since: Option<Value>, kept: &[Value]) {
+        let Some(since) = since else { return };
+        kept.iter().for_each(|&value| self.f.call_statement("arrays.keep", &[value, since]));
+        self.f.call_statement("arrays.sweep", &[since]);
+    }
+
+    /// Starts a loop, each of whose iterations frees the arrays that earlier ones have dropped.
+    fn begin_loop(&mut self, allocates: bool) {
+        let since = self.count_arrays(allocates);
+        self.f.begin_loop();
+        let kept = Vec::from_iter(self.variables.iter().filter(|_| allocates).map(|it| self.f.read(it.1)));
+        self.free_arrays(since, &kept);
     }
 
     pub fn ty(&mut self, ty: &Ty, place: &Place) -> Checked<Type> {
@@ -150,7 +184,7 @@ impl<'a> Translator<'a> {
                 self.f.end_if();
             }
             Statement::While(condition, body) => {
-                self.f.begin_loop();
+                self.begin_loop(self.allocating.statement(statement));
                 let condition = self.expr_of(&Ty::Bool, condition)?;
                 self.f.break_unless(condition);
                 self.block(body)?;
@@ -158,9 +192,13 @@ impl<'a> Translator<'a> {
             }
             Statement::For(name, start, end, body) => self.count(name, [start, end], body, place)?,
             Statement::Break => self.f.break_loop(),
-            Statement::Return(None) => self.f.ret_nothing(),
+            Statement::Return(None) => {
+                self.free_arrays(self.began, &[]);
+                self.f.ret_nothing();
+            }
             Statement::Return(Some(expr)) => {
                 let value = self.expr_of(&self.function.result, expr)?;
+                self.free_arrays(self.began, &[value]);
                 self.f.at(place.clone()).ret(value);
             }
             Statement::Throw(name) => self.f.throw(name),
@@ -193,7 +231,8 @@ impl<'a> Translator<'a> {
     fn count(&mut self, name: &'a str, [start, end]: [&Expr; 2], body: &'a Block, place: &Place) -> Checked<()> {
         let (start, end) = (self.expr_of(&Ty::Int, start)?, self.expr_of(&Ty::Int, end)?);
         let counter = self.declare(name, Ty::Int, start, place)?;
-        self.f.at(place.clone()).begin_loop();
+        self.f.at(place.clone());
+        self.begin_loop(self.allocating.block(body));
         let now = self.f.read(counter);
         let goes_on = self.f.binary(Math::Slt, now, end);
         self.f.break_unless(goes_on);

@@ -66,6 +66,9 @@ impl State {
             }
             // EAGAIN. Without a key the runtime installs no guard, and the interpreter has its own limit on calls.
             ("pthread_key_create", [T::PTR, T::PTR], T::I32, false) => self.set(A, 11),
+            // No other thread can want a lock.
+            ("pthread_mutexattr_init" | "pthread_mutexattr_setrobust", [T::PTR, ..], T::I32, false)
+            | ("pthread_mutex_init" | "pthread_mutex_trylock", [T::PTR, ..], T::I32, false) => self.set(A, 0),
             ("sched_getaffinity", [T::I32, T::I64, T::PTR], T::I32, false) => {
                 let mut cores = vec![0; self.get(A + 1).clamp(1, PAGE.into()) as usize];
                 cores[0] = 1;

@@ -29,6 +29,8 @@ pub struct LowerOptions {
     pub abi: Option<Abi>,
     /// By default [`OnThrow::Exit`] if the module has a `@main`, and [`OnThrow::Return`] if not.
     pub on_throw: Option<OnThrow>,
+    /// What frees the objects that the program can no longer reach.
+    pub collection: Collection,
     /// Writes line tables, by which a debugger or a profiler finds the place of each instruction in the source.
     pub line_tables: bool,
     /// Lets other modules define the host's exports and its strings too. Linking keeps one of each.
@@ -85,4 +87,30 @@ pub enum OnThrow {
     Exit,
     /// Returns zeros all the way to the embedder, who asks `irc_take_thrown` what happened.
     Return,
+}
+
+/// What frees objects in native code.
+#[derive(
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    Hash,
+    Debug,
+    Default,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+    strum::VariantArray,
+)]
+#[strum(serialize_all = "snake_case")]
+#[non_exhaustive]
+pub enum Collection {
+    /// irc's own collector.
+    #[default]
+    Builtin,
+    /// The same, but it collects before every allocation. An object that was released too soon then shows at once.
+    Eager,
+    /// The embedder's collector, which defines `irc_gc_alloc` and `irc_gc_write`.
+    Hooks,
 }

@@ -7,7 +7,9 @@ use super::Request;
 use super::identity::Identities;
 use irc_analysis::{Bindings, Exploration, InstanceKey, Item, ItemId, Reached, Tables};
 use irc_ir::builder::Program;
-use irc_ir::{Arena, Digest, Digests, EntityRef, Inlining, Module, Name, OrderedSet, Side, Symbol, TableId};
+use irc_ir::{
+    Arena, Digest, Digests, EntityRef, Inlining, Module, Name, OrderedSet, Side, Symbol, TableId, Type, TypeKind, Types,
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(super) struct Plan<'r> {
@@ -273,7 +275,7 @@ pub(super) fn side(item: &Item) -> Side {
     *side
 }
 
-fn digest(program: &Program, item: &Item, types: &mut FxHashMap<irc_ir::Type, Digest>) -> Digests {
+fn digest(program: &Program, item: &Item, types: &mut FxHashMap<Type, Digest>) -> Digests {
     let module = program.items();
     match item {
         Item::Global(id, _) => {
@@ -295,17 +297,27 @@ fn digest(program: &Program, item: &Item, types: &mut FxHashMap<irc_ir::Type, Di
 /// inline or specialise it.
 fn can_stand_alone(module: &Module, key: &InstanceKey) -> bool {
     let method = &module.functions[key.method];
-    let mut types = method.signature.param_types().chain(key.type_args.iter().copied());
-    // An object that goes to an `extern` escapes, and would be allocated and never freed.
-    let takes_object = types.any(|ty| module.types.is_reference(ty));
+    let types = method.signature.param_types().chain([method.result()]).chain(key.type_args.iter().copied());
+    // An object that passes to or from an `extern` is pinned, and would never be freed.
+    let takes_object = may_hold_reference(&module.types, types.clone());
     let is_special = method.is_extern() || method.kernel || method.overlay.is_some() || method.signature.variadic;
     // Back ends agree only on C's convention, and not on how that passes a wide vector.
-    let has_vector = method
-        .signature
-        .param_types()
-        .chain([method.result()])
-        .chain(key.type_args.iter().copied())
-        .any(irc_ir::Type::is_vector);
+    let has_vector = types.clone().any(Type::is_vector);
     let has_own_convention = has_vector || method.attributes.abi.is_some_and(|abi| abi != irc_ir::Abi::C);
     !takes_object && !is_special && !has_own_convention && method.attributes.inlining != Some(Inlining::Always)
+}
+
+/// Whether these types, which may be generic, mention a `mutable struct`.
+fn may_hold_reference(types: &Types, roots: impl Iterator<Item = Type>) -> bool {
+    let (mut found, mut next) = (OrderedSet::from_iter(roots), 0);
+    while let Some(&ty) = found.get_index(next) {
+        match types.kind(ty) {
+            _ if types.is_reference(ty) => return true,
+            TypeKind::Array(element, _) => _ = found.insert(*element),
+            TypeKind::Struct(id, args) => found.extend(types.structs[*id].fields.iter().map(|it| &it.1).chain(args)),
+            _ => {}
+        }
+        next += 1;
+    }
+    false
 }

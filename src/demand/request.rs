@@ -2,7 +2,7 @@
 
 use irc_ir::builder::Data;
 use irc_ir::{Device, Host, Side, Type};
-use irc_lower::{Library, LowerOptions, OnThrow};
+use irc_lower::{Collection, Library, LowerOptions, OnThrow};
 
 /// About three times the inliner's threshold, so that few functions which it would have inlined start a part.
 const PART_SIZE: usize = 128;
@@ -104,6 +104,12 @@ impl Request {
     /// Writes line tables, by which a debugger or a profiler shows the front end's lines.
     pub fn line_tables(mut self) -> Self {
         self.lowering.line_tables = true;
+        self
+    }
+
+    /// Chooses what frees objects. By default it is irc's own collector. Results that share objects must agree on using hooks.
+    pub fn collection(mut self, collection: Collection) -> Self {
+        self.lowering.collection = collection;
         self
     }
 

@@ -61,9 +61,31 @@ impl Engine {
     /// Gives an `extern` its address in all that the engine is asked for from now on. A [`Function`] that it has already
     /// given keeps the address that it had. Any other `extern` is looked up in the process and in the maths library.
     ///
-    /// `irc_alloc` can be given another allocator, once, before anything that allocates is loaded.
+    /// `irc_alloc` can be given another allocator, once, before anything that allocates is loaded. Its objects are never freed.
     pub fn define(&self, name: &str, address: *const c_void) -> Result<(), Errors> {
         self.linker().define(name, address)
+    }
+
+    /// Gives up an object that compiled code has returned, passed to an `extern`, or stored in untyped memory. Once each such
+    /// gift has been released, the object is freed when the program no longer reaches it. Any other address is ignored.
+    ///
+    /// # Safety
+    /// After its last release, the object and what only it reaches must not be used by other threads, or through untyped memory.
+    pub unsafe fn release<T>(&self, object: *const T) {
+        let Some(release) = self.linker().loader.address("irc_release") else { return };
+        // SAFETY: the runtime defines it with this signature, and stays loaded as long as the engine.
+        unsafe { std::mem::transmute::<*mut c_void, unsafe extern "C" fn(*const T)>(release)(object) }
+    }
+
+    /// Collects this thread's garbage now. That includes the objects which were once stored in one that has not been released,
+    /// and which are otherwise kept in case they have been read from there.
+    ///
+    /// # Safety
+    /// No other thread may be using this thread's objects. Those that no unreleased object reaches must not be used again.
+    pub unsafe fn collect(&self) {
+        let Some(collect) = self.linker().loader.address("irc_collect") else { return };
+        // SAFETY: as in `release`.
+        unsafe { std::mem::transmute::<*mut c_void, unsafe extern "C" fn()>(collect)() }
     }
 
     /// Loads a function of the host. It is an error unless it takes the tuple `A` and returns `R`.

@@ -14,3 +14,6 @@ pub struct Engine;
 
 #[doc = include_str!("../../docs/guides/exceptions.md")]
 pub struct Exceptions;
+
+#[doc = include_str!("../../docs/guides/objects.md")]
+pub struct Objects;

@@ -199,6 +199,11 @@ impl Builder {
         self.load(ty, memory)
     }
 
+    /// The address of an object.
+    pub fn as_pointer(&mut self, object: Value) -> Value {
+        self.as_reference(object, Type::PTR)
+    }
+
     /// A stack slot that is not cleared.
     pub fn slot(&mut self, ty: Type) -> Value {
         self.aligned_slot(ty, 1)

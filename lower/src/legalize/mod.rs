@@ -24,6 +24,7 @@ mod storage;
 mod throws;
 mod unit;
 mod warps;
+mod wrappers;
 
 pub(crate) use storage::align_at;
 pub(crate) use unit::Unit;
@@ -56,7 +57,7 @@ passes! {
     Checks "checks" checks::expand, "Turns the checks of divisions and array indices into branches to a throw.";
     Warps "warps" warps::simplify, "Turns votes into ballots, and the shuffle of an aggregate into one for each number.";
     Halves "halves" halves::widen, "Computes f16 and bf16 in wider floats, where the target cannot be trusted to.";
-    Objects "objects" objects::allocate, "Gives each new object a stack slot, or memory from the allocator.";
+    Objects "objects" objects::allocate, "Gives each new object a stack slot or a place in the heap, and adds what the collector needs.";
     Aggregates "aggregates" aggregates::move_to_memory, "Puts large aggregates, and arrays with a variable index, in memory.";
     Noalias "noalias" noalias::drop_where_shared, "Drops noalias from the functions that synchronize with other threads.";
     Masks "masks" masks::expand, "Turns masked accesses into a branch for each lane, on ve.";
@@ -71,6 +72,7 @@ passes! {
     Prints "prints" prints::widen_operands, "Gives print only the operands that printf takes.";
     ThrowEdges "throw-edges" throws::add_edges, "Ends the block at each call that may throw, with an edge to a handler.";
     Throws "throws" throws::propagate, "Turns throws and handlers into stores, tests and returns.";
+    PinResults "pin-results" objects::pin_results, "Pins the objects that functions return to other code.";
     FlattenNests "flatten-nests" nests::flatten, "Turns the outer loops of a very deep nest into one, on which LLVM takes linear time.";
     Outline "outline" outline::cut_long_functions, "Cuts the host's very long functions into parts, on which LLVM takes linear time.";
     StackGuard "stack-guard" guard::guard_main, "Has a program whose stack overflows end with a message.";

@@ -14,11 +14,10 @@
 
 use super::Unit;
 use super::build::{Builder, Outcome};
-use super::throws::as_function;
+use super::wrappers::{as_function, redirect_addresses, wrap};
 use crate::layout::is_large;
 use irc_ir::{
-    Attributes, Block, Body, Exit, ExitKind, FuncId, Function, Linkage, Math, Module, Op, OrderedMap, OrderedSet, Side,
-    Symbol, Type, Value, throw_record,
+    Block, Body, Exit, ExitKind, FuncId, Math, Module, Op, OrderedMap, OrderedSet, Side, Type, Value, throw_record,
 };
 use rustc_hash::FxHashMap;
 
@@ -66,6 +65,7 @@ pub(super) fn plan(unit: &mut Unit) -> Statuses {
         if !unit.split.module.is_root(id) && !unit.split.host.address_taken.contains(&id) {
             continue;
         }
+        // A function returns zeros when it throws, so its wrapper only has to drop the flag.
         let entry = if flagged.contains(&id) { *wrappers.entry(id).or_insert(wrap(unit, id)) } else { id };
         statuses.careful.extend(looking.contains(&id).then_some(entry));
     }
@@ -85,46 +85,6 @@ fn can_return_flag(module: &Module, id: FuncId) -> bool {
     let (function, types) = (&module.functions[id], &module.types);
     let is_small = |ty: Type| !ty.is_value() || (!is_large(types, ty) && types.scalar_count(ty) <= MOST_SCALARS);
     !function.signature.variadic && is_small(function.result())
-}
-
-/// Moves a function's name and linkage to a new one that calls it.
-fn wrap(unit: &mut Unit, id: FuncId) -> FuncId {
-    let name = unit.vacate(id, "body");
-    let original = &mut unit.module.functions[id];
-    let (linkage, abi) = (std::mem::replace(&mut original.linkage, Linkage::Internal), original.attributes.abi.take());
-    let (signature, loc) = (original.signature.clone(), original.loc);
-    let (mut b, params) = Builder::with_params(signature.param_types());
-    b.loc = loc;
-    // The function returns zeros when it throws, so the wrapper only has to drop the flag.
-    let result = b.inst(Op::Call(id), signature.result.ty, &params);
-    b.end(Exit::ret(signature.result.ty.is_value().then_some(result), loc));
-    let attributes = Attributes { abi, ..Attributes::default() };
-    let wrapper = unit.module.functions.push(Function {
-        loc,
-        linkage,
-        attributes,
-        body: b.finish(),
-        ..Function::new(name, signature)
-    });
-    unit.rename(Symbol::Function(wrapper), name);
-    unit.functions.insert(wrapper, Side::Host);
-    wrapper
-}
-
-fn redirect_addresses(module: &mut Module, wrappers: &FxHashMap<FuncId, FuncId>) {
-    let wrapper = |symbol: Symbol| wrappers.get(&as_function(symbol)?).copied().map(Symbol::Function);
-    for symbol in module.globals.values_mut().flat_map(|global| global.init.symbols_mut()) {
-        *symbol = wrapper(*symbol).unwrap_or(*symbol);
-    }
-    for body in module.functions.values_mut().map(|function| &mut function.body).filter(|_| !wrappers.is_empty()) {
-        let mut replacements = irc_ir::Replacements::default();
-        for value in body.values.keys() {
-            if let Some(symbol) = body.as_symbol(value).and_then(wrapper) {
-                replacements.insert(value, body.address(symbol));
-            }
-        }
-        body.apply(replacements);
-    }
 }
 
 impl Statuses {

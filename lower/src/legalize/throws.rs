@@ -17,6 +17,7 @@ use super::build::{Builder, Outcome};
 use super::checks::site_number;
 use super::record::{FAILURE_PAYLOAD, PAYLOAD};
 use super::status;
+use super::wrappers::as_function;
 use crate::OnThrow;
 use crate::device::{Needs, ThrowSite};
 use irc_analysis::{Promises, Summaries};
@@ -52,10 +53,6 @@ fn throwing_functions(unit: &Unit) -> FxHashSet<FuncId> {
         found.insert(id);
     }
     found
-}
-
-pub(super) fn as_function(symbol: Symbol) -> Option<FuncId> {
-    if let Symbol::Function(id) = symbol { Some(id) } else { None }
 }
 
 pub(super) fn add_edges(unit: &mut Unit) {

@@ -3,7 +3,7 @@
 use super::build::Builder;
 use super::plan::Plan;
 use crate::device::{Needs, Split};
-use crate::runtime::{Runtime, SHARED_RUNTIME, UNLOAD_KERNELS};
+use crate::runtime::{Runtime, SHARED_BY_ALL_DEVICES, SHARED_RUNTIME, UNLOAD_KERNELS};
 use crate::{OnThrow, Target};
 use irc_ir::{
     Body, Copier, Diagnostic, EffectSet, FuncId, Function, Global, GlobalId, Image, Inst, Keyword, Linkage, Loc,
@@ -36,6 +36,10 @@ pub(crate) struct Unit<'s> {
     pub(super) sites: Sites,
     /// How each kernel of the `cpu` device runs.
     pub(super) plans: OrderedMap<FuncId, Plan>,
+    /// Whether the objects that the host returns to other code must be pinned.
+    pub(super) pins_results: bool,
+    /// For the types of each indirect call with references, the function that tells whether its target is the module's own.
+    pub(super) finders: OrderedMap<(Vec<Type>, Type), FuncId>,
     pub remarks: Vec<Remark>,
     pub(super) errors: Vec<Diagnostic>,
     linked: FxHashMap<Symbol, Symbol>,
@@ -67,6 +71,8 @@ impl<'s> Unit<'s> {
             records: FxHashMap::default(),
             sites: FxHashMap::default(),
             plans: OrderedMap::default(),
+            pins_results: false,
+            finders: OrderedMap::default(),
             remarks: Vec::new(),
             errors: Vec::new(),
             linked: FxHashMap::default(),
@@ -168,6 +174,18 @@ impl<'s> Unit<'s> {
         symbol
     }
 
+    /// Adds a table that other modules may define too, unless it is there already.
+    pub(super) fn add_common_table(&mut self, name: &str, words: &[irc_ir::Constant]) -> Symbol {
+        if let Some(&known) = self.module.names.find(name).and_then(|name| self.items.get(&name)) {
+            return known;
+        }
+        let table = self.add_table(name, words);
+        if let Symbol::Global(id) = table {
+            (self.module.globals[id].linkage, self.module.globals[id].weak) = (Linkage::Export, true);
+        }
+        table
+    }
+
     /// The type `[i8; size]`.
     pub(super) fn bytes(&mut self, size: u64) -> Type {
         let ty = self.module.types.array(Type::I8, size);
@@ -236,8 +254,11 @@ impl<'s> Unit<'s> {
 
     /// Links in an item of the runtime, with all that it needs. A JIT's part only declares those that the JIT supplies.
     pub(super) fn link(&mut self, name: &str) -> Symbol {
-        let supplied: &[&str] =
-            if self.split.options.is_part && self.split.target.is_host() { &SHARED_RUNTIME } else { &[] };
+        let supplied: &[&str] = match self.split.options.is_part && self.side == Side::Host {
+            true if self.split.target.is_host() => &SHARED_RUNTIME,
+            true => &SHARED_RUNTIME[..SHARED_BY_ALL_DEVICES],
+            false => &[],
+        };
         self.link_except(name, supplied)
     }
 

@@ -7,7 +7,10 @@ use rustc_hash::FxHashMap;
 use std::sync::LazyLock;
 
 /// Pairs of items. If a module has the first, it also gets the second, for code outside the module to call.
-const COMPANIONS: [(&str, &str); 4] = [
+const COMPANIONS: [(&str, &str); 7] = [
+    ("irc.collect", "irc_release"),
+    ("irc.collect", "irc_collect"),
+    ("irc.collect", FREE_HEAPS),
     ("irc_thrown", "irc_take_thrown"),
     ("irc_throw_record", "irc_last_throw"),
     ("irc_detail", "irc_device_detail"),
@@ -17,11 +20,24 @@ const COMPANIONS: [(&str, &str); 4] = [
 /// The function that calls another and survives the overflow of the stack.
 pub const GUARD: &str = "irc_guard";
 
-/// The items of the `cpu` device's runtime that a JIT compiles once for all its modules. They lead to most of its code.
-pub const SHARED_RUNTIME: [&str; 4] = ["irc.launch", "irc.allocate", "irc.run_fibers", GUARD];
+/// The items of the runtime that a JIT compiles once for all its modules. They lead to most of its code.
+pub const SHARED_RUNTIME: [&str; 9] = [
+    "irc.new",
+    "irc.write",
+    "irc.collect_if",
+    "irc.find_mutator",
+    "irc.new_in_kernel",
+    "irc.launch",
+    "irc.allocate",
+    "irc.run_fibers",
+    GUARD,
+];
+/// How many of them, from the first, a module for another device than the `cpu` can use too.
+pub(crate) const SHARED_BY_ALL_DEVICES: usize = 4;
 
 /// The functions that a JIT calls before it frees the module that defines them.
-pub const UNLOAD_HOOKS: [&str; 2] = ["irc_stop_workers", UNLOAD_KERNELS];
+pub const UNLOAD_HOOKS: [&str; 3] = ["irc_stop_workers", UNLOAD_KERNELS, FREE_HEAPS];
+const FREE_HEAPS: &str = "irc_free_heaps";
 pub(crate) const UNLOAD_KERNELS: &str = "irc_unload_kernels";
 
 /// The runtime of one machine, with its calls resolved.
@@ -40,8 +56,8 @@ macro_rules! runtime {
 macro_rules! hosted {
     ($host:ident, $($file:literal)*) => {
         match $host {
-            Host::X86_64 => runtime!("x86_64.ir" "half.ir" "c.ir" "throws.ir" "guard.ir" "launch.ir" $($file)*),
-            Host::Aarch64 => runtime!("aarch64.ir" "half.ir" "c.ir" "throws.ir" "guard.ir" "launch.ir" $($file)*),
+            Host::X86_64 => runtime!("x86_64.ir" "half.ir" "c.ir" "throws.ir" "objects.ir" "heap.ir" "collector.ir" "guard.ir" "launch.ir" $($file)*),
+            Host::Aarch64 => runtime!("aarch64.ir" "half.ir" "c.ir" "throws.ir" "objects.ir" "heap.ir" "collector.ir" "guard.ir" "launch.ir" $($file)*),
         }
     };
 }

@@ -7,6 +7,7 @@ use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum};
 use irc::explain::{Format, Question, RemarkSort};
 use irc::ir::{Abi, Keyword};
+use irc::lower::Collection;
 use irc::{Costs, Device, Diagnostic, EvalMode, Extraction, Host, Level, Module, Options, Pass, RuleSet, Watch};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -202,6 +203,9 @@ pub struct Lowering {
     /// What a throw does [default: exit if the module has @main, else return]
     #[arg(long, value_enum, hide_short_help = true)]
     pub on_throw: Option<OnThrow>,
+    /// What frees objects; eager collects before every allocation, and hooks calls your own collector
+    #[arg(long, value_parser = words!(Collection), default_value_t, hide_short_help = true)]
+    pub collection: Collection,
     /// Which passes LLVM runs on the host's code [default: short, but full with -O0 or --passes]
     #[arg(long, value_enum, hide_short_help = true)]
     pub llvm_passes: Option<LlvmPasses>,

@@ -38,7 +38,7 @@ impl Native {
             OnThrow::Exit => lower::OnThrow::Exit,
             OnThrow::Return => lower::OnThrow::Return,
         });
-        options.jobs = opt.jobs;
+        (options.jobs, options.collection) = (opt.jobs, lowering.collection);
         options.llvm_passes = match lowering.llvm_passes {
             Some(LlvmPasses::Short) => lower::LlvmPasses::Short,
             None if opt.runs_all_passes() => lower::LlvmPasses::Short,

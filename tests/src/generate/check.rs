@@ -4,7 +4,7 @@ use super::{SCENARIOS, externs};
 use crate::native::{self, Loaded};
 use crate::with;
 use fastrand::Rng;
-use irc::lower::LowerOptions;
+use irc::lower::{Collection, LowerOptions};
 use irc::{Ending, EvalMode, Extraction, Level, Limits, Module, OptOptions, Options, Pass, Source, StopKind};
 use irc_ir::{Effect, Image, Opaque};
 use std::sync::LazyLock;
@@ -147,7 +147,9 @@ pub fn check_natively(text: &str) -> Result<(), String> {
     for (flag, level) in [("-O0", Level::Resolve), ("-O2", Level::default()), ("-O3", Level::Saturate)] {
         let module =
             irc::optimize(&source, &under_overlays(with!(OptOptions::default(), level))).map_err(messages)?.module;
-        let options = with!(LowerOptions::default(), cpu: Some("native".into()));
+        // The default level runs as users run it.
+        let collection = if level == Level::default() { Collection::Builtin } else { Collection::Eager };
+        let options = with!(LowerOptions::default(), cpu: Some("native".into()), collection);
         let backends =
             [("LLVM", Loaded::new(&module, &options)?), ("Cranelift", Loaded::by_cranelift(&module, &options)?)];
         for (input, expected) in inputs().into_iter().zip(&expected) {

@@ -26,6 +26,34 @@ fn the_first_example_runs() {
 }
 
 #[test]
+fn the_example_s_own_collector_frees_all_but_the_results() {
+    let said = String::from_utf8(run(&mut Command::new(example_binary("own_collector"))).unwrap().stdout).unwrap();
+    let numbers = Vec::from_iter(said.split([' ', ';']).filter_map(|word| word.parse::<u32>().ok()));
+    assert!(numbers[0] == 25_150 && numbers[1] + numbers[2] == 25_150 && numbers[2] < 1000, "{said}");
+}
+
+#[test]
+fn the_kernel_language_frees_its_arrays() {
+    // Each of the three ways makes 8 GB of arrays.
+    let program = "fn fresh(x: int) -> [int] { let a = zeros(1000000, 0); a[7] = x; return a; }
+        fn tree(depth: int) -> int { let a = fresh(1); if depth == 0 { return a[7]; } return tree(depth - 1) + tree(depth - 1); }
+        fn fail() { let a = fresh(0); throw \"Failed\"; }
+        fn main() {
+            let first = fresh(5);
+            let latest = first;
+            for i in 0..1000 { latest = fresh(latest[7] + 1); }
+            let tries = 0;
+            while tries < 1000 { try { fail(); } catch { tries = tries + 1; } }
+            print(first[7], latest[7], tree(9));
+        }";
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("garbage.kl"), program).unwrap();
+    let mut capped = Command::new("sh");
+    capped.args(["-c", "ulimit -v 2000000 && exec \"$0\" run garbage.kl"]).arg(example_binary("kernel_language"));
+    assert_eq!(run(capped.current_dir(&folder)).unwrap().stdout, b"5 1005 512\n");
+}
+
+#[test]
 fn each_kernel_program_prints_what_it_says() {
     for program in programs() {
         let text = std::fs::read_to_string(&program).unwrap();

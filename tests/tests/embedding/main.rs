@@ -11,6 +11,7 @@ mod freeing;
 mod lines;
 mod long_lived;
 mod misuse;
+mod objects;
 mod parts;
 mod snapshots;
 mod throws;

@@ -7,6 +7,7 @@ mod evaluation;
 mod first_call;
 mod kernels;
 mod math;
+mod objects;
 mod run;
 mod scaling;
 mod throws;
@@ -34,6 +35,7 @@ const SECTIONS: &[Section] = &[
     kernels::kernel_speed,
     math::math_speed,
     throws::cost_of_throws,
+    objects::cost_of_objects,
 ];
 
 /// The names on the command line. With none, everything is selected.
