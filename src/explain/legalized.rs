@@ -7,29 +7,30 @@ use irc_ir::{Code, Device, Keyword, Opaque};
 /// The status with which native code ends after an uncaught throw.
 const THREW: i32 = 3;
 
-/// Interprets the `@main` of an optimized module, and then that of each module which legalization makes of it for the `cpu`
-/// device. It is an error, which names the pass, if one prints something else or ends in another way.
+/// Interprets the `@main` of an optimized module, and then that of the module which legalization makes of it for the `cpu`
+/// device. It is an error, which names the first pass at fault, if that prints something else or ends in another way.
 pub fn check_legalization(module: &Module, options: &LowerOptions, limits: Limits) -> Result<(), Errors> {
     let expected = observe(module, limits).map_err(|why| {
         Code::InvalidRequest.error(None, format!("there is nothing to compare with: the program {why}"))
     })?;
-    let passes: Vec<LegalizePass> = LegalizePass::ALL.iter().copied().filter(|pass| pass.leaves_a_program()).collect();
     let mut options = options.clone();
     (options.device, options.arch, options.on_throw, options.verify_each) =
         (Device::Cpu, None, Some(OnThrow::Exit), true);
+    let difference = |legalized: &Module| match observe(legalized, limits) {
+        Err(why) => Some(why),
+        Ok((status, _)) if status != expected.0 => Some(format!("ends with status {status}, not {}", expected.0)),
+        Ok((_, output)) => (output != expected.1).then(|| "prints something else".into()),
+    };
+    let Some(at_end) = difference(&legalize(module, &options, &[], |_, _| {})?.module) else { return Ok(()) };
+    let passes: Vec<LegalizePass> = LegalizePass::ALL.iter().copied().filter(|pass| pass.leaves_a_program()).collect();
     let mut first_wrong = None;
     legalize(module, &options, &passes, |pass, legalized| {
-        first_wrong = first_wrong.take().or_else(|| {
-            let difference = match observe(&legalized, limits) {
-                Err(why) => why,
-                Ok((status, _)) if status != expected.0 => format!("ends with status {status}, not {}", expected.0),
-                Ok((_, output)) if output != expected.1 => "prints something else".into(),
-                Ok(_) => return None,
-            };
-            Some(Code::BehaviourChanged.error(None, format!("after pass `{pass}`, the program {difference}")))
-        });
+        first_wrong = first_wrong
+            .take()
+            .or_else(|| Some(format!("after pass `{pass}`, the program {}", difference(&legalized)?)));
     })?;
-    first_wrong.map_or(Ok(()), |error| Err(error.into()))
+    let message = first_wrong.unwrap_or_else(|| format!("after legalization, the program {at_end}"));
+    Err(Code::BehaviourChanged.error(None, message).into())
 }
 
 /// The program's status and output; or what stopped it, to complete a sentence about it.

@@ -131,7 +131,7 @@ fn an_object_is_freed_once_each_gift_of_it_is_released() {
         let follow = load::<(*mut Node,), *mut Node>(&engine, "follow", "n", Collection::Eager);
         // SAFETY: a node is used only while it is held, or is reached from one that is.
         unsafe {
-            let reused = || HashSet::<*mut Node>::from_iter((0..8).map(|_| node.call((-1,)).unwrap()));
+            let reused = || HashSet::<*mut Node>::from_iter((0..12).map(|_| node.call((-1,)).unwrap()));
             let [a, b, c] = [1, 2, 3].map(|value| node.call((value,)).unwrap());
             [(a, b), (b, c), (c, b)].into_iter().for_each(|pair| link.call(pair).unwrap());
             assert_eq!(follow.call((a,)).unwrap(), b);

@@ -28,8 +28,6 @@ pub(super) struct Barriers {
     pub slots: OrderedSet<Value>,
     /// What each address is computed from.
     pub bases: Arena<Value, Value>,
-    /// Whether it pins an object, or may get a reference to one that is pinned or is not in the heap.
-    pub meets_outside: bool,
 }
 
 struct Finder<'f> {
@@ -57,7 +55,7 @@ pub(super) fn find(unit: &Unit, survey: &Survey, id: FuncId, side: Side) -> Barr
         _ => false,
     };
     let (slots, before) = (body.insts().filter(is_private).collect(), FxHashMap::default());
-    let found = Barriers { before, exits: Vec::new(), slots, bases, meets_outside: false };
+    let found = Barriers { before, exits: Vec::new(), slots, bases };
     let (duty, local, origins, exposed) =
         (survey.duty(side), survey.local.get(&id), FxHashMap::default(), FxHashSet::default());
     let mut finder = Finder { unit, module, body, survey, duty, local, origins, exposed, found };
@@ -70,7 +68,6 @@ pub(super) fn find(unit: &Unit, survey: &Survey, id: FuncId, side: Side) -> Barr
             matches!(data.exit.kind, ExitKind::Throw(_)) || (data.exit.kind == ExitKind::Return && returns_out);
         if leaves && data.exit.operand.is_some_and(|value| finder.is_tracked(value)) {
             finder.found.exits.push(block);
-            finder.found.meets_outside = true;
         }
     }
     finder.found
@@ -85,7 +82,6 @@ impl Finder<'_> {
     }
 
     fn add(&mut self, at: Value, barrier: Barrier) {
-        self.found.meets_outside |= !matches!(&barrier, Barrier::Write { guards, .. } if guards.is_empty());
         self.found.before.entry(at).or_default().push(barrier);
     }
 
@@ -134,43 +130,31 @@ impl Finder<'_> {
                 self.use_of_address(value, inst, position);
             }
         }
-        let is_own_result = match inst.op {
-            Op::New => {
-                let is_managed = self.survey.managed.get(&id).is_some_and(|managed| managed.contains(&value));
-                let is_local = self.local.is_some_and(|local| local.contains(&value));
-                if !is_managed && (self.duty == Duty::Full || !is_local) {
-                    inst.args.iter().for_each(|&arg| self.pin(value, arg));
-                }
-                is_managed || (is_local && !has_members(types, inst.ty))
-            }
-            Op::SetField(_) => return self.write(value, inst.args[0], inst.args[1], Vec::new()),
-            Op::Store => return self.store(value, inst.args[0], inst.args[1]),
-            Op::Load => self.is_root(inst.args[0]) || self.origins.contains_key(&inst.args[0]),
+        match inst.op {
+            Op::New if self.survey.managed.get(&id).is_some_and(|managed| managed.contains(&value)) => {}
+            Op::New if self.duty == Duty::Counts && !self.is_tracked(value) => {}
+            Op::SetField(_) => self.write(value, inst.args[0], inst.args[1], Vec::new()),
+            Op::Store => self.store(value, inst.args[0], inst.args[1]),
             Op::Call(callee) if self.unit.functions.contains_key(&callee) => {
                 let fixed = self.module.functions[callee].signature.params.len();
                 inst.args.iter().skip(fixed).for_each(|&arg| self.pin(value, arg));
-                true
             }
-            Op::Call(callee) if self.module.names[self.module.functions[callee].name] == *"irc_release" => false,
+            Op::Call(callee) if self.module.names[self.module.functions[callee].name] == *"irc_release" => {}
             Op::CallIndirect(_) if self.duty == Duty::Full && self.unit.functions[&id] == Side::Host => {
                 if inst.args.iter().any(|&arg| self.is_tracked(arg)) || types.holds_reference(inst.ty) {
                     self.add(value, Barrier::Dispatch);
                 }
-                false
             }
             // A launch ends before its objects can die, and they hold no references.
-            Op::Launch(..) | Op::GetField(_) | Op::KernelState => true,
+            Op::Launch(..) => {}
             op => {
-                let keeps_type = op.is_pure() || op.is_checked();
                 let hides = |position: usize| match op.row().use_of(position) {
                     Use::Flows => op.math().is_some() && !types.holds_reference(inst.ty),
                     usage => usage.escapes(),
                 };
                 (0..inst.args.len()).filter(|&position| hides(position)).for_each(|at| self.pin(value, inst.args[at]));
-                keeps_type
             }
-        };
-        self.found.meets_outside |= !is_own_result && types.holds_reference(inst.ty);
+        }
     }
 
     fn store(&mut self, at: Value, address: Value, value: Value) {

@@ -9,7 +9,7 @@
 //! %b = new %a       =>    store %frame, %a                (a root, since `new` may collect)
 //! set %c, next, %b        %b = call @irc.new(@layout, %mutator)
 //!                         set %b, field, %a
-//!                         call @irc.write(%c, %b)         (pins %b if %c is pinned)
+//!                         call @irc.write(%c, %b)         (pins or marks %b if %c is so)
 //!                         set %c, next, %b
 //! ```
 
@@ -49,19 +49,7 @@ pub(super) fn allocate(unit: &mut Unit) {
     let find = |(&id, &side): (&FuncId, &Side)| {
         (id, side, (survey.duty(side) > Duty::None).then(|| barriers::find(unit, &survey, id, side)))
     };
-    let mut functions = Vec::from_iter(unit.functions.iter().map(find));
-    let gets_references = |&id: &FuncId| {
-        unit.module.functions[id].signature.param_types().any(|ty| unit.module.types.holds_reference(ty))
-    };
-    let is_sealed = survey.is_program
-        && unit.split.options.collection != Collection::Hooks
-        && !unit.split.host.address_taken.iter().any(gets_references)
-        && !functions.iter().any(|(.., barriers)| barriers.as_ref().is_some_and(|it| it.meets_outside));
-    let returns_references = |&id: &FuncId| unit.module.types.holds_reference(unit.module.functions[id].result());
-    if is_sealed && !unit.split.host.address_taken.iter().any(returns_references) {
-        // Nothing is ever pinned, so a store in an object concerns nobody.
-        functions.iter_mut().filter_map(|it| it.2.as_mut()).for_each(|barriers| barriers.before.clear());
-    }
+    let functions = Vec::from_iter(unit.functions.iter().map(find));
     unit.pins_results = survey.duty(Side::Host) > Duty::None;
     for (id, side, barriers) in functions {
         let frame = barriers.as_ref().and_then(|barriers| plan_frame(unit, &survey, id, side, barriers));

@@ -35,14 +35,13 @@ pub(super) struct Survey {
     collecting: OrderedSet<FuncId>,
     /// The globals that are roots.
     pub roots: OrderedSet<GlobalId>,
-    /// Whether it is a program, into which other code can call only through the addresses that it is given.
-    pub is_program: bool,
 }
 
 impl Survey {
     pub fn new(unit: &Unit) -> Self {
         let (module, options) = (unit.split.module, unit.split.options);
         let is_exported = |&id: &FuncId| module.functions[id].linkage == Linkage::Export && !module.is_main(id);
+        // Other code can call into a program only through the addresses that it is given.
         let is_program = module.main().is_some() && !options.common_data && !unit.functions.keys().any(is_exported);
         let find_local =
             |id: FuncId| (id, FxHashSet::from_iter(local_objects(&unit.module.functions[id].body, &unit.split.proved)));
@@ -53,7 +52,6 @@ impl Survey {
             device: Duty::None,
             collecting: OrderedSet::default(),
             roots: OrderedSet::default(),
-            is_program,
         };
         let has_references = |&id: &FuncId| {
             unit.module.functions[id].body.values.values().any(|inst| unit.module.types.holds_reference(inst.ty))
@@ -66,7 +64,9 @@ impl Survey {
         if survey.manage(unit, Side::Host, has_hooks) {
             survey.host = Duty::Full;
             survey.find_collecting(unit);
-            survey.find_roots(unit);
+            if is_program {
+                survey.find_roots(unit);
+            }
         } else if !is_program || unit.split.host.functions.iter().any(|&id| passes_references_out(module, id)) {
             survey.host = Duty::Counts;
         }
@@ -128,7 +128,7 @@ impl Survey {
     fn find_roots(&mut self, unit: &Unit) {
         let (module, host) = (&unit.module, &unit.split.host);
         let calls_out = host.functions.iter().any(|&id| module.functions[id].is_extern());
-        if !self.is_program || (calls_out && !host.address_taken.is_empty()) {
+        if calls_out && !host.address_taken.is_empty() {
             return;
         }
         let is_candidate = |&id: &GlobalId| {
