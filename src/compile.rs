@@ -3,8 +3,8 @@
 use crate::Errors;
 use crate::lower::{Library, Llvm, LowerOptions, validate};
 use irc_analysis::{ResolveOptions, lint_overlays, resolve};
-use irc_interp::{Ending, Limits, RunReport, StopKind};
-use irc_ir::{Code, Diagnostic, EffectSet, Function, Global, Module, Opaque, Severity, catch_panic};
+use irc_interp::{Ending, Environment, Limits, RunReport, StopKind};
+use irc_ir::{Code, Diagnostic, EffectSet, Module, Opaque, Severity, catch_panic};
 use irc_opt::{AsWritten, Level, OptOptions, Record, Remark};
 
 /// How a module is compiled.
@@ -23,6 +23,8 @@ pub struct Options {
     pub ignore_promises: bool,
     /// The optimizer's settings.
     pub opt: OptOptions,
+    /// The arguments and the files that an interpreted program has.
+    pub environment: Environment,
 }
 
 fn resolved(source: &Module, options: &Options) -> Result<Module, Errors> {
@@ -103,21 +105,10 @@ pub(crate) fn optimize_resolved(mut module: Module, options: &OptOptions) -> Res
     irc_opt::optimize(untouched(module, options)?, options)
 }
 
-/// The passes assume that no definition is weak, and do not know the instructions that only legalization writes.
+/// The passes do not know the instructions that only legalization writes.
 fn refuse_low_level_forms(module: &Module) -> Result<(), Errors> {
-    let in_function = |function: &Function| {
-        let body = &function.body;
-        function
-            .attributes
-            .weak
-            .then_some((function.loc, "weak"))
-            .or(body.low_level_form().map(|(loc, word)| (body.origin(loc), word)))
-    };
-    let in_global = |global: &Global| {
-        let marks = [(global.weak, "weak"), (global.thread_local, "thread_local")];
-        marks.into_iter().find(|mark| mark.0).map(|(_, word)| (global.loc, word))
-    };
-    let found = module.functions.values().find_map(in_function).or_else(|| module.globals.values().find_map(in_global));
+    let mut bodies = module.functions.values().map(|function| &function.body);
+    let found = bodies.find_map(|body| body.low_level_form().map(|(loc, word)| (body.origin(loc), word)));
     found.map_or(Ok(()), |(loc, word)| {
         let error = module.error(
             Code::Unsupported,
@@ -177,7 +168,7 @@ pub fn interpret(
     catch_panic("interpreting", || {
         let module = untouched(resolved(source.inner(), options)?, &options.opt)?.module;
         let main = module.main().ok_or_else(|| Code::InvalidRequest.error(None, "there is no @main to run"))?;
-        let report = irc_interp::run_with(&module, main, limits, &options.opt.externs, output);
+        let report = irc_interp::run_with(&module, main, limits, &options.opt.externs, &options.environment, output);
         Ok(Run { diagnostics: describe_run(&module, &report), report })
     })
 }
@@ -194,7 +185,7 @@ fn describe_run(module: &Module, report: &RunReport) -> Vec<Diagnostic> {
     if let Ending::Stopped(stop) = &report.ending {
         let place = stop.stack.iter().find_map(|entry| module.sources.place(entry.loc));
         let code = match stop.kind {
-            StopKind::Threw(_) => Code::UncaughtThrow,
+            StopKind::Threw(_) | StopKind::Aborted => Code::UncaughtThrow,
             StopKind::Undefined(_) => Code::UndefinedBehaviour,
             StopKind::BrokenPromise { .. } => Code::BrokenPromise,
             StopKind::OutOfFuel | StopKind::Limit(_) => Code::Limit,
@@ -203,7 +194,7 @@ fn describe_run(module: &Module, report: &RunReport) -> Vec<Diagnostic> {
         let error =
             code.error(place, format!("the program {}", stop.kind.describe(module))).with_notes(stop.notes(module));
         diagnostics.push(match stop.kind {
-            StopKind::NoBody(_) => error.note("only native code can call an `extern`: try `irc run --native`"),
+            StopKind::NoBody(_) => error.note("the interpreter has only a part of the C library: try `irc run --native`"),
             _ => error,
         });
     }

@@ -50,7 +50,8 @@ pub use demand::{Compiled, Compiler, Part, Request};
 pub use effects::{EffectReport, EffectStatus, InstanceEffects, Link, effects};
 pub use engine::{Arguments, Engine, EngineOptions, Function, Kernel, Loaded, Native, Thrown};
 pub use irc_analysis::ResolveOptions;
-pub use irc_interp::{Ending, ExternMeaning, Limits, RunReport, Scalar, Stop, StopKind, ThreadName};
+pub use irc_import::ImportOptions;
+pub use irc_interp::{Ending, Environment, ExternMeaning, Limits, ReadFile, RunReport, Scalar, Stop, StopKind, ThreadName};
 pub use irc_ir::builder::Program;
 pub use irc_ir::opaque::Module;
 pub use irc_ir::{
@@ -62,4 +63,4 @@ pub use irc_opt::{
 };
 pub use reduce::{Verdict, reduce};
 pub use render::{Colour, render};
-pub use text::{format, import, parse, print, print_functions};
+pub use text::{format, import, import_files, parse, print, print_functions};

@@ -1,6 +1,6 @@
 //! Reading and writing modules as text.
 
-use crate::{Errors, Module, Source};
+use crate::{Errors, ImportOptions, Module, Source};
 use irc_ir::{Opaque, catch_panic};
 
 /// Reads the files of one module in the IR's text form, and verifies it.
@@ -23,7 +23,12 @@ pub fn parse(sources: &[Source]) -> Result<Module, Errors> {
 /// # Ok::<(), irc::Errors>(())
 /// ```
 pub fn import(source: &Source) -> Result<Module, Errors> {
-    catch_panic("importing LLVM IR", || irc_import::import(source).map(Module::wrap))
+    import_files(std::slice::from_ref(source), &ImportOptions::default())
+}
+
+/// Like [`import`], but links several files into one module. Each may be the host's or the device's half of a CUDA file.
+pub fn import_files(sources: &[Source], options: &ImportOptions) -> Result<Module, Errors> {
+    catch_panic("importing LLVM IR", || irc_import::import(sources, options).map(Module::wrap))
 }
 
 /// The text of a module, which [`parse`] reads back.

@@ -21,6 +21,7 @@ mod values;
 mod watch;
 
 pub use evaluate::{Evaluation, Evaluator, ExternMeaning, Scalar};
+pub use library::{Environment, ReadFile};
 pub use machine::Limits;
 pub use overlays::check_overlays;
 pub use run::{Ending, RunReport, run, run_with};

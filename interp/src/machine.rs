@@ -4,7 +4,7 @@ use super::code::{Code, Entry, FIRST_PARAM, Reg};
 use super::evaluate::Externs;
 use super::execute::Pause;
 use super::kernel::Device;
-use super::library::Process;
+use super::library::{Environment, Process};
 use super::memory::{Memory, Pointer};
 use super::stop::{StackEntry, Stop, StopKind};
 use super::throws::Throws;
@@ -43,7 +43,7 @@ pub(super) enum Mode {
 }
 
 /// The record of a call in progress.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, PartialEq, Debug)]
 pub(super) struct Frame {
     pub return_to: u32,
     pub base: u32,
@@ -57,6 +57,7 @@ pub(super) struct World<'a> {
     /// The bodies to run, where they are not those in the module.
     pub bodies: &'a Arena<FuncId, Body>,
     pub externs: &'a Externs,
+    pub environment: &'a Environment,
     pub output: &'a mut dyn std::io::Write,
 }
 

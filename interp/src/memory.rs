@@ -205,10 +205,22 @@ impl Memory {
         if let Some(&known) = self.symbols.get(&(symbol, side)) {
             return known;
         }
-        let layout = module.extent(symbol).unwrap_or(Layout { size: 0, align: 16 });
-        let pointer = self.on(side, |memory| memory.reserve(Kind::Symbol(symbol), layout));
+        let size = self.library_variable(module, symbol).map_or(0, |bytes| bytes.len() as u64);
+        let layout = module.extent(symbol).unwrap_or(Layout { size, align: 16 });
+        let pointer = match module.may_be_null(symbol) {
+            true if self.sides_apart => Pointer::default(),
+            // Only the linker knows, so this is an address that an evaluation can neither compare nor return.
+            true => self.reserve(Kind::Heap, layout),
+            false => self.on(side, |memory| memory.reserve(Kind::Symbol(symbol), layout)),
+        };
         self.symbols.insert((symbol, side), pointer);
         pointer
+    }
+
+    fn library_variable(&self, module: &Module, symbol: Symbol) -> Option<[u8; 8]> {
+        let Symbol::Global(id) = symbol else { return None };
+        let global = Some(&module.globals[id]).filter(|global| self.sides_apart && global.linkage == Linkage::Extern)?;
+        super::library::variable(&module.names[global.name])
     }
 
     /// The bytes of a global up to the last that is not zero.
@@ -309,14 +321,15 @@ impl Memory {
     fn fill(&mut self, module: &Module, symbol: Symbol, position: usize) -> Result<(), StopKind> {
         let size = self.allocations[position].size;
         self.charge(size)?;
-        let text = module.read_only_image(symbol);
+        let (text, provided) = (module.read_only_image(symbol), self.library_variable(module, symbol));
         let image = match symbol {
             Symbol::Global(id) => &module.globals[id].init,
             _ => text.as_deref().ok_or(StopKind::Undefined("access to a function's code".into()))?,
         };
         let allocation = &mut self.allocations[position];
         (allocation.bytes, allocation.marks) = (vec![0; size as usize], vec![DATA; size as usize]);
-        allocation.bytes[..image.bytes().len()].copy_from_slice(image.bytes());
+        let bytes = provided.as_ref().map_or(image.bytes(), |bytes| bytes);
+        allocation.bytes[..bytes.len()].copy_from_slice(bytes);
         for &(offset, address) in image.addresses() {
             let pointer = self.symbol(module, address.symbol).plus(address.offset as u64);
             self.write_pointer(&Span { allocation: position, start: 0 }, offset as usize, pointer);

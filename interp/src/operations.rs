@@ -118,6 +118,9 @@ impl State {
     fn readable(&mut self, module: &Module, pointer: Pointer, size: u64, align: u32) -> Step<Span> {
         match self.symbol_of(pointer) {
             Some(symbol) if self.mode == Mode::Evaluate && !module.is_read_only(symbol) => Err(StopKind::Reads(symbol)),
+            Some(symbol @ Symbol::Global(id)) if self.mode == Mode::Evaluate && module.globals[id].weak => {
+                Err(StopKind::Reads(symbol))
+            }
             _ => self.access(module, pointer, size, align, Use::Read),
         }
     }
@@ -204,7 +207,7 @@ impl State {
         Ok(())
     }
 
-    fn copy_bytes(&mut self, module: &Module, to: Pointer, from: Pointer, size: u64, may_overlap: bool) -> Step {
+    pub fn copy_bytes(&mut self, module: &Module, to: Pointer, from: Pointer, size: u64, may_overlap: bool) -> Step {
         if size == 0 {
             return Ok(());
         }
@@ -270,6 +273,14 @@ impl State {
         }
     }
 
+    pub fn read_bytes(&mut self, module: &Module, from: Pointer, size: u64) -> Step<Vec<u8>> {
+        if size == 0 {
+            return Ok(Vec::new());
+        }
+        let span = self.readable(module, from, size, 1)?;
+        (0..size as usize).map(|offset| Ok(self.read_scalar(&span, offset, Type::I8, false)?.address as u8)).collect()
+    }
+
     pub fn write_bytes(&mut self, module: &Module, to: Pointer, bytes: &[u8]) -> Step {
         if !bytes.is_empty() {
             let span = self.writable(module, to, bytes.len() as u64, 1)?;
@@ -292,7 +303,7 @@ impl State {
         world.output.write_all(&line).map_err(|error| StopKind::Output(error.kind()))
     }
 
-    fn indirect_callee(&self, module: &Module, pointer: Pointer, params: &[Type], result: Type) -> Step<FuncId> {
+    pub fn indirect_callee(&self, module: &Module, pointer: Pointer, params: &[Type], result: Type) -> Step<FuncId> {
         let at_start = self.memory.allocation(pointer).is_some_and(|at| at.base == pointer.address);
         let Some(Symbol::Function(callee)) = self.symbol_of(pointer).filter(|_| at_start) else {
             return undefined("`call_indirect` of an address that is no function's");

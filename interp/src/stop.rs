@@ -19,6 +19,8 @@ pub enum StopKind {
         /// What the call did instead.
         how: String,
     },
+    /// The program called `abort`, or failed an assertion.
+    Aborted,
     /// It ran as many instructions as it was allowed.
     OutOfFuel,
     /// A limit on depth or memory.
@@ -122,6 +124,7 @@ impl StopKind {
             StopKind::BrokenPromise { function, effect, how } => {
                 format!("breaks a promise: {} promises {effect}, but {how}", module.describe(*function))
             }
+            StopKind::Aborted => "calls `abort`".into(),
             StopKind::OutOfFuel => "uses up its fuel".into(),
             StopKind::Limit(what) => format!("passes the limit of {what}"),
             StopKind::NoBody(id) => format!("calls {}, which has no body", module.describe(*id)),

@@ -1,7 +1,7 @@
 //! How values lie in registers, and their way to and from constants.
 
 use super::memory::{Kind, Memory, Pointer};
-use irc_ir::{Address, Constant, Image, Module, Type, Types};
+use irc_ir::{Symbol, Address, Constant, Image, Module, Type, Types};
 use std::sync::Arc;
 
 /// How many registers a value takes.
@@ -39,14 +39,15 @@ pub(super) fn push_constant(
 pub(super) fn to_constant(
     registers: &mut impl Iterator<Item = u64>,
     memory: &Memory,
-    types: &Types,
+    module: &Module,
     ty: Type,
 ) -> Option<Constant> {
+    let types = &module.types;
     if types.is_aggregate(ty) {
         let mut image = Some(Image::default());
         types.for_each_scalar(ty, 0, &mut |scalar, offset| match (
             &mut image,
-            to_constant(registers, memory, types, scalar),
+            to_constant(registers, memory, module, scalar),
         ) {
             (Some(image), Some(value)) => image.append(offset, &value),
             _ => image = None,
@@ -59,6 +60,7 @@ pub(super) fn to_constant(
     }
     let pointer = Pointer { address: bits, origin: registers.next()? };
     match memory.allocation(pointer).map(|allocation| (allocation.kind, allocation.base)) {
+        Some((Kind::Symbol(Symbol::Global(id)), _)) if module.globals[id].thread_local => None,
         Some((Kind::Symbol(symbol), base)) if ty == Type::PTR => {
             Some(Constant::Address(Address { symbol, offset: bits.wrapping_sub(base) as i64 }))
         }

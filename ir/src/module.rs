@@ -404,12 +404,21 @@ impl Module {
         !matches!(symbol, Symbol::Global(id) if !self.globals[id].constant)
     }
 
+    /// Whether it is an `extern weak` item, whose address is null if nothing defines it.
+    pub fn may_be_null(&self, symbol: Symbol) -> bool {
+        match symbol {
+            Symbol::Global(id) => self.globals[id].weak && self.globals[id].linkage == Linkage::Extern,
+            Symbol::Function(id) => self.functions[id].attributes.weak && self.functions[id].is_extern(),
+            Symbol::Str(_) => false,
+        }
+    }
+
     /// The contents of memory that never changes, where this module has them.
     pub fn read_only_image(&self, symbol: Symbol) -> Option<Cow<'_, Image>> {
         match symbol {
             Symbol::Global(id) => {
                 let global = &self.globals[id];
-                (global.constant && global.linkage != Linkage::Extern).then_some(Cow::Borrowed(&global.init))
+                (global.constant && global.linkage != Linkage::Extern && !global.weak).then_some(Cow::Borrowed(&global.init))
             }
             Symbol::Str(id) => {
                 let mut image = Image::default();

@@ -30,7 +30,8 @@ impl Loc {
         (self.0 & !PAYLOAD == INLINED).then_some((self.0 & PAYLOAD) as usize)
     }
 
-    pub(crate) fn is_foreign(self) -> bool {
+    /// Whether it is a position in a front end's own source.
+    pub fn is_foreign(self) -> bool {
         self.0 & !PAYLOAD == FOREIGN
     }
 }

@@ -29,14 +29,19 @@ pub(crate) fn registrar(name: &str) -> Option<usize> {
     Some(function.expose_provenance())
 }
 
-/// Looks among the loader's own routines, then in the process, and last in the maths library, which it may not have loaded.
+/// Looks among the loader's own routines, then in the process, and last in the libraries for maths and for C++, which it may
+/// not have loaded.
 pub(crate) fn find(name: &str, has_foreign_code: bool) -> Option<usize> {
-    // SAFETY: the maths library's initializers are sound. It is never closed.
-    static MATHS: LazyLock<usize> =
-        LazyLock::new(|| unsafe { libc::dlopen(c"libm.so.6".as_ptr(), libc::RTLD_LAZY) }.expose_provenance());
+    fn open(library: &CStr) -> usize {
+        // SAFETY: the initializers of the system's libraries are sound. They are never closed.
+        unsafe { libc::dlopen(library.as_ptr(), libc::RTLD_LAZY) }.expose_provenance()
+    }
+    static LIBRARIES: [LazyLock<usize>; 2] =
+        [LazyLock::new(|| open(c"libm.so.6")), LazyLock::new(|| open(c"libstdc++.so.6"))];
     let in_libraries = || {
+        let opened = &LIBRARIES[..if name.starts_with("_Z") || name.starts_with("__cxa_") { 2 } else { 1 }];
         let name = CString::new(name).ok()?;
-        let libraries = [libc::RTLD_DEFAULT].into_iter().chain(std::iter::once_with(|| crate::memory::pointer(*MATHS)));
+        let libraries = [libc::RTLD_DEFAULT].into_iter().chain(opened.iter().map(|it| crate::memory::pointer(**it)));
         // SAFETY: each handle is an open library, or stands for the process.
         libraries.map(|library| unsafe { libc::dlsym(library, name.as_ptr()) }.cast_const()).find(|it| !it.is_null())
     };

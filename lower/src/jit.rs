@@ -5,7 +5,7 @@ use crate::runtime::{GUARD, UNLOAD_HOOKS};
 use crate::{Llvm, LlvmError, LowerOptions};
 use irc_ir::{Code, Errors, Module};
 use irc_loader::{Image, Linking, LoadError, Loader};
-use std::ffi::{c_char, c_int, c_void};
+use std::ffi::{OsString, c_char, c_int, c_void};
 use std::ptr::null_mut;
 use std::sync::{Mutex, PoisonError};
 
@@ -93,16 +93,27 @@ impl Jit {
     /// # Safety
     /// The program runs unchecked in this process, so it must have no undefined behaviour.
     pub unsafe fn run_main(&self) -> Result<i32, LlvmError> {
+        // SAFETY: the caller's promise is the same.
+        unsafe { self.run_main_with(&[]) }
+    }
+
+    /// Like [`run_main`](Self::run_main), with the arguments that follow the program's name.
+    ///
+    /// # Safety
+    /// The same holds.
+    pub unsafe fn run_main_with(&self, arguments: &[OsString]) -> Result<i32, LlvmError> {
         let address = self.address("main")?;
         // A program may leave threads, signal handlers and streams' buffers behind, as it may when it is an executable.
         self.0.make_resident();
-        let mut name = *b"irc\0";
-        let mut arguments: [*mut c_char; 2] = [name.as_mut_ptr().cast(), null_mut()];
+        // It may keep its arguments too.
+        let words = [&b"irc"[..]].into_iter().chain(arguments.iter().map(|argument| argument.as_encoded_bytes()));
+        let words = words.map(|word| [word, &[0]].concat().leak().as_mut_ptr().cast::<c_char>());
+        let arguments = Vec::from_iter(words.chain([null_mut()])).leak();
         // SAFETY: a lowered `main` returns an `i32`, and takes these two or ignores them. The caller vouches for what it does.
         unsafe {
             let main =
                 std::mem::transmute::<*mut c_void, unsafe extern "C" fn(c_int, *mut *mut c_char) -> c_int>(address);
-            let status = main(1, arguments.as_mut_ptr());
+            let status = main(arguments.len() as c_int - 1, arguments.as_mut_ptr());
             fflush(null_mut());
             Ok(status)
         }

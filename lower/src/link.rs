@@ -28,7 +28,14 @@ impl fmt::Display for LinkError {
 
 impl std::error::Error for LinkError {}
 
-/// Links an object with the C and maths libraries. On failure, an existing `output` stays as it was.
+fn uses_cplusplus(object: &[u8]) -> bool {
+    use object::{Object, ObjectSymbol};
+    let is_from_library = |name: &str| name.starts_with("_Z") || name.starts_with("__cxa_");
+    object::File::parse(object)
+        .is_ok_and(|file| file.symbols().any(|symbol| symbol.is_undefined() && symbol.name().is_ok_and(is_from_library)))
+}
+
+/// Links an object with the C and maths libraries, and with C++'s if it needs that. On failure, an existing `output` stays as it was.
 pub fn link_executable(object: &[u8], output: &Path) -> Result<(), LinkError> {
     // Renaming would replace a device such as `/dev/null`, so such an output is written through.
     let is_special = fs::metadata(output).is_ok_and(|existing| !existing.is_file());
@@ -39,6 +46,9 @@ pub fn link_executable(object: &[u8], output: &Path) -> Result<(), LinkError> {
     fs::write(&input, object).map_err(LinkError::Write)?;
     let mut linker = Command::new("cc");
     linker.arg(&input).arg("-o").arg(&linked).args(["-lm", "-ldl", "-pthread"]).stdin(Stdio::null());
+    if uses_cplusplus(object) {
+        linker.arg("-l:libstdc++.so.6");
+    }
     let result = linker.output().map_err(LinkError::NoLinker)?;
     if !result.status.success() {
         return Err(LinkError::Refused(String::from_utf8_lossy(&result.stderr).trim_end().into()));

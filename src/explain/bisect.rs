@@ -16,7 +16,7 @@ use std::sync::Arc;
 /// What came of running a program before and after optimizing it.
 #[derive(Clone, Debug)]
 pub enum Comparison {
-    /// Both print the same, end in the same way, and leave the same in exported variables.
+    /// Both print and write the same, end in the same way, and leave the same in exported variables.
     Same,
     /// As it was written the program does not return or throw, so there is nothing to compare with. This says why.
     Undecided(Vec<Diagnostic>),
@@ -135,7 +135,8 @@ impl Bisection<'_> {
         }
         let mut output = Output::default();
         let Some(main) = module.main() else { return Some("there is no @main any more".into()) };
-        let report = irc_interp::run_with(module, main, self.limits, &self.options.opt.externs, &mut output);
+        let Options { opt, environment, .. } = &self.options;
+        let report = irc_interp::run_with(module, main, self.limits, &opt.externs, environment, &mut output);
         let ending = |ending: &Ending| match ending {
             Ending::Returned(status) => format!("returns {status}"),
             Ending::Stopped(stop) if stop.kind == StopKind::OutOfFuel => "does not end".into(),
@@ -149,7 +150,10 @@ impl Bisection<'_> {
             report.exported.iter().any(|(other, found)| other == name && found != bytes)
         };
         let variable = self.report.exported.iter().find(changed);
+        let mut files = self.report.files.iter().chain(&report.files);
+        let file = files.find(|&file| !self.report.files.contains(file) || !report.files.contains(file));
         first_wrong_line(&self.output, &output.0)
+            .or_else(|| file.map(|(path, _)| format!("the program writes something else to {}", path.display())))
             .or_else(|| variable.map(|(name, _)| format!("the program leaves another value in {}", item(name))))
     }
 

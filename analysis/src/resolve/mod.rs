@@ -274,7 +274,9 @@ impl<'m> Resolver<'m> {
             loc: method.loc,
             linkage: if method.is_extern() || is_elsewhere { Linkage::Extern } else { Linkage::Internal },
             kernel: method.kernel,
-            attributes: irc_ir::Attributes { consistent_overlay: false, ..method.attributes },
+            attributes: irc_ir::Attributes { consistent_overlay: false,
+// The linker may take another definition.
+ opaque: method.attributes.opaque || method.attributes.weak, ..method.attributes },
             instance,
             ..Function::new(method.name, signature)
         });

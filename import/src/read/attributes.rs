@@ -4,7 +4,7 @@ use super::operand::is_constant_word;
 use super::types::is_type_word;
 use super::{Kind, Lazy, Reader, Token, Ty};
 use crate::refusal::{Imported, Refusal, malformed, unsupported};
-use irc_ir::{Effect, EffectSet, Inlining, Linkage};
+use irc_ir::{Effect, EffectSet, Inlining};
 
 #[derive(Clone, Copy, PartialEq, Eq, Default)]
 pub enum Extension {
@@ -22,9 +22,29 @@ pub(super) enum Memory {
     Untouched,
 }
 
+/// How a symbol is linked. Of several items with one name, the greatest wins.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Default)]
+pub(super) enum Binding {
+    /// Its address is null if nothing defines it.
+    WeaklyDeclared,
+    Declared,
+    /// A definition that each user has a copy of, as of an inline function.
+    Once,
+    Weak,
+    #[default]
+    Strong,
+    Private,
+}
+
 #[derive(Clone, Copy, Default)]
 pub struct Attributes {
-    pub linkage: Option<Linkage>,
+    pub(super) binding: Binding,
+    pub(super) thread_local: bool,
+    pub(super) address_space: u32,
+    /// The host may write it, even if it is `constant`.
+    pub(super) is_set_from_outside: bool,
+    pub(super) is_kernel: bool,
+    pub returns_twice: bool,
     /// Its address is not significant.
     pub unnamed: bool,
     pub extension: Extension,
@@ -63,6 +83,7 @@ fn is_hint(word: &str) -> bool {
         | "nounwind" | "uwtable" | "optnone" | "optsize" | "minsize" | "inlinehint" | "cold" | "hot" | "noreturn"
         | "norecurse" | "nofree" | "nosync" | "nocallback" | "nomerge" | "mustprogress" | "speculatable"
         | "nocreateundeforpoison" | "allocsize" | "allockind" | "nonlazybind" | "ssp" | "sspstrong" | "sspreq"
+        | "comdat" | "convergent" | "builtin" | "nobuiltin" | "noduplicate" | "ptx_device"
     ) || is_fast_math_flag(word)
 }
 
@@ -76,18 +97,16 @@ fn is_quoted_hint(key: &str) -> bool {
     matches!(key,
         "frame-pointer" | "min-legal-vector-width" | "no-trapping-math" | "stack-protector-buffer-size"
         | "target-cpu" | "target-features" | "tune-cpu" | "alloc-family" | "modular-format" | "disable-tail-calls"
-        | "no-infs-fp-math" | "no-nans-fp-math" | "no-signed-zeros-fp-math"
+        | "no-infs-fp-math" | "no-nans-fp-math" | "no-signed-zeros-fp-math" | "less-precise-fpmad" | "unsafe-fp-math"
+        | "use-soft-float" | "uniform-work-group-size" | "nvvm.maxntid" | "nvvm.minctasm" | "nvvm.maxnreg"
+        | "nvvm.grid_constant"
     )
 }
 
 fn refuse<T>(Token { text, at, .. }: Token) -> Imported<T> {
     match text {
-        "weak" | "weak_odr" | "extern_weak" | "linkonce" | "linkonce_odr" | "common" | "appending" => {
-            unsupported(at, format_args!("`{text}` linkage"))
-        }
-        "thread_local" => unsupported(at, "a thread-local variable (`thread_local`)"),
-        "returns_twice" => unsupported(at, "a function that returns twice, such as `setjmp` (`returns_twice`)"),
-        "alias" | "ifunc" => unsupported(at, format_args!("an `{text}`")),
+        "personality" => unsupported(at, "C++'s exceptions: compile with `-fno-exceptions`"),
+        "ifunc" => unsupported(at, "an `ifunc`"),
         _ => unsupported(at, format_args!("the attribute `{text}`")),
     }
 }
@@ -100,7 +119,7 @@ impl Reader<'_> {
     }
 
     pub(super) fn more_attributes(&mut self, attributes: &mut Attributes) -> Imported<()> {
-        let ends = |word| is_type_word(word) || is_constant_word(word) || matches!(word, "global" | "constant");
+        let ends = |word| is_type_word(word) || is_constant_word(word) || matches!(word, "global" | "constant" | "alias");
         while !self.cursor.token.starts_line {
             match self.cursor.token.kind {
                 Kind::Word if !ends(self.cursor.token.text) => self.word_attribute(attributes)?,
@@ -109,6 +128,7 @@ impl Reader<'_> {
                     let group = self.attribute_group()?;
                     attributes.inlining = attributes.inlining.or(group.inlining);
                     attributes.will_return |= group.will_return;
+ attributes.returns_twice |= group.returns_twice;
                     attributes.memory = attributes.memory.max(group.memory);
                 }
                 _ => break,
@@ -120,8 +140,21 @@ impl Reader<'_> {
     fn word_attribute(&mut self, attributes: &mut Attributes) -> Imported<()> {
         let token = self.cursor.advance();
         match token.text {
-            "internal" | "private" => attributes.linkage = Some(Linkage::Internal),
-            "external" | "available_externally" => attributes.linkage = Some(Linkage::Extern),
+            "internal" | "private" | "appending" => attributes.binding = Binding::Private,
+            "external" | "available_externally" => attributes.binding = Binding::Declared,
+            "extern_weak" => attributes.binding = Binding::WeaklyDeclared,
+            "linkonce_odr" => attributes.binding = Binding::Once,
+            "weak" | "weak_odr" | "linkonce" | "common" => attributes.binding = Binding::Weak,
+            "thread_local" => {
+                attributes.thread_local = true;
+                self.cursor.is(b'(').then(|| self.cursor.skip_brackets()).transpose()?;
+            }
+            "addrspace" => attributes.address_space = self.address_space()?,
+            "externally_initialized" => attributes.is_set_from_outside = true,
+            "ptx_kernel" => attributes.is_kernel = true,
+            "returns_twice" => attributes.returns_twice = true,
+            // That section only groups the code that runs once.
+            "section" if self.cursor.token.text == ".text.startup" => _ = self.cursor.advance(),
             "unnamed_addr" => attributes.unnamed = true,
             "zeroext" => attributes.extension = Extension::Zero,
             "signext" => attributes.extension = Extension::Sign,
@@ -162,19 +195,19 @@ impl Reader<'_> {
 
     fn attribute_group(&mut self) -> Imported<Attributes> {
         let Token { text, at, .. } = self.cursor.advance();
-        let place = match self.attribute_groups.get(text) {
+        let place = match self.file.attribute_groups.get(text) {
             Some(Lazy::Read(group)) => return Ok(*group),
             Some(Lazy::Unread(place)) => *place,
             Some(Lazy::Refused) => return Err(Refusal::Inherited),
             Some(Lazy::Reading) => return malformed(at, format!("the attribute group `#{text}` contains itself")),
             None => return malformed(at, format!("there is no attribute group `#{text}`")),
         };
-        self.attribute_groups.insert(text, Lazy::Reading);
+        self.file.attribute_groups.insert(text, Lazy::Reading);
         let group = self.elsewhere(place, |reader| {
             let group = reader.attributes()?;
             reader.cursor.expect(b'}').map(|()| group)
         });
-        self.attribute_groups.insert(text, group.as_ref().map_or(Lazy::Refused, |group| Lazy::Read(*group)));
+        self.file.attribute_groups.insert(text, group.as_ref().map_or(Lazy::Refused, |group| Lazy::Read(*group)));
         // The error points at the use, which shows the function, rather than at the attribute group.
         group.map_err(|refusal| match refusal {
             Refusal::At(_, message) => Refusal::At(at, message),

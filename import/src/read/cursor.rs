@@ -122,6 +122,11 @@ impl<'s> Cursor<'s> {
         ahead.token
     }
 
+    /// The text from the current token to the end of its line.
+    pub fn rest_of_line(&self) -> &'s str {
+        &self.source[self.at()..self.line_end(self.at())]
+    }
+
     /// Moves to the first token of a later line.
     pub fn skip_line(&mut self) {
         self.token_end = self.line_end(self.token.at);

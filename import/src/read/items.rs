@@ -1,17 +1,51 @@
 //! The top level of a module: the target, globals and the headers of functions.
 
-use super::cursor::unescape;
-use super::{Attributes, Cursor, Form, Kind, Lazy, Operand, Prototype, Reader, Token};
+use super::{Attributes, Binding, Cursor, Form, Kind, Lazy, Operand, Prototype, Reader, Token, is_stub, unescape};
 use crate::refusal::{Imported, malformed, unsupported};
-use irc_ir::{Abi, Effect, FuncId, Function, Global, GlobalId, Linkage, Name, Symbol, Type};
+use irc_ir::{Abi, Effect, FuncId, Function, Global, Name, Side, Storage, StrId, Type};
 
-/// A function whose body is still to be translated.
-pub struct Definition<'s> {
-    pub id: FuncId,
+/// The functions whose second return the back ends know of.
+const RETURN_TWICE: [&str; 6] = ["setjmp", "_setjmp", "sigsetjmp", "__sigsetjmp", "getcontext", "vfork"];
+
+/// The text of a function, with what its header says of it.
+pub struct FunctionBody<'s> {
+    pub name: &'s str,
     pub prototype: Prototype,
     pub param_names: Vec<Option<Token<'s>>>,
     /// Just inside the opening brace.
-    pub body: Cursor<'s>,
+    pub start: Cursor<'s>,
+}
+
+/// A function whose body is still to be translated.
+pub struct Definition<'s> {
+    pub file: usize,
+    pub id: FuncId,
+    pub body: FunctionBody<'s>,
+}
+
+/// An item as one file has it. Linking gives it its name and its linkage.
+pub(super) struct Header<'s> {
+    pub file: usize,
+    pub side: Side,
+    pub written: Token<'s>,
+    pub name: String,
+    pub binding: Binding,
+    pub item: Item<'s>,
+}
+
+pub(super) enum Item<'s> {
+    Function(Box<Function>, Option<FunctionBody<'s>>),
+    Global(Global, Option<Operand<'s>>),
+    Text(StrId),
+    Alias(Operand<'s>),
+    /// The list of constructors, or of destructors.
+    Lifecycle(Operand<'s>),
+}
+
+impl Header<'_> {
+    pub fn is_declaration(&self) -> bool {
+        self.binding <= Binding::Declared
+    }
 }
 
 /// An item that has a symbol: its name, and where it starts.
@@ -25,30 +59,40 @@ fn starts_irc_text(place: Cursor) -> bool {
     place.word().is_some_and(|word| WORDS.contains(&word)) || place.is(b'/') && place.peek().kind == Kind::Mark(b'/')
 }
 
+fn symbol_name(token: Token) -> Imported<String> {
+    match String::from_utf8(unescape(token.text)) {
+        Ok(name) if !name.is_empty() && !name.starts_with('\x01') => Ok(name),
+        _ => unsupported(token.at, format_args!("the symbol name `{}`", token.text)),
+    }
+}
+
 impl<'s> Reader<'s> {
-    /// Reads all but the bodies of functions, which it returns.
-    pub fn items(&mut self) -> Vec<Definition<'s>> {
-        let (mut initializers, mut definitions) = (Vec::new(), Vec::new());
-        for Declaration { name, place } in self.outline() {
-            if self.symbols.insert(name.text.into(), None).is_some() {
-                self.report(malformed(name.at, format!("`@{}` is defined twice", name.text)));
+    /// Reads the current file, but for its initializers and the bodies of its functions.
+    pub(super) fn headers(&mut self) -> Vec<Header<'s>> {
+        self.cursor = Cursor::new(self.file.text);
+        let mut headers = Vec::new();
+        for Declaration { name: written, place } in self.outline() {
+            if self.file.symbols.insert(written.text.into(), None).is_some() {
+                self.report(malformed(written.at, format!("`@{}` is defined twice", written.text)));
+                continue;
             }
             self.cursor = place;
-            let declared = match place.token.kind {
-                Kind::Global => self.global().map(|initializer| initializers.extend(initializer)),
-                _ => self.function_header().map(|definition| definitions.extend(definition)),
+            let read = match place.token.kind {
+                Kind::Global => self.global(),
+                _ => self.function_header(written),
             };
-            self.report(declared);
+            let (file, side) = (self.current, self.file.side);
+            let added = read.and_then(|(binding, item)| {
+                headers.push(Header { file, side, written, name: symbol_name(written)?, binding, item });
+                Ok(())
+            });
+            self.report(added);
         }
-        for (id, initializer) in initializers {
-            let initialized = self.image(&initializer).map(|image| self.module.globals[id].init = image);
-            self.report(initialized);
-        }
-        definitions
+        headers
     }
 
     pub fn report(&mut self, result: Imported<()>) {
-        result.unwrap_or_else(|refusal| self.refusals.add(refusal));
+        result.unwrap_or_else(|refusal| self.file.refusals.add(refusal));
     }
 
     /// Finds where each item starts, looking at little more than the first token of each line.
@@ -85,6 +129,8 @@ impl<'s> Reader<'s> {
         let start = self.cursor;
         let token = self.cursor.advance();
         match (token.kind, token.text) {
+            // These only keep symbols from being dropped.
+            (Kind::Global, "llvm.used" | "llvm.compiler.used") => {}
             (Kind::Global, _) => return Ok(Some(token)),
             (Kind::Word, "define" | "declare") => {
                 while self.cursor.token.kind != Kind::Global && !self.cursor.token.starts_line {
@@ -105,15 +151,21 @@ impl<'s> Reader<'s> {
                 let group = self.cursor.take(Kind::Hash, "the group's number")?;
                 self.cursor.expect(b'=')?;
                 self.cursor.expect(b'{')?;
-                self.attribute_groups.insert(group.text, Lazy::Unread(self.cursor));
+                self.file.attribute_groups.insert(group.text, Lazy::Unread(self.cursor));
             }
             (Kind::Word, "target") => self.target()?,
+            // The C++ library's headers ask for its initialization so, which linking with it does anyway.
+            (Kind::Word, "module") if start.rest_of_line().contains(".globl _ZSt21ios_base_library_initv") => {}
             (Kind::Word, "module") => return unsupported(token.at, "inline assembly (`module asm`)"),
-            (Kind::Word, name) if name.starts_with('$') => return unsupported(token.at, "a `comdat`"),
+            (Kind::Word, name) if name.starts_with('$') => {}
             (Kind::Metadata, name @ ("llvm.linker.options" | "llvm.dependent-libraries")) => {
                 return unsupported(token.at, format_args!("directions to the linker (`!{name}`)"));
             }
-            (Kind::Word, "source_filename") | (Kind::Metadata, _) => {}
+            (Kind::Word, "source_filename") => self.file.source_name = self.cursor.peek().text,
+            (Kind::Metadata, id) if start.rest_of_line().contains("!DI") => {
+                self.file.metadata.nodes.insert(id, start.rest_of_line());
+            }
+            (Kind::Metadata, _) => {}
             _ => return start.expected("an item of LLVM IR"),
         }
         Ok(None)
@@ -124,30 +176,29 @@ impl<'s> Reader<'s> {
         self.cursor.expect(b'=')?;
         let Token { text, at, .. } = self.cursor.take(Kind::Text, "quoted text")?;
         let is_known = match key {
+            "triple" if text.starts_with("nvptx64-") => (self.file.side = Side::Device, true).1,
             "triple" => text.starts_with("x86_64-") && text.contains("-linux") && !text.ends_with("x32"),
             _ => text.starts_with("e-") && text.contains("-i64:64-i128:128-") && !text.contains("-p:"),
         };
-        if is_known { Ok(()) } else { unsupported(at, format_args!("the {key} `{text}`: only x86-64 Linux is known")) }
+        if is_known { Ok(()) } else { unsupported(at, format_args!("the {key} `{text}`: only x86-64 Linux and `nvptx64` are known")) }
     }
 
-    fn symbol_name(&mut self, token: Token) -> Imported<Name> {
-        match String::from_utf8(unescape(token.text)) {
-            Ok(name) if !name.is_empty() && !name.starts_with('\x01') => Ok(self.module.names.intern(&name)),
-            _ => unsupported(token.at, format_args!("the symbol name `{}`", token.text)),
-        }
-    }
-
-    /// Declares a global, and returns its initializer, which is read later.
-    fn global(&mut self) -> Imported<Option<(GlobalId, Operand<'s>)>> {
+    /// Reads a global. Its initializer is only parsed, since it may name symbols that are not yet known.
+    fn global(&mut self) -> Imported<(Binding, Item<'s>)> {
         let name = self.cursor.advance();
-        match name.text {
-            "llvm.global_ctors" => return unsupported(name.at, "global constructors (`@llvm.global_ctors`)"),
-            "llvm.global_dtors" => return unsupported(name.at, "global destructors (`@llvm.global_dtors`)"),
-            special if special.starts_with("llvm.") => return unsupported(name.at, format_args!("`@{special}`")),
-            _ => self.cursor.expect(b'=')?,
+        let is_lifecycle = matches!(name.text, "llvm.global_ctors" | "llvm.global_dtors");
+        if name.text.starts_with("llvm.") && !is_lifecycle {
+            return unsupported(name.at, format_args!("`@{}`", name.text));
         }
-        let has_initializer = self.cursor.word() != Some("external");
+        self.cursor.expect(b'=')?;
+        let has_initializer = !matches!(self.cursor.word(), Some("external" | "extern_weak"));
         let attributes = self.attributes()?;
+        if self.cursor.eat_word("alias") {
+            self.result_type()?;
+            self.cursor.is(b'(').then(|| self.cursor.skip_brackets()).transpose()?;
+            self.cursor.expect(b',')?;
+            return Ok((attributes.binding, Item::Alias(self.typed_operand()?)));
+        }
         let constant = self.cursor.eat_word("constant");
         if !constant {
             self.cursor.expect_word("global")?;
@@ -155,25 +206,37 @@ impl<'s> Reader<'s> {
         let ty = self.ty()?;
         let initializer = if has_initializer { Some(self.operand(ty)?) } else { None };
         let natural = self.align(ty);
-        let align = self.global_alignment()?.unwrap_or(natural);
-        let linkage = attributes.linkage.unwrap_or(Linkage::Export);
-        if let Some(Operand { form: Form::Bytes(bytes), .. }) = &initializer
-            && let [text @ .., 0] = bytes.as_slice()
-            && (constant && attributes.unnamed && linkage == Linkage::Internal && align == 1)
-        {
-            self.symbols.insert(name.text.into(), Some(Symbol::Str(self.module.intern_string(text))));
-            return Ok(None);
+        let (align, mut binding) = (self.global_alignment()?.unwrap_or(natural), attributes.binding);
+        match initializer {
+            Some(list) if is_lifecycle => return Ok((binding, Item::Lifecycle(list))),
+            Some(Operand { form: Form::Bytes(ref bytes), .. })
+                if let [text @ .., 0] = bytes.as_slice()
+                    && (constant && attributes.unnamed && binding == Binding::Private && align == 1) =>
+            {
+                return Ok((binding, Item::Text(self.module.intern_string(text))));
+            }
+            _ => {}
         }
         let mut held = self.held(ty);
-        if linkage == Linkage::Extern && align < natural {
+        if binding <= Binding::Declared && align < natural {
             // The global is held as bytes, because its type would claim more alignment than the definition gives.
             held = self.module.types.array(Type::I8, self.module.types.size(held));
         }
+        let mut constant = constant && !attributes.is_set_from_outside;
+        if (self.file.side, binding) == (Side::Device, Binding::WeaklyDeclared) {
+            // It is `threadIdx` or its like, which has no contents.
+            (binding, constant) = (Binding::Private, true);
+        }
+        const SHARED: u32 = 3;
+        let storage = match self.file.side {
+            Side::Device if attributes.address_space == SHARED => Storage::Shared,
+            Side::Device if !constant => Storage::Device,
+            _ => Storage::Host,
+        };
         let (loc, align) = (self.loc(name.at), if align > natural { align } else { 1 });
-        let global = Global { loc, linkage, constant, align, ..Global::new(self.symbol_name(name)?, held) };
-        let id = self.module.globals.push(global);
-        self.symbols.insert(name.text.into(), Some(Symbol::Global(id)));
-        Ok(initializer.filter(|_| linkage != Linkage::Extern).map(|initializer| (id, initializer)))
+        let thread_local = attributes.thread_local && !constant;
+        let global = Global { loc, storage, constant, thread_local, align, ..Global::new(Name::NONE, held) };
+        Ok((binding, Item::Global(global, initializer.filter(|_| binding > Binding::Declared))))
     }
 
     /// Reads the rest of a global's line.
@@ -185,7 +248,9 @@ impl<'s> Reader<'s> {
         self.cursor.end_line().map(|()| attributes.align)
     }
 
-    fn function_header(&mut self) -> Imported<Option<Definition<'s>>> {
+    fn function_header(&mut self, written: Token<'s>) -> Imported<(Binding, Item<'s>)> {
+        self.is_own_convention = self.file.side == Side::Device || is_stub(written.text);
+        let debug_loc = self.debug_loc();
         let has_body = self.cursor.advance().text == "define";
         self.skip_attachments();
         let leading = self.attributes()?;
@@ -196,11 +261,15 @@ impl<'s> Reader<'s> {
         let mut prototype = Prototype { params: Vec::new(), result, variadic: false };
         let param_names = self.parameters(&mut prototype)?;
         let trailing = self.attributes()?;
-        if trailing.align.is_some() {
+        // C++ asks for even addresses, which every function has.
+        if trailing.align > Some(2) {
             return unsupported(name.at, "a function with an alignment of its own (`align`)");
         }
+        if trailing.returns_twice && !RETURN_TWICE.contains(&name.text) {
+            return unsupported(name.at, "a function that returns twice, other than `setjmp` and its like");
+        }
         let types = Vec::from_iter(prototype.params.iter().chain([&prototype.result]).map(|passing| passing.ty));
-        if !has_body && types.into_iter().any(|ty| self.as_vector(ty).is_some() && self.size(ty) > 16) {
+        if !has_body && self.file.side == Side::Host && types.into_iter().any(|ty| self.as_vector(ty).is_some() && self.size(ty) > 16) {
             return unsupported(name.at, "an external function that takes or returns a vector of more than 16 bytes");
         }
         self.skip_attachments();
@@ -210,23 +279,24 @@ impl<'s> Reader<'s> {
             self.cursor.end_line()?
         }
 
-        let mut function = Function::new(self.symbol_name(name)?, prototype.signature());
-        function.loc = self.loc(name.at);
-        function.linkage = match leading.linkage {
-            _ if !has_body => Linkage::Extern,
-            Some(Linkage::Internal) if name.text == "main" => return unsupported(name.at, "a `static` `main`"),
-            Some(linkage) => linkage,
-            None if name.text == "main" => Linkage::Internal,
-            None => Linkage::Export,
+        let binding = if has_body { leading.binding } else { leading.binding.min(Binding::Declared) };
+        if (name.text, binding) == ("main", Binding::Private) {
+            return unsupported(name.at, "a `static` `main`");
+        }
+        let mut function = Function::new(Name::NONE, prototype.signature());
+        (function.loc, function.kernel) = (debug_loc.unwrap_or(self.loc(name.at)), leading.is_kernel);
+        let is_defined = binding > Binding::Declared;
+        function.attributes.promises = match self.file.side {
+            _ if !is_defined => trailing.promises(),
+            Side::Host => Effect::Nothrow.into(),
+            // A failed `assert` is a throw.
+            Side::Device => irc_ir::EffectSet::NONE,
         };
-        let is_extern = function.is_extern();
-        function.attributes.promises = if is_extern { trailing.promises() } else { Effect::Nothrow.into() };
-        function.attributes.inlining = trailing.inlining.filter(|_| !is_extern);
+        function.attributes.inlining = trailing.inlining.filter(|_| is_defined && !function.kernel);
         // clang expands `va_arg` in the body, and that code finds arguments only where the C convention puts them.
-        function.attributes.abi = (prototype.variadic && function.linkage == Linkage::Internal).then_some(Abi::C);
-        let id = self.module.functions.push(function);
-        self.symbols.insert(name.text.into(), Some(Symbol::Function(id)));
-        Ok((!is_extern).then_some(Definition { id, prototype, param_names, body: self.cursor }))
+        function.attributes.abi = (prototype.variadic && binding == Binding::Private).then_some(Abi::C);
+        let body = FunctionBody { name: name.text, prototype, param_names, start: self.cursor };
+        Ok((binding, Item::Function(function.into(), is_defined.then_some(body))))
     }
 
     /// Reads a parameter list into `prototype`, and returns the parameters' names.

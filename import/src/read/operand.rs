@@ -51,7 +51,7 @@ impl Operand<'_> {
 pub(super) fn is_constant_word(word: &str) -> bool {
     matches!(word,
         "true" | "false" | "null" | "undef" | "poison" | "zeroinitializer" | "splat" | "blockaddress" | "asm"
-        | "getelementptr" | "ptrtoint" | "inttoptr" | "trunc" | "bitcast" | "add" | "sub" | "xor"
+        | "getelementptr" | "ptrtoint" | "inttoptr" | "trunc" | "bitcast" | "add" | "sub" | "xor" | "addrspacecast"
     )
 }
 
@@ -102,7 +102,6 @@ impl<'s> Reader<'s> {
             (Kind::Word, "true", Ty::BOOL) => Form::Bits(smallvec![1]),
             (Kind::Word, "false", Ty::BOOL) | (Kind::Word, "null", Ty::Ptr) => Form::Zero,
             (Kind::Word, "zeroinitializer" | "undef" | "poison", _) => Form::Zero,
-            (Kind::Word, "blockaddress", _) => return unsupported(token.at, "a label's address (`blockaddress`)"),
             (Kind::Word, "asm", _) => return unsupported(token.at, "inline assembly"),
             (Kind::Bytes, text, _) if self.element(ty) == Some(Ty::Int(8)) => {
                 let bytes = unescape(text);
@@ -130,6 +129,21 @@ impl<'s> Reader<'s> {
                 let fits = self.as_vector(ty).is_some_and(|(wanted, _)| wanted == lane.ty);
                 (Form::Splat(lane.into()), fits)
             }
+            (Kind::Word, "blockaddress", _) => {
+                let bits = self.in_parentheses(|reader| {
+                    let function = reader.cursor.take(Kind::Global, "a function")?.text;
+                    reader.cursor.expect(b',')?;
+                    let label = reader.cursor.take(Kind::Local, "a label")?.text;
+                    Ok(reader.label_address(function, label))
+                })?;
+                let number = Operand { ty: Ty::Int(64), form: Form::Bits(smallvec![bits]), at };
+                (Form::Cast(Math::Inttoptr, number.into()), ty == Ty::Ptr)
+            }
+            (Kind::Word, "addrspacecast", _) => self.in_parentheses(|reader| {
+                let pointer = reader.typed_operand()?;
+                reader.cursor.expect_word("to")?;
+                Ok((pointer.form, [pointer.ty, reader.ty()?, ty] == [Ty::Ptr; 3]))
+            })?,
             (Kind::Word, "getelementptr", _) => (Form::Gep(self.in_parentheses(Self::gep)?.into()), ty == Ty::Ptr),
             (Kind::Word, word @ ("ptrtoint" | "inttoptr" | "trunc" | "bitcast" | "add" | "sub" | "xor"), _)
                 if let Some(math) = Math::from_word(word) =>
@@ -190,7 +204,10 @@ impl<'s> Reader<'s> {
     pub fn gep(&mut self) -> Imported<Gep<'s>> {
         let pointee = self.ty()?;
         self.cursor.expect(b',')?;
-        self.cursor.expect_word("ptr")?;
+        if self.cursor.word() != Some("ptr") {
+            return self.cursor.expected("`ptr`");
+        }
+        self.ty()?;
         let mut gep = Gep { pointee, base: self.operand(Ty::Ptr)?, indices: Vec::new() };
         while self.cursor.eat_comma() {
             gep.indices.push(self.typed_operand()?);
@@ -211,6 +228,11 @@ impl<'s> Reader<'s> {
                 "reassoc" | "fast" => Flags::REASSOC,
                 "nusw" | "nneg" | "disjoint" | "samesign" => Flags::empty(),
                 _ if is_fast_math_flag(word) => Flags::empty(),
+                "inrange" => {
+                    self.cursor.advance();
+                    _ = self.cursor.skip_brackets();
+                    continue;
+                }
                 _ => break,
             };
             self.cursor.advance();

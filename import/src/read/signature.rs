@@ -3,7 +3,7 @@
 use super::attributes::Extension;
 use super::{Attributes, Reader, Ty};
 use crate::refusal::{Imported, unsupported};
-use irc_ir::{Param, Signature, Type};
+use irc_ir::{Param, Side, Signature, Type};
 
 /// One parameter, argument or result: what LLVM says, and what irc passes for it.
 #[derive(Clone, Copy)]
@@ -67,7 +67,8 @@ impl Reader<'_> {
     }
 
     fn is_register_type(&self, ty: Ty) -> bool {
-        matches!(ty, Ty::Int(..=128) | Ty::Float(_) | Ty::Ptr)
+        self.file.side == Side::Device
+            || matches!(ty, Ty::Int(..=128) | Ty::Float(_) | Ty::Ptr)
             || self.as_vector(ty).is_some_and(|(lane, _)| lane != Ty::BOOL)
     }
 
@@ -75,7 +76,8 @@ impl Reader<'_> {
         let narrow = matches!(ty, Ty::Int(2..=16));
         // irc extends every narrow integer argument. One that LLVM passes unextended, such as a small struct, must
         // therefore be given a wide type.
-        let held = if narrow && attributes.extension == Extension::None { Type::I32 } else { self.held(ty) };
+        let is_bare = attributes.extension == Extension::None && self.file.side == Side::Host;
+        let held = if narrow && is_bare { Type::I32 } else { self.held(ty) };
         let unsigned = narrow && attributes.extension == Extension::Zero;
         let param = Param { ty: held, unsigned, noalias: attributes.noalias && ty == Ty::Ptr };
         Passing { ty, param, signed: attributes.extension == Extension::Sign, byval: None, sret: attributes.sret }

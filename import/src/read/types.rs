@@ -41,13 +41,18 @@ struct Aggregate {
     held: Type,
     /// How many members it has, at all levels together.
     parts: u64,
+    /// Whether a union is among its members. What looks like padding may then hold data.
+    has_union: bool,
 }
 
 #[derive(Default)]
-pub(super) struct TypeTable<'s> {
+pub(super) struct TypeTable {
     aggregates: Arena<AggregateId, Aggregate>,
     literal: FxHashMap<Shape, Ty>,
-    named: FxHashMap<&'s str, Lazy<'s, Ty>>,
+    /// The named types of all files, so that those which agree are one.
+    named: FxHashMap<(String, Shape), Ty>,
+    /// The structs that pass a value of each type as it is.
+    wrappers: FxHashMap<Ty, Type>,
     /// The structs that hold wide integers, by their number of limbs.
     wide: FxHashMap<u32, Type>,
     /// The structs that stand for `byval` arguments, by size and alignment.
@@ -83,7 +88,7 @@ pub(super) fn is_type_word(word: &str) -> bool {
 impl<'s> Reader<'s> {
     /// Notes where a named type is defined. Returns whether the name is new.
     pub(super) fn note_named_type(&mut self, name: &'s str, place: Cursor<'s>) -> bool {
-        self.types.named.insert(name, Lazy::Unread(place)).is_none()
+        self.file.named_types.insert(name, Lazy::Unread(place)).is_none()
     }
 
     /// Reads the type of a value.
@@ -107,10 +112,20 @@ impl<'s> Reader<'s> {
             _ => return self.cursor.expected("a type"),
         };
         self.cursor.advance();
-        if self.cursor.word() == Some("addrspace") {
-            return unsupported(self.cursor.at(), "a pointer into another address space");
+        if self.cursor.eat_word("addrspace") {
+            self.address_space()?;
         }
         Ok(ty)
+    }
+
+    /// Reads the number after `addrspace`. A device's pointers all become generic ones.
+    pub(super) fn address_space(&mut self) -> Imported<u32> {
+        if self.file.side == irc_ir::Side::Host {
+            return unsupported(self.cursor.at(), "a pointer into another address space");
+        }
+        self.cursor.expect(b'(')?;
+        let space = self.cursor.number("an address space")?;
+        self.cursor.expect(b')').map(|()| space)
     }
 
     pub fn result_type(&mut self) -> Imported<Ty> {
@@ -143,20 +158,23 @@ impl<'s> Reader<'s> {
     }
 
     fn named_type(&mut self, name: &'s str, at: usize) -> Imported<Ty> {
-        let place = match self.types.named.get(name) {
+        let place = match self.file.named_types.get(name) {
             Some(Lazy::Read(ty)) => return Ok(*ty),
             Some(Lazy::Unread(place)) => *place,
             Some(Lazy::Refused) => return Err(Refusal::Inherited),
             Some(Lazy::Reading) => return malformed(at, format!("the type `%{name}` contains itself")),
-            None => return self.refusals.unknown(at, ("type", '%'), name, self.types.named.keys()),
+            None => return self.file.refusals.unknown(at, ("type", '%'), name, self.file.named_types.keys()),
         };
-        self.types.named.insert(name, Lazy::Reading);
+        self.file.named_types.insert(name, Lazy::Reading);
         let ty = self.elsewhere(place, |reader| {
             let opaque = reader.cursor.eat_word("opaque");
             let shape = if opaque { Shape::Struct { fields: Vec::new(), packed: false } } else { reader.shape()? };
-            reader.aggregate(shape, name, place.at())
+            let key = (name.to_owned(), shape.clone());
+            let known = reader.types.named.get(&key).copied();
+            let ty = known.map_or_else(|| reader.aggregate(shape, name, place.at()), Ok)?;
+            Ok(*reader.types.named.entry(key).or_insert(ty))
         });
-        self.types.named.insert(name, ty.as_ref().map_or(Lazy::Refused, |ty| Lazy::Read(*ty)));
+        self.file.named_types.insert(name, ty.as_ref().map_or(Lazy::Refused, |ty| Lazy::Read(*ty)));
         ty
     }
 
@@ -242,7 +260,16 @@ impl<'s> Reader<'s> {
         if let Err(error) = self.module.types.complete(held) {
             return malformed(at, format!("this type {error}"));
         }
-        Ok(Ty::Aggregate(self.types.aggregates.push(Aggregate { shape, held, parts })))
+        let has_union = match &shape {
+            Shape::Array(element, _) => self.has_union(*element),
+            Shape::Struct { fields, .. } => name.starts_with("union") || fields.iter().any(|&it| self.has_union(it)),
+            Shape::Vector(..) => false,
+        };
+        Ok(Ty::Aggregate(self.types.aggregates.push(Aggregate { shape, held, parts, has_union })))
+    }
+
+    fn has_union(&self, ty: Ty) -> bool {
+        matches!(ty, Ty::Aggregate(id) if self.types.aggregates[id].has_union)
     }
 
     fn declare_struct(&mut self, name: &str, fields: &[Type], definition: StructDef) -> Type {
@@ -295,16 +322,23 @@ impl<'s> Reader<'s> {
 
     /// A struct that goes on the stack as `pointee` does. It holds plain integers, so that padding survives a copy.
     pub(super) fn byval_struct(&mut self, pointee: Ty, align: u32, at: usize) -> Imported<Type> {
+        // The optimizer can follow a pointer to a kernel only if it stays one.
+        if self.is_own_convention && !self.has_union(pointee) && align <= self.align(pointee) {
+            let known = self.types.wrappers.get(&pointee).copied();
+            let (held, definition) = (self.held(pointee), StructDef { byval: true, ..StructDef::default() });
+            let wrapper = known.unwrap_or_else(|| self.declare_struct("argument", &[held], definition));
+            return Ok(*self.types.wrappers.entry(pointee).or_insert(wrapper));
+        }
         let size = self.size(pointee);
         // Every stack argument is aligned to at least eight bytes anyway.
-        let align = align.max(8);
+        let align = if self.is_own_convention { align } else { align.max(8) };
         if let Some(&ty) = self.types.byval.get(&(size, align)) {
             return Ok(ty);
         }
         if align > 8 && !size.is_multiple_of(align.into()) {
             return unsupported(at, "a `byval` argument whose size is no multiple of its alignment");
         }
-        let word_size = 1 << size.trailing_zeros().min(3);
+        let word_size = 1 << (size | u64::from(align)).trailing_zeros().min(3);
         let words = self.module.types.array(container(8 * word_size), size / u64::from(word_size));
         let definition = StructDef { byval: true, align: (align > 8).then_some(align), ..StructDef::default() };
         let ty = self.declare_struct(&format!("byval{size}"), &[words], definition);

@@ -3,7 +3,7 @@
 use super::{Translator, Typed};
 use crate::read::{Kind, Ty};
 use crate::refusal::{Imported, unsupported};
-use irc_ir::{Atomic, AtomicKind, Flags, Keyword, Math, Op, Ordering, Scope, Type, Value};
+use irc_ir::{Atomic, AtomicKind, Flags, Keyword, Math, Op, Ordering, Scope, Side, Type, Value};
 
 /// The weakest ordering that is at least as strong as both.
 fn stronger(a: Ordering, b: Ordering) -> Ordering {
@@ -46,6 +46,7 @@ impl Translator<'_, '_> {
             "max" => AtomicKind::Max,
             "umin" => AtomicKind::Umin,
             "umax" => AtomicKind::Umax,
+            "uinc_wrap" | "udec_wrap" => AtomicKind::CompareExchange,
             word => return unsupported(operation.at, format_args!("`atomicrmw {word}`")),
         };
         let (address, Typed { ty, value }) = (self.operand_of(Ty::Ptr)?, self.next_operand()?);
@@ -56,6 +57,11 @@ impl Translator<'_, '_> {
                 self.arithmetic(Math::Sub, Flags::empty(), ty, zero, value)?
             }
             "fsub" => self.math(Math::Fneg, [value]),
+            "uinc_wrap" | "udec_wrap" if ty == Ty::Int(32) => {
+                let helper = if operation.text == "uinc_wrap" { "cuda.atomic_increment" } else { "cuda.atomic_decrement" };
+                return Ok(Typed { ty, value: self.call_library(helper, &[address, value])? });
+            }
+            "uinc_wrap" | "udec_wrap" => return self.wrong_operands(operation.text),
             _ => value,
         };
         Ok(Typed { ty, value: self.atomic(kind, ordering, [address, value]) })
@@ -74,7 +80,10 @@ impl Translator<'_, '_> {
     }
 
     fn atomic<const N: usize>(&mut self, kind: AtomicKind, ordering: Ordering, args: [Value; N]) -> Value {
-        self.plain(Op::Atomic(Atomic { kind, ordering, scope: Scope::System }), self.body.ty(args[1]), &args)
+        // CUDA's atomic functions are relaxed and of the device, but clang marks them `seq_cst`.
+        let is_of_cuda = self.reader.file.side == Side::Device && ordering == Ordering::Sequential;
+        let (ordering, scope) = if is_of_cuda { (Ordering::Relaxed, Scope::Device) } else { (ordering, Scope::System) };
+        self.plain(Op::Atomic(Atomic { kind, ordering, scope }), self.body.ty(args[1]), &args)
     }
 
     /// Reads the ordering and the alignment that end an atomic access to a value of type `ty`.

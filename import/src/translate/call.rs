@@ -2,10 +2,11 @@
 
 use super::memory::MemoryOperands;
 use super::{Translator, Typed};
-use crate::read::{Form, Passing, Prototype, Ty, container};
+use crate::library;
+use crate::read::{Form, Passing, Prototype, Ty, container, is_stub};
 use crate::refusal::{Imported, Refusal, malformed, unsupported};
 use irc_ir::{
-    Callee, Effect, EffectSet, Flags, FuncId, Function, IndirectAbi, Late, Linkage, Op, Param, Signature, Symbol, Type,
+    Callee, Effect, EffectSet, Flags, FuncId, Function, IndirectAbi, Late, Linkage, Op, Param, Side, Signature, Symbol, Type,
     Value,
 };
 
@@ -13,7 +14,12 @@ impl Translator<'_, '_> {
     pub(super) fn call(&mut self) -> Imported<Option<Typed>> {
         let (attributes, result) = (self.reader.attributes()?, self.reader.result_type()?);
         let fixed = self.fixed_count()?;
+        if self.reader.cursor.word() == Some("asm") && self.reader.file.side == Side::Device {
+            return self.inline_ptx(result);
+        }
         let callee = self.reader.operand(Ty::Ptr)?;
+        self.reader.is_own_convention =
+            self.reader.file.side == Side::Device || matches!(callee.form, Form::Global(name) if is_stub(name));
         if let Form::Global(name) = callee.form
             && let Some(name) = name.strip_prefix("llvm.")
         {
@@ -28,8 +34,11 @@ impl Translator<'_, '_> {
             args.push(self.sent(value, &passing));
             prototype.params.push(passing);
         }
-        self.reader.attributes()?;
-        let value = self.call_address(callee, &prototype.signature(), fixed, args)?;
+        self.calls_returning_twice |= self.reader.attributes()?.returns_twice;
+        let value = match self.cuda_call(callee, &args)? {
+            Some(value) => value,
+            None => self.call_address(callee, &prototype.signature(), fixed, args)?,
+        };
         Ok((result.ty != Ty::Void).then(|| Typed { ty: result.ty, value: self.received(value, &result) }))
     }
 
@@ -79,22 +88,36 @@ impl Translator<'_, '_> {
         Ok(self.plain(Op::CallIndirect(abi), signature.result.ty, &operands))
     }
 
-    fn call_by_name(&mut self, id: FuncId, args: &[Value]) -> Value {
+    pub(super) fn call_by_name(&mut self, id: FuncId, args: &[Value]) -> Value {
         let function = &self.reader.module.functions[id];
         let late = self.body.late.push(Late::Call(Callee { name: function.name, type_args: Default::default() }));
         self.plain(Op::Late(late), function.result(), args)
     }
 
+    pub(super) fn call_library(&mut self, name: &str, args: &[Value]) -> Imported<Value> {
+        let types = args.iter().map(|&arg| self.body.ty(arg));
+        let Some(function) = library::find(name).filter(|function| function.signature.param_types().eq(types)) else {
+            return malformed(self.at, "the arguments of this call have the wrong types");
+        };
+        let late = Late::Call(Callee { name: self.reader.use_library(name), type_args: Default::default() });
+        let late = self.body.late.push(late);
+        Ok(self.plain(Op::Late(late), function.result(), args))
+    }
+
     /// Calls a routine of the C or compiler library that stands in for an instruction, declaring it if need be.
     pub(super) fn call_routine(&mut self, name: &str, result: Type, args: &[Value]) -> Imported<Value> {
         let signature = Signature::new(args.iter().map(|&arg| self.body.ty(arg)), result);
-        let symbol = match self.reader.symbols.get(name) {
-            Some(symbol) => symbol.ok_or(Refusal::Inherited)?,
-            None => self.declare_routine(name, signature.clone()),
+        let (module, own_name) = (&self.reader.module, self.reader.module.names.find(name));
+        let is_hidden = || {
+            let names = module.functions.values().map(|it| it.name).chain(module.globals.values().map(|it| it.name));
+            own_name.is_some_and(|own| names.into_iter().any(|name| name == own))
         };
-        if !matches!(symbol, Symbol::Function(id) if self.reader.module.functions[id].linkage != Linkage::Internal) {
-            return unsupported(self.at, format_args!("what needs the library's `{name}`, which this module hides"));
-        }
+        let symbol = match self.reader.externals.get(name) {
+            Some(&symbol @ Symbol::Function(_)) => symbol,
+            _ if self.reader.file.symbols.get(name) == Some(&None) => return Err(Refusal::Inherited),
+            None if !is_hidden() => self.declare_routine(name, signature.clone()),
+            _ => return unsupported(self.at, format_args!("what needs the library's `{name}`, which this module hides")),
+        };
         let callee = self.body.address(symbol);
         self.call_address(callee, &signature, None, args.to_vec())
     }
@@ -106,7 +129,7 @@ impl Translator<'_, '_> {
         (function.linkage, function.loc) = (Linkage::Extern, self.reader.loc(self.at));
         function.attributes.promises = if is_total { EffectSet::TOTAL } else { Effect::Nothrow.into() };
         let symbol = Symbol::Function(self.reader.module.functions.push(function));
-        self.reader.symbols.insert(name.into(), Some(symbol));
+        self.reader.externals.insert(name.into(), symbol);
         symbol
     }
 

@@ -3,7 +3,7 @@
 use super::{Translator, Typed};
 use crate::read::{Kind, Operand, Token, Ty};
 use crate::refusal::{Imported, malformed, unsupported};
-use irc_ir::{Block, Edge, Exit, Loc, Name, Operands};
+use irc_ir::{Block, Edge, Exit, Loc, Math, Name, Operands, OrderedMap, Type};
 use rustc_hash::FxHashMap;
 
 /// A phi whose incoming values are still to be put on the edges.
@@ -62,7 +62,7 @@ impl<'s> Translator<'_, 's> {
         match self.labels.get(text) {
             Some(&block) => Ok(block),
             None if self.is_implicit_entry(text) => Ok(Block::ENTRY),
-            None => self.reader.refusals.unknown(at, ("label", '%'), text, self.labels.keys()),
+            None => self.reader.file.refusals.unknown(at, ("label", '%'), text, self.labels.keys()),
         }
     }
 
@@ -77,7 +77,7 @@ impl<'s> Translator<'_, 's> {
     }
 
     pub(super) fn end_block(&mut self, exit: Exit) {
-        self.body[self.block].exit = Exit { loc: self.reader.loc(self.at), ..exit };
+        self.body[self.block].exit = Exit { loc: self.loc(), ..exit };
         self.ended = true;
     }
 
@@ -111,6 +111,23 @@ impl<'s> Translator<'_, 's> {
             cases.push((case.into(), self.next_edge()?));
         }
         Ok(Exit::switch(value, default, cases, Loc::NONE))
+    }
+
+    /// A computed `goto` becomes a switch on the numbers that stand for labels.
+    pub(super) fn indirect_branch(&mut self) -> Imported<Exit> {
+        let address = self.operand_of(Ty::Ptr)?;
+        let (number, mut cases) = (self.convert(Math::Ptrtoint, address, Type::I64), OrderedMap::default());
+        self.reader.cursor.expect(b',')?;
+        self.reader.cursor.expect(b'[')?;
+        while !self.reader.cursor.eat(b']') {
+            self.reader.cursor.eat(b',');
+            let label = self.reader.cursor.peek().text;
+            cases.insert(i128::from(self.reader.label_address(self.own_name, label)), self.edge()?);
+        }
+        Ok(match cases.pop() {
+            Some((_, default)) => Exit::switch(number, default, cases, Loc::NONE),
+            None => Exit::unreachable(Loc::NONE),
+        })
     }
 
     pub(super) fn phi(&mut self) -> Imported<Typed> {

@@ -5,7 +5,7 @@ use super::vector::Width;
 use super::{Translator, Typed};
 use crate::read::{Kind, Token, Ty, container};
 use crate::refusal::{Imported, malformed};
-use irc_ir::{Flags, Math, Op, Type, Value};
+use irc_ir::{Flags, Keyword, Math, Op, Side, Type, Value};
 
 /// The letters by which the compiler's run-time library names a float type.
 fn mode(float: Type) -> &'static str {
@@ -65,8 +65,16 @@ impl Translator<'_, '_> {
         Ok(self.resize(integer, 128, bits, false))
     }
 
-    /// Calls the function of C's mathematical library whose version for `double` has this name.
+    /// Calls the function of C's mathematical library whose version for `double` has this name. A device has irc's own instead.
     pub(super) fn call_libm(&mut self, name: &str, float: Type, args: &[Value]) -> Imported<Value> {
+        let word = match name {
+            "trunc" => "ftrunc",
+            "roundeven" | "nearbyint" => "rint",
+            name => name,
+        };
+        if let Some(math) = Math::from_word(word).filter(|_| self.reader.file.side == Side::Device) {
+            return Ok(self.plain(Op::Math(math), float, args));
+        }
         self.call_routine(&format!("{name}{}", if float == Type::F32 { "f" } else { "" }), float, args)
     }
 

@@ -16,6 +16,7 @@ impl Translator<'_, '_> {
             "ret" => self.ret()?,
             "br" => self.branch()?,
             "switch" => self.switch()?,
+            "indirectbr" => self.indirect_branch()?,
             "unreachable" => Exit::unreachable(Loc::NONE),
             "store" if is_atomic => return self.atomic_store().map(|()| None),
             "store" => return self.store(flags).map(|()| None),
@@ -74,7 +75,11 @@ impl Translator<'_, '_> {
             "insertvalue" => self.insert_value(),
             "atomicrmw" => self.atomic_update(),
             "cmpxchg" => self.compare_exchange(),
-            "indirectbr" => unsupported(at, "a computed `goto` (`indirectbr`)"),
+            "addrspacecast" => {
+                let value = self.operand_of(Ty::Ptr)?;
+                self.reader.cursor.expect_word("to")?;
+                Ok(Typed { ty: self.reader.ty()?, value })
+            }
             "callbr" => unsupported(at, "inline assembly (`asm goto`)"),
             "musttail" => unsupported(at, "a guaranteed tail call (`musttail`)"),
             _ => unsupported(at, format_args!("the instruction `{word}`")),

@@ -5,7 +5,7 @@ use super::vector::Width;
 use super::{Translator, Typed};
 use crate::read::Ty;
 use crate::refusal::{Imported, malformed, unsupported};
-use irc_ir::{Flags, Keyword, Math, Op, Type, Value};
+use irc_ir::{Flags, Keyword, Math, Op, Side, Type, Value};
 
 /// The size of a `va_list` on x86-64.
 const VA_LIST_SIZE: u64 = 24;
@@ -40,14 +40,18 @@ impl Translator<'_, '_> {
             self.reader.cursor.skip_line();
             return Ok(None);
         }
-        if matches!(stem, "stacksave" | "stackrestore") {
-            return unsupported(self.at, "a variable-length array or a dynamic `alloca`");
-        }
         let mut args = Vec::new();
         for (operand, _) in self.reader.arguments()? {
             args.push(Typed { ty: operand.ty, value: self.value(&operand)? });
         }
         self.reader.attributes()?;
+        if let Some(own) = name.strip_prefix("nvvm.").filter(|_| self.reader.file.side == Side::Device) {
+            let (held, values) = (self.reader.held(result), Vec::from_iter(args.iter().map(|arg| arg.value)));
+            return match self.nvvm(own, held, &values)?.filter(|&value| self.body.ty(value) == held) {
+                Some(value) => Ok((result != Ty::Void).then_some(Typed { ty: result, value })),
+                None => unsupported(at, format_args!("the intrinsic `@llvm.{name}`")),
+            };
+        }
         let value = match (result, args.first().map(|first| first.ty)) {
             (Ty::Void, _) if self.action(stem, &args)? => return Ok(None),
             (Ty::Void, _) => None,
@@ -83,6 +87,11 @@ impl Translator<'_, '_> {
                 let bytes = self.body.constant(Type::I64, VA_LIST_SIZE);
                 self.plain(Op::Memcpy, Type::VOID, &[to.value, from.value, bytes])
             }
+            ("stackrestore", [kept]) => {
+                let args = [self.allocations(), kept.value];
+                self.call_library("c.release", &args)?
+            }
+            ("trap", _) if self.reader.file.side == Side::Device => self.call_library("nvvm.trap", &[])?,
             ("trap" | "ubsantrap", _) => self.call_routine("abort", Type::VOID, &[])?,
             _ => return Ok(false),
         };
@@ -120,6 +129,11 @@ impl Translator<'_, '_> {
                 let masked = self.math(Math::And, [address, mask]);
                 let distance = self.math(Math::Sub, [masked, address]);
                 self.plain(Op::Offset(Type::I8), Type::PTR, &[pointer.value, distance])
+            }
+            ("threadlocal.address", [variable]) => variable.value,
+            ("stacksave", []) => {
+                let slot = self.allocations();
+                self.plain(Op::Load, Type::PTR, &[slot])
             }
             ("objectsize", &[_, least, _, _]) => {
                 self.body.constant(Type::I64, if self.is_set(least) { 0 } else { u64::MAX })
@@ -179,6 +193,7 @@ impl Translator<'_, '_> {
             _ if !is_native(bits) => return Ok(None),
             ("ctpop", &[value]) => self.math(Math::Popcnt, [value]),
             ("bswap", &[value]) => self.math(Math::Bswap, [value]),
+            ("bitreverse", &[value]) => self.reverse_bits(value),
             ("smin" | "smax" | "umin" | "umax", &[a, b]) if let Some(math) = Math::from_word(stem) => {
                 self.math(math, [a, b])
             }
@@ -186,6 +201,18 @@ impl Translator<'_, '_> {
             ("fshr", &[high, low, count]) => self.funnel_shift([Math::Lshr, Math::Shl], low, high, count),
             _ => return Ok(None),
         }))
+    }
+
+    /// Reverses the bytes, and then swaps the halves of each byte, nibble and pair.
+    fn reverse_bits(&mut self, value: Value) -> Value {
+        let ty = self.body.ty(value);
+        let start = if ty == Type::I8 { value } else { self.math(Math::Bswap, [value]) };
+        [(4, 0x0f), (2, 0x33), (1, 0x55)].into_iter().fold(start, |value, (count, byte)| {
+            let mask = u64::from_le_bytes([byte; 8]) & ty.mask();
+            let (low, high) = (self.math_with(Math::And, value, mask), self.math_with(Math::Lshr, value, count));
+            let halves = [self.math_with(Math::Shl, low, count), self.math_with(Math::And, high, mask)];
+            self.math(Math::Or, halves)
+        })
     }
 
     /// Shifts `kept` one way, and fills the vacated bits from `feed`.

@@ -3,8 +3,8 @@
 use super::integer::is_native;
 use super::{Translator, Typed};
 use crate::read::{Gep, Ty, container};
-use crate::refusal::{Imported, malformed, unsupported};
-use irc_ir::{Block, Flags, Math, Op, Type, Value};
+use crate::refusal::{Imported, malformed};
+use irc_ir::{Block, ExitKind, Flags, Inst, Math, Name, Op, Type, Value};
 
 /// Where a load or a store goes, and how.
 #[derive(Clone, Copy)]
@@ -24,20 +24,61 @@ fn pieces(bits: u32) -> impl Iterator<Item = (Type, u32)> {
 
 impl<'s> Translator<'_, 's> {
     pub(super) fn alloca(&mut self) -> Imported<Typed> {
-        let mut ty = self.reader.ty()?;
-        let mut is_fixed = self.block == Block::ENTRY;
+        let (ty, mut count) = (self.reader.ty()?, None);
         if self.reader.cursor.is(b',') && self.reader.cursor.peek().text.starts_with('i') {
-            self.reader.cursor.advance();
-            match self.reader.typed_operand()?.as_signed().and_then(|count| u64::try_from(count).ok()) {
-                Some(count) => ty = self.reader.array_type(ty, count, self.at)?,
-                None => is_fixed = false,
+            count = Some(self.next_operand()?);
+        }
+        let (align, fixed) = (self.alignment(ty)?, count.map_or(Some(1), |count| self.body.as_bits(count.value)));
+        let value = match (count, fixed.filter(|_| self.block == Block::ENTRY)) {
+            (None, Some(_)) => self.slot(ty, align),
+            (Some(_), Some(length)) => {
+                let array = self.reader.array_type(ty, length, self.at)?;
+                self.slot(array, align)
+            }
+            (_, None) => {
+                let count = match count {
+                    Some(Typed { ty: Ty::Int(bits), value }) => self.resize(value, bits, 64, false),
+                    Some(_) => return malformed(self.at, "the length of an `alloca` must be an integer"),
+                    None => self.body.constant(Type::I64, 1),
+                };
+                let size = self.reader.size(ty);
+                let bytes = self.math_with(Math::Mul, count, size);
+                let args = [self.allocations(), bytes, self.body.constant(Type::I64, align.max(16).into())];
+                self.call_library("c.alloca", &args)?
+            }
+        };
+        Ok(Typed { ty: Ty::Ptr, value })
+    }
+
+    /// A slot that starts as zeros, and whose address every block can use.
+    pub(super) fn entry_slot(&mut self, ty: Type) -> Value {
+        let slot = self.body.add(Inst::new(Op::Alloca(ty, 1), Type::PTR, &[], self.loc()), Name::NONE);
+        self.body[Block::ENTRY].insts.insert(0, slot);
+        slot
+    }
+
+    /// The slot in which the list of the function's dynamic allocations starts.
+    pub(super) fn allocations(&mut self) -> Value {
+        let known = self.allocations;
+        let slot = known.unwrap_or_else(|| {
+            let (slot, null) = (self.entry_slot(Type::PTR), self.body.constant(Type::PTR, 0));
+            let store = self.body.add(Inst::new(Op::Store, Type::VOID, &[slot, null], self.loc()), Name::NONE);
+            self.body[Block::ENTRY].insts.insert(1, store);
+            slot
+        });
+        *self.allocations.insert(slot)
+    }
+
+    pub(super) fn release_allocations(&mut self) {
+        let Some(slot) = self.allocations else { return };
+        for block in self.body.blocks.keys() {
+            if self.body[block].exit.kind == ExitKind::Return {
+                self.block = block;
+                let null = self.body.constant(Type::PTR, 0);
+                let released = self.call_library("c.release", &[slot, null]);
+                self.reader.report(released.map(drop));
             }
         }
-        if !is_fixed {
-            return unsupported(self.at, "a variable-length array or a dynamic `alloca`");
-        }
-        let align = self.alignment(ty)?;
-        Ok(Typed { ty: Ty::Ptr, value: self.slot(ty, align) })
     }
 
     pub(super) fn slot(&mut self, ty: Ty, align: u32) -> Value {

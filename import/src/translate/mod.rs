@@ -3,19 +3,22 @@
 mod atomic;
 mod call;
 mod control;
+mod cuda;
 mod float;
 mod instruction;
 mod integer;
 mod intrinsic;
 mod memory;
+mod nvvm;
 mod poison;
+mod ptx;
 mod value;
 mod vector;
 mod wide;
 
-use crate::read::{Definition, Kind, Passing, Reader, Token, Ty};
+use crate::read::{Definition, FunctionBody, Kind, Passing, Reader, Token, Ty};
 use crate::refusal::{Imported, Refusal, malformed};
-use irc_ir::{Block, Body, EntityRef, Flags, Inst, Math, Name, Op, Replacements, Type, Value};
+use irc_ir::{Block, Body, EntityRef, Flags, Inlining, Inst, Loc, Math, Name, Op, Replacements, Type, Value};
 use rustc_hash::FxHashMap;
 
 /// A value with its LLVM type.
@@ -51,11 +54,22 @@ struct Translator<'r, 's> {
     ended: bool,
     /// Where the current instruction starts.
     at: usize,
+    /// The latest place in the source that the debugging information has given.
+    debug_loc: Option<Loc>,
+    /// The function's name as LLVM writes it.
+    own_name: &'s str,
+    /// The slot that leads to the function's dynamic allocations, once it has any.
+    allocations: Option<Value>,
+    /// The slots of the `<<<…>>>` whose stubs have not yet been called.
+    configurations: Vec<Value>,
+    calls_returning_twice: bool,
 }
 
 /// Gives a function its body. What cannot be translated goes to the reader's refusals.
-pub fn function<'s>(reader: &mut Reader<'s>, definition: Definition<'s>) {
-    reader.cursor = definition.body;
+pub fn function<'s>(reader: &mut Reader<'s>, Definition { file, id, body: definition }: Definition<'s>) {
+    reader.switch_to(file);
+    reader.cursor = definition.start;
+    let debug_loc = Some(reader.module.functions[id].loc).filter(|loc| loc.is_foreign());
     let mut translator = Translator {
         at: reader.cursor.at(),
         reader,
@@ -69,21 +83,31 @@ pub fn function<'s>(reader: &mut Reader<'s>, definition: Definition<'s>) {
         frozen: Vec::new(),
         block: Block::ENTRY,
         ended: false,
+        debug_loc,
+        own_name: definition.name,
+        allocations: None,
+        configurations: Vec::new(),
+        calls_returning_twice: false,
     };
     translator.declare_blocks();
     translator.parameters(&definition);
     translator.lines();
     translator.connect_phis();
+    translator.release_allocations();
     translator.report_undefined();
-    let Translator { mut body, mut placeholders, frozen, .. } = translator;
+    let Translator { mut body, mut placeholders, frozen, calls_returning_twice, .. } = translator;
     let frozen = Vec::from_iter(frozen.into_iter().map(|value| placeholders.resolve(value)));
     body.apply(placeholders);
     poison::drop_speculated_flags(&mut body, &frozen);
-    reader.module.functions[definition.id].body = body;
+    let function = &mut reader.module.functions[id];
+    function.body = body;
+    if calls_returning_twice {
+        function.attributes.inlining = Some(Inlining::Never);
+    }
 }
 
 impl<'s> Translator<'_, 's> {
-    fn parameters(&mut self, definition: &Definition<'s>) {
+    fn parameters(&mut self, definition: &FunctionBody<'s>) {
         for (passing, &name) in definition.prototype.params.iter().zip(&definition.param_names) {
             let own_name = name.map_or(Name::NONE, |name| self.name(name.text));
             let param = self.body.add_param(Block::ENTRY, passing.param.ty, own_name);
@@ -104,7 +128,7 @@ impl<'s> Translator<'_, 's> {
                 Kind::Hash if line.token.text.starts_with("dbg_") => self.reader.cursor.skip_line(),
                 _ => {
                     if let Err(refusal) = self.statement() {
-                        self.reader.refusals.add(refusal);
+                        self.reader.file.refusals.add(refusal);
                         self.reader.cursor = line;
                         self.recover();
                     }
@@ -114,6 +138,9 @@ impl<'s> Translator<'_, 's> {
     }
 
     fn statement(&mut self) -> Imported<()> {
+        if self.debug_loc.is_some() {
+            self.debug_loc = self.reader.debug_loc().or(self.debug_loc);
+        }
         let cursor = &mut self.reader.cursor;
         let name = (cursor.token.kind == Kind::Local).then(|| cursor.advance());
         if name.is_some() {
@@ -192,7 +219,7 @@ impl<'s> Translator<'_, 's> {
         for (name, local) in &self.locals {
             if let Local::Awaited(_, at) = local {
                 let defined = self.locals.iter().filter(|entry| matches!(entry.1, Local::Defined(_)));
-                self.reader.report(self.reader.refusals.unknown(
+                self.reader.report(self.reader.file.refusals.unknown(
                     *at,
                     ("value", '%'),
                     name,
@@ -202,8 +229,12 @@ impl<'s> Translator<'_, 's> {
         }
     }
 
+    fn loc(&self) -> Loc {
+        self.debug_loc.unwrap_or_else(|| self.reader.loc(self.at))
+    }
+
     fn emit(&mut self, op: Op, flags: Flags, ty: Type, args: &[Value]) -> Value {
-        let inst = Inst::new(op, ty, args, self.reader.loc(self.at)).with_flags(flags & op.allowed_flags());
+        let inst = Inst::new(op, ty, args, self.loc()).with_flags(flags & op.allowed_flags());
         self.body.append(self.block, inst)
     }
 

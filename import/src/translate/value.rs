@@ -41,6 +41,9 @@ impl<'s> Translator<'_, 's> {
         let Operand { ty, at, .. } = *operand;
         Ok(match (&operand.form, ty) {
             (Form::Local(name), _) => self.local(name, ty, at)?,
+            (Form::Global(name), _) if self.reader.file.dynamic_shared.contains(name) => {
+                self.plain(Op::DynamicShared, Type::PTR, &[])
+            }
             (Form::Global(name), _) => self.body.address(self.reader.symbol(name, at)?),
             _ if self.reader.parts(ty) > MAX_CONSTANT_PARTS => {
                 return unsupported(at, format_args!("a constant operand of more than {MAX_CONSTANT_PARTS} parts"));

@@ -4,7 +4,7 @@ use super::super::code::{Operation, Reg};
 use super::super::kernel::{Exchange, KernelOp, Launch};
 use super::super::machine::Mode;
 use super::Compiler;
-use irc_ir::{Inst, Op, Side, ThreadQuery};
+use irc_ir::{Flags, Inst, Op, Side, ThreadQuery};
 
 impl Compiler<'_> {
     pub(super) fn kernel_inst(&mut self, inst: &Inst, to: Reg) {
@@ -38,7 +38,7 @@ impl Compiler<'_> {
                 let state = has_state.then(|| self.body.ty(inst.args[Op::LAUNCH_SIZES]));
                 KernelOp::Launch(Launch { kernel, operands: self.frame, state, ok: inst.ty.is_value().then_some(to) })
             }
-            Op::DeviceAlloc => KernelOp::Alloc { to, bytes: self.operand(inst.args[0], 0) },
+            Op::DeviceAlloc => KernelOp::Alloc { to, bytes: self.operand(inst.args[0], 0), or_null: inst.flags.contains(Flags::OR_NULL) },
             Op::DeviceFree => KernelOp::Free(self.operand(inst.args[0], 0)),
             Op::ToDevice => KernelOp::Copy { towards: Side::Device, args: self.operands(inst) },
             Op::ToHost => KernelOp::Copy { towards: Side::Host, args: self.operands(inst) },

@@ -64,6 +64,7 @@ pub(super) enum KernelOp {
     Alloc {
         to: Reg,
         bytes: Reg,
+        or_null: bool,
     },
     Free(Reg),
     Copy {
@@ -109,8 +110,11 @@ impl State {
                 self.device.request = Some(launch);
                 return Ok(Some(Pause::Launch));
             }
-            KernelOp::Alloc { to, bytes } => {
-                let pointer = self.device_alloc(self.get(bytes))?;
+            KernelOp::Alloc { to, bytes, or_null } => {
+                let pointer = match self.device_alloc(self.get(bytes)) {
+                    Err(StopKind::Threw(_)) if or_null => Pointer::default(),
+                    result => result?,
+                };
                 self.set_pointer(to, pointer);
             }
             KernelOp::Free(pointer) => self.device_free(self.pointer(pointer))?,

@@ -72,6 +72,13 @@ impl Order {
         })
     }
 
+    /// A vote or a shuffle passes on the releases of the lanes that take part, as a relaxed atomic would.
+    pub fn exchange<'c>(clocks: impl Iterator<Item = &'c mut Clock>) {
+        let clocks = Vec::from_iter(clocks);
+        let latest = clocks.iter().map(|clock| clock.released).max().unwrap_or(0);
+        clocks.into_iter().for_each(|clock| clock.seen = clock.seen.max(latest));
+    }
+
     fn acquire(&mut self, ordering: Ordering) {
         if ordering.acquires() {
             self.clock.acquired = self.clock.acquired.max(self.clock.seen);

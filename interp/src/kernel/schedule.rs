@@ -64,7 +64,7 @@ impl Context {
 pub(super) struct Thread {
     context: Context,
     pub status: Status,
-    clock: Clock,
+    pub clock: Clock,
 }
 
 impl Thread {

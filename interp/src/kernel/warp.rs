@@ -1,6 +1,7 @@
 //! Shuffles and votes: the threads of a warp meet, and exchange values.
 
 use super::super::code::Reg;
+use super::order::Order;
 use super::schedule::{Failure, Status, Thread, check_together};
 use super::taint::Origin;
 use irc_ir::{Keyword, ShuffleKind, Vote};
@@ -63,6 +64,7 @@ pub(super) fn shuffle(first: u32, threads: &mut [Thread]) -> Result<bool, Box<Fa
             };
             thread.receive(own.to, value, taint);
         }
+        Order::exchange(warp.iter_mut().map(|thread| &mut thread.clock));
         any = true;
     }
     Ok(any)

@@ -51,12 +51,14 @@ bitflags::bitflags! {
         const CONTRACT = 1 << 9;
         /// A chain of sums, or of products, that all have it may be regrouped.
         const REASSOC = 1 << 10;
+        /// An allocation that fails gives null, and does not throw.
+        const OR_NULL = 1 << 11;
     }
 }
 
 impl Flags {
     /// Each flag with its word in the text form.
-    pub const WORDS: [(Flags, &str); 11] = [
+    pub const WORDS: [(Flags, &str); 12] = [
         (Flags::NSW, "nsw"),
         (Flags::NUW, "nuw"),
         (Flags::EXACT, "exact"),
@@ -68,6 +70,7 @@ impl Flags {
         (Flags::MUST_FOLD, "must_fold"),
         (Flags::CONTRACT, "contract"),
         (Flags::REASSOC, "reassoc"),
+        (Flags::OR_NULL, "or_null"),
     ];
 
     /// The flags with which native code may round differently from the interpreter, and from one place to the next.

@@ -220,7 +220,7 @@ impl Op {
             Op::ThrowSaved => row("throw_saved", &[Passed], Opaque).throwing(),
 
             Op::Launch(..) => row("launch", &[Data; Op::LAUNCH_SIZES], Opaque).then(Passed).on(Host).throwing(),
-            Op::DeviceAlloc => row("device_alloc", &[Data], Opaque).on(Host).throwing(),
+            Op::DeviceAlloc => row("device_alloc", &[Data], Opaque).flags(Flags::OR_NULL).on(Host).throwing(),
             Op::DeviceFree => row("device_free", &[Passed], Opaque).on(Host),
             Op::ToDevice => row("to_device", &[Written, Read, Data], Opaque).on(Host),
             Op::ToHost => row("to_host", &[Written, Read, Data], Opaque).on(Host),

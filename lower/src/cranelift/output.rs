@@ -55,6 +55,7 @@ impl<'m> Output<'m> {
         let Program { module, options, symbols, .. } = self.program;
         let name = symbols.plain(symbol);
         let linkage = |linkage, is_weak: bool| match linkage {
+            irc_ir::Linkage::Extern if is_weak => Linkage::Preemptible,
             irc_ir::Linkage::Extern => Linkage::Import,
             irc_ir::Linkage::Internal => Linkage::Local,
             irc_ir::Linkage::Export if is_weak || options.common_data => Linkage::Preemptible,

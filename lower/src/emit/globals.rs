@@ -46,6 +46,7 @@ pub(crate) fn write_global(mut out: &mut String, program: &Program, id: GlobalId
     let linkage = match global.linkage {
         Linkage::Internal if is_declared => "external hidden ",
         Linkage::Export if is_declared => "external ",
+        Linkage::Extern if global.weak => "extern_weak ",
         Linkage::Extern => "external ",
         Linkage::Internal if presence == Presence::Elsewhere => "available_externally hidden ",
         Linkage::Internal if presence == Presence::Shared => "hidden ",

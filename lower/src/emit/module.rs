@@ -58,13 +58,14 @@ fn write_declaration(mut out: &mut String, program: &Program, id: FuncId) {
     }
     let (callee, attributes) = (program.symbols.operand(symbol), attributes::for_declaration(name));
     let convergent = if program.proved[id].convergent { " convergent" } else { "" };
+    let weak = if program.module.may_be_null(symbol) { " extern_weak" } else { "" };
     if external.shared {
         // Each call states its own signature, and must not inherit attributes from another declaration of the name.
-        return put!(out, "declare void {callee}(){attributes}{convergent}\n");
+        return put!(out, "declare{weak} void {callee}(){attributes}{convergent}\n");
     }
     let convention = program.convention(id, &[]);
     let wires = convention.all_wires();
-    put!(out, "declare{} {} {callee}", convention.result_attribute(), convention.result_type());
+    put!(out, "declare{weak}{} {} {callee}", convention.result_attribute(), convention.result_type());
     put!(out, "({}{}){attributes}{convergent}\n", commas(wires.iter()), convention.ellipsis(wires.len()));
 }
 

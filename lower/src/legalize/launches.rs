@@ -14,7 +14,7 @@ use super::throws::place_of;
 use super::{Unit, cpu};
 use crate::Target;
 use crate::device::{Intent, Kernel, KernelParam, Needs, Role, ThrowSite};
-use irc_ir::{
+use irc_ir::{Flags, 
     Address, Constant, EntityRef, Exit, FuncId, Function, GlobalId, Image, Inst, Linkage, Math, Name, Op, Side,
     Signature, Storage, Symbol, Type, Value,
 };
@@ -87,6 +87,11 @@ impl Launcher<'_, '_> {
             (Op::DeviceAlloc, _) => {
                 let result = self.slot(builder, "result", 8, 8);
                 let failure = self.unit.call(builder, "irc.allocate", &[result, args[0]]);
+                if inst.flags.contains(Flags::OR_NULL) {
+                    let has_failed = builder.math_with(Math::Ne, failure, 0);
+                    let (null, memory) = (builder.body.constant(Type::PTR, 0), builder.load(Type::PTR, result));
+                    return Outcome::Replace(builder.inst(Op::Math(Math::Select), Type::PTR, &[has_failed, null, memory]));
+                }
                 self.throw_failure(builder, failure);
                 return Outcome::Replace(builder.load(Type::PTR, result));
             }

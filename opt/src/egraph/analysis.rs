@@ -105,6 +105,8 @@ fn fold(module: &Module, op: Op, ty: Type, args: &[&Class]) -> Option<Constant> 
     };
     match op {
         Op::Const(bits) => Some(Constant::Bits(bits.get())),
+        // Each thread has its own address for it, so it must not end up in a constant aggregate.
+        Op::Address(Symbol::Global(id)) if module.globals[id].thread_local => None,
         Op::Address(symbol) => Some(Constant::Address(Address { symbol, offset: 0 })),
         Op::Lanes(_) | Op::Splat | Op::Permute | Op::Reduce(_) => vector::fold(op, ty, args),
         Op::Sizeof(ty) => Some(Constant::Bits(types.size(ty))),

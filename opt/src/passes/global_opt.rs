@@ -56,7 +56,9 @@ pub(super) fn run(unit: &mut ModuleUnit) -> bool {
             changed = true;
         }
     }
-    unit.edit_globals().iter_mut().for_each(|(id, global)| global.constant |= is_settled(id) && usages[id].read);
+    for (_, global) in unit.edit_globals().iter_mut().filter(|&(id, _)| is_settled(id) && usages[id].read) {
+        (global.constant, global.thread_local) = (true, false);
+    }
     changed
 }
 

@@ -10,7 +10,7 @@
 
 use crate::host_device::{Decision, split_before};
 use crate::protocol::ModuleUnit;
-use irc_ir::{Exit, Inst, Math, Name, Op, Type, Value};
+use irc_ir::{Exit, Flags, Inst, Math, Name, Op, Type, Value};
 use rustc_hash::FxHashSet;
 
 /// No device has this many bytes.
@@ -27,7 +27,10 @@ pub(super) fn run(unit: &mut ModuleUnit) -> bool {
             unit.announce(id, Decision::removed(buffer, "nothing uses the buffer"));
         }
         // From the last, so that each instruction moves to another block only once.
-        for &buffer in unused.iter().rev() {
+        let throwing = unused.iter().rev().filter(|&&buffer| {
+            !unit.module.functions[id].body[buffer].flags.contains(Flags::OR_NULL)
+        });
+        for buffer in Vec::from_iter(throwing.copied()) {
             let error = unit.intern_string(b"OutOfMemory");
             let body = &mut unit.edit(id).body;
             let (loc, operands) = (body[buffer].loc, [body[buffer].args[0], body.constant(Type::I64, IMPOSSIBLE_SIZE)]);

@@ -3,11 +3,12 @@
 use crate::report::Failure;
 use crate::signals;
 use irc::Source;
+use std::collections::hash_map::{Entry, HashMap};
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 /// The device and inode of each file that the command has read, which no output may replace.
 static INPUTS: Mutex<Vec<(u64, u64)>> = Mutex::new(Vec::new());
@@ -59,11 +60,13 @@ fn read_limited(input: impl Read, known_size: u64) -> io::Result<Vec<u8>> {
     Err(io::Error::other("it is too large: the limit is 1 GiB"))
 }
 
-pub fn read_module(paths: &[PathBuf]) -> Result<irc::Module, Failure> {
-    if paths.is_empty() {
-        return Err(Failure::Usage("no input file is named; - is standard input".into()));
-    }
-    Ok(irc::parse(&paths.iter().map(|path| read(path)).collect::<Result<Vec<_>, _>>()?)?)
+/// Lets an interpreted program read files. It may be run several times, and a pipe can be read only once.
+pub fn reader_for_programs() -> irc::ReadFile {
+    let known = Mutex::new(HashMap::<PathBuf, Vec<u8>>::new());
+    Arc::new(move |path| match known.lock().unwrap_or_else(PoisonError::into_inner).entry(path.into()) {
+        Entry::Occupied(entry) => Ok(entry.get().clone()),
+        Entry::Vacant(entry) => Ok(entry.insert(read_limited(File::open(path)?, 0)?).clone()),
+    })
 }
 
 /// Whether a new file is executable.

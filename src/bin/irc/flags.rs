@@ -1,5 +1,6 @@
 //! The flags that several commands share. Those marked `hide_short_help` show in `irc help` alone.
 
+use crate::clang::{Clang, is_foreign};
 use crate::files::{self, Mode};
 use crate::guard::guarded;
 use crate::report::{Failure, Outcome, Status, colour, report, say};
@@ -31,9 +32,14 @@ fn pass_parser() -> impl TypedValueParser<Value = Pass> {
     PossibleValuesParser::new(values).try_map(|name| Pass::from_name(&name).ok_or("unknown pass"))
 }
 
+/// Ends the heading of the flags that come before it.
+#[derive(Args)]
+#[command(next_help_heading = None::<&str>)]
+struct NoFlags {}
+
 #[derive(Args)]
 pub struct Input {
-    /// The files of the module; - is standard input
+    /// The files of the module; - is standard input, and .c, .cpp, .cu and .ll files are imported
     #[arg(value_name = "FILE")]
     pub files: Vec<PathBuf>,
     /// The table that host code is compiled under
@@ -45,17 +51,38 @@ pub struct Input {
     /// Compile as if no effect were promised
     #[arg(long, hide_short_help = true)]
     ignore_promises: bool,
+    /// The arguments of @main, where the command runs it
+    #[arg(last = true, value_name = "ARGS", hide_short_help = true)]
+    pub arguments: Vec<std::ffi::OsString>,
+    #[command(flatten)]
+    clang: Clang,
+    #[command(flatten)]
+    _own_heading: NoFlags,
 }
 
 impl Input {
     pub fn module(&self) -> Result<Module, Failure> {
-        files::read_module(&self.files)
+        if self.files.is_empty() {
+            return Err(Failure::Usage("no input file is named; - is standard input".into()));
+        }
+        let (foreign, own): (Vec<_>, Vec<_>) = self.files.iter().partition(|path| is_foreign(path));
+        let mut sources = own.iter().map(|path| files::read(path)).collect::<Result<Vec<_>, _>>()?;
+        if !foreign.is_empty() {
+            let imported = self.clang.import(&foreign)?;
+            if sources.is_empty() {
+                return Ok(imported);
+            }
+            sources.push(irc::Source::new("<imported>", irc::print(&imported)));
+        }
+        Ok(irc::parse(&sources)?)
     }
 
     pub fn options(&self) -> Options {
         let mut options = Options::default();
         (options.tables.table, options.tables.device) = (self.table.clone(), self.device);
         options.ignore_promises = self.ignore_promises;
+        options.environment.arguments = self.arguments.clone();
+        options.environment.read_file = Some(files::reader_for_programs());
         options
     }
 }

@@ -1,5 +1,6 @@
 //! The `irc` command. Each file in `commands` has one command's flags and work; `flags` has those that several share.
 
+mod clang;
 mod commands;
 mod files;
 mod flags;

@@ -101,12 +101,12 @@ impl Native {
     }
 
     /// Gives the status that `@main` returned. A throw ends this process.
-    pub fn run(&self, backend: lower::Backend) -> Result<i32, Failure> {
+    pub fn run(&self, backend: lower::Backend, arguments: &[std::ffi::OsString]) -> Result<i32, Failure> {
         self.require_program()?;
         signals::end_quietly_on_closed_pipe();
         let jit = lower::jit(self.module, &self.options, backend)?;
         // SAFETY: running the user's program in this process is what was asked for, and nothing but its status is used after.
-        let status = unsafe { jit.run_main() }.map_err(Failure::message)?;
+        let status = unsafe { jit.run_main_with(arguments) }.map_err(Failure::message)?;
         if c_output_failed() { Err(Failure::message("cannot write the program's output")) } else { Ok(status) }
     }
 }

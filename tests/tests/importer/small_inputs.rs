@@ -6,7 +6,7 @@ use std::path::Path;
 /// The module as text, which must parse again, or else the errors.
 fn import(name: &str, text: &str) -> Result<String, String> {
     let lines = |errors: irc_ir::Errors| errors.iter().map(|error| format!("{error}\n")).collect::<String>();
-    let printed = irc_ir::print(&irc_import::import(&Source::new(name, text)).map_err(lines)?);
+    let printed = irc_ir::print(&irc_import::import(&[Source::new(name, text)], &Default::default()).map_err(lines)?);
     if let Err(errors) = irc_ir::parse(&[Source::new("imported", printed.as_str())]) {
         panic!("{text}\nis imported as\n{printed}\nwhich does not parse:\n{}", lines(errors));
     }

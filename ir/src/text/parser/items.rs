@@ -58,7 +58,7 @@ impl Parser<'_> {
         }
         let linkages = [("export", Linkage::Export), ("extern", Linkage::Extern)];
         let linkage = linkages.into_iter().find(|row| self.eat_word(row.0)).map_or(Linkage::Internal, |row| row.1);
-        let weak = linkage == Linkage::Export && self.eat_word("weak");
+        let weak = linkage != Linkage::Internal && self.eat_word("weak");
         match self.text() {
             "device" if self.peek() == Some(b'f') => self.function(linkage, weak),
             "device" | "shared" | "thread_local" | "global" | "const" => self.global(linkage, weak),

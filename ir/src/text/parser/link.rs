@@ -96,8 +96,29 @@ impl<'s> Parser<'s> {
         }
     }
 
+    /// Turns a weak definition into a declaration if another one wins: a strong one, or else the first.
+    fn drop_overridden_definitions(&mut self) {
+        fn overridden(items: &[(Name, Linkage, bool)]) -> Vec<usize> {
+            let mut winners = FxHashMap::default();
+            for is_weak in [false, true] {
+                let exports = items.iter().enumerate().filter(|(_, it)| (it.1, it.2) == (Linkage::Export, is_weak));
+                exports.for_each(|(at, item)| _ = winners.entry(item.0).or_insert(at));
+            }
+            let is_weak = |&at: &usize| (items[at].1, items[at].2) == (Linkage::Export, true);
+            (0..items.len()).filter(is_weak).filter(|&at| winners[&items[at].0] != at).collect()
+        }
+        let functions = self.functions.iter().map(|Header { item, .. }| (item.name, item.linkage, item.attributes.weak));
+        for at in overridden(&Vec::from_iter(functions)) {
+            (self.functions[at].item.linkage, self.functions[at].rest) = (Linkage::Extern, None);
+        }
+        for at in overridden(&Vec::from_iter(self.globals.iter().map(|it| (it.item.name, it.item.linkage, it.item.weak)))) {
+            (self.globals[at].item.linkage, self.globals[at].rest) = (Linkage::Extern, None);
+        }
+    }
+
     /// Puts the items into the module, without the `extern` declarations of what another item provides.
     pub(super) fn link_externs(&mut self) {
+        self.drop_overridden_definitions();
         let functions = std::mem::take(&mut self.functions);
         let needed = self.needed_functions(&functions);
         let mut plain_methods = FxHashMap::default();

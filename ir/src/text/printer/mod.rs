@@ -186,7 +186,7 @@ impl<'m> Printer<'m> {
         let Function { signature, attributes, .. } = function;
         let labels = labels::Labels::new(self.module, body);
         self.linkage(linkage);
-        self.put_if(attributes.weak && linkage == Linkage::Export, "weak ");
+        self.put_if(attributes.weak && linkage == function.linkage && linkage != Linkage::Internal, "weak ");
         self.put_if(function.device && linkage == function.linkage && linkage != Linkage::Internal, "device ");
         self.put_if(function.kernel, "kernel ");
         if let Some(table) = function.overlay {

@@ -13,7 +13,8 @@ use std::io::{self, IsTerminal, Write};
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   irc run program.ir
-  irc run --native --table gpu program.ir")]
+  irc run --native --table gpu program.ir
+  irc run program.cu -- input.txt")]
 pub struct Run {
     #[command(flatten)]
     input: Input,
@@ -57,7 +58,7 @@ impl Run {
         };
         Ok(Status(
             Native::new(&self.input, &self.opt, &lowering, irc::ir::Side::Host)?
-                .run(self.backend.unwrap_or_default())? as u8,
+                .run(self.backend.unwrap_or_default(), &self.input.arguments)? as u8,
         ))
     }
 
@@ -78,6 +79,9 @@ impl Run {
             },
         };
         files::written("the output", output.flush())?;
+        for (path, bytes) in &run.report.files {
+            files::written(path.display(), std::fs::write(path, bytes))?;
+        }
         say(&String::from_utf8_lossy(&run.report.standard_error));
         report(&run.diagnostics);
         if self.stats {
