@@ -48,7 +48,7 @@ pub use compare::{TableChanges, compare_tables};
 pub use compile::{Optimized, Options, Run, check, check_overlays, interpret, optimize};
 pub use demand::{Compiled, Compiler, Part, Request};
 pub use effects::{EffectReport, EffectStatus, InstanceEffects, Link, effects};
-pub use engine::{Arguments, Engine, EngineOptions, Function, Kernel, Loaded, Native, Thrown};
+pub use engine::{Arguments, Engine, EngineOptions, Function, GpuKernel, Kernel, Loaded, Native, Thrown};
 pub use irc_analysis::ResolveOptions;
 pub use irc_import::ImportOptions;
 pub use irc_interp::{Ending, Environment, ExternMeaning, Limits, ReadFile, RunReport, Scalar, Stop, StopKind, ThreadName};

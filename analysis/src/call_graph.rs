@@ -21,6 +21,11 @@ impl Mentions {
         Self { calls: body.insts().filter_map(call).collect(), addresses }
     }
 
+    /// Whether it calls or launches a function.
+    pub fn calls(&self, callee: FuncId) -> bool {
+        self.calls.contains(&callee)
+    }
+
     /// The symbols whose addresses it uses, once for each use.
     pub fn addresses(&self) -> &[Symbol] {
         &self.addresses

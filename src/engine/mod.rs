@@ -2,6 +2,7 @@
 
 mod cache;
 mod call;
+mod gpu;
 mod interface;
 mod linker;
 mod loaded;
@@ -14,13 +15,14 @@ mod thrown;
 mod tiers;
 
 pub use call::{Function, Kernel};
+pub use gpu::GpuKernel;
 pub use loaded::Loaded;
 pub use native::{Arguments, Native};
 pub use options::EngineOptions;
 pub use thrown::Thrown;
 
 use crate::demand::Fingerprint;
-use crate::lower::Llvm;
+use crate::lower::{Emit, Llvm, Target};
 use crate::{Compiled, Compiler, Errors, Part, Request};
 use interface::{Blueprint, Interface};
 use irc_ir::{Host, catch_panic};
@@ -94,10 +96,20 @@ impl Engine {
     }
 
     /// Loads a kernel for the `cpu` device. It is an error unless it takes the tuple `A`.
-    ///
-    /// To run one on a GPU, ask for a host function that launches it.
     pub fn kernel<A: Arguments>(&self, compiled: &Compiled) -> Result<Kernel<A>, Errors> {
         self.load_result(compiled, |interface| interface.check_kernel::<A>().map(drop))?.kernel()
+    }
+
+    /// Loads a kernel for `nvptx64` into the CUDA context that is current on this thread. It is an error unless it takes the
+    /// tuple `A`. The kernel gets device variables of its own.
+    pub fn gpu_kernel<A: Arguments>(&self, compiled: &Compiled) -> Result<GpuKernel<A>, Errors> {
+        let (interface, entry, objects) = (Interface::new(compiled), compiled.entry(), self.linker().objects.clone());
+        let layout = interface.check_kernel::<A>()?.clone();
+        let kernel = entry.manifest().kernels.iter().find(|kernel| kernel.name == entry.symbol());
+        let kernel = kernel.filter(|_| matches!(entry.target(), Target::Nvptx64(_)));
+        let kernel = kernel.ok_or_else(|| interface.refusal("was not compiled for nvptx64"))?;
+        let ptx = crate::lower::compile(objects.llvm()?, entry.module(), &entry.options, Emit::Assembly)?;
+        GpuKernel::load(ptx, kernel.clone(), entry.manifest().throws.clone(), layout)
     }
 
     /// Loads a result, and gives the address of a global that it uses. An accelerator's variable has none in this process.

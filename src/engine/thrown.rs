@@ -71,6 +71,19 @@ impl Thrown {
         Self { name, detail, context: Box::default() }
     }
 
+    /// A throw in a kernel that was launched without the runtime.
+    pub(super) fn of_kernel(kernel: &str, site: &irc_lower::ThrowSite, thread: ThreadName, payload: &[u8]) -> Self {
+        let call = |call: &irc_lower::InlinedCall| Some((call.callee.clone(), parse_place(&call.place)?));
+        let context = Context {
+            payload: site.payload.as_ref().map(|ty| (ty.name.clone(), payload[..ty.size as usize].into())),
+            place: site.place.as_deref().and_then(parse_place),
+            inlined_through: site.inlined_through.iter().filter_map(call).collect(),
+            in_kernel: Some((site.name.clone(), thread)),
+        };
+        let detail = format!("{thread} of kernel @{kernel} threw {} in {}", site.name, site.function);
+        Self { name: "KernelException".into(), detail: Some(detail), context: context.into() }
+    }
+
     /// # Safety
     /// The runtime has written the record, and the code that it points into is still loaded.
     pub(super) unsafe fn with_record(mut self, record: &Record) -> Self {

@@ -87,6 +87,15 @@ impl Suite {
         }
     }
 
+    /// Adds the programs in `cuda/programs`, which clang compiles.
+    pub fn add_cuda_programs(&mut self, flags: &[&str]) {
+        for program in crate::cuda_programs::programs("cuda/programs") {
+            let arguments = program.arguments();
+            self.build(&program.name, "", &[flags, &Vec::from_iter(arguments.iter().map(String::as_str))].concat());
+            self.expect(format!("{} {}", program.name, flags.join(" ")), 0, &program.output(), &[]);
+        }
+    }
+
     pub fn add_every_operation(&mut self, flags: &[&str]) {
         self.add("every operation", &every_operation(), flags);
     }

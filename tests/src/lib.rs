@@ -5,6 +5,7 @@
 mod binary;
 pub mod c;
 pub mod case;
+pub mod cuda_programs;
 pub mod generate;
 pub mod gpu_suite;
 pub mod kernels;

@@ -1,11 +1,15 @@
-//! NVIDIA's assembler and device library, from `CUDA_HOME` or else from where `scripts/test` installs them.
+//! NVIDIA's assembler, headers and device library, from `CUDA_HOME` or else from where `scripts/test` installs them.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+/// A toolkit, or the folder into which pip has installed the parts of one.
+pub fn root() -> PathBuf {
+    std::env::var_os("CUDA_HOME").map_or(Path::new(env!("CARGO_MANIFEST_DIR")).join("../target/cuda"), PathBuf::from)
+}
+
 fn toolkit() -> PathBuf {
-    let installed = Path::new(env!("CARGO_MANIFEST_DIR")).join("../target/cuda/nvidia/cuda_nvcc");
-    std::env::var_os("CUDA_HOME").map_or(installed, PathBuf::from)
+    Some(root().join("nvidia/cuda_nvcc")).filter(|part| part.is_dir()).unwrap_or_else(root)
 }
 
 pub fn libdevice() -> PathBuf {

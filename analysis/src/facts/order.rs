@@ -1,7 +1,7 @@
 //! Proves how two values are ordered, where their ranges alone do not say.
 
 use super::{Facts, Point, Term};
-use crate::range::{Order, Sign};
+use crate::range::{Order, Range, Sign};
 use irc_ir::{Block, Math, Op, Value};
 
 /// An order between a block parameter and a fixed term, assumed while it is being proved by induction.
@@ -43,11 +43,20 @@ impl Facts<'_> {
             Term::Value(b) => self.range_at(b, point),
             Term::Bits(_) => self.term(b, self.body.ty(a), point.block()),
         };
-        let order = self.range_at(a, point).order(&range).and(self.derived(a, b, point, hypothesis, depth));
-        match b {
+        let own = self.range_at(a, point);
+        let order = own.order(&range).and(self.derived(a, b, point, hypothesis, depth));
+        let order = match b {
             Term::Value(b) => order.and(self.derived(b, Term::of(self.body, a), point, hypothesis, depth).swapped()),
             Term::Bits(_) => order,
-        }
+        };
+        // What is above a number that is not negative is not negative either, so both orders agree.
+        let unsigned = |order: Order, lower: &Range| match () {
+            _ if depth == 0 || lower.bounds(Sign::Signed).0 < 0 => order,
+            _ if order.implies(Math::Slt) => order.and(Order::of(Math::Ult)),
+            _ if order.implies(Math::Sle) => order.and(Order::of(Math::Ule)),
+            _ => order,
+        };
+        unsigned(unsigned(order, &own).swapped(), &range).swapped()
     }
 
     /// What the conditions on `a`, and its definition, say about it and `b`.
@@ -60,7 +69,10 @@ impl Facts<'_> {
             match (condition.other, deeper) {
                 (other, _) if other == b => order = order.and(first),
                 (Term::Value(middle), Some(_)) => {
-                    order = order.and(chained(first, self.order(middle, b, point, hypothesis, 0)));
+                    // A guard often takes the smaller of two lengths, which only its definition relates to either.
+                    let is_least = matches!(self.body.as_math(middle), Some((Math::Smin | Math::Umin, _)));
+                    let further = if is_least { depth - 1 } else { 0 };
+                    order = order.and(chained(first, self.order(middle, b, point, hypothesis, further)));
                 }
                 _ => {}
             }

@@ -37,12 +37,13 @@ impl Call<'_, '_> {
             _ => words.get(at + 1).copied().filter(|_| is_separate),
         };
         // The option moves in front of the operands that came before it, so that those are left at the end.
-        let used = 1 + usize::from(is_separate && value.is_some());
+        let is_finished = self.state.process.option_letters == 0;
+        let used = usize::from(is_finished) + usize::from(is_separate && value.is_some());
         words[..at + used].rotate_right(used);
         for (position, word) in (first..).zip(words) {
             self.store_pointer(vector.plus(8 * position), word)?;
         }
-        let next = first as u32 + if self.state.process.option_letters == 0 { used as u32 } else { 0 };
+        let next = first as u32 + used as u32;
         let (optind, optarg) = (self.variable("optind")?, self.variable("optarg")?);
         self.write(optind, &next.to_le_bytes())?;
         self.store_pointer(optarg, value.unwrap_or_default())?;

@@ -31,8 +31,8 @@ impl Call<'_, '_> {
                 let memory = self.state.allocate(size, PAGE);
                 Outcome::Address(if memory.address == 0 { Pointer { address: u64::MAX, origin: 0 } } else { memory })
             }
-            // Every access is checked already.
-            ("mprotect", "pli>i") => int(0),
+            // Every access is checked already, and there are no pages.
+            ("mprotect" | "madvise", "pli>i") => int(0),
             // Frames are not kept on the stacks that the runtime maps, so those can be as small as it allows.
             ("getrlimit", "ip>i") => {
                 let (_, limits) = (self.int(), self.pointer());

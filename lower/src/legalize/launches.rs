@@ -37,6 +37,7 @@ pub(super) fn call_runtime(unit: &mut Unit) {
     let mut launcher = Launcher {
         unit,
         function: FuncId::new(0),
+        may_queue: false,
         kernels: FxHashMap::default(),
         sites: None,
         slots: FxHashMap::default(),
@@ -44,6 +45,7 @@ pub(super) fn call_runtime(unit: &mut Unit) {
     for id in launcher.unit.functions_with(|_, inst| inst.op.side() == Some(Side::Host)) {
         let mut builder = Builder::new(std::mem::take(&mut launcher.unit.module.functions[id].body));
         launcher.function = id;
+        launcher.may_queue = launcher.unit.has_queue() && !builder.body.has_handlers();
         launcher.slots.clear();
         builder.rewrite(|builder, value| launcher.inst(builder, value));
         launcher.unit.module.functions[id].body = builder.finish();
@@ -56,10 +58,30 @@ pub(super) fn call_runtime(unit: &mut Unit) {
     }
 }
 
+/// Throws what a function of the device has returned, unless that is null.
+pub(super) fn throw_failure(unit: &mut Unit, function: FuncId, builder: &mut Builder, failure: Value) {
+        let has_failed = builder.math_with(Math::Ne, failure, 0);
+        builder.divert_if(has_failed, |builder| {
+            if unit.has_queue() {
+                unit.call(builder, "irc.cuda.drain", &[]);
+            }
+            if !unit.host_throws_return {
+                unit.call(builder, "irc.throw_with_detail", &[failure]);
+                return;
+            }
+            let site = ThrowSite::new(&unit.module, (function, &builder.body), b"", None, builder.loc);
+            let place = place_of(unit, builder, &site);
+            unit.call(builder, "irc.raise_failure", &[failure, place]);
+            builder.end(Exit::rethrow(None, builder.loc));
+        });
+    }
+
 struct Launcher<'l, 's> {
     unit: &'l mut Unit<'s>,
     /// The function that is being rewritten.
     function: FuncId,
+    /// Whether the pass `waits` has seen to that function.
+    may_queue: bool,
     /// The `irc.Kernel` of each kernel.
     kernels: FxHashMap<FuncId, Symbol>,
     sites: Option<Symbol>,
@@ -92,29 +114,16 @@ impl Launcher<'_, '_> {
                     let (null, memory) = (builder.body.constant(Type::PTR, 0), builder.load(Type::PTR, result));
                     return Outcome::Replace(builder.inst(Op::Math(Math::Select), Type::PTR, &[has_failed, null, memory]));
                 }
-                self.throw_failure(builder, failure);
+                throw_failure(self.unit, self.function, builder, failure);
                 return Outcome::Replace(builder.load(Type::PTR, result));
             }
             (Op::DeviceFree, true) => return Outcome::Replace(self.unit.call(builder, "free", &args)),
             (_, true) => return Outcome::Replace(builder.inst(Op::Memcpy, Type::VOID, &args)),
+            (Op::ToDevice, false) if self.may_queue => self.unit.call(builder, "irc.cuda.queue_upload", &args),
             (op, false) => self.unit.call(builder, &format!("irc_{}", op.word()), &args),
         };
-        self.throw_failure(builder, failure);
+        throw_failure(self.unit, self.function, builder, failure);
         Outcome::Remove
-    }
-
-    fn throw_failure(&mut self, builder: &mut Builder, failure: Value) {
-        let has_failed = builder.math_with(Math::Ne, failure, 0);
-        builder.divert_if(has_failed, |builder| {
-            if !self.unit.host_throws_return {
-                self.unit.call(builder, "irc.throw_with_detail", &[failure]);
-                return;
-            }
-            let site = ThrowSite::new(&self.unit.module, (self.function, &builder.body), b"", None, builder.loc);
-            let place = place_of(self.unit, builder, &site);
-            self.unit.call(builder, "irc.raise_failure", &[failure, place]);
-            builder.end(Exit::rethrow(None, builder.loc));
-        });
     }
 
     fn launch(&mut self, builder: &mut Builder, inst: &Inst, id: FuncId, has_state: bool) -> Outcome {
@@ -135,15 +144,18 @@ impl Launcher<'_, '_> {
             builder.store(place, value);
         }
         let described = builder.address(self.describe(kernel));
-        let failure = self.unit.call(builder, "irc.launch", &[described, sizes, params]);
+        let mut failure = self.unit.call(builder, "irc.launch", &[described, sizes, params]);
+        if self.unit.has_queue() && !self.may_queue {
+            failure = self.unit.call(builder, "irc.cuda.finish", &[failure]);
+        }
         if inst.ty != Type::BOOL {
-            self.throw_failure(builder, failure);
+            throw_failure(self.unit, self.function, builder, failure);
             return Outcome::Remove;
         }
         let (exception, null) = (builder.address(self.unit.text("KernelException")), builder.constant(Type::PTR, 0));
         let is_caught = builder.math(Math::Eq, &[failure, exception]);
         let uncaught = builder.select(is_caught, null, failure);
-        self.throw_failure(builder, uncaught);
+        throw_failure(self.unit, self.function, builder, uncaught);
         Outcome::Replace(builder.not(is_caught))
     }
 

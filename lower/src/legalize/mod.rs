@@ -23,6 +23,7 @@ mod status;
 mod storage;
 mod throws;
 mod unit;
+mod waits;
 mod warps;
 mod wrappers;
 
@@ -67,6 +68,7 @@ passes! {
     HiddenParameters "hidden-parameters" hidden::add_parameters, "Passes the state and the thread's record to the device code that needs them.";
     Vectorize "vectorize" cpu::vectorize_kernels, "Runs the threads of the cpu device's kernels as the lanes of vectors.";
     Barriers "barriers" cpu::make_loops, "Splits the cpu device's kernels at barriers, and loops over each block's threads.";
+    Waits "waits" waits::place, "Has the host wait for an NVIDIA GPU where it could tell that launches and uploads are only queued.";
     Library "library" library::link, "Replaces each function of the math library by a call of the IR that computes it.";
     Launches "launches" launches::call_runtime, "Turns launches, copies and device allocations into calls of the runtime.";
     Prints "prints" prints::widen_operands, "Gives print only the operands that printf takes.";

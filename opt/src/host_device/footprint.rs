@@ -3,6 +3,7 @@
 use super::launch_shape::LaunchShape;
 use super::polynomial::Polynomial;
 use irc_ir::{Body, Displacement, GlobalId, Loc, Math, Module, Op, Symbol, Value};
+use std::sync::Arc;
 
 /// The allocation that a device address lies in.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -86,6 +87,8 @@ pub(crate) struct KernelAccess {
     pub store: Option<Value>,
     /// The threads that are certain to access all its bytes. With padding or a mask, none are.
     pub reach: Reach,
+    /// The guards that a thread has passed when it makes the access. Their limits are below 2³¹.
+    pub bounds: Arc<[Guard]>,
 }
 
 impl KernelAccess {
@@ -129,14 +132,33 @@ impl Footprint {
         )
     }
 
+    /// Whether an access stays within a buffer of so many bytes, in every thread that makes it.
+    pub fn is_within(&self, access: &KernelAccess, bytes: &Polynomial) -> bool {
+        let check = || {
+            let (offset, size) = (access.pointer.offset.as_ref()?, access.size?);
+            if let Some((most, bytes)) = self.shape.most_of(offset).zip(bytes.as_size())
+                && most.saturating_add(size) <= bytes
+            {
+                return Some(true);
+            }
+            let strided = self.shape.strided(offset).filter(|it| it.start == Polynomial::default() && size <= it.stride)?;
+            let fits = |limit: &Polynomial| {
+                limit.scaled(strided.stride) == *bytes
+                    || limit.as_size().zip(bytes.as_size()).is_some_and(|(limit, bytes)| limit * strided.stride <= bytes)
+            };
+            Some(access.bounds.iter().any(|guard| guard.number == *strided.number && fits(&guard.limit)))
+        };
+        check() == Some(true)
+    }
+
     /// Whether two accesses, by launches of this shape, can overlap only if the same thread makes both.
     pub fn overlap_only_within_thread(&self, a: &KernelAccess, b: &KernelAccess) -> bool {
         let within_stride = || {
-            let [first, second] = [a, b].map(|access| self.shape.strided(access.pointer.offset.as_ref()?));
-            let (first, second) = (first?, second?);
-            let distance = i128::from(second.start.minus(&first.start).as_constant()? as i64);
+            let [first, second] = [a, b].map(|access| self.shape.apart(access.pointer.offset.as_ref()?, &access.bounds));
+            let ((start, stride, number), (other_start, other_stride, other_number)) = (first?, second?);
+            let distance = i128::from(other_start.minus(&start).as_constant()? as i64);
             let span = i128::from(a.size?).max(distance + i128::from(b.size?)) - distance.min(0);
-            Some(first.number == second.number && first.stride == second.stride && span <= first.stride.into())
+            Some(number == other_number && stride == other_stride && span <= stride.into())
         };
         let is_traced = |access: &KernelAccess| matches!(access.pointer.root, Root::Host(_) | Root::Global(_));
         let is_alike = a.pointer.root == b.pointer.root && within_stride() == Some(true);

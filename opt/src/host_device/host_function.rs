@@ -5,15 +5,17 @@
 
 use super::footprint::{Footprint, Pointer, Root};
 use super::launch::Launch;
+use super::origins::{Origin, origins};
 use super::polynomial::Polynomial;
 use super::remarks::{Obstacle, subject};
 use crate::protocol::Context;
 use crate::queries::always_continues;
 use irc_analysis::{Aliasing, Facts, Location, Overlap};
 use irc_ir::{
-    Arena, Block, Body, Cfg, Dominators, Effect, FuncId, Geometry, Linkage, Op, OrderedMap, SideTables, Value,
+    Arena, Block, Body, Cfg, Dominators, Effect, Flags, FuncId, Geometry, Linkage, Op, OrderedMap, SideTables, Value,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
+use std::cell::RefCell;
 
 /// There is one search for each copy and for each buffer that a launch writes, so a function with thousands of those
 /// would take quadratic time. All searches share the first number of steps, but each gets at least the second.
@@ -66,6 +68,7 @@ pub(crate) struct Transfer {
 
 pub(crate) struct HostFunction<'a> {
     pub context: &'a Context,
+    id: FuncId,
     pub body: &'a Body,
     pub cfg: &'a Cfg,
     pub dominators: &'a Dominators,
@@ -77,6 +80,8 @@ pub(crate) struct HostFunction<'a> {
     /// Where in its block each instruction stands.
     positions: Arena<Value, u32>,
     aliasing: Aliasing<'a>,
+    /// Where each pointer that has been asked about comes from.
+    origins: RefCell<FxHashMap<Value, Option<Vec<Origin>>>>,
     /// The allocations that only this function's own copies and launches can reach.
     private: FxHashSet<Value>,
     /// The launches that cannot throw `LaunchError`.
@@ -90,7 +95,13 @@ impl<'a> HostFunction<'a> {
         let (module, body) = (&context.module, &context.module.functions[id].body);
         let cfg = context.analyses(id).cfg(body);
         let aliasing = Aliasing::new(module, id, body, &cfg.order, &context.summaries);
-        let traced = |launch: Launch| (launch.value, (launch.clone(), Footprint::new(context, body, &launch)));
+        let (dominators, homes) = (context.analyses(id).dominators(body), body.homes());
+        let facts = Facts::new(body, cfg, dominators);
+        let traced = |launch: Launch| {
+            let most = launch.sizes.map(|size| facts.range(size, homes[launch.value]).umax);
+            (launch.value, (launch.clone(), Footprint::new(context, body, &launch, most)))
+        };
+        let launches = Launch::all_in(body).into_iter().map(traced).collect();
         let transfer = |value: Value| {
             let inst = &body[value];
             let end = |at: usize| {
@@ -106,12 +117,14 @@ impl<'a> HostFunction<'a> {
         let mut host = Self {
             context,
             body,
-            dominators: context.analyses(id).dominators(body),
+            id,
+            dominators,
             cfg,
-            homes: body.homes(),
+            homes,
+            origins: RefCell::default(),
             positions,
             search_budget: 0,
-            launches: Launch::all_in(body).into_iter().map(traced).collect(),
+            launches,
             transfers: body.insts().filter_map(transfer).collect(),
             aliasing,
             private: FxHashSet::default(),
@@ -120,7 +133,7 @@ impl<'a> HostFunction<'a> {
                 && context.graph.callers[id].is_empty()
                 && module.functions.keys().all(|other| other == id || !is_entered(other)),
         };
-        (host.private, host.within_limits) = (host.find_private(), host.find_within_limits());
+        (host.private, host.within_limits) = (host.find_private(), host.find_within_limits(&facts));
         let searches = host.transfers.len() + host.launches.values().map(|(_, it)| it.accesses.len()).sum::<usize>();
         host.search_budget = (STEPS_OF_ALL_SEARCHES / (1 + searches)).max(LEAST_STEPS);
         host
@@ -139,6 +152,7 @@ impl<'a> HostFunction<'a> {
                     Op::DeviceAlloc => held[value] = vec![value],
                     Op::Offset(_) | Op::Field(..) | Op::Make | Op::With(_) => held[value] = given,
                     Op::ToDevice | Op::ToHost | Op::DeviceFree => {}
+                    Op::Math(math) if math.is_comparison() => {}
                     Op::Launch(..) if !self.launches[&value].1.has_untraced_addresses => {}
                     _ => given.iter().for_each(|buffer| _ = private.remove(buffer)),
                 }
@@ -148,8 +162,7 @@ impl<'a> HostFunction<'a> {
         private
     }
 
-    fn find_within_limits(&self) -> FxHashSet<Value> {
-        let facts = Facts::new(self.body, self.cfg, self.dominators);
+    fn find_within_limits(&self, facts: &Facts) -> FxHashSet<Value> {
         // A launch is within the limits if one with the same sizes has passed. Launches come in reverse postorder.
         let mut latest_unchecked = FxHashMap::default();
         let is_within = |launch: &&Launch| {
@@ -198,7 +211,41 @@ impl<'a> HostFunction<'a> {
             self.allocation(new).is_some() && matches!(old, Root::Host(value) if self.body.params().contains(&value))
         };
         let are_apart = self.is_private(a) || self.is_private(b) || predates(a, b) || predates(b, a);
-        a == b || !(are_apart || (is_distinct(a) && is_distinct(b)))
+        a == b || !(are_apart || (is_distinct(a) && is_distinct(b)) || self.have_other_origins(a, b))
+    }
+
+    fn have_other_origins(&self, a: Root, b: Root) -> bool {
+        const MOST_QUERIES: usize = 64;
+        let mut known = self.origins.borrow_mut();
+        let mut of = |root| match root {
+            Root::Host(value) if known.len() < MOST_QUERIES || known.contains_key(&value) => {
+                known.entry(value).or_insert_with(|| origins(self.context, (self.id, value))).clone()
+            }
+            Root::Host(_) | Root::Unknown => None,
+            _ => Some(Vec::new()),
+        };
+        of(a).zip(of(b)).is_some_and(|(a, b)| !a.iter().any(|one| b.iter().any(|other| one.may_be(other))))
+    }
+
+    /// The size of a root, if that is known.
+    pub fn bytes_of(&self, root: Root) -> Option<Polynomial> {
+        match root {
+            Root::Global(id) => {
+                self.context.module.extent(irc_ir::Symbol::Global(id)).map(|e| Polynomial::constant(e.size))
+            }
+            root => self.allocation(root).map(|buffer| Polynomial::of(self.body, self.body[buffer].args[0])),
+        }
+    }
+
+    /// Whether a root is a variable, or a buffer that is certain to exist when an instruction runs.
+    pub fn exists_at(&self, root: Root, value: Value) -> bool {
+        let Root::Host(buffer) = root else { return matches!(root, Root::Global(_)) };
+        let is_freed = |free: Value| {
+            self.body[free].op == Op::DeviceFree
+                && self.root_of(self.body[free].args[0]) == root
+                && (self.cfg.has_cycle() || !self.precedes(value, free))
+        };
+        self.is_private(root) && !self.body[buffer].flags.contains(Flags::OR_NULL) && !self.body.insts().any(is_freed)
     }
 
     fn overlap(&self, a: &Region, b: &Region) -> bool {
@@ -260,14 +307,8 @@ impl<'a> HostFunction<'a> {
 
     /// Whether the instruction overwrites or frees every byte of the region, if it returns.
     pub fn overwrites(&self, value: Value, region: &Region) -> bool {
-        let allocated = || match region.root {
-            Root::Global(id) => {
-                self.context.module.extent(irc_ir::Symbol::Global(id)).map(|e| Polynomial::constant(e.size))
-            }
-            root => self.allocation(root).map(|buffer| Polynomial::of(self.body, self.body[buffer].args[0])),
-        };
         let is_whole = |(start, size): &(Polynomial, Polynomial)| {
-            *start == Polynomial::default() && allocated().as_ref() == Some(size)
+            *start == Polynomial::default() && self.bytes_of(region.root).as_ref() == Some(size)
         };
         let covers = |written: &Region| {
             written.root == region.root

@@ -1,10 +1,13 @@
 //! The grid and blocks of one launch, and which addresses are strided across its threads.
 
+use super::footprint::Guard;
 use super::polynomial::{Atom, Polynomial};
-use irc_ir::{Axis, Body, Math, ThreadQuery, Value};
+use irc_ir::{Axis, Body, Geometry, Math, Op, ThreadQuery, Value};
 
 pub(crate) struct LaunchShape {
     sizes: [Polynomial; 6],
+    /// A bound on each size, in a launch that runs at all.
+    most: [u64; 6],
     pub threads: Polynomial,
     /// Two ways to number the threads from zero without gaps: row by row across the grid, and block by block.
     numberings: [Polynomial; 2],
@@ -20,10 +23,12 @@ pub(crate) struct Strided<'a> {
 }
 
 impl LaunchShape {
-    pub fn new(body: &Body, operands: &[Value]) -> Self {
+    pub fn new(body: &Body, operands: &[Value], most: [u64; Op::LAUNCH_SIZES]) -> Self {
+        let limits = [Geometry::MAX_GRID, Geometry::MAX_BLOCK].concat();
+        let most = std::array::from_fn(|at| most[at].min(limits[at]));
         let sizes: [Polynomial; 6] = std::array::from_fn(|at| Polynomial::of(body, operands[at]));
         let threads = sizes.iter().fold(Polynomial::constant(1), |product, size| product.times(size));
-        let mut shape = Self { sizes, threads, numberings: Default::default(), rounded_from: None };
+        let mut shape = Self { sizes, most, threads, numberings: Default::default(), rounded_from: None };
         let ids = |query| [Axis::Z, Axis::Y, Axis::X].map(|axis| (query, axis));
         let (blocks, threads) = (ids(ThreadQuery::BlockId), ids(ThreadQuery::ThreadId));
         let by_rows = blocks.into_iter().zip(threads).flat_map(|(block, thread)| [block, thread]).collect();
@@ -72,6 +77,45 @@ impl LaunchShape {
         let own = offset.minus(&start);
         let (stride, number) = self.numberings.iter().find_map(|number| Some((own.multiple_of(number)?, number)))?;
         (stride <= LARGEST_STRIDE).then_some(Strided { start, stride, number })
+    }
+
+    /// A bound on a sum of thread ids and sizes that cannot be negative.
+    pub fn most_of(&self, sum: &Polynomial) -> Option<u64> {
+        sum.most(|atom| match atom {
+            Atom::Id(query, axis) => Some(self.most[query.size_position(axis)].saturating_sub(1)),
+            _ => self.sizes.iter().position(|size| *size == Polynomial::atom(atom)).map(|at| self.most[at]),
+        })
+    }
+
+    /// Like [`strided`](Self::strided), for numbers that need only differ between the threads that pass the guards. So they may
+    /// have gaps, as in a matrix whose rows are longer than the grid's, and a thread may have several, in a grid-stride loop.
+    pub fn apart(&self, offset: &Polynomial, bounds: &[Guard]) -> Option<(Polynomial, u64, Polynomial)> {
+        let skipped = offset.rounds().map_or_else(Polynomial::default, |rounds| self.threads.times(&Polynomial::atom(rounds)));
+        let first = offset.minus(&skipped.scaled(offset.coefficient_of(&skipped).unwrap_or(0)));
+        if let Some(Strided { start, stride, number }) = self.strided(&first) {
+            return (first.plus(&skipped.scaled(stride)) == *offset).then(|| (start, stride, number.clone()));
+        }
+        const LARGEST_ELEMENT: u64 = 32;
+        let (start, is_flat) = (offset.uniform_part(), [2, 5].iter().all(|&at| self.sizes[at].as_constant() == Some(1)));
+        let own = Some(offset.minus(&start)).filter(|_| is_flat)?;
+        let index = |axis| {
+            let first = self.query(ThreadQuery::BlockId, axis).times(&self.query(ThreadQuery::BlockDim, axis));
+            first.plus(&self.query(ThreadQuery::ThreadId, axis))
+        };
+        [(Axis::X, Axis::Y), (Axis::Y, Axis::X)].into_iter().find_map(|(across, down)| {
+            let (column, row) = (index(across), index(down));
+            let stride = own.coefficient_of(&column).filter(|stride| (1..=LARGEST_ELEMENT).contains(stride))?;
+            let rows = own.minus(&column.scaled(stride));
+            let limits = bounds.iter().filter(|guard| guard.number == column && guard.limit.is_uniform());
+            let mut limits = limits.map(|guard| guard.limit.clone()).chain(self.most_of(&column).map(|most| Polynomial::constant(most + 1)));
+            // These bounds keep every offset far from wrapping around.
+            let pitch = rows.multiple_of(&row.scaled(stride)).filter(|&pitch| pitch < 1 << 31);
+            let fits = |limit: Polynomial| match limit.as_constant() {
+                Some(limit) => pitch.is_some_and(|pitch| limit <= pitch),
+                None => rows == row.times(&limit).scaled(stride),
+            };
+            (self.most_of(&row)? < 1 << 26 && limits.any(fits)).then(|| (start.clone(), stride, own.clone()))
+        })
     }
 
     /// How many threads have a number below `limit`.

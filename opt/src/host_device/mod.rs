@@ -1,10 +1,12 @@
 //! What the host-device passes share: analyses of launches and copies, and making new kernels.
 
+mod conditions;
 mod footprint;
 mod host_function;
 mod kernels;
 mod launch;
 mod launch_shape;
+mod origins;
 mod paths;
 mod polynomial;
 mod remarks;

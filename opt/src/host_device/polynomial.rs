@@ -1,12 +1,15 @@
 //! Polynomials over host values and thread ids, in which both sides' addresses and sizes can be compared.
 
-use irc_ir::{Axis, Body, Math, ThreadQuery, Type, Value};
+use irc_ir::{Axis, Body, Flags, Math, ThreadQuery, Type, Value};
 use std::collections::BTreeMap;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
 pub(crate) enum Atom {
+    /// An `i64`, or the signed value of an `i32`.
     Host(Value),
     Id(ThreadQuery, Axis),
+    /// How many rounds a grid-stride loop has made. The loop is known by the call that it is in, and by its counter.
+    Rounds(usize, Value),
 }
 
 /// Each product of atoms with its coefficient, which is not zero. The arithmetic wraps, as that of an `i64` does.
@@ -32,19 +35,23 @@ impl Polynomial {
         Self(sum)
     }
 
-    /// An `i64` of the host.
+    /// An `i64` of the host, or the signed value of an `i32`.
     pub fn of(body: &Body, value: Value) -> Self {
         Self::within(body, value, 5)
     }
 
     fn within(body: &Body, value: Value, depth: u32) -> Self {
+        let ty = body.ty(value);
+        let is_exact = ty == Type::I64 || body[value].flags.contains(Flags::NSW);
         let expanded = match body.as_math(value) {
-            Some((math @ (Math::Add | Math::Sub | Math::Mul | Math::Shl), &[a, b])) if depth > 0 => {
+            Some((Math::Shl, &[_, by])) if body.as_bits(by).is_none_or(|by| by >= ty.bits().into()) => None,
+            Some((math @ (Math::Add | Math::Sub | Math::Mul | Math::Shl), &[a, b])) if depth > 0 && is_exact => {
                 Self::apply(math, &Self::within(body, a, depth - 1), &Self::within(body, b, depth - 1))
             }
-            _ => body.as_bits(value).map(Self::constant),
+            Some((Math::Sext, &[narrow])) if body.ty(narrow) == Type::I32 => Some(Self::within(body, narrow, depth)),
+            _ => body.as_bits(value).map(|bits| Self::constant(ty.signed(bits) as u64)),
         };
-        expanded.filter(|_| body.ty(value) == Type::I64).unwrap_or_else(|| Self::atom(Atom::Host(value)))
+        expanded.filter(|_| [Type::I32, Type::I64].contains(&ty)).unwrap_or_else(|| Self::atom(Atom::Host(value)))
     }
 
     /// The result of an instruction on two `i64`s, if that is a small polynomial.
@@ -98,14 +105,31 @@ impl Polynomial {
         part
     }
 
+    pub fn rounds(&self) -> Option<Atom> {
+        self.0.keys().flatten().copied().find(|atom| matches!(atom, Atom::Rounds(..)))
+    }
+
+    /// A bound on the sum, if each atom lies between zero and its own bound, and no coefficient is negative.
+    pub fn most(&self, bound: impl Fn(Atom) -> Option<u64>) -> Option<u64> {
+        self.0.iter().try_fold(0u64, |sum, (atoms, &coefficient)| {
+            let coefficient = Some(coefficient).filter(|&it| it < 1 << 63)?;
+            sum.checked_add(atoms.iter().try_fold(coefficient, |product, &atom| product.checked_mul(bound(atom)?))?)
+        })
+    }
+
     pub fn is_uniform(&self) -> bool {
         self.uniform_part() == *self
     }
 
     /// The constant that `unit` must be multiplied by to give this sum.
     pub fn multiple_of(&self, unit: &Polynomial) -> Option<u64> {
+        self.coefficient_of(unit).filter(|&factor| unit.scaled(factor) == *self)
+    }
+
+    /// How often the first term of `unit` goes into the like term of this sum.
+    pub fn coefficient_of(&self, unit: &Polynomial) -> Option<u64> {
         let (atoms, coefficient) = unit.0.first_key_value()?;
-        Some(self.0.get(atoms)? / coefficient).filter(|&factor| unit.scaled(factor) == *self)
+        Some(self.0.get(atoms)? / coefficient)
     }
 
     pub fn host_values(&self) -> impl Iterator<Item = Value> {

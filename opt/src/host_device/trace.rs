@@ -1,12 +1,13 @@
 //! Computes the footprint of a launch, by abstract interpretation of its kernel on the arguments of the launch.
 
+use super::conditions::{reach_of, upper_bounds};
 use super::footprint::{Footprint, Guard, KernelAccess, Pointer, Reach, Root, Use};
 use super::launch::Launch;
 use super::launch_shape::LaunchShape;
-use super::polynomial::Polynomial;
+use super::polynomial::{Atom, Polynomial};
 use crate::protocol::Context;
 use irc_ir::{
-    Arena, Behaviour, Block, Body, Cfg, Effect, ExitKind, FuncId, Loc, Math, Module, Op, Ordering, SideTables, Storage,
+    Arena, Behaviour, Block, Body, Cfg, Effect, ExitKind, Flags, FuncId, Loc, Math, Module, Op, Ordering, Storage,
     Symbol, Type, Value,
 };
 use std::sync::Arc;
@@ -18,6 +19,7 @@ const MOST_STEPS: usize = 10_000;
 #[derive(Clone, Debug)]
 enum AbstractValue {
     Nothing,
+    /// An `i64`, or the signed value of an `i32`.
     Number(Polynomial),
     Pointer(Pointer),
     Members(Arc<[AbstractValue]>),
@@ -45,7 +47,7 @@ impl AbstractValue {
         let inst = &body[value];
         let operand = |&arg: &Value| AbstractValue::of_host(module, body, arg, depth + 1);
         match inst.op {
-            _ if inst.ty == Type::I64 => AbstractValue::Number(Polynomial::of(body, value)),
+            _ if [Type::I32, Type::I64].contains(&inst.ty) => AbstractValue::Number(Polynomial::of(body, value)),
             _ if module.types.is_address(inst.ty) => AbstractValue::Pointer(Pointer::of(module, body, value)),
             _ if depth > MOST_DEPTH || module.types.as_array(inst.ty).is_some() => AbstractValue::Nothing,
             Op::Make => AbstractValue::Members(inst.args.iter().map(operand).collect()),
@@ -56,8 +58,9 @@ impl AbstractValue {
 }
 
 impl Footprint {
-    pub fn new(context: &Context, body: &Body, launch: &Launch) -> Self {
-        let shape = LaunchShape::new(body, &launch.sizes);
+    /// `most` has a bound on each size of the launch.
+    pub fn new(context: &Context, body: &Body, launch: &Launch, most: [u64; Op::LAUNCH_SIZES]) -> Self {
+        let shape = LaunchShape::new(body, &launch.sizes, most);
         let found = Self { shape, accesses: Vec::new(), has_other_effects: false, has_untraced_addresses: false };
         let args = launch.args.iter().enumerate().map(|(at, &arg)| {
             match AbstractValue::of_host(&context.module, body, arg, 0) {
@@ -66,7 +69,7 @@ impl Footprint {
             }
         });
         let args = args.collect();
-        let mut walk = FootprintWalk { context, found, steps: 0, depth: 0, loc: Loc::NONE, reach: Reach::All };
+        let mut walk = FootprintWalk { context, found, steps: 0, depth: 0, loc: Loc::NONE, reach: Reach::All, bounds: Arc::default() };
         walk.call(launch.kernel, args);
         walk.found
     }
@@ -81,6 +84,7 @@ struct FootprintWalk<'a> {
     /// The position and the reach of the current instruction.
     loc: Loc,
     reach: Reach,
+    bounds: Arc<[Guard]>,
 }
 
 impl FootprintWalk<'_> {
@@ -94,6 +98,7 @@ impl FootprintWalk<'_> {
                 loc: self.loc,
                 store,
                 reach: self.reach.clone(),
+                bounds: self.bounds.clone(),
             });
         }
     }
@@ -123,20 +128,34 @@ impl FootprintWalk<'_> {
             body.values.keys().map(|value| self.constant(body, value)).collect();
         body.params().iter().zip(args).for_each(|(&param, arg)| known[param] = arg);
         let (cfg, outer, mut results) = (self.context.analyses(id).cfg(body), self.reach.clone(), Vec::new());
+        let outer_bounds = self.bounds.clone();
         self.depth += 1;
         for &block in &cfg.order {
             for &param in body[block].params.iter().filter(|&&p| block != Block::ENTRY && body.ty(p).is_pointer()) {
                 let base = only_base(body, cfg, param).map(|base| known[base].pointer().moved(None));
                 known[param] = base.map_or(AbstractValue::Nothing, AbstractValue::Pointer);
             }
+            for &param in body[block].params.iter().filter(|&&p| block != Block::ENTRY && body.ty(p).is_int()) {
+                known[param] = self.grid_stride(body, cfg, &known, block, param).map_or(AbstractValue::Nothing, AbstractValue::Number);
+            }
+            let as_guard = |(number, limit): (Value, Value)| {
+                let is_narrow = body.ty(limit) == Type::I32 || body.as_bits(limit).is_some_and(|bits| bits < 1 << 31);
+                Some(Guard { number: known[number].number()?, limit: known[limit].number()? }).filter(|_| is_narrow)
+            };
+            let bounds = upper_bounds(body, cfg, self.context.analyses(id).dominators(body), block).into_iter();
+            let bounds: Arc<[Guard]> = bounds.filter_map(as_guard).chain(outer_bounds.iter().cloned()).collect();
+            let as_test = |condition: Value| match &known[condition] {
+                AbstractValue::Test(guard, admitted) => Some((&**guard, *admitted)),
+                _ => None,
+            };
             let may_write = body[block].insts.iter().any(|&value| matches!(body[value].op, Op::Store | Op::Call(_)));
-            let reach = match if may_write { reach_of(body, cfg, &known, block) } else { Reach::Some } {
+            let reach = match if may_write { reach_of(body, cfg, block, as_test) } else { Reach::Some } {
                 Reach::All => outer.clone(),
                 inner if outer == Reach::All => inner,
                 _ => Reach::Some,
             };
             for &value in &body[block].insts {
-                (self.loc, self.reach) = (body.origin(body[value].loc), reach.clone());
+                (self.loc, self.reach, self.bounds) = (body.origin(body[value].loc), reach.clone(), bounds.clone());
                 known[value] = self.inst(body, &known, value);
             }
             let exit = &body[block].exit;
@@ -146,11 +165,21 @@ impl FootprintWalk<'_> {
         if let [only] = results[..] { known[only].clone() } else { AbstractValue::Nothing }
     }
 
+    /// The counter of a grid-stride loop, which each thread advances by the number of threads.
+    fn grid_stride(&self, body: &Body, cfg: &Cfg, known: &Arena<Value, AbstractValue>, block: Block, param: Value) -> Option<Polynomial> {
+        let (start, step, is_exact) = as_counter(body, cfg, block, param)?;
+        let threads = &self.found.shape.threads;
+        // Wrapping around keeps the remainder by a power of two.
+        let keeps_remainder = is_exact || threads.as_size().is_some_and(|count| count.is_power_of_two() && count < 1 << 31);
+        let rounds = (known[step].number()? == *threads && keeps_remainder).then(|| Polynomial::atom(Atom::Rounds(self.steps, param)))?;
+        Some(known[start].number()?.plus(&threads.times(&rounds)))
+    }
+
     fn constant(&self, body: &Body, value: Value) -> AbstractValue {
         let module = &self.context.module;
         let root = match body[value].op {
-            Op::Const(bits) if body.ty(value) == Type::I64 => {
-                return AbstractValue::Number(Polynomial::constant(bits.get()));
+            Op::Const(bits) if [Type::I32, Type::I64].contains(&body.ty(value)) => {
+                return AbstractValue::Number(Polynomial::constant(body.ty(value).signed(bits.get()) as u64));
             }
             Op::Address(symbol) if module.is_read_only(symbol) => Root::Local,
             Op::Address(Symbol::Global(id)) => match module.globals[id].storage {
@@ -196,7 +225,14 @@ impl FootprintWalk<'_> {
             }
             Op::Math(math) if let [a, b] = inst.args[..] => {
                 let operands = known[a].number().zip(known[b].number());
-                return operands.and_then(|(a, b)| self.math(math, a, b)).unwrap_or(AbstractValue::Nothing);
+                return match operands.and_then(|(a, b)| self.math(math, inst.ty, a, b)) {
+                    Some(AbstractValue::Number(sum)) if inst.ty == Type::I32 && !inst.flags.contains(Flags::NSW) => self.narrow(sum),
+                    result => result.unwrap_or(AbstractValue::Nothing),
+                };
+            }
+            Op::Math(Math::Sext) if inst.ty == Type::I64 => return arg(0).clone(),
+            Op::Math(Math::Trunc | Math::Zext) if [Type::I32, Type::I64].contains(&inst.ty) => {
+                return arg(0).number().map_or(AbstractValue::Nothing, |sum| self.narrow(sum));
             }
             _ => {}
         }
@@ -240,7 +276,12 @@ impl FootprintWalk<'_> {
         }
     }
 
-    fn math(&self, math: Math, a: Polynomial, b: Polynomial) -> Option<AbstractValue> {
+    /// The number, if it is certain to fit into 31 bits, where an `i32` and an `i64` agree however they are converted.
+    fn narrow(&self, sum: Polynomial) -> AbstractValue {
+        if self.found.shape.most_of(&sum).is_some_and(|most| most < 1 << 31) { AbstractValue::Number(sum) } else { AbstractValue::Nothing }
+    }
+
+    fn math(&self, math: Math, ty: Type, a: Polynomial, b: Polynomial) -> Option<AbstractValue> {
         let (number, limit, admitted) = match math {
             Math::Slt | Math::Ult | Math::Sge | Math::Uge if b.is_uniform() => {
                 (a, b, matches!(math, Math::Slt | Math::Ult))
@@ -248,6 +289,7 @@ impl FootprintWalk<'_> {
             Math::Sgt | Math::Ugt | Math::Sle | Math::Ule if a.is_uniform() => {
                 (b, a, matches!(math, Math::Sgt | Math::Ugt))
             }
+            Math::Shl if b.as_constant()? >= ty.bits().into() => return None,
             _ => return Polynomial::apply(math, &a, &b).map(AbstractValue::Number),
         };
         self.found.shape.is_numbering(&number).then(|| AbstractValue::Test(Arc::new(Guard { number, limit }), admitted))
@@ -272,35 +314,15 @@ fn only_base(body: &Body, cfg: &Cfg, param: Value) -> Option<Value> {
     if let [only] = bases[..] { Some(only) } else { None }
 }
 
-fn reach_of(body: &Body, cfg: &Cfg, known: &Arena<Value, AbstractValue>, target: Block) -> Reach {
-    const MOST_BLOCKS: usize = 200;
-    let test = |block: Block| match &known[body[block].exit.operand?] {
-        AbstractValue::Test(guard, admitted) if body[block].exit.kind == ExitKind::Branch => {
-            Some((&**guard, *admitted))
+/// Gives the first value of a loop's counter, and its step, if that is all that changes it. Each step is exact, or else wraps
+/// around.
+fn as_counter(body: &Body, cfg: &Cfg, block: Block, param: Value) -> Option<(Value, Value, bool)> {
+    let position = body[block].params.iter().position(|&other| other == param)?;
+    let [a, b] = <[_; 2]>::try_from(cfg.incoming(block)).ok()?.map(|edge| body.edge(edge).args[position]);
+    [(a, b), (b, a)].into_iter().find_map(|(start, next)| match body.as_math(next)? {
+        (Math::Add, &[counter, step] | &[step, counter]) if counter == param => {
+            Some((start, step, body[next].flags.contains(Flags::NSW)))
         }
         _ => None,
-    };
-    let can_avoid = |assumed: Option<&Guard>| {
-        let (mut seen, mut pending) = (body.blocks.table(false), vec![Block::ENTRY]);
-        while let Some(block) = pending.pop() {
-            let exit = &body[block].exit;
-            match test(block) {
-                _ if block == target || std::mem::replace(&mut seen[block], true) => {}
-                _ if exit.kind == ExitKind::Return => return true,
-                Some((guard, admitted)) if Some(guard) == assumed => {
-                    pending.push(exit.edges[usize::from(!admitted)].target)
-                }
-                _ => pending.extend(exit.successors()),
-            }
-        }
-        false
-    };
-    if cfg.order.len() > MOST_BLOCKS {
-        return Reach::Some;
-    }
-    if !can_avoid(None) {
-        return Reach::All;
-    }
-    let mut guards = cfg.order.iter().filter_map(|&block| test(block)).map(|(guard, _)| guard);
-    guards.find(|guard| !can_avoid(Some(guard))).cloned().map_or(Reach::Some, Reach::Guarded)
+    })
 }

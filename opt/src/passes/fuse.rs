@@ -4,8 +4,9 @@
 //! second. That is legal under three conditions:
 //!
 //! - Each thread of the second launch depends only on the same thread of the first.
-//! - The first kernel always returns. If the second throws, other threads may not have finished the first, so what the first
-//!   writes must not be observable after that.
+//! - If the second kernel throws, other threads may not have finished the first, so what the first writes must not be
+//!   observable after that. If the first may throw, other threads run the second although they should not, so the second must
+//!   be safe to run on any data, and what it writes must not be observable.
 //! - The host code between the launches can run before both.
 //!
 //! ```text
@@ -24,7 +25,7 @@ use crate::protocol::{Context, ModuleUnit};
 use crate::queries::is_removable;
 use crate::records::RemarkKind;
 use irc_ir::{
-    Attributes, Block, Body, Effect, Exit, FuncId, Function, Geometry, Inst, Name, Op, OrderedSet, Replacements,
+    Attributes, Block, Body, Effect, Exit, ExitKind, Flags, FuncId, Function, Geometry, Inst, Name, Op, OrderedSet, Replacements,
     Signature, Storage, Symbol, Type, Value,
 };
 
@@ -153,13 +154,31 @@ fn catches_failure(host: &HostFunction, launch: &Launch) -> bool {
     host.body.ty(launch.value).is_value()
 }
 
+/// Whether a launch returns and has no undefined behaviour whatever its memory holds, once its kernel's assumptions are dropped.
+fn is_speculatable(host: &HostFunction, (launch, footprint): &LaunchWithFootprint) -> bool {
+    let body = &host.context.module.functions[launch.kernel].body;
+    let is_safe = |inst: &Inst| match inst.op {
+        Op::Load | Op::Store | Op::Thread(..) => true,
+        op => op.is_pure() && !inst.flags.contains(Flags::UNCHECKED),
+    };
+    let is_inside = |access: &KernelAccess| {
+        host.exists_at(access.pointer.root, launch.value)
+            && host.bytes_of(access.pointer.root).is_some_and(|bytes| footprint.is_within(access, &bytes))
+    };
+    !host.context.has_loop(launch.kernel)
+        && body.insts().all(|value| is_safe(&body[value]))
+        && body.blocks.values().all(|data| matches!(data.exit.kind, ExitKind::Jump | ExitKind::Branch | ExitKind::Return))
+        && footprint.accesses.iter().all(is_inside)
+}
+
 /// How a throw could show the difference between the fused launch and the two launches.
 fn visible_throw(
     host: &HostFunction,
     (first, early): &LaunchWithFootprint,
-    (second, _): &LaunchWithFootprint,
+    other @ (second, late): &LaunchWithFootprint,
 ) -> Option<Obstacle> {
-    if !host.context.summaries[first.kernel].always_returns() || catches_failure(host, first) {
+    let may_run_early = || !catches_failure(host, second) && leaves_no_trace(host, late) && is_speculatable(host, other);
+    if catches_failure(host, first) || !(host.context.summaries[first.kernel].always_returns() || may_run_early()) {
         return Some(host.obstacle(first.value, "may throw or never end, and then no thread of the second may start"));
     }
     let is_noticed = catches_failure(host, second) || !leaves_no_trace(host, early);
@@ -206,7 +225,11 @@ fn fuse(unit: &mut ModuleUnit, id: FuncId, first: &Launch, second: &Launch) {
         let kernel = &module.functions[launch.kernel];
         let passed: Vec<Value> = launch.args.iter().filter_map(|arg| Some(params[args.get_index_of(arg)?])).collect();
         let call = body.add(Inst::new(Op::Call(launch.kernel), Type::VOID, &passed, kernel.loc), Name::NONE);
+        let earlier = body.values.len();
         block = splice(&mut body, block, call, kernel, &mut Replacements::default());
+        if launch.value == second.value && !unit.summaries[first.kernel].always_returns() {
+            body.values.values_mut().skip(earlier).for_each(|inst| inst.flags.remove(Flags::ASSUMPTIONS));
+        }
     }
     let last = &module.functions[second.kernel];
     body[block].exit = Exit::ret(None, last.loc);

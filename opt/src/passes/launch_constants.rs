@@ -1,7 +1,8 @@
 //! Kernel specialisation.
 //!
 //! Makes a copy of a kernel for the constant arguments, grid sizes and block sizes of a launch. Later passes fold those
-//! constants inside the kernel, and know the ranges of its thread ids.
+//! constants inside the kernel, and know the ranges of its thread ids. Integers that the host passes twice, such as the
+//! lengths of two arrays, become one value too, so that a guard on one decides a bounds check on the other.
 //!
 //! ```text
 //! launch @scale(%p, 4) grid %g block 256   =>   in the copy, %k is 4 and block_dim.x is 256
@@ -11,7 +12,7 @@ use crate::host_device::{Decision, Launch, Obstacle, launches_by_kernel};
 use crate::protocol::{Context, ModuleUnit};
 use crate::records::RemarkKind;
 use irc_ir::{
-    Arena, Body, FuncId, Module, Op, OrderedMap, Replacements, SideTables, Storage, Symbol, ThreadQuery, Value,
+    Arena, Block, Inst, Type, Body, FuncId, Module, Op, OrderedMap, Replacements, SideTables, Storage, Symbol, ThreadQuery, Value,
 };
 
 /// A kernel whose launches differ in more ways than this is compiled only for what they share.
@@ -21,6 +22,8 @@ const MOST_FORMS: usize = 8;
 enum LaunchConstant {
     /// A value of the kernel is this constant.
     Argument(Value, Op),
+    /// The first value of the kernel is equal to the second, which is a parameter or a field of one.
+    Equal(Value, Value),
     /// The size at this position among the launch's operands.
     Size(usize, u64),
 }
@@ -59,7 +62,12 @@ pub(super) fn run(unit: &mut ModuleUnit) -> bool {
 
 fn describe(constants: &[LaunchConstant]) -> String {
     let arguments = constants.iter().filter(|constant| matches!(constant, LaunchConstant::Argument(..))).count();
-    format!("constant arguments and fields: {arguments}; constant sizes: {}", constants.len() - arguments)
+    let sizes = constants.iter().filter(|constant| matches!(constant, LaunchConstant::Size(..))).count();
+    let equal = match constants.len() - arguments - sizes {
+        0 => String::new(),
+        count => format!("; equal to another: {count}"),
+    };
+    format!("constant arguments and fields: {arguments}; constant sizes: {sizes}{equal}")
 }
 
 /// Whether a constant means on the device what it does on the host.
@@ -84,6 +92,26 @@ fn member(body: &Body, mut aggregate: Value, index: u32) -> Option<Value> {
     }
 }
 
+/// The parameter that a value is or is a field of, and the `get`s that lead to it from the last to the first.
+fn path(body: &Body, mut value: Value) -> (Value, Vec<(Op, Type)>) {
+    let mut steps = Vec::new();
+    while let op @ Op::Get(_) = body[value].op {
+        steps.push((op, body.ty(value)));
+        value = body[value].args[0];
+    }
+    (value, steps)
+}
+
+/// Computes a field of a parameter at the start of the kernel, where it dominates every use.
+fn at_entry(body: &mut Body, value: Value) -> Value {
+    let ((mut whole, steps), loc) = (path(body, value), body[value].loc);
+    for (position, (op, ty)) in steps.into_iter().rev().enumerate() {
+        whole = body.add(Inst::new(op, ty, &[whole], loc), body.name(value));
+        body[Block::ENTRY].insts.insert(position, whole);
+    }
+    whole
+}
+
 /// The constants of a launch that its kernel uses and has not yet been specialised for.
 fn constants_of(context: &Context, host: FuncId, launch: &Launch) -> Vec<LaunchConstant> {
     let module = &context.module;
@@ -105,8 +133,14 @@ fn constants_of(context: &Context, host: FuncId, launch: &Launch) -> Vec<LaunchC
     let arguments = passed.iter().filter(|(value, _)| uses[*value] > 0).filter_map(|(value, arg)| {
         Some(host[(*arg)?].op).filter(|&op| can_cross(module, op)).map(|op| LaunchConstant::Argument(value, op))
     });
+    let mut first_with = OrderedMap::default();
+    let numbers = passed.iter().filter(|&(value, _)| uses[value] > 0 && body.ty(value).is_int());
+    let equal = numbers.filter_map(|(value, &arg)| {
+        let first = *first_with.entry(arg.filter(|&arg| !host[arg].op.is_constant())?).or_insert(value);
+        (path(body, first) != path(body, value)).then_some(LaunchConstant::Equal(value, first))
+    });
     let size = |at: usize| host.as_bits(launch.sizes[at]).filter(|&size| is_asked[at] && (1..1 << 31).contains(&size));
-    arguments.chain((0..6).filter_map(|at| Some(LaunchConstant::Size(at, size(at)?)))).collect()
+    arguments.chain(equal).chain((0..6).filter_map(|at| Some(LaunchConstant::Size(at, size(at)?)))).collect()
 }
 
 fn compile_for(unit: &mut ModuleUnit, kernel: FuncId, constants: &[LaunchConstant]) -> FuncId {
@@ -116,6 +150,7 @@ fn compile_for(unit: &mut ModuleUnit, kernel: FuncId, constants: &[LaunchConstan
     for &constant in constants {
         match constant {
             LaunchConstant::Argument(value, op) => replacements.insert(value, body.intern(op, body.ty(value))),
+            LaunchConstant::Equal(value, other) => replacements.insert(value, at_entry(body, other)),
             LaunchConstant::Size(at, size) => sizes[at] = Some(size),
         }
     }

@@ -129,7 +129,7 @@ pub struct Optimizing {
     disable_rule: Vec<String>,
     /// Optimize host and device code apart: fuse no launches, remove no copies, specialise no kernels
     #[arg(long, hide_short_help = true)]
-    no_boundary: bool,
+    pub no_boundary: bool,
     /// How many threads optimize and compile; the result is the same for any number [default: one for each core]
     #[arg(short, long, value_name = "N", hide_short_help = true)]
     pub jobs: Option<NonZeroUsize>,

@@ -39,6 +39,7 @@ impl Native {
             OnThrow::Return => lower::OnThrow::Return,
         });
         (options.jobs, options.collection) = (opt.jobs, lowering.collection);
+        options.ignore_launches = opt.no_boundary;
         options.llvm_passes = match lowering.llvm_passes {
             Some(LlvmPasses::Short) => lower::LlvmPasses::Short,
             None if opt.runs_all_passes() => lower::LlvmPasses::Short,

@@ -110,7 +110,27 @@ entry_points! {
     }
 
     fn cuCtxSynchronize() {
-        in_context(Context::synchronize)
+        in_context(|context| context.synchronize(None))
+    }
+
+    fn cuStreamCreate(stream: Option<&mut Handle>, flags: c_uint) {
+        Code::InvalidValue.unless(flags == 1, "the stand-in has only streams that do not block")?;
+        put(stream, in_context(|context| Ok(context.create_stream()))?)
+    }
+
+    fn cuStreamSynchronize(stream: Handle) {
+        in_context(|context| context.synchronize(Some(stream)))
+    }
+
+    // This one is not NVIDIA's. It tells a test how often the host has waited for queued work.
+    fn standInCountWaits(count: Option<&mut usize>) {
+        put(count, in_context(|context| Ok(context.waits))?)
+    }
+
+    fn cuMemcpyHtoDAsync_v2(to: u64, from: *const u8, size: usize, stream: Handle) {
+        on_host(from)?;
+        // SAFETY: as with NVIDIA's, the caller keeps the source until it has waited.
+        in_context(|context| unsafe { context.upload(stream, to, from, size) })
     }
 
     fn cuModuleLoadData(module: Option<&mut Handle>, image: *const c_char) {
@@ -171,7 +191,7 @@ entry_points! {
 
     fn cuMemcpyHtoD_v2(to: u64, from: *const u8, size: usize) {
         in_context(|context| {
-            let target = context.synchronize().and_then(|()| context.bytes(to, size))?;
+            let target = context.synchronize(Some(0)).and_then(|()| context.bytes(to, size))?;
             // SAFETY: the host has `size` bytes there, which are not the device's.
             if size == 0 { Ok(()) } else { on_host(from).map(|()| unsafe { from.copy_to(target.as_mut_ptr(), size) }) }
         })
@@ -179,7 +199,7 @@ entry_points! {
 
     fn cuMemcpyDtoH_v2(to: *mut u8, from: u64, size: usize) {
         in_context(|context| {
-            let source = context.synchronize().and_then(|()| context.bytes(from, size))?;
+            let source = context.synchronize(Some(0)).and_then(|()| context.bytes(from, size))?;
             // SAFETY: the host has room for `size` bytes there, which are not the device's.
             if size == 0 { Ok(()) } else { on_host(to).map(|()| unsafe { to.copy_from(source.as_ptr(), size) }) }
         })
@@ -194,7 +214,6 @@ entry_points! {
         params: *const *const u8,
         extra: *const u8,
     ) {
-        Code::InvalidHandle.unless(stream == 0, "the stand-in has only the default stream")?;
         Code::InvalidValue.unless(extra.is_null(), "the offsets in a packed buffer differ between GPUs")?;
         let argument = |position: usize, size: usize| {
             // SAFETY: there is a pointer for each of the kernel's parameters.
@@ -203,6 +222,6 @@ entry_points! {
             on_host(pointer).map(|()| unsafe { std::slice::from_raw_parts(pointer, size) }.to_vec())
         };
         let sizes = Sizes { grid: [grid_x, grid_y, grid_z], block: [block_x, block_y, block_z], shared };
-        in_context(|context| context.launch(kernel, sizes, argument))
+        in_context(|context| context.launch(stream, kernel, sizes, argument))
     }
 }

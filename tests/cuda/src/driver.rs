@@ -18,6 +18,13 @@ const REGISTERS_PER_BLOCK: u32 = 64 << 10;
 pub type Handle = usize;
 const FIRST_MODULE: Handle = 0xa << 32;
 const FIRST_KERNEL: Handle = 0xb << 32;
+const FIRST_STREAM: Handle = 0xd << 32;
+
+enum Work {
+    Launch { module: usize, kernel: usize, sizes: Sizes, params: Region },
+    /// The host's memory is read only when the copy runs.
+    Upload { to: u64, from: usize, size: usize },
+}
 
 #[derive(Default)]
 pub struct Context {
@@ -29,9 +36,12 @@ pub struct Context {
     /// The module and the function behind each handle, and the dynamic shared memory that it has been allowed.
     kernels: indexmap::IndexMap<(usize, usize), Option<u32>>,
     limits: Limits,
-    /// A launch is asynchronous, so what it prints and how it fails show only when the host waits for it.
+    /// Work runs only when the host waits for it, as late as a GPU may run it. Each item has its stream.
+    queue: Vec<(Handle, Work)>,
+    streams: usize,
+    /// How often the host has had to wait for queued work.
+    pub waits: usize,
     output: PrintBuffer,
-    pending: Option<Error>,
     /// After a kernel's fault, every call fails.
     ruined: Option<Error>,
 }
@@ -48,6 +58,7 @@ impl Default for Limits {
     }
 }
 
+#[derive(Clone, Copy)]
 pub struct Sizes {
     pub grid: [u32; 3],
     pub block: [u32; 3],
@@ -59,12 +70,50 @@ impl Context {
         self.ruined.clone().map_or(Ok(()), Err)
     }
 
-    pub fn synchronize(&mut self) -> Result {
+    pub fn create_stream(&mut self) -> Handle {
+        self.streams += 1;
+        FIRST_STREAM + self.streams - 1
+    }
+
+    fn enqueue(&mut self, stream: Handle, work: Work) -> Result {
+        let exists = stream == 0 || stream.wrapping_sub(FIRST_STREAM) < self.streams;
+        Code::InvalidHandle.unless(exists, "that is no stream").map(|()| self.queue.push((stream, work)))
+    }
+
+    /// # Safety
+    /// The host has `size` bytes at `from` until it has waited for the stream.
+    pub unsafe fn upload(&mut self, stream: Handle, to: u64, from: *const u8, size: usize) -> Result {
+        self.bytes(to, size)?;
+        self.enqueue(stream, Work::Upload { to, from: from.expose_provenance(), size })
+    }
+
+    fn run(&mut self, work: Work) -> Result {
+        match work {
+            Work::Upload { to, from, size } => {
+                let target = self.bytes(to, size)?.as_mut_ptr();
+                // SAFETY: the caller of `upload` has vouched for the source.
+                unsafe { std::ptr::with_exposed_provenance::<u8>(from).copy_to(target, size) };
+                Ok(())
+            }
+            Work::Launch { module, kernel, sizes: Sizes { grid, block, shared: dynamic_shared }, params } => {
+                self.module(FIRST_MODULE + module)?;
+                let (module, memory, output) = (&self.modules[module], &mut self.memory, &mut self.output);
+                output.capacity = self.limits.print;
+                let (kernel, stack_limit) = (&module.functions[kernel], self.limits.stack);
+                Launch { module, kernel, grid, block, dynamic_shared, stack_limit, params, memory, output }.run()
+            }
+        }
+    }
+
+    /// Waits for one stream, or for all. No stream waits for another, as if each were `CU_STREAM_NON_BLOCKING`.
+    pub fn synchronize(&mut self, stream: Option<Handle>) -> Result {
+        let due = Vec::from_iter(self.queue.extract_if(.., |(own, _)| stream.is_none_or(|stream| stream == *own)));
+        self.waits += usize::from(!due.is_empty());
+        self.ruined = due.into_iter().try_for_each(|(_, work)| self.run(work)).err();
         for byte in self.output.take() {
             // SAFETY: it takes no pointer. The text goes through the host's own buffer, as the real driver's does.
             unsafe { libc::putchar(byte.into()) };
         }
-        self.ruined = self.pending.take();
         self.check_usable()
     }
 
@@ -149,6 +198,7 @@ impl Context {
     /// `argument` gives the bytes of a parameter from its position and size.
     pub fn launch(
         &mut self,
+        stream: Handle,
         kernel: Handle,
         sizes: Sizes,
         argument: impl Fn(usize, usize) -> Result<Vec<u8>>,
@@ -156,7 +206,7 @@ impl Context {
         let found = self.kernels.get_index(kernel.wrapping_sub(FIRST_KERNEL));
         let (&(module, kernel), allowed) = found.ok_or_else(|| Code::InvalidHandle.because("that is no kernel"))?;
         self.module(FIRST_MODULE + module)?;
-        let (module, Sizes { grid, block, shared }) = (&self.modules[module], sizes);
+        let (positions, module, Sizes { grid, block, shared }) = ((module, kernel), &self.modules[module], sizes);
         let within =
             |sizes: [u32; 3], limits: [u32; 3]| sizes.iter().zip(limits).all(|(size, most)| (1..=most).contains(size));
         let fits = within(grid, MAX_GRID) && within(block, MAX_BLOCK) && block.iter().product::<u32>() <= MAX_BLOCK[0];
@@ -173,11 +223,7 @@ impl Context {
         for (position, param) in kernel.params.iter().enumerate() {
             params.place(param.address, argument(position, param.size)?);
         }
-        let (memory, output) = (&mut self.memory, &mut self.output);
-        output.capacity = self.limits.print;
-        let (dynamic_shared, stack_limit) = (shared, self.limits.stack);
-        let mut launch = Launch { module, kernel, grid, block, dynamic_shared, stack_limit, params, memory, output };
-        self.pending = self.pending.take().or_else(|| launch.run().err());
+        self.enqueue(stream, Work::Launch { module: positions.0, kernel: positions.1, sizes, params })?;
         Ok(())
     }
 }

@@ -11,6 +11,7 @@ fn main() -> ExitCode {
             let mut suite = Suite::new(Path::new(folder));
             suite.add_kernel_programs(flags);
             suite.add_cases(flags);
+            suite.add_cuda_programs(flags);
             suite.add_every_operation(flags);
             suite.add_math_library(flags);
             suite.add_random_kernels(0..60, flags);

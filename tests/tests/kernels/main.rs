@@ -7,6 +7,7 @@ mod interface;
 mod interpreter;
 mod layout;
 mod limits;
+mod queue;
 mod random;
 mod stacks;
 mod support;

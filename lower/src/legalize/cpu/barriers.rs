@@ -34,7 +34,9 @@ const DONE: u64 = u64::MAX;
 pub(crate) fn make_loops(unit: &mut Unit) {
     for id in unit.cpu_kernels() {
         let mut variants = std::mem::take(&mut unit.plans[&id].variants);
-        variants.iter_mut().for_each(|variant| run_block(unit, variant));
+        let launches = unit.known_launches(id).unwrap_or_default();
+        let block = [3, 4, 5].map(|at| launches.first()?[at].filter(|&size| launches.iter().all(|it| it[at] == Some(size))));
+        variants.iter_mut().for_each(|variant| run_block(unit, variant, block));
         unit.edit(id, |unit, builder| {
             let record = builder.body.params()[unit.records[&id]];
             match variants.is_empty() {
@@ -53,7 +55,7 @@ struct Pause {
     after: Block,
 }
 
-fn run_block(unit: &mut Unit, variant: &mut Variant) {
+fn run_block(unit: &mut Unit, variant: &mut Variant, block: [Option<u64>; 3]) {
     let id = variant.function;
     let mut builder = Builder::new(std::mem::take(&mut unit.module.functions[id].body));
     let (record, mut pauses) = (builder.body.params()[unit.records[&id]], Vec::new());
@@ -69,7 +71,7 @@ fn run_block(unit: &mut Unit, variant: &mut Variant) {
     unit.module.functions[id].signature.params.push(Param::from(Type::PTR));
     let mut frame =
         Frame { types: &unit.module.types, layout: Layout { size: 0, align: 8 }, offsets: OrderedMap::default() };
-    Loops::new(&mut builder, *variant, record, frames).write(&mut builder, &mut frame, &pauses);
+    Loops::new(&mut builder, *variant, block, record, frames).write(&mut builder, &mut frame, &pauses);
     variant.frame = frame.layout;
     unit.module.functions[id].body = promoted(&unit.module, builder);
 }
@@ -112,6 +114,8 @@ impl Frame<'_> {
 /// The loops over a block's vectors.
 struct Loops {
     variant: Variant,
+    /// The sizes of a block that are the same in every launch.
+    block: [Option<u64>; 3],
     record: Value,
     frames: Value,
     /// The function's original blocks, and the block in which a thread starts.
@@ -120,10 +124,10 @@ struct Loops {
 }
 
 impl Loops {
-    fn new(builder: &mut Builder, variant: Variant, record: Value, frames: Value) -> Self {
+    fn new(builder: &mut Builder, variant: Variant, block: [Option<u64>; 3], record: Value, frames: Value) -> Self {
         let (blocks, start) =
             (builder.body.blocks.keys().skip(1).collect(), builder.body[Block::ENTRY].exit.edges[0].clone());
-        Self { variant, record, frames, blocks, start }
+        Self { variant, block, record, frames, blocks, start }
     }
 
     fn write(&self, b: &mut Builder, frame: &mut Frame, pauses: &[Pause]) {
@@ -218,7 +222,10 @@ impl Loops {
 
     /// The loops' trip counts along x, y and z.
     fn sizes(&self, b: &mut Builder) -> [Value; 3] {
-        let [x, y, z] = [Axis::X, Axis::Y, Axis::Z].map(|axis| b.read_query(self.record, ThreadQuery::BlockDim, axis));
+        let [x, y, z] = [Axis::X, Axis::Y, Axis::Z].map(|axis| match self.block[axis as usize] {
+            Some(size) => b.int(size),
+            None => b.read_query(self.record, ThreadQuery::BlockDim, axis),
+        });
         if self.variant.mapping != Mapping::Linear {
             return [x, y, z];
         }

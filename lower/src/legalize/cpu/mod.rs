@@ -16,3 +16,10 @@ pub(super) use barriers::make_loops;
 pub(super) use entry::describe;
 pub(super) use inline::inline_callees;
 pub(super) use variants::vectorize_kernels;
+
+impl super::unit::Unit<'_> {
+    /// The launches that a kernel may be specialised for, if they are all known.
+    fn known_launches(&self, kernel: irc_ir::FuncId) -> Option<&[irc_analysis::LaunchSizes]> {
+        self.split.launches(kernel).filter(|_| !self.split.options.ignore_launches)
+    }
+}

@@ -7,6 +7,9 @@ use crate::legalize::unit::Unit;
 use irc_ir::{Body, Diagnostic, FuncId, Function, Layout, Loc, Note, Op, ShuffleKind, Side};
 use irc_opt::{Remark, RemarkKind};
 
+/// The most instructions of a kernel that counts as small.
+const SMALL: usize = 150;
+
 pub(crate) fn vectorize_kernels(unit: &mut Unit) {
     for id in unit.cpu_kernels() {
         let body = &unit.module.functions[id].body;
@@ -61,11 +64,17 @@ fn shapes(unit: &Unit, id: FuncId, shuffles: bool) -> Vec<(u32, Mapping)> {
         true => vec![(warp, Mapping::WholeRows), (warp, Mapping::Linear)],
         false => vec![(2 * narrow, Mapping::WholeRows), (narrow, Mapping::Rows)],
     };
-    let Some(launches) = unit.split.launches(id).filter(|all| all.iter().all(|sizes| sizes[3].is_some())) else {
+    let Some(launches) = unit.known_launches(id).filter(|all| all.iter().all(|sizes| sizes[3].is_some())) else {
         return all;
     };
+    // A small kernel has registers to spare, and four chains of arithmetic keep a core busy. That is worth no further variant, so
+    // it is only for launches that are known to suit it.
+    let body = &unit.module.functions[id].body;
+    let suits_four_registers =
+        4 * narrow <= warp && body.size() <= SMALL && body.insts().all(|value| body[value].op != Op::Barrier);
     let choose = |row: u64| match shuffles {
         true => all[usize::from(!row.is_multiple_of(warp.into()))],
+        false if suits_four_registers && row.is_multiple_of((4 * narrow).into()) => (4 * narrow, Mapping::WholeRows),
         false if row.is_multiple_of(narrow.into()) && !row.is_multiple_of((2 * narrow).into()) => {
             (narrow, Mapping::WholeRows)
         }
