@@ -194,7 +194,9 @@ fn describe_run(module: &Module, report: &RunReport) -> Vec<Diagnostic> {
         let error =
             code.error(place, format!("the program {}", stop.kind.describe(module))).with_notes(stop.notes(module));
         diagnostics.push(match stop.kind {
-            StopKind::NoBody(_) => error.note("the interpreter has only a part of the C library: try `irc run --native`"),
+            StopKind::NoBody(_) => {
+                error.note("the interpreter has only a part of the C library: try `irc run --native`")
+            }
             _ => error,
         });
     }

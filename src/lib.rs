@@ -31,9 +31,14 @@ mod text;
 /// Building functions, structs and globals in a [`Program`], with variables and structured control flow.
 pub mod builder {
     pub use irc_ir::builder::{
-        Callee, Data, FunctionBuilder, GlobalDef, Item, Label, Launch, Program, StructBuilder, TypeBuilder, Value,
-        Variable,
+        Callee, Data, Dispatch, FunctionBuilder, GlobalDef, Item, Label, Launch, Program, StructBuilder, TypeBuilder,
+        Value, Variable,
     };
+}
+
+/// Passes of the embedder's own.
+pub mod passes {
+    pub use irc_opt::{FunctionEditor, Node, OwnPass, Point};
 }
 
 /// What the optimizer records about its own work, when a [`Watch`] asks for it.
@@ -48,10 +53,12 @@ pub use compare::{TableChanges, compare_tables};
 pub use compile::{Optimized, Options, Run, check, check_overlays, interpret, optimize};
 pub use demand::{Compiled, Compiler, Part, Request};
 pub use effects::{EffectReport, EffectStatus, InstanceEffects, Link, effects};
-pub use engine::{Arguments, Engine, EngineOptions, Function, GpuKernel, Kernel, Loaded, Native, Thrown};
+pub use engine::{Arguments, Dynamic, Engine, EngineOptions, Function, GpuKernel, Kernel, Loaded, Native, Thrown};
 pub use irc_analysis::ResolveOptions;
 pub use irc_import::ImportOptions;
-pub use irc_interp::{Ending, Environment, ExternMeaning, Limits, ReadFile, RunReport, Scalar, Stop, StopKind, ThreadName};
+pub use irc_interp::{
+    Ending, Environment, ExternMeaning, Limits, ReadFile, RunReport, Scalar, Stop, StopKind, ThreadName,
+};
 pub use irc_ir::builder::Program;
 pub use irc_ir::opaque::Module;
 pub use irc_ir::{

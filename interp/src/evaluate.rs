@@ -128,10 +128,10 @@ impl Evaluator {
             push_constant(&mut registers, &mut self.machine.state.memory, module, ty, arg);
         }
         let environment = &Default::default();
-        let mut world = World { module, bodies: &self.bodies, externs: &self.externs, environment, output: &mut std::io::sink() };
+        let mut world =
+            World { module, bodies: &self.bodies, externs: &self.externs, environment, output: &mut std::io::sink() };
         let outcome = self.machine.call(&mut world, id, &registers, fuel).and_then(|result| {
-            let constant =
-                to_constant(&mut result.into_iter(), &self.machine.state.memory, module, function.result());
+            let constant = to_constant(&mut result.into_iter(), &self.machine.state.memory, module, function.result());
             constant.ok_or_else(|| Stop::from(StopKind::HoldsAddress))
         });
         let steps = fuel.min(i64::MAX as u64).saturating_add_signed(-self.machine.state.fuel);

@@ -219,7 +219,8 @@ impl Memory {
 
     fn library_variable(&self, module: &Module, symbol: Symbol) -> Option<[u8; 8]> {
         let Symbol::Global(id) = symbol else { return None };
-        let global = Some(&module.globals[id]).filter(|global| self.sides_apart && global.linkage == Linkage::Extern)?;
+        let global =
+            Some(&module.globals[id]).filter(|global| self.sides_apart && global.linkage == Linkage::Extern)?;
         super::library::variable(&module.names[global.name])
     }
 

@@ -113,8 +113,13 @@ fn trial(module: &Module, id: FuncId, number: u64) -> (String, Result<String, St
         types.map(|ty| value_text(module, memory, ty, &mut registers)).collect::<Vec<_>>().join(", ")
     };
     let args = describe(&machine.state.memory, &mut params(), &sampler.registers);
-    let mut world =
-        World { module, bodies: &Arena::default(), externs: &Default::default(), environment: &Default::default(), output: &mut std::io::sink() };
+    let mut world = World {
+        module,
+        bodies: &Arena::default(),
+        externs: &Default::default(),
+        environment: &Default::default(),
+        output: &mut std::io::sink(),
+    };
     let result = machine.call(&mut world, id, &sampler.registers, LIMITS.fuel).map_err(|stop| stop.kind);
     let mut ty = Some(module.functions[id].result()).filter(|ty| ty.is_value()).into_iter();
     (args, result.map(|registers| describe(&machine.state.memory, &mut ty, &registers)))

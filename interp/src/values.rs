@@ -1,7 +1,7 @@
 //! How values lie in registers, and their way to and from constants.
 
 use super::memory::{Kind, Memory, Pointer};
-use irc_ir::{Symbol, Address, Constant, Image, Module, Type, Types};
+use irc_ir::{Address, Constant, Image, Module, Symbol, Type, Types};
 use std::sync::Arc;
 
 /// How many registers a value takes.

@@ -12,6 +12,8 @@ mod copy;
 mod data;
 mod diagnostic;
 mod digest;
+#[doc(hidden)]
+pub mod dispatch;
 mod effects;
 mod elaborate;
 mod half;

@@ -418,7 +418,8 @@ impl Module {
         match symbol {
             Symbol::Global(id) => {
                 let global = &self.globals[id];
-                (global.constant && global.linkage != Linkage::Extern && !global.weak).then_some(Cow::Borrowed(&global.init))
+                (global.constant && global.linkage != Linkage::Extern && !global.weak)
+                    .then_some(Cow::Borrowed(&global.init))
             }
             Symbol::Str(id) => {
                 let mut image = Image::default();

@@ -31,8 +31,9 @@ impl std::error::Error for LinkError {}
 fn uses_cplusplus(object: &[u8]) -> bool {
     use object::{Object, ObjectSymbol};
     let is_from_library = |name: &str| name.starts_with("_Z") || name.starts_with("__cxa_");
-    object::File::parse(object)
-        .is_ok_and(|file| file.symbols().any(|symbol| symbol.is_undefined() && symbol.name().is_ok_and(is_from_library)))
+    object::File::parse(object).is_ok_and(|file| {
+        file.symbols().any(|symbol| symbol.is_undefined() && symbol.name().is_ok_and(is_from_library))
+    })
 }
 
 /// Links an object with the C and maths libraries, and with C++'s if it needs that. On failure, an existing `output` stays as it was.

@@ -4,7 +4,7 @@
 //!
 //! | layer | holds |
 //! |---|---|
-//! | `pass`, `rules`, `records`, `options` | What a user asks for, and the account that the optimizer gives |
+//! | `pass`, `own_pass`, `rules`, `records`, `options` | What a user asks for, and the account that the optimizer gives |
 //! | `threads` | Sharing work, and inferring effects in parallel |
 //! | `analyses`, `edit`, `evaluation` | Cached analyses, edits of a body, and running calls at compile time |
 //! | `protocol` | What a pass is, and what it is given to work with |
@@ -24,6 +24,7 @@ mod handlers;
 mod host_device;
 mod optimize;
 mod options;
+mod own_pass;
 mod pass;
 mod passes;
 mod pipeline;
@@ -43,6 +44,7 @@ pub mod editing {
 pub use handlers::lower_handlers;
 pub use optimize::{Optimized, optimize};
 pub use options::{Costs, EvalMode, Extraction, Level, OptOptions, Progress};
+pub use own_pass::{FunctionEditor, Node, OwnPass, Point};
 pub use pass::Pass;
 pub use prepare::{AsWritten, prepare};
 pub use records::{Record, Remark, RemarkKind, Topic, Watch};

@@ -33,6 +33,10 @@ impl Optimized {
 /// Optimizes a module. The errors are calls that had to fold and did not, or else [internal](irc_ir::Severity::Internal).
 pub fn optimize(mut input: AsWritten, options: &OptOptions) -> Result<Optimized, Errors> {
     const MOST_ATTEMPTS: usize = 8;
+    let mut names = OrderedSet::from_iter(crate::Pass::ALL.iter().copied());
+    if let Some(own) = options.own_passes.iter().find(|own| !names.insert(own.id)) {
+        return Err(Code::InvalidRequest.error(None, format!("two passes are named `{}`", own.id)).into());
+    }
     let (mut warnings, mut attempts) = (Vec::new(), 0);
     irc_ir::catch_panic("optimizing", move || {
         loop {

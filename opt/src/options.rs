@@ -1,5 +1,6 @@
 //! What the optimizer may be asked to do.
 
+use crate::own_pass::OwnPass;
 use crate::pass::Pass;
 use crate::records::Watch;
 use crate::rules::RuleSet;
@@ -121,6 +122,8 @@ pub struct OptOptions {
     pub fuel: u64,
     /// Runs just these passes, in this order, in place of those that `level` picks.
     pub passes: Option<Vec<Pass>>,
+    /// The embedder's own passes. Those of one point run in this order.
+    pub own_passes: Vec<OwnPass>,
     /// The rewrite rules.
     pub rules: RuleSet,
     /// What decides between equal forms.
@@ -155,6 +158,8 @@ impl OptOptions {
         let costs = Vec::from_iter(scalars.flat_map(|ty| Math::ALL.iter().map(move |&math| costs.of(math, ty))));
         let rules = Vec::from_iter(rules.rules().map(|rule| (rule.text(), rule.explores)));
         let passes = passes.as_ref().map(|passes| Vec::from_iter(passes.iter().map(|pass| pass.name())));
+        let passes =
+            (passes, Vec::from_iter(self.own_passes.iter().map(|own| (own.id.name(), own.version, own.point))));
         let externs = BTreeSet::from_iter(externs.keys());
         Digest::of((*level as u8, eval, fuel, passes, rules, costs, *extraction as u8, externs, boundary, step_limit))
     }
@@ -167,6 +172,7 @@ impl Default for OptOptions {
             eval: EvalMode::default(),
             fuel: Limits::EVALUATION.fuel,
             passes: None,
+            own_passes: Vec::new(),
             rules: RuleSet::default(),
             costs: Costs::default(),
             extraction: Extraction::default(),

@@ -3,6 +3,8 @@
 use crate::driver::Driver;
 use crate::host_device::{has_two_sides, inherit_names};
 use crate::options::Level;
+use crate::own_pass::Point;
+use crate::pass::Pass;
 use crate::passes::*;
 use crate::protocol::{FunctionUnit, ModulePass, Phase, Staleness};
 
@@ -16,22 +18,32 @@ pub(crate) fn run(driver: &mut Driver) {
     let options = driver.unit.options.clone();
     if let Some(passes) = &options.passes {
         driver.unit.enter(Phase::Late);
-        return passes.iter().for_each(|pass| match pass.row() {
-            Row::Function(pass) => driver.run_on_all(|function| _ = function.run(pass)),
-            Row::Module(pass) => _ = driver.run(pass),
-        });
+        return passes.iter().for_each(|&pass| run_alone(driver, pass));
     }
     if options.level == Level::Resolve {
         return;
     }
+    let run_own = |driver: &mut Driver, point: Point| {
+        options.own_passes.iter().filter(|own| own.point == point).for_each(|own| run_alone(driver, own.id));
+    };
+    run_own(driver, Point::Start);
     driver.run_on_all(simplify);
     to_fixed_point(driver, &[GLOBAL_OPT, IPCP, SPECIALISE]);
     if options.boundary && has_two_sides(&driver.unit.module) {
         optimize_host_and_device(driver);
     }
+    run_own(driver, Point::Simplified);
     driver.unit.enter(Phase::Late);
     driver.run_on_all(finish);
+    run_own(driver, Point::End);
     driver.run(DEAD_ARGUMENTS);
+}
+
+fn run_alone(driver: &mut Driver, pass: Pass) {
+    match pass.row() {
+        Row::Function(pass) => driver.run_on_all(|function| _ = function.run(pass)),
+        Row::Module(pass) => _ = driver.run(pass),
+    }
 }
 
 /// Repeats module passes, and simplifies the functions that they change, until they find nothing more. Returns whether

@@ -11,10 +11,12 @@ mod plan;
 mod request;
 mod summary;
 mod symbols;
+mod wrapper;
 
 pub use compiled::{Compiled, Part};
 pub use request::Request;
 pub(crate) use summary::Summary;
+pub(crate) use wrapper::Wrapped;
 
 use crate::Errors;
 use build::{Job, build};

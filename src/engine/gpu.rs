@@ -79,9 +79,15 @@ unsafe impl<A> Send for GpuKernel<A> {}
 unsafe impl<A> Sync for GpuKernel<A> {}
 
 impl<A: Arguments> GpuKernel<A> {
-    pub(super) fn load(ptx: Vec<u8>, kernel: Kernel, sites: Vec<ThrowSite>, layout: KernelLayout) -> Result<Self, Errors> {
+    pub(super) fn load(
+        ptx: Vec<u8>,
+        kernel: Kernel,
+        sites: Vec<ThrowSite>,
+        layout: KernelLayout,
+    ) -> Result<Self, Errors> {
         let (context, module, function) = (null_mut(), null_mut(), null_mut());
-        let mut loaded = Self { context, module, function, failure: None, kernel, sites, layout, signature: PhantomData };
+        let mut loaded =
+            Self { context, module, function, failure: None, kernel, sites, layout, signature: PhantomData };
         let refusal = |why| Code::InvalidRequest.error(None, format!("cannot load the kernel on the GPU: {why}"));
         loaded.open(ptx).map_err(refusal)?;
         Ok(loaded)
@@ -122,11 +128,20 @@ impl<A: Arguments> GpuKernel<A> {
     /// # Safety
     /// The kernel's context is current, and the stream is one of its own. The kernel runs unchecked, so with these arguments it
     /// must have no undefined behaviour.
-    pub unsafe fn launch(&self, stream: *mut c_void, grid: [i64; 3], block: [i64; 3], shared: i64, args: A) -> Result<(), Thrown> {
+    pub unsafe fn launch(
+        &self,
+        stream: *mut c_void,
+        grid: [i64; 3],
+        block: [i64; 3],
+        shared: i64,
+        args: A,
+    ) -> Result<(), Thrown> {
         let refusal = |detail| Thrown::new("LaunchError".into(), Some(detail));
         let sizes = [grid[0], grid[1], grid[2], block[0], block[1], block[2], shared];
         if Geometry::new(sizes).is_none() {
-            return Err(refusal(format!("grid {grid:?} block {block:?} with {shared} more shared bytes is past the limits")));
+            return Err(refusal(format!(
+                "grid {grid:?} block {block:?} with {shared} more shared bytes is past the limits"
+            )));
         }
         if sizes[..6].contains(&0) {
             return Ok(());
@@ -168,7 +183,8 @@ impl<A: Arguments> GpuKernel<A> {
         unsafe {
             driver!(cuStreamSynchronize(stream => Handle)).map_err(device_error)?;
             let Some(address) = self.failure else { return Ok(()) };
-            driver!(cuMemcpyDtoH_v2(record.as_mut_ptr() => *mut u8, address => u64, FAILURE_BYTES => usize)).map_err(device_error)?;
+            driver!(cuMemcpyDtoH_v2(record.as_mut_ptr() => *mut u8, address => u64, FAILURE_BYTES => usize))
+                .map_err(device_error)?;
         }
         let word = |at: usize| u64::from_le_bytes(record.as_chunks().0[at]);
         let Some(site) = (word(0) as usize).checked_sub(1).and_then(|at| self.sites.get(at)) else { return Ok(()) };

@@ -2,6 +2,7 @@
 
 mod cache;
 mod call;
+mod dynamic;
 mod gpu;
 mod interface;
 mod linker;
@@ -15,6 +16,7 @@ mod thrown;
 mod tiers;
 
 pub use call::{Function, Kernel};
+pub use dynamic::Dynamic;
 pub use gpu::GpuKernel;
 pub use loaded::Loaded;
 pub use native::{Arguments, Native};

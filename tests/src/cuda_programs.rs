@@ -34,7 +34,8 @@ impl Program {
     /// What follows `// word: ` in its files.
     pub fn marked(&self, word: &str) -> Vec<String> {
         let text: String = self.files.iter().map(|file| fs::read_to_string(file).expect("it is text")).collect();
-        let found = Vec::from_iter(text.lines().filter_map(|line| Some(line.strip_prefix(&format!("// {word}: "))?.into())));
+        let found =
+            Vec::from_iter(text.lines().filter_map(|line| Some(line.strip_prefix(&format!("// {word}: "))?.into())));
         assert!(!found.is_empty(), "{} does not say what it {word}", self.name);
         found
     }

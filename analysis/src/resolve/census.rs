@@ -3,8 +3,9 @@
 //! A few lines of generic code can ask for billions of instances, and their bodies would fill the memory long before the
 //! limit is reached. So once there are many, the rest are first counted by dispatch alone, which copies no body.
 
-use super::dispatch::{Found, Layer, Site};
+use super::site::Site;
 use super::{InstanceKey, MAX_INSTANCES, Resolver};
+use irc_ir::dispatch::{Found, Layer};
 use irc_ir::{Callee, EntityRef, FuncId, Side, Type};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use std::hash::BuildHasher;
@@ -36,7 +37,9 @@ impl Resolver<'_> {
                 if is_too_deep {
                     return None;
                 }
-                let Ok(Found::Method(choice)) = self.methods.sets.look_up(source, &types, *top, &callee, &args) else {
+                let Ok(Found::Method(choice)) =
+                    self.methods.sets.look_up(source, &types, *top, &callee, &args, irc_ir::Type::UNKNOWN)
+                else {
                     continue;
                 };
                 let key = InstanceKey::new(source, choice, *side);

@@ -3,9 +3,10 @@
 //! It makes each look-up that resolution would. A look-up picks the same method from any set of methods that has the
 //! winner, so resolving just the methods found here gives what resolving the whole program would.
 
-use super::dispatch::{Found, Layer, MethodSets, Methods, Site};
+use super::site::Site;
 use super::{InstanceKey, MAX_INSTANCES, Tables};
 use irc_ir::builder::Program;
+use irc_ir::dispatch::{Found, Layer, MethodSets, Methods};
 use irc_ir::{
     Arena, Callee, Code, Diagnostic, EntityRef, FuncId, GlobalId, Loc, Name, OrderedSet, Side, SideTables, Storage,
     Symbol, Type, handle,
@@ -97,7 +98,7 @@ pub fn explore(program: &mut Program, tables: Tables, call: Call) -> Result<Expl
     let (callee, top) = (Callee { name, type_args: call.type_args.into() }, tables.of(call.side));
     explorer.learn(name);
     let source = explorer.program.items();
-    match explorer.sets.look_up(source, &source.types, top, &callee, call.args) {
+    match explorer.sets.look_up(source, &source.types, top, &callee, call.args, Type::UNKNOWN) {
         Ok(Found::Method(choice)) => explorer.item(Item::Instance(InstanceKey::new(source, choice, call.side))),
         Ok(Found::Library(_)) => return Err(in_library(call.name)),
         Err(failure) => {
@@ -170,10 +171,15 @@ impl Explorer<'_> {
         }
     }
 
-    fn look_up(&mut self, top: Layer, callee: &Callee, args: &[Type], side: Side, reached: &mut Reached) {
+    fn look_up(&mut self, top: Layer, callee: &Callee, args: &[Type], result: Type, side: Side, reached: &mut Reached) {
         self.learn(callee.name);
         let source = self.program.items();
-        self.follow(self.sets.look_up(source, &source.types, top, callee, args).ok(), callee.name, side, reached);
+        self.follow(
+            self.sets.look_up(source, &source.types, top, callee, args, result).ok(),
+            callee.name,
+            side,
+            reached,
+        );
     }
 
     fn symbol(&mut self, symbol: Symbol, side: Side, reached: &mut Reached) {
@@ -184,7 +190,7 @@ impl Explorer<'_> {
                 let callee = Callee { name: plain.name, type_args: Default::default() };
                 let args: Vec<Type> = plain.signature.param_types().collect();
                 reached.headers.push(id);
-                self.look_up(self.tables.of(side), &callee, &args, side, reached);
+                self.look_up(self.tables.of(side), &callee, &args, Type::UNKNOWN, side, reached);
             }
             Symbol::Global(id) => {
                 let side = match source.globals[id].storage {
@@ -219,15 +225,22 @@ impl Explorer<'_> {
         let site = |&value| {
             let Site { callee, top, side, args, .. } =
                 Site::at(source, self.tables, key.method, key.side, body, value)?;
-            Some((callee.clone(), top, side, args.iter().map(|&arg| body.ty(arg)).collect(), body[value].loc))
+            Some((
+                callee.clone(),
+                top,
+                side,
+                args.iter().map(|&arg| body.ty(arg)).collect(),
+                body.ty(value),
+                body[value].loc,
+            ))
         };
-        let sites: Vec<(Callee, Layer, Side, Vec<Type>, Loc)> = outline.late.iter().filter_map(site).collect();
+        let sites: Vec<(Callee, Layer, Side, Vec<Type>, Type, Loc)> = outline.late.iter().filter_map(site).collect();
         let (name, loc) = (method.name, method.loc);
         let shadowing = method.attributes.consistent_overlay.then(|| Vec::from_iter(method.signature.param_types()));
 
-        for (mut callee, top, side, mut args, loc) in sites {
-            self.substitute(callee.type_args.iter_mut().chain(&mut args), key, callee.name, loc)?;
-            self.look_up(top, &callee, &args, side, reached);
+        for (mut callee, top, side, mut args, mut result, loc) in sites {
+            self.substitute(callee.type_args.iter_mut().chain(&mut args).chain([&mut result]), key, callee.name, loc)?;
+            self.look_up(top, &callee, &args, result, side, reached);
         }
         symbols.into_iter().for_each(|symbol| self.symbol(symbol, key.side, reached));
         if let Some(mut args) = shadowing {

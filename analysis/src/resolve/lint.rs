@@ -1,6 +1,6 @@
 //! Warnings about overlays that probably do not do what their author meant.
 
-use super::dispatch::{Methods, below, is_more_specific, may_overlap};
+use irc_ir::dispatch::{Methods, below, covers, is_more_specific, may_overlap};
 use irc_ir::{Code, Diagnostic, Math, Module};
 
 /// Warns of each overlay that shadows nothing, or that hides a more specific method. Takes an unresolved module.
@@ -34,9 +34,10 @@ pub fn lint_overlays(module: &Module) -> Vec<Diagnostic> {
         let hidden = below.iter().filter(|&&method| {
             let method = &module.functions[method];
             is_more_specific(types, method, overlay, 0)
-                && !siblings.iter().map(|&sibling| &module.functions[sibling]).any(|sibling| {
-                    is_more_specific(types, sibling, overlay, 0) && super::dispatch::covers(types, sibling, method, 0)
-                })
+                && !siblings
+                    .iter()
+                    .map(|&sibling| &module.functions[sibling])
+                    .any(|sibling| is_more_specific(types, sibling, overlay, 0) && covers(types, sibling, method, 0))
         });
         let warning = hidden.take(8).fold(warn("hides a more specific method"), |warning, &method| {
             methods.note_method(warning, "under its table, no call reaches", method)

@@ -1,27 +1,26 @@
 //! Resolution: from methods and tables to the instances that the roots reach.
 
-mod ancestry;
-mod candidates;
 mod census;
 mod constants;
-mod dispatch;
 mod entry;
 mod explore;
 mod library;
 mod lint;
 mod naming;
+mod site;
 
 pub use entry::{Bindings, resolve_entry};
 pub use explore::{Call, Exploration, Item, ItemId, Reached, explore};
 pub use lint::lint_overlays;
 
-use dispatch::{Choice, Found, Layer, Methods, Site};
+use irc_ir::dispatch::{Choice, Found, Layer, Methods};
 use irc_ir::{
     Arena, Body, Bound, Callee, Code, Device, Diagnostic, EntityRef, Errors, FuncId, Function, GlobalId, Instance,
     Linkage, Loc, Module, Op, OrderedMap, OrderedSet, Side, SideTables, Symbol, TableId, TableScope, Type, TypeKind,
     Value,
 };
 use rustc_hash::FxHashSet;
+use site::Site;
 
 const MAX_INSTANCES: usize = 1 << 21;
 const MAX_ERRORS: usize = 50;
@@ -207,7 +206,10 @@ impl<'m> Resolver<'m> {
         let plain = &self.source.functions[method];
         let callee = Callee { name: plain.name, type_args: Default::default() };
         let args: Vec<Type> = plain.signature.param_types().collect();
-        let found = self.choose(self.tables.of(side), &callee, &args, loc).map_err(|e| self.errors.push(e)).ok()?;
+        let found = self
+            .choose(self.tables.of(side), &callee, &args, Type::UNKNOWN, loc)
+            .map_err(|e| self.errors.push(e))
+            .ok()?;
         let instance = self.instance_for(found, &args, side);
         self.check_result(instance, plain.result(), loc).map_err(|error| self.errors.push(error)).ok()?;
         Some(instance)
@@ -221,8 +223,8 @@ impl<'m> Resolver<'m> {
         }
     }
 
-    fn choose(&self, top: Layer, callee: &Callee, args: &[Type], loc: Loc) -> Result<Found, Diagnostic> {
-        self.methods.sets.look_up(self.source, &self.module.types, top, callee, args).map_err(|failure| {
+    fn choose(&self, top: Layer, callee: &Callee, args: &[Type], result: Type, loc: Loc) -> Result<Found, Diagnostic> {
+        self.methods.sets.look_up(self.source, &self.module.types, top, callee, args, result).map_err(|failure| {
             let args = self.module.types_text(args.iter().copied());
             self.methods.explain(failure, self.source.sources.place(loc), top, callee.name, &args)
         })
@@ -274,9 +276,12 @@ impl<'m> Resolver<'m> {
             loc: method.loc,
             linkage: if method.is_extern() || is_elsewhere { Linkage::Extern } else { Linkage::Internal },
             kernel: method.kernel,
-            attributes: irc_ir::Attributes { consistent_overlay: false,
-// The linker may take another definition.
- opaque: method.attributes.opaque || method.attributes.weak, ..method.attributes },
+            attributes: irc_ir::Attributes {
+                consistent_overlay: false,
+                // The linker may take another definition.
+                opaque: method.attributes.opaque || method.attributes.weak,
+                ..method.attributes
+            },
             instance,
             ..Function::new(method.name, signature)
         });
@@ -375,7 +380,7 @@ impl<'m> Resolver<'m> {
         let Some(site) = Site::at(self.source, self.tables, key.method, key.side, body, value) else { return Ok(()) };
         let args: Vec<Type> = site.args.iter().map(|&arg| body.ty(arg)).collect();
         let (launch, side) = (site.launch, site.side);
-        let choice = match self.choose(site.top, site.callee, &args, inst.loc)? {
+        let choice = match self.choose(site.top, site.callee, &args, inst.ty, inst.loc)? {
             Found::Method(choice) => choice,
             Found::Library(math) if launch.is_none() => return self.call_library(body, value, math, side),
             Found::Library(_) => {

@@ -119,7 +119,8 @@ impl Reader<'_> {
     }
 
     pub(super) fn more_attributes(&mut self, attributes: &mut Attributes) -> Imported<()> {
-        let ends = |word| is_type_word(word) || is_constant_word(word) || matches!(word, "global" | "constant" | "alias");
+        let ends =
+            |word| is_type_word(word) || is_constant_word(word) || matches!(word, "global" | "constant" | "alias");
         while !self.cursor.token.starts_line {
             match self.cursor.token.kind {
                 Kind::Word if !ends(self.cursor.token.text) => self.word_attribute(attributes)?,
@@ -128,7 +129,7 @@ impl Reader<'_> {
                     let group = self.attribute_group()?;
                     attributes.inlining = attributes.inlining.or(group.inlining);
                     attributes.will_return |= group.will_return;
- attributes.returns_twice |= group.returns_twice;
+                    attributes.returns_twice |= group.returns_twice;
                     attributes.memory = attributes.memory.max(group.memory);
                 }
                 _ => break,

@@ -180,7 +180,11 @@ impl<'s> Reader<'s> {
             "triple" => text.starts_with("x86_64-") && text.contains("-linux") && !text.ends_with("x32"),
             _ => text.starts_with("e-") && text.contains("-i64:64-i128:128-") && !text.contains("-p:"),
         };
-        if is_known { Ok(()) } else { unsupported(at, format_args!("the {key} `{text}`: only x86-64 Linux and `nvptx64` are known")) }
+        if is_known {
+            Ok(())
+        } else {
+            unsupported(at, format_args!("the {key} `{text}`: only x86-64 Linux and `nvptx64` are known"))
+        }
     }
 
     /// Reads a global. Its initializer is only parsed, since it may name symbols that are not yet known.
@@ -269,7 +273,10 @@ impl<'s> Reader<'s> {
             return unsupported(name.at, "a function that returns twice, other than `setjmp` and its like");
         }
         let types = Vec::from_iter(prototype.params.iter().chain([&prototype.result]).map(|passing| passing.ty));
-        if !has_body && self.file.side == Side::Host && types.into_iter().any(|ty| self.as_vector(ty).is_some() && self.size(ty) > 16) {
+        if !has_body
+            && self.file.side == Side::Host
+            && types.into_iter().any(|ty| self.as_vector(ty).is_some() && self.size(ty) > 16)
+        {
             return unsupported(name.at, "an external function that takes or returns a vector of more than 16 bytes");
         }
         self.skip_attachments();

@@ -85,7 +85,10 @@ impl<'s> Reader<'s> {
         let (mut unpaired, mut partners) = (Vec::<usize>::new(), FxHashMap::default());
         for own in 0..self.file_count() {
             let (file, other) = (self.file_at(own), |&other: &usize| self.file_at(other));
-            match unpaired.iter().position(|it| other(it).source_name == file.source_name && other(it).side != file.side) {
+            match unpaired
+                .iter()
+                .position(|it| other(it).source_name == file.source_name && other(it).side != file.side)
+            {
                 Some(at) => partners.extend([(own, unpaired[at]), (unpaired.remove(at), own)]),
                 None => unpaired.push(own),
             }
@@ -217,7 +220,8 @@ impl<'s> Linker<'_, 's> {
 
     fn define_on_host(&mut self, mut header: Header<'s>) -> Option<Symbol> {
         let (file, written, is_private) = (header.file, header.written, header.binding == Binding::Private);
-        if let (Item::Global(..), Some(shadowed @ Symbol::Global(id))) = (&header.item, self.in_partner(file, written.text))
+        if let (Item::Global(..), Some(shadowed @ Symbol::Global(id))) =
+            (&header.item, self.in_partner(file, written.text))
             && self.reader.module.globals[id].storage == Storage::Device
         {
             self.reader.externals.extend((!is_private).then(|| (header.name.into(), shadowed)));
@@ -307,9 +311,10 @@ impl<'s> Linker<'_, 's> {
             self.reader.switch_to(header.file);
             let Item::Lifecycle(list) = header.item else { continue };
             let read = match self.reader.lifecycle_entries(&list) {
-                Ok(found) if !has_main && !found.is_empty() => {
-                    unsupported(header.written.at, "global constructors or destructors without the file that has `main`")
-                }
+                Ok(found) if !has_main && !found.is_empty() => unsupported(
+                    header.written.at,
+                    "global constructors or destructors without the file that has `main`",
+                ),
                 found => found.map(|found| entries.extend(found.into_iter().map(|it| (header.name.clone(), it)))),
             };
             self.reader.report(read);
@@ -324,7 +329,8 @@ impl<'s> Linker<'_, 's> {
 
 /// Whether a name belongs to CUDA's runtime, but is none that the translation of calls knows.
 fn is_missing_from_library(name: &str) -> bool {
-    let is_api = name.strip_prefix("cuda").is_some_and(|rest| rest.starts_with(|first: char| first.is_ascii_uppercase()));
+    let is_api =
+        name.strip_prefix("cuda").is_some_and(|rest| rest.starts_with(|first: char| first.is_ascii_uppercase()));
     is_api && name != "cudaLaunchKernel"
 }
 

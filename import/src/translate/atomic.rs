@@ -58,7 +58,8 @@ impl Translator<'_, '_> {
             }
             "fsub" => self.math(Math::Fneg, [value]),
             "uinc_wrap" | "udec_wrap" if ty == Ty::Int(32) => {
-                let helper = if operation.text == "uinc_wrap" { "cuda.atomic_increment" } else { "cuda.atomic_decrement" };
+                let helper =
+                    if operation.text == "uinc_wrap" { "cuda.atomic_increment" } else { "cuda.atomic_decrement" };
                 return Ok(Typed { ty, value: self.call_library(helper, &[address, value])? });
             }
             "uinc_wrap" | "udec_wrap" => return self.wrong_operands(operation.text),

@@ -6,8 +6,8 @@ use crate::library;
 use crate::read::{Form, Passing, Prototype, Ty, container, is_stub};
 use crate::refusal::{Imported, Refusal, malformed, unsupported};
 use irc_ir::{
-    Callee, Effect, EffectSet, Flags, FuncId, Function, IndirectAbi, Late, Linkage, Op, Param, Side, Signature, Symbol, Type,
-    Value,
+    Callee, Effect, EffectSet, Flags, FuncId, Function, IndirectAbi, Late, Linkage, Op, Param, Side, Signature, Symbol,
+    Type, Value,
 };
 
 impl Translator<'_, '_> {
@@ -116,7 +116,9 @@ impl Translator<'_, '_> {
             Some(&symbol @ Symbol::Function(_)) => symbol,
             _ if self.reader.file.symbols.get(name) == Some(&None) => return Err(Refusal::Inherited),
             None if !is_hidden() => self.declare_routine(name, signature.clone()),
-            _ => return unsupported(self.at, format_args!("what needs the library's `{name}`, which this module hides")),
+            _ => {
+                return unsupported(self.at, format_args!("what needs the library's `{name}`, which this module hides"));
+            }
         };
         let callee = self.body.address(symbol);
         self.call_address(callee, &signature, None, args.to_vec())

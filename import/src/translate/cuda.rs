@@ -28,7 +28,8 @@ impl Translator<'_, '_> {
             return Ok(None);
         }
         let module = &self.reader.module;
-        let name = id.filter(|&id| module.functions[id].is_extern()).map_or("", |id| &module.names[module.functions[id].name]);
+        let name =
+            id.filter(|&id| module.functions[id].is_extern()).map_or("", |id| &module.names[module.functions[id].name]);
         Ok(Some(match (name, args) {
             ("__cudaPushCallConfiguration", _) => {
                 let words = self.reader.module.types.array(Type::I64, 5);
@@ -43,7 +44,9 @@ impl Translator<'_, '_> {
                 let launcher = self.reader.launcher(kernel);
                 self.call_by_name(launcher, rest)
             }
-            ("cudaMemcpy" | "cudaMemcpyAsync", &[_, _, _, kind, ..]) if self.body.as_bits(kind) == Some(MEMCPY_DEFAULT) => {
+            ("cudaMemcpy" | "cudaMemcpyAsync", &[_, _, _, kind, ..])
+                if self.body.as_bits(kind) == Some(MEMCPY_DEFAULT) =>
+            {
                 return unsupported(self.at, "a copy with `cudaMemcpyDefault`: name its direction");
             }
             ("vprintf", &[_, values]) if self.reader.file.side == Side::Device => {

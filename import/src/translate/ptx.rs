@@ -28,7 +28,11 @@ impl Translator<'_, '_> {
         let outputs = Vec::from_iter(outputs.into_iter().map(|ty| self.reader.held(ty)));
         let names = Vec::from_iter((0..outputs.len() + inputs.len()).map(|number| format!("${number}")));
         let statements = text.split(';').map(|statement| {
-            Vec::from_iter(statement.split(|letter: char| letter.is_whitespace() || "{},".contains(letter)).filter(|it| !it.is_empty()))
+            Vec::from_iter(
+                statement
+                    .split(|letter: char| letter.is_whitespace() || "{},".contains(letter))
+                    .filter(|it| !it.is_empty()),
+            )
         });
         let statements = Vec::from_iter(statements.filter(|words| words.first().is_some_and(|&first| first != ".reg")));
         let values = match (&statements[..], &outputs[..]) {
@@ -40,13 +44,23 @@ impl Translator<'_, '_> {
             _ => self.chain(&statements, &names, &outputs, &inputs),
         };
         match values.filter(|values| values.iter().map(|&value| self.body.ty(value)).eq(outputs.iter().copied())) {
-            Some(values) if matches!(result, Ty::Aggregate(_)) => Ok(Some(Typed { ty: result, value: self.make(result, &values) })),
+            Some(values) if matches!(result, Ty::Aggregate(_)) => {
+                Ok(Some(Typed { ty: result, value: self.make(result, &values) }))
+            }
             Some(values) => Ok(Some(Typed { ty: result, value: values[0] })),
-            None => unsupported(at, format_args!("the inline assembly `{:.60}`", text.trim().escape_debug().to_string())),
+            None => {
+                unsupported(at, format_args!("the inline assembly `{:.60}`", text.trim().escape_debug().to_string()))
+            }
         }
     }
 
-    fn chain(&mut self, statements: &[Vec<&str>], names: &[String], outputs: &[Type], inputs: &[Value]) -> Option<Vec<Value>> {
+    fn chain(
+        &mut self,
+        statements: &[Vec<&str>],
+        names: &[String],
+        outputs: &[Type],
+        inputs: &[Value],
+    ) -> Option<Vec<Value>> {
         let mut registers = Registers { values: FxHashMap::default(), carry: None };
         for (name, &input) in names[outputs.len()..].iter().zip(inputs) {
             self.body.ty(input).is_int().then_some(())?;
@@ -64,7 +78,11 @@ impl Translator<'_, '_> {
         const LOW: u64 = u32::MAX as u64;
         let (&[mnemonic, target], sources) = words.split_first_chunk()?;
         let mut read = |name: &str| {
-            registers.values.get(name).copied().or_else(|| Some(self.body.constant(Type::I64, name.parse::<u32>().ok()?.into())))
+            registers
+                .values
+                .get(name)
+                .copied()
+                .or_else(|| Some(self.body.constant(Type::I64, name.parse::<u32>().ok()?.into())))
         };
         if let ("mov.b64", &[second, third]) = (mnemonic, sources) {
             // Without its braces, the statement shows its direction by where the operand of 64 bits stands.

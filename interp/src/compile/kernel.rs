@@ -38,7 +38,11 @@ impl Compiler<'_> {
                 let state = has_state.then(|| self.body.ty(inst.args[Op::LAUNCH_SIZES]));
                 KernelOp::Launch(Launch { kernel, operands: self.frame, state, ok: inst.ty.is_value().then_some(to) })
             }
-            Op::DeviceAlloc => KernelOp::Alloc { to, bytes: self.operand(inst.args[0], 0), or_null: inst.flags.contains(Flags::OR_NULL) },
+            Op::DeviceAlloc => KernelOp::Alloc {
+                to,
+                bytes: self.operand(inst.args[0], 0),
+                or_null: inst.flags.contains(Flags::OR_NULL),
+            },
             Op::DeviceFree => KernelOp::Free(self.operand(inst.args[0], 0)),
             Op::ToDevice => KernelOp::Copy { towards: Side::Device, args: self.operands(inst) },
             Op::ToHost => KernelOp::Copy { towards: Side::Host, args: self.operands(inst) },

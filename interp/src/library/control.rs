@@ -85,7 +85,9 @@ impl Call<'_, '_> {
                 let (buffer, value, state) = (self.pointer(), self.int(), &mut *self.state);
                 let is_active = |jump: &Jump| state.frames.get(jump.depth - 2) == Some(&jump.caller);
                 let Some(jump) = state.process.jumps.get(&buffer.address).copied().filter(is_active) else {
-                    return undefined("`longjmp` to a call of `setjmp` that was never made, or whose caller has returned");
+                    return undefined(
+                        "`longjmp` to a call of `setjmp` that was never made, or whose caller has returned",
+                    );
                 };
                 state.release_slots(jump.depth);
                 state.watches.unwind_to(jump.depth - 1);
@@ -113,7 +115,9 @@ impl Call<'_, '_> {
         let (depth, state) = (self.state.frames.len(), &mut *self.state);
         let middle = |places: &Range<usize>| places.start.midpoint(places.end);
         let mut sort = match state.process.sorts.pop_if(|sort| sort.depth == depth) {
-            Some(sort) if (state.get(COMPARED) as i32) > 0 => Sort { places: sort.places.start..middle(&sort.places), ..sort },
+            Some(sort) if (state.get(COMPARED) as i32) > 0 => {
+                Sort { places: sort.places.start..middle(&sort.places), ..sort }
+            }
             Some(sort) => Sort { places: middle(&sort.places) + 1..sort.places.end, ..sort },
             None if count == 0 || size == 0 => return Ok(NOTHING),
             None => {

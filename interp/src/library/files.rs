@@ -59,7 +59,9 @@ impl Call<'_, '_> {
                 let stream = ERROR + self.state.process.files.opened;
                 Outcome::Address(match self.open(stream, path, &mode) {
                     Ok(()) => Pointer { address: handle(stream), origin: 0 },
-                    Err(error) => self.set_errno(error.raw_os_error().unwrap_or(libc::EIO)).map(|()| Pointer::default())?,
+                    Err(error) => {
+                        self.set_errno(error.raw_os_error().unwrap_or(libc::EIO)).map(|()| Pointer::default())?
+                    }
                 })
             }
             ("fclose", "p>i") => {
@@ -115,7 +117,8 @@ impl Call<'_, '_> {
             }
             ("fgets", "pip>p") => {
                 let (to, most, stream) = (self.pointer(), self.int().max(1) as usize - 1, self.stream()?);
-                let end = |rest: &[u8]| rest.iter().take(most).position(|&byte| byte == b'\n').map_or(most, |at| at + 1);
+                let end =
+                    |rest: &[u8]| rest.iter().take(most).position(|&byte| byte == b'\n').map_or(most, |at| at + 1);
                 match self.take(stream, end) {
                     line if line.is_empty() => Outcome::Address(Pointer::default()),
                     line => self.write_text(to, &line).map(|()| Outcome::Address(to))?,
@@ -175,7 +178,8 @@ impl Call<'_, '_> {
             _ => return self.unsupported(),
         };
         let number = self.load(Type::I64, object)?.address;
-        let stream = [OUTPUT, ERROR].into_iter().find(|&stream| handle(stream) == number).map_or(self.unsupported(), Ok)?;
+        let stream =
+            [OUTPUT, ERROR].into_iter().find(|&stream| handle(stream) == number).map_or(self.unsupported(), Ok)?;
         self.put(stream, &text, Outcome::Address(object))
     }
 

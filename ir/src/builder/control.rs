@@ -3,7 +3,7 @@
 use super::function::Operand;
 use super::{FunctionBuilder, Stamp, Value};
 use crate::code::Code;
-use crate::{Block, Cfg, Exit, Inst, Loc, Op, Type};
+use crate::{Block, Cfg, Exit, Flags, Inst, Loc, Math, Op, Type};
 
 /// A block that jumps can go to, for control flow that `if`s and loops do not cover.
 #[derive(Clone, Copy, Debug)]
@@ -76,6 +76,32 @@ impl FunctionBuilder<'_> {
         self.begin_loop();
         let condition = condition(self);
         self.break_unless(condition);
+    }
+
+    /// Begins a loop over the integers from `start` up to but not including `end`, or down to it if `step` is negative, and gives
+    /// the counter. The comparison is signed, and the counter never wraps around. [`end_loop`](Self::end_loop) ends it.
+    pub fn begin_for(&mut self, start: impl Into<Value>, end: impl Into<Value>, step: i64) -> Value {
+        let (start, end) = (start.into(), end.into());
+        let ty = self.type_of(if matches!(start.0, Operand::Literal(_)) { end } else { start });
+        let (variable, end) = (self.variable("counter", ty), self.constant(ty, end));
+        if step == 0 {
+            self.refuse("the step of a loop cannot be zero");
+        }
+        self.assign(variable, start);
+        self.begin_loop();
+        let counter = self.read(variable);
+        let (low, high) = if step > 0 { (counter, end) } else { (end, counter) };
+        let goes_on = self.binary(Math::Slt, low, high);
+        self.break_unless(goes_on);
+        let next = if step.unsigned_abs() == 1 {
+            self.append(Op::Math(Math::Add), Flags::NSW, ty, &[counter, step.into()])
+        } else {
+            let (left, moved) = (self.binary(Math::Sub, high, low), self.binary(Math::Add, counter, step));
+            let has_room = self.binary(Math::Ugt, left, step.wrapping_abs());
+            self.math(Math::Select, &[has_room, moved, end])
+        };
+        self.assign(variable, next);
+        counter
     }
 
     /// Leaves the innermost loop unless the condition holds.
@@ -227,6 +253,9 @@ impl FunctionBuilder<'_> {
             }
             Some(&(Open::Try { start, .. } | Open::Catch { start, .. })) => {
                 self.refuse_at(Code::BuilderMisuse, start, "this `try` has no `end_try` or `finally`")
+            }
+            None if !self.clean_ups.is_empty() => {
+                self.refuse("a `begin_finally` has ways out that `next_way_out` has not ended")
             }
             None if self.function.result() == Type::VOID => self.ret_nothing(),
             None => {}

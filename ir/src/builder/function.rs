@@ -1,7 +1,7 @@
 //! A function under construction: its header, its values, and the handling of errors.
 
 use super::control::Open;
-use super::handlers::Departure;
+use super::handlers::{CleanUp, Departure};
 use super::types::{check_handle, check_type_name};
 use super::variables::Variables;
 use super::{Errors, Program, Stamp, TypeBuilder};
@@ -64,10 +64,11 @@ pub struct FunctionBuilder<'p> {
     /// The `if`s and loops that have begun and not ended.
     pub(super) open: Vec<Open>,
     pub(super) departures: Vec<Departure>,
+    pub(super) clean_ups: Vec<CleanUp>,
     pub(super) variables: Variables,
     pub(super) loc: Loc,
     /// The first mistake. Later ones may only follow from it.
-    mistake: Option<Diagnostic>,
+    pub(super) mistake: Option<Diagnostic>,
 }
 
 impl Program {
@@ -82,6 +83,7 @@ impl Program {
             is_ended: Arena::default(),
             open: Vec::new(),
             departures: Vec::new(),
+            clean_ups: Vec::new(),
             variables: Variables::default(),
             loc: Loc::NONE,
             mistake: None,

@@ -16,6 +16,22 @@ pub(super) struct Departure {
     depth: usize,
 }
 
+/// A `finally` whose clean-up is being built.
+pub(super) struct CleanUp {
+    handler: Block,
+    after: Block,
+    /// The ways out that are still to come, apart from the throw, which is last.
+    departures: Vec<Departure>,
+    /// How the copy that is being built ends.
+    ending: Ending,
+}
+
+enum Ending {
+    FallsThrough,
+    Departs(Departure),
+    Rethrows(Value),
+}
+
 /// Throws and handlers.
 ///
 /// ```
@@ -61,7 +77,15 @@ impl FunctionBuilder<'_> {
     /// What is built from here to [`end_try`](Self::end_try) runs after any throw since [`begin_try`](Self::begin_try). The result
     /// stands for the throw, and is a `ptr` to its name.
     pub fn begin_catch(&mut self) -> Value {
-        let Some((caught, after)) = self.end_guarded("begin_catch", &mut |_| {}) else { return Value::NULL };
+        let Some(CleanUp { handler, after, departures, .. }) = self.end_guarded("begin_catch") else {
+            return Value::NULL;
+        };
+        self.end(Exit::jump(after.into(), self.loc));
+        for Departure { block, exit, depth, .. } in departures {
+            self.current = Some(block);
+            self.depart(exit, depth);
+        }
+        let caught = self.enter_handler(handler);
         self.open.push(Open::Catch { after, start: self.loc });
         caught
     }
@@ -77,11 +101,44 @@ impl FunctionBuilder<'_> {
     /// Ends the innermost `try`, and builds `clean_up` on each way out of it: its end, a throw, a `ret`, and leaving or continuing a
     /// loop around it. A jump to a [label](Self::label) is not such a way. To have a handler too, nest another `try` inside.
     pub fn finally(&mut self, mut clean_up: impl FnMut(&mut Self)) {
-        if let Some((caught, after)) = self.end_guarded("finally", &mut clean_up) {
+        self.begin_finally();
+        clean_up(self);
+        while self.next_way_out() {
             clean_up(self);
-            self.rethrow(caught);
-            self.current = Some(after);
         }
+    }
+
+    /// [`finally`](Self::finally) without a closure. Build the clean-up after this, and again each time that
+    /// [`next_way_out`](Self::next_way_out) gives true.
+    pub fn begin_finally(&mut self) {
+        let begun = self.end_guarded("finally");
+        self.clean_ups.extend(begun);
+    }
+
+    /// Ends one copy of the clean-up of [`begin_finally`](Self::begin_finally), and returns whether another is needed.
+    pub fn next_way_out(&mut self) -> bool {
+        let Some(mut state) = self.clean_ups.pop() else {
+            self.refuse("`next_way_out` has no `begin_finally` to belong to");
+            return false;
+        };
+        match state.ending {
+            Ending::FallsThrough => self.end(Exit::jump(state.after.into(), self.loc)),
+            Ending::Departs(Departure { exit, depth, .. }) => self.depart(exit, depth),
+            Ending::Rethrows(caught) => {
+                self.rethrow(caught);
+                self.current = Some(state.after);
+                return false;
+            }
+        }
+        state.ending = match (!state.departures.is_empty()).then(|| state.departures.remove(0)) {
+            Some(departure) => {
+                self.current = Some(departure.block);
+                Ending::Departs(departure)
+            }
+            None => Ending::Rethrows(self.enter_handler(state.handler)),
+        };
+        self.clean_ups.push(state);
+        true
     }
 
     /// Whether a throw that was caught has this name.
@@ -132,23 +189,20 @@ impl FunctionBuilder<'_> {
         self.departures.push(Departure { from, block, exit, depth });
     }
 
-    /// Closes the innermost `try`, and builds `clean_up` on the ways out that do not throw. Building goes on in the handler.
-    /// Gives the handler's `caught`, and the block that follows the whole construct.
-    fn end_guarded(&mut self, method: &str, clean_up: &mut dyn FnMut(&mut Self)) -> Option<(Value, Block)> {
+    /// Closes the innermost `try`, and takes the ways out of it.
+    fn end_guarded(&mut self, method: &str) -> Option<CleanUp> {
         let Some(Open::Try { handler, .. }) = self.open.pop() else {
             self.refuse(format!("`{method}` has no `begin_try` to belong to"));
             return None;
         };
         let (position, after) = (self.open.len(), self.new_block("after"));
-        let departures: Vec<_> = self.departures.extract_if(.., |it| it.from == position).collect();
-        clean_up(self);
-        self.end(Exit::jump(after.into(), self.loc));
-        for Departure { block, exit, depth, .. } in departures {
-            self.current = Some(block);
-            clean_up(self);
-            self.depart(exit, depth);
-        }
+        let departures = self.departures.extract_if(.., |it| it.from == position).collect();
+        Some(CleanUp { handler, after, departures, ending: Ending::FallsThrough })
+    }
+
+    /// Goes on building in a handler, and gives its `caught`.
+    fn enter_handler(&mut self, handler: Block) -> Value {
         self.current = Some(handler);
-        Some((self.instruction(Op::Caught, Flags::empty(), Type::PTR, &[]), after))
+        self.instruction(Op::Caught, Flags::empty(), Type::PTR, &[])
     }
 }

@@ -17,6 +17,22 @@ impl Program {
         catch_panic("parsing", || self.include(&Opaque::wrap(crate::text::parse_fragment(source, self)?)))
     }
 
+    /// The type that the text form writes so, such as `f32`, `[i64; 4]` or `Array<f64>`. Its structs are the program's.
+    pub fn parse_type(&mut self, text: &str) -> Result<crate::Type, Errors> {
+        if let Some(ty) = crate::Type::from_word(text) {
+            return Ok(ty);
+        }
+        if text.is_empty() || text.contains(['(', ')', '{', '}', '@', '/', '"']) {
+            return Err(Code::Syntax.error(None, format!("`{text}` is no type")).into());
+        }
+        const HOLDER: &str = "irc.parsed_type";
+        self.include_text(&Source::new("<type>", format!("fn @{HOLDER}(%x: [\n{text}\n; 0]) {{ entry: ret }}")))?;
+        let id = self.methods(HOLDER)[0];
+        let holder = self.module.functions[id].signature.params[0].ty;
+        self.remove([super::Item::Method(id)])?;
+        Ok(self.module.types.member(holder, 0).0)
+    }
+
     /// Adds each item of a module, or replaces the one that it stands for. On an error, nothing has changed.
     ///
     /// An `extern` replaces no definition. A table keeps its parent and its device unless the module gives it others.

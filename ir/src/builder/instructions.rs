@@ -3,14 +3,14 @@
 use super::data::check_symbol;
 use super::function::Operand;
 use super::{FunctionBuilder, Value};
-use crate::{Axis, Flags, FuncId, GlobalId, Late, Math, Op, Shape, Symbol, ThreadQuery, Type, TypeKind};
+use crate::{Flags, FuncId, GlobalId, Late, Math, Op, Shape, Symbol, Type, TypeKind};
 
 /// What a call or a launch names. A plain name converts to one.
 #[derive(Clone, Copy, Debug)]
 pub struct Callee<'a> {
-    name: &'a str,
-    type_args: &'a [Type],
-    is_base: bool,
+    pub(super) name: &'a str,
+    pub(super) type_args: &'a [Type],
+    pub(super) is_base: bool,
     flags: Flags,
 }
 
@@ -80,7 +80,7 @@ impl FunctionBuilder<'_> {
         self.append(op, flags, ty, args)
     }
 
-    fn plain(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
+    pub(super) fn plain(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
         self.instruction(op, Flags::empty(), ty, args)
     }
 
@@ -300,10 +300,5 @@ impl FunctionBuilder<'_> {
         let operands = [&launch.grid[..], &launch.block, &[launch.shared], launch.state.as_slice(), args].concat();
         let late = Late::Launch(self.callee(kernel), launch.state.is_some());
         self.late(late, kernel.flags, ty, &operands)
-    }
-
-    /// On the device, an id or a size of the launch, as an `i64`.
-    pub fn thread(&mut self, query: ThreadQuery, axis: Axis) -> Value {
-        self.plain(Op::Thread(query, axis), Type::I64, &[])
     }
 }

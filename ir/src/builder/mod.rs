@@ -23,6 +23,8 @@ mod garbage;
 mod handlers;
 mod include;
 mod instructions;
+mod kernels;
+mod lookup;
 mod outline;
 mod removal;
 mod types;
@@ -34,6 +36,7 @@ pub use control::Label;
 pub use data::{Data, GlobalDef};
 pub use function::{FunctionBuilder, Value};
 pub use instructions::{Callee, Launch};
+pub use lookup::Dispatch;
 #[doc(hidden)]
 pub use outline::Outline;
 pub use removal::Item;

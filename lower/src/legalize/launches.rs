@@ -14,8 +14,8 @@ use super::throws::place_of;
 use super::{Unit, cpu};
 use crate::Target;
 use crate::device::{Intent, Kernel, KernelParam, Needs, Role, ThrowSite};
-use irc_ir::{Flags, 
-    Address, Constant, EntityRef, Exit, FuncId, Function, GlobalId, Image, Inst, Linkage, Math, Name, Op, Side,
+use irc_ir::{
+    Address, Constant, EntityRef, Exit, Flags, FuncId, Function, GlobalId, Image, Inst, Linkage, Math, Name, Op, Side,
     Signature, Storage, Symbol, Type, Value,
 };
 use rustc_hash::FxHashMap;
@@ -60,21 +60,21 @@ pub(super) fn call_runtime(unit: &mut Unit) {
 
 /// Throws what a function of the device has returned, unless that is null.
 pub(super) fn throw_failure(unit: &mut Unit, function: FuncId, builder: &mut Builder, failure: Value) {
-        let has_failed = builder.math_with(Math::Ne, failure, 0);
-        builder.divert_if(has_failed, |builder| {
-            if unit.has_queue() {
-                unit.call(builder, "irc.cuda.drain", &[]);
-            }
-            if !unit.host_throws_return {
-                unit.call(builder, "irc.throw_with_detail", &[failure]);
-                return;
-            }
-            let site = ThrowSite::new(&unit.module, (function, &builder.body), b"", None, builder.loc);
-            let place = place_of(unit, builder, &site);
-            unit.call(builder, "irc.raise_failure", &[failure, place]);
-            builder.end(Exit::rethrow(None, builder.loc));
-        });
-    }
+    let has_failed = builder.math_with(Math::Ne, failure, 0);
+    builder.divert_if(has_failed, |builder| {
+        if unit.has_queue() {
+            unit.call(builder, "irc.cuda.drain", &[]);
+        }
+        if !unit.host_throws_return {
+            unit.call(builder, "irc.throw_with_detail", &[failure]);
+            return;
+        }
+        let site = ThrowSite::new(&unit.module, (function, &builder.body), b"", None, builder.loc);
+        let place = place_of(unit, builder, &site);
+        unit.call(builder, "irc.raise_failure", &[failure, place]);
+        builder.end(Exit::rethrow(None, builder.loc));
+    });
+}
 
 struct Launcher<'l, 's> {
     unit: &'l mut Unit<'s>,
@@ -112,7 +112,11 @@ impl Launcher<'_, '_> {
                 if inst.flags.contains(Flags::OR_NULL) {
                     let has_failed = builder.math_with(Math::Ne, failure, 0);
                     let (null, memory) = (builder.body.constant(Type::PTR, 0), builder.load(Type::PTR, result));
-                    return Outcome::Replace(builder.inst(Op::Math(Math::Select), Type::PTR, &[has_failed, null, memory]));
+                    return Outcome::Replace(builder.inst(
+                        Op::Math(Math::Select),
+                        Type::PTR,
+                        &[has_failed, null, memory],
+                    ));
                 }
                 throw_failure(self.unit, self.function, builder, failure);
                 return Outcome::Replace(builder.load(Type::PTR, result));

@@ -17,7 +17,10 @@ use super::build::{Builder, Outcome};
 use super::launches::throw_failure;
 use super::unit::Unit;
 use crate::Target;
-use irc_ir::{Arena, Behaviour, Block, Body, Effect, ExitKind, FuncId, Linkage, Op, OrderedMap, OrderedSet, Side, SideTables, Symbol, Value};
+use irc_ir::{
+    Arena, Behaviour, Block, Body, Effect, ExitKind, FuncId, Linkage, Op, OrderedMap, OrderedSet, Side, SideTables,
+    Symbol, Value,
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// What may be in the queue.
@@ -123,8 +126,11 @@ impl Planner<'_, '_> {
     fn classify(&self, body: &Body, value: Value) -> (Queued, Queued) {
         let (inst, row) = (&body[value], body[value].op.row());
         let is_harmless = |callee: FuncId| {
-            let proved = (irc_ir::EntityRef::index(callee) < self.unit.split.module.functions.len()).then(|| &self.unit.split.proved[callee]);
-            proved.is_some_and(|it| it.effects.includes(Effect::EffectFree | Effect::Nothrow) && !it.needs_device_or_library)
+            let proved = (irc_ir::EntityRef::index(callee) < self.unit.split.module.functions.len())
+                .then(|| &self.unit.split.proved[callee]);
+            proved.is_some_and(|it| {
+                it.effects.includes(Effect::EffectFree | Effect::Nothrow) && !it.needs_device_or_library
+            })
         };
         let tolerated = match (inst.op, row.behaviour) {
             (Op::Launch(..), _) => return (Queued::Uploads, Queued::Launches),

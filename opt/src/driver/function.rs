@@ -62,7 +62,7 @@ impl FunctionUnit<'_> {
         if changed {
             self.analyses.invalidate();
         }
-        if cx.options.verify_each && changed {
+        if changed && (cx.options.verify_each || cx.options.own_passes.iter().any(|own| own.id == pass)) {
             cx.outcome.log.failure = verify(&cx.module, cx.function, &self.body, pass);
         } else if cx.options.verify_each && !cx.is_aborted {
             assert!(

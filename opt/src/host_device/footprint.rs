@@ -141,10 +141,14 @@ impl Footprint {
             {
                 return Some(true);
             }
-            let strided = self.shape.strided(offset).filter(|it| it.start == Polynomial::default() && size <= it.stride)?;
+            let strided =
+                self.shape.strided(offset).filter(|it| it.start == Polynomial::default() && size <= it.stride)?;
             let fits = |limit: &Polynomial| {
                 limit.scaled(strided.stride) == *bytes
-                    || limit.as_size().zip(bytes.as_size()).is_some_and(|(limit, bytes)| limit * strided.stride <= bytes)
+                    || limit
+                        .as_size()
+                        .zip(bytes.as_size())
+                        .is_some_and(|(limit, bytes)| limit * strided.stride <= bytes)
             };
             Some(access.bounds.iter().any(|guard| guard.number == *strided.number && fits(&guard.limit)))
         };
@@ -154,7 +158,8 @@ impl Footprint {
     /// Whether two accesses, by launches of this shape, can overlap only if the same thread makes both.
     pub fn overlap_only_within_thread(&self, a: &KernelAccess, b: &KernelAccess) -> bool {
         let within_stride = || {
-            let [first, second] = [a, b].map(|access| self.shape.apart(access.pointer.offset.as_ref()?, &access.bounds));
+            let [first, second] =
+                [a, b].map(|access| self.shape.apart(access.pointer.offset.as_ref()?, &access.bounds));
             let ((start, stride, number), (other_start, other_stride, other_number)) = (first?, second?);
             let distance = i128::from(other_start.minus(&start).as_constant()? as i64);
             let span = i128::from(a.size?).max(distance + i128::from(b.size?)) - distance.min(0);

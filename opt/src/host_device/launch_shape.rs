@@ -90,13 +90,15 @@ impl LaunchShape {
     /// Like [`strided`](Self::strided), for numbers that need only differ between the threads that pass the guards. So they may
     /// have gaps, as in a matrix whose rows are longer than the grid's, and a thread may have several, in a grid-stride loop.
     pub fn apart(&self, offset: &Polynomial, bounds: &[Guard]) -> Option<(Polynomial, u64, Polynomial)> {
-        let skipped = offset.rounds().map_or_else(Polynomial::default, |rounds| self.threads.times(&Polynomial::atom(rounds)));
+        let skipped =
+            offset.rounds().map_or_else(Polynomial::default, |rounds| self.threads.times(&Polynomial::atom(rounds)));
         let first = offset.minus(&skipped.scaled(offset.coefficient_of(&skipped).unwrap_or(0)));
         if let Some(Strided { start, stride, number }) = self.strided(&first) {
             return (first.plus(&skipped.scaled(stride)) == *offset).then(|| (start, stride, number.clone()));
         }
         const LARGEST_ELEMENT: u64 = 32;
-        let (start, is_flat) = (offset.uniform_part(), [2, 5].iter().all(|&at| self.sizes[at].as_constant() == Some(1)));
+        let (start, is_flat) =
+            (offset.uniform_part(), [2, 5].iter().all(|&at| self.sizes[at].as_constant() == Some(1)));
         let own = Some(offset.minus(&start)).filter(|_| is_flat)?;
         let index = |axis| {
             let first = self.query(ThreadQuery::BlockId, axis).times(&self.query(ThreadQuery::BlockDim, axis));
@@ -107,7 +109,9 @@ impl LaunchShape {
             let stride = own.coefficient_of(&column).filter(|stride| (1..=LARGEST_ELEMENT).contains(stride))?;
             let rows = own.minus(&column.scaled(stride));
             let limits = bounds.iter().filter(|guard| guard.number == column && guard.limit.is_uniform());
-            let mut limits = limits.map(|guard| guard.limit.clone()).chain(self.most_of(&column).map(|most| Polynomial::constant(most + 1)));
+            let mut limits = limits
+                .map(|guard| guard.limit.clone())
+                .chain(self.most_of(&column).map(|most| Polynomial::constant(most + 1)));
             // These bounds keep every offset far from wrapping around.
             let pitch = rows.multiple_of(&row.scaled(stride)).filter(|&pitch| pitch < 1 << 31);
             let fits = |limit: Polynomial| match limit.as_constant() {

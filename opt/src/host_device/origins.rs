@@ -40,7 +40,9 @@ pub(super) fn origins(context: &Context, pointer: Located) -> Option<Vec<Origin>
             Op::Offset(_) | Op::Field(..) => same_call(body[value].args[0]),
             Op::Math(Math::Select) => body[value].args[1..].iter().copied().for_each(same_call),
             Op::Param => {
-                let find = |(block, data): (Block, &irc_ir::BlockData)| Some((block, data.params.iter().position(|&it| it == value)?));
+                let find = |(block, data): (Block, &irc_ir::BlockData)| {
+                    Some((block, data.params.iter().position(|&it| it == value)?))
+                };
                 match body.blocks.iter().find_map(find)? {
                     (Block::ENTRY, at) => search.arguments(id, at)?,
                     (block, at) => {
@@ -52,7 +54,9 @@ pub(super) fn origins(context: &Context, pointer: Located) -> Option<Vec<Origin>
             Op::Call(callee) => {
                 for exit in search.body(callee)?.blocks.values().map(|data| &data.exit) {
                     let result = exit.operand.filter(|_| exit.kind == ExitKind::Return);
-                    search.seen.extend(result.map(|result| Origin { value: (callee, result), call: Some((id, value)) }));
+                    search
+                        .seen
+                        .extend(result.map(|result| Origin { value: (callee, result), call: Some((id, value)) }));
                 }
             }
             Op::Load if !body[value].is_volatile() => search.stores(id, body[value].args[0])?,
@@ -141,12 +145,14 @@ impl<'c> Search<'c> {
         let (module, body) = (&self.context.module, self.whole_body(id)?);
         let offset_of = |value: Value| Some(split(module, body, value)).filter(|it| is_base(body, it.0)).map(|it| it.1);
         for inst in body.insts().map(|value| &body[value]) {
-            for (position, offset) in inst.args.iter().enumerate().filter_map(|(at, &arg)| Some((at, offset_of(arg)?))) {
+            for (position, offset) in inst.args.iter().enumerate().filter_map(|(at, &arg)| Some((at, offset_of(arg)?)))
+            {
                 match (inst.op, position) {
                     (Op::Offset(_) | Op::Field(..) | Op::Load, 0) => {}
                     (Op::Store, 0) => {
                         let size = module.types.size(body.ty(inst.args[1]));
-                        let is_apart = |(at, wanted): (u64, u64)| wanted.wrapping_sub(at) >= size && at.wrapping_sub(wanted) >= 8;
+                        let is_apart =
+                            |(at, wanted): (u64, u64)| wanted.wrapping_sub(at) >= size && at.wrapping_sub(wanted) >= 8;
                         if !offset.zip(wanted).is_some_and(is_apart) {
                             self.follow((id, inst.args[1]));
                         }

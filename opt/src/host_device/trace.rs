@@ -7,8 +7,8 @@ use super::launch_shape::LaunchShape;
 use super::polynomial::{Atom, Polynomial};
 use crate::protocol::Context;
 use irc_ir::{
-    Arena, Behaviour, Block, Body, Cfg, Effect, ExitKind, Flags, FuncId, Loc, Math, Module, Op, Ordering, Storage,
-    Symbol, Type, Value,
+    Arena, Behaviour, Block, Body, Cfg, Dominators, Effect, ExitKind, Flags, FuncId, Loc, Math, Module, Op, Ordering,
+    Storage, Symbol, Type, Value,
 };
 use std::sync::Arc;
 
@@ -69,7 +69,15 @@ impl Footprint {
             }
         });
         let args = args.collect();
-        let mut walk = FootprintWalk { context, found, steps: 0, depth: 0, loc: Loc::NONE, reach: Reach::All, bounds: Arc::default() };
+        let mut walk = FootprintWalk {
+            context,
+            found,
+            steps: 0,
+            depth: 0,
+            loc: Loc::NONE,
+            reach: Reach::All,
+            bounds: Arc::default(),
+        };
         walk.call(launch.kernel, args);
         walk.found
     }
@@ -128,7 +136,7 @@ impl FootprintWalk<'_> {
             body.values.keys().map(|value| self.constant(body, value)).collect();
         body.params().iter().zip(args).for_each(|(&param, arg)| known[param] = arg);
         let (cfg, outer, mut results) = (self.context.analyses(id).cfg(body), self.reach.clone(), Vec::new());
-        let outer_bounds = self.bounds.clone();
+        let (outer_bounds, dominators) = (self.bounds.clone(), self.context.analyses(id).dominators(body));
         self.depth += 1;
         for &block in &cfg.order {
             for &param in body[block].params.iter().filter(|&&p| block != Block::ENTRY && body.ty(p).is_pointer()) {
@@ -136,13 +144,15 @@ impl FootprintWalk<'_> {
                 known[param] = base.map_or(AbstractValue::Nothing, AbstractValue::Pointer);
             }
             for &param in body[block].params.iter().filter(|&&p| block != Block::ENTRY && body.ty(p).is_int()) {
-                known[param] = self.grid_stride(body, cfg, &known, block, param).map_or(AbstractValue::Nothing, AbstractValue::Number);
+                known[param] = self
+                    .grid_stride(body, (cfg, dominators), &known, block, param)
+                    .map_or(AbstractValue::Nothing, AbstractValue::Number);
             }
             let as_guard = |(number, limit): (Value, Value)| {
                 let is_narrow = body.ty(limit) == Type::I32 || body.as_bits(limit).is_some_and(|bits| bits < 1 << 31);
                 Some(Guard { number: known[number].number()?, limit: known[limit].number()? }).filter(|_| is_narrow)
             };
-            let bounds = upper_bounds(body, cfg, self.context.analyses(id).dominators(body), block).into_iter();
+            let bounds = upper_bounds(body, cfg, dominators, block, None).into_iter();
             let bounds: Arc<[Guard]> = bounds.filter_map(as_guard).chain(outer_bounds.iter().cloned()).collect();
             let as_test = |condition: Value| match &known[condition] {
                 AbstractValue::Test(guard, admitted) => Some((&**guard, *admitted)),
@@ -166,12 +176,24 @@ impl FootprintWalk<'_> {
     }
 
     /// The counter of a grid-stride loop, which each thread advances by the number of threads.
-    fn grid_stride(&self, body: &Body, cfg: &Cfg, known: &Arena<Value, AbstractValue>, block: Block, param: Value) -> Option<Polynomial> {
-        let (start, step, is_exact) = as_counter(body, cfg, block, param)?;
+    fn grid_stride(
+        &self,
+        body: &Body,
+        (cfg, dominators): (&Cfg, &Dominators),
+        known: &Arena<Value, AbstractValue>,
+        block: Block,
+        param: Value,
+    ) -> Option<Polynomial> {
+        let Counter { start, step, is_exact, limit } = as_counter(body, cfg, dominators, block, param)?;
         let threads = &self.found.shape.threads;
+        let is_small = |number: Option<u64>| number.is_some_and(|number| number < 1 << 29);
+        let first = self.found.shape.most_of(&known[start].number()?);
+        let is_exact = is_exact || [first, limit, threads.as_size()].into_iter().all(is_small);
         // Wrapping around keeps the remainder by a power of two.
-        let keeps_remainder = is_exact || threads.as_size().is_some_and(|count| count.is_power_of_two() && count < 1 << 31);
-        let rounds = (known[step].number()? == *threads && keeps_remainder).then(|| Polynomial::atom(Atom::Rounds(self.steps, param)))?;
+        let keeps_remainder =
+            is_exact || threads.as_size().is_some_and(|count| count.is_power_of_two() && count < 1 << 31);
+        let rounds = (known[step].number()? == *threads && keeps_remainder)
+            .then(|| Polynomial::atom(Atom::Rounds(self.steps, param)))?;
         Some(known[start].number()?.plus(&threads.times(&rounds)))
     }
 
@@ -226,7 +248,9 @@ impl FootprintWalk<'_> {
             Op::Math(math) if let [a, b] = inst.args[..] => {
                 let operands = known[a].number().zip(known[b].number());
                 return match operands.and_then(|(a, b)| self.math(math, inst.ty, a, b)) {
-                    Some(AbstractValue::Number(sum)) if inst.ty == Type::I32 && !inst.flags.contains(Flags::NSW) => self.narrow(sum),
+                    Some(AbstractValue::Number(sum)) if inst.ty == Type::I32 && !inst.flags.contains(Flags::NSW) => {
+                        self.narrow(sum)
+                    }
                     result => result.unwrap_or(AbstractValue::Nothing),
                 };
             }
@@ -278,7 +302,11 @@ impl FootprintWalk<'_> {
 
     /// The number, if it is certain to fit into 31 bits, where an `i32` and an `i64` agree however they are converted.
     fn narrow(&self, sum: Polynomial) -> AbstractValue {
-        if self.found.shape.most_of(&sum).is_some_and(|most| most < 1 << 31) { AbstractValue::Number(sum) } else { AbstractValue::Nothing }
+        if self.found.shape.most_of(&sum).is_some_and(|most| most < 1 << 31) {
+            AbstractValue::Number(sum)
+        } else {
+            AbstractValue::Nothing
+        }
     }
 
     fn math(&self, math: Math, ty: Type, a: Polynomial, b: Polynomial) -> Option<AbstractValue> {
@@ -314,15 +342,27 @@ fn only_base(body: &Body, cfg: &Cfg, param: Value) -> Option<Value> {
     if let [only] = bases[..] { Some(only) } else { None }
 }
 
-/// Gives the first value of a loop's counter, and its step, if that is all that changes it. Each step is exact, or else wraps
-/// around.
-fn as_counter(body: &Body, cfg: &Cfg, block: Block, param: Value) -> Option<(Value, Value, bool)> {
+/// A block parameter to which each round of a loop adds something.
+struct Counter {
+    start: Value,
+    step: Value,
+    /// Whether it is promised not to wrap around.
+    is_exact: bool,
+    /// A constant that it is below whenever the loop goes round.
+    limit: Option<u64>,
+}
+
+fn as_counter(body: &Body, cfg: &Cfg, dominators: &Dominators, block: Block, param: Value) -> Option<Counter> {
     let position = body[block].params.iter().position(|&other| other == param)?;
-    let [a, b] = <[_; 2]>::try_from(cfg.incoming(block)).ok()?.map(|edge| body.edge(edge).args[position]);
-    [(a, b), (b, a)].into_iter().find_map(|(start, next)| match body.as_math(next)? {
-        (Math::Add, &[counter, step] | &[step, counter]) if counter == param => {
-            Some((start, step, body[next].flags.contains(Flags::NSW)))
-        }
-        _ => None,
+    let [a, b] = <[_; 2]>::try_from(cfg.incoming(block)).ok()?;
+    [(a, b), (b, a)].into_iter().find_map(|(entry, back)| {
+        let [start, next] = [entry, back].map(|edge| body.edge(edge).args[position]);
+        let step = match body.as_math(next)? {
+            (Math::Add, &[counter, step] | &[step, counter]) if counter == param => step,
+            _ => return None,
+        };
+        let bounds = upper_bounds(body, cfg, dominators, back.from, Some(block)).into_iter();
+        let limit = bounds.filter(|bound| [param, next].contains(&bound.0)).find_map(|(_, limit)| body.as_bits(limit));
+        Some(Counter { start, step, is_exact: body[next].flags.contains(Flags::NSW), limit })
     })
 }

@@ -25,8 +25,8 @@ use crate::protocol::{Context, ModuleUnit};
 use crate::queries::is_removable;
 use crate::records::RemarkKind;
 use irc_ir::{
-    Attributes, Block, Body, Effect, Exit, ExitKind, Flags, FuncId, Function, Geometry, Inst, Name, Op, OrderedSet, Replacements,
-    Signature, Storage, Symbol, Type, Value,
+    Attributes, Block, Body, Effect, Exit, ExitKind, Flags, FuncId, Function, Geometry, Inst, Name, Op, OrderedSet,
+    Replacements, Signature, Storage, Symbol, Type, Value,
 };
 
 /// The most instructions, and the most bytes of stack, that a fused kernel may have.
@@ -167,7 +167,10 @@ fn is_speculatable(host: &HostFunction, (launch, footprint): &LaunchWithFootprin
     };
     !host.context.has_loop(launch.kernel)
         && body.insts().all(|value| is_safe(&body[value]))
-        && body.blocks.values().all(|data| matches!(data.exit.kind, ExitKind::Jump | ExitKind::Branch | ExitKind::Return))
+        && body
+            .blocks
+            .values()
+            .all(|data| matches!(data.exit.kind, ExitKind::Jump | ExitKind::Branch | ExitKind::Return))
         && footprint.accesses.iter().all(is_inside)
 }
 
@@ -177,7 +180,8 @@ fn visible_throw(
     (first, early): &LaunchWithFootprint,
     other @ (second, late): &LaunchWithFootprint,
 ) -> Option<Obstacle> {
-    let may_run_early = || !catches_failure(host, second) && leaves_no_trace(host, late) && is_speculatable(host, other);
+    let may_run_early =
+        || !catches_failure(host, second) && leaves_no_trace(host, late) && is_speculatable(host, other);
     if catches_failure(host, first) || !(host.context.summaries[first.kernel].always_returns() || may_run_early()) {
         return Some(host.obstacle(first.value, "may throw or never end, and then no thread of the second may start"));
     }

@@ -12,7 +12,8 @@ use crate::host_device::{Decision, Launch, Obstacle, launches_by_kernel};
 use crate::protocol::{Context, ModuleUnit};
 use crate::records::RemarkKind;
 use irc_ir::{
-    Arena, Block, Inst, Type, Body, FuncId, Module, Op, OrderedMap, Replacements, SideTables, Storage, Symbol, ThreadQuery, Value,
+    Arena, Block, Body, FuncId, Inst, Module, Op, OrderedMap, Replacements, SideTables, Storage, Symbol, ThreadQuery,
+    Type, Value,
 };
 
 /// A kernel whose launches differ in more ways than this is compiled only for what they share.

@@ -37,8 +37,9 @@ pub(crate) use in_place_updates::updates_large_values;
 pub(crate) use inline::{CallerSize, obstacle_to_inlining};
 
 use crate::cleanup;
+use crate::own_pass::FunctionEditor;
 use crate::pass::Pass;
-use crate::protocol::{FunctionPass, ModulePass};
+use crate::protocol::{FunctionPass, FunctionUnit, ModulePass};
 
 /// A pass, with the code that runs it.
 #[derive(Clone, Copy)]
@@ -115,14 +116,20 @@ impl Pass {
 
     /// What the pass does, in one line.
     pub fn summary(self) -> &'static str {
-        ROWS[self.position()].1
+        self.position().map_or("It is the embedder's own.", |position| ROWS[position].1)
     }
 
     pub(crate) fn row(self) -> Row {
-        ROWS[self.position()].0
+        self.position()
+            .map_or(Row::Function(FunctionPass { id: self, transform: run_own }), |position| ROWS[position].0)
     }
 
-    fn position(self) -> usize {
-        Pass::ALL.iter().position(|&pass| pass == self).expect("only the table creates passes")
+    fn position(self) -> Option<usize> {
+        Pass::ALL.iter().position(|&pass| pass == self)
     }
+}
+
+fn run_own(FunctionUnit { cx, body, .. }: &mut FunctionUnit) -> bool {
+    let own = cx.options.own_passes.iter().find(|own| own.id == cx.pass);
+    own.is_some_and(|own| FunctionEditor::run(own, &cx.module, cx.function, body))
 }

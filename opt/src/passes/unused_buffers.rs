@@ -27,9 +27,10 @@ pub(super) fn run(unit: &mut ModuleUnit) -> bool {
             unit.announce(id, Decision::removed(buffer, "nothing uses the buffer"));
         }
         // From the last, so that each instruction moves to another block only once.
-        let throwing = unused.iter().rev().filter(|&&buffer| {
-            !unit.module.functions[id].body[buffer].flags.contains(Flags::OR_NULL)
-        });
+        let throwing = unused
+            .iter()
+            .rev()
+            .filter(|&&buffer| !unit.module.functions[id].body[buffer].flags.contains(Flags::OR_NULL));
         for buffer in Vec::from_iter(throwing.copied()) {
             let error = unit.intern_string(b"OutOfMemory");
             let body = &mut unit.edit(id).body;

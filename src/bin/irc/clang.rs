@@ -56,7 +56,8 @@ impl Clang {
                 continue;
             }
             // This reports a missing file in irc's own words, and keeps an output from replacing it.
-            files::read_file(path).map_err(|error| Failure::message(format!("cannot read {}: {error}", path.display())))?;
+            files::read_file(path)
+                .map_err(|error| Failure::message(format!("cannot read {}: {error}", path.display())))?;
             if !has_extension(path, &["cu"]) {
                 sources.push(self.compile(path, "LLVM IR", &[])?);
                 continue;
@@ -79,10 +80,15 @@ impl Clang {
         clang.args(FLAGS).args(["-gline-tables-only", "-w"]).args(flags);
         self.includes.iter().for_each(|folder| _ = clang.arg("-I").arg(folder));
         self.defines.iter().for_each(|definition| _ = clang.arg("-D").arg(definition));
-        let output = clang.arg("--").arg(path).stdin(Stdio::null()).stderr(Stdio::inherit()).output().map_err(|error| {
-            let advice = "install clang 22 (on Debian, `apt install clang-22`), or name it in IRC_CLANG";
-            Failure::message(format!("cannot run {} to compile {}: {error}; {advice}", program.display(), path.display()))
-        })?;
+        let output =
+            clang.arg("--").arg(path).stdin(Stdio::null()).stderr(Stdio::inherit()).output().map_err(|error| {
+                let advice = "install clang 22 (on Debian, `apt install clang-22`), or name it in IRC_CLANG";
+                Failure::message(format!(
+                    "cannot run {} to compile {}: {error}; {advice}",
+                    program.display(),
+                    path.display()
+                ))
+            })?;
         if !output.status.success() {
             return Err(Failure::message(format!("clang cannot compile {}", path.display())));
         }

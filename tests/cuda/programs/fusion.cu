@@ -4,7 +4,7 @@
 
 float *first, *second;
 
-__attribute__((noinline)) float *allocate(int count) {
+float *allocate(int count) {
   float *buffer;
   cudaMalloc(&buffer, count * sizeof(float));
   return buffer;
@@ -30,7 +30,7 @@ __global__ void shift(float *data, int n, float by) {
   for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i += blockDim.x * gridDim.x) data[i] += by;
 }
 
-__attribute__((noinline)) void run(int side) {
+void run(int side) {
   int n = side * side;
   float *a = first, *b = second;
   count_up<<<(n + 63) / 64, 64>>>(a, n);

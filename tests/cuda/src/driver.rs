@@ -21,9 +21,18 @@ const FIRST_KERNEL: Handle = 0xb << 32;
 const FIRST_STREAM: Handle = 0xd << 32;
 
 enum Work {
-    Launch { module: usize, kernel: usize, sizes: Sizes, params: Region },
+    Launch {
+        module: usize,
+        kernel: usize,
+        sizes: Sizes,
+        params: Region,
+    },
     /// The host's memory is read only when the copy runs.
-    Upload { to: u64, from: usize, size: usize },
+    Upload {
+        to: u64,
+        from: usize,
+        size: usize,
+    },
 }
 
 #[derive(Default)]

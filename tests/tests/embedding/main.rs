@@ -8,6 +8,7 @@ mod disk_cache;
 mod edits;
 mod examples;
 mod freeing;
+mod front_ends;
 mod lines;
 mod long_lived;
 mod misuse;

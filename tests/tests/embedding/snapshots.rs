@@ -31,7 +31,7 @@ fn a_rule_that_is_no_identity_is_caught() {
     assert_eq!(check("triple: (mul ?x 3) => (add (shl ?x 1) ?x)"), Ok(()));
     let complaint = check("triple: (mul ?x 3) => (shl ?x 1)").unwrap_err();
     assert!(
-        complaint.contains(r#"prints "15\n" and throws Done"#) && complaint.contains(r#"prints "10\n""#),
+        complaint.contains("rule `triple`") && complaint.contains(r#"is "10"; as written, it is "15""#),
         "{complaint}"
     );
 }

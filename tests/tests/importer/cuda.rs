@@ -17,7 +17,9 @@ fn programs_run_in_the_interpreter_and_on_the_cpu() {
     for program in programs("cuda/programs") {
         let imported = irc(&program, &["import"]);
         assert_eq!(imported.status, 0, "{}: {}", program.name, imported.stderr);
-        for flags in [&[][..], &["--native", "--verify-each"], &["--native", "-O0"], &["--native", "--backend=cranelift"]] {
+        for flags in
+            [&[][..], &["--native", "--verify-each"], &["--native", "-O0"], &["--native", "--backend=cranelift"]]
+        {
             let ran = answer(Path::new("."), &[&["run", "-"], flags].concat(), &imported.stdout);
             assert_eq!((ran.status, &*ran.stderr, ran.stdout), (0, "", program.output()), "{} {flags:?}", program.name);
         }
@@ -73,7 +75,8 @@ fn the_interpreters_c_library_agrees_with_the_real_one() {
         irc_tests::c::run(Command::new("clang-22").arg(&source).args(["-w", "-lm"]).current_dir(&real)).unwrap();
         let expected = Command::new(real.path().join("a.out")).args(arguments).current_dir(&real).output().unwrap();
         for flags in [&[][..], &["--native"], &["--native", "--backend=cranelift"]] {
-            let ran = answer(own.path(), &[&["run", source.to_str().unwrap()], flags, &["--"], &arguments].concat(), "");
+            let ran =
+                answer(own.path(), &[&["run", source.to_str().unwrap()], flags, &["--"], &arguments].concat(), "");
             assert_eq!(ran.stdout, String::from_utf8_lossy(&expected.stdout), "{flags:?}: {}", ran.stderr);
             assert_eq!(Some(ran.status), expected.status.code());
             let [wanted, written] = [&real, &own].map(|folder| std::fs::read(folder.path().join("written.txt")).ok());

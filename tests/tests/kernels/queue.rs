@@ -86,15 +86,24 @@ fn an_embedder_launches_on_its_own_stream() {
             assert_eq!(function($($argument),*), 0);
         }};
     }
-    let text = "kernel fn @divide(%p: ptr, %by: i64) { entry: %x: i64 = load %p  %y: i64 = sdiv %x, %by  store %p, %y  ret }";
+    let text =
+        "kernel fn @divide(%p: ptr, %by: i64) { entry: %x: i64 = load %p  %y: i64 = sdiv %x, %by  store %p, %y  ret }";
     let mut compiler = Compiler::new();
     compiler.program().include_text(&Source::new("divide.ir", text)).unwrap();
-    let (compiled, engine) = (compiler.compile(&Request::new("divide").arg(Type::PTR).arg(Type::I64).on_device().device(Device::Nvptx64)).unwrap(), Engine::new().unwrap());
-    let (mut context, mut stream, mut memory, mut number, mut waits) = (null_mut(), null_mut(), null_mut(), 1i64 << 20, 0);
+    let (compiled, engine) = (
+        compiler
+            .compile(&Request::new("divide").arg(Type::PTR).arg(Type::I64).on_device().device(Device::Nvptx64))
+            .unwrap(),
+        Engine::new().unwrap(),
+    );
+    let (mut context, mut stream, mut memory, mut number, mut waits) =
+        (null_mut(), null_mut(), null_mut(), 1i64 << 20, 0);
     // SAFETY: these are the driver's signatures, and the kernel gets eight bytes of the device.
     unsafe {
         call!(cuInit(0 => u32));
-        assert!(engine.gpu_kernel::<(*mut i64, i64)>(&compiled).unwrap_err()[0].message.contains("no current CUDA context"));
+        assert!(
+            engine.gpu_kernel::<(*mut i64, i64)>(&compiled).unwrap_err()[0].message.contains("no current CUDA context")
+        );
         call!(cuDevicePrimaryCtxRetain(&mut context => *mut *mut c_void, 0 => c_int));
         call!(cuCtxSetCurrent(context => *mut c_void));
         call!(cuStreamCreate(&mut stream => *mut *mut c_void, 1 => u32));

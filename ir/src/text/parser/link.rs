@@ -107,11 +107,14 @@ impl<'s> Parser<'s> {
             let is_weak = |&at: &usize| (items[at].1, items[at].2) == (Linkage::Export, true);
             (0..items.len()).filter(is_weak).filter(|&at| winners[&items[at].0] != at).collect()
         }
-        let functions = self.functions.iter().map(|Header { item, .. }| (item.name, item.linkage, item.attributes.weak));
+        let functions =
+            self.functions.iter().map(|Header { item, .. }| (item.name, item.linkage, item.attributes.weak));
         for at in overridden(&Vec::from_iter(functions)) {
             (self.functions[at].item.linkage, self.functions[at].rest) = (Linkage::Extern, None);
         }
-        for at in overridden(&Vec::from_iter(self.globals.iter().map(|it| (it.item.name, it.item.linkage, it.item.weak)))) {
+        for at in
+            overridden(&Vec::from_iter(self.globals.iter().map(|it| (it.item.name, it.item.linkage, it.item.weak))))
+        {
             (self.globals[at].item.linkage, self.globals[at].rest) = (Linkage::Extern, None);
         }
     }

@@ -35,7 +35,8 @@ pub(crate) fn make_loops(unit: &mut Unit) {
     for id in unit.cpu_kernels() {
         let mut variants = std::mem::take(&mut unit.plans[&id].variants);
         let launches = unit.known_launches(id).unwrap_or_default();
-        let block = [3, 4, 5].map(|at| launches.first()?[at].filter(|&size| launches.iter().all(|it| it[at] == Some(size))));
+        let block =
+            [3, 4, 5].map(|at| launches.first()?[at].filter(|&size| launches.iter().all(|it| it[at] == Some(size))));
         variants.iter_mut().for_each(|variant| run_block(unit, variant, block));
         unit.edit(id, |unit, builder| {
             let record = builder.body.params()[unit.records[&id]];

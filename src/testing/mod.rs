@@ -10,8 +10,12 @@
 //! # Ok::<(), irc::Errors>(())
 //! ```
 
+mod requests;
+
+use crate::explain::{Comparison, bisect};
 use crate::{
-    Colour, Diagnostic, Ending, Errors, EvalMode, Extraction, Level, Limits, Module, Options, Source, Topic, Watch,
+    Colour, Diagnostic, Ending, Errors, EvalMode, Extraction, Level, Limits, Module, Options, Program, Request, Source,
+    Topic, Watch,
 };
 use irc_interp::StopKind;
 use irc_ir::Code;
@@ -39,12 +43,32 @@ pub fn snapshot_of_text(source: &Source, options: &Options) -> String {
         .map_or_else(|errors| refused(&errors), |module| snapshot(&module, options))
 }
 
+/// The [`snapshot`] of a function named `@request`, which makes the call that a request stands for. The request chooses the
+/// tables. The program's exports do not count, and it is left as it was.
+pub fn snapshot_of_request(program: &mut Program, request: &Request, options: &Options) -> String {
+    requests::library(program, request, options)
+        .map_or_else(|errors| refused(&errors), |(module, options)| snapshot(&module, &options))
+}
+
+/// [`check_behaviour`] for the call that a request stands for. Each argument that is not constant must be a number or a `bool`,
+/// and takes a range of sample values. A kernel runs as one thread.
+pub fn check_request(
+    program: &mut Program,
+    request: &Request,
+    options: &Options,
+    limits: Limits,
+) -> Result<(), Errors> {
+    let (module, options) = requests::trial(program, request, options)?;
+    check_behaviour(&module, &options, limits)
+}
+
 fn refused(errors: &[Diagnostic]) -> String {
     errors.iter().flat_map(|error| ["\n".into(), crate::render(error, Colour::Off)]).collect()
 }
 
 /// Interprets `@main` as it is written, and then optimized in several ways, among them with the worst form of each
-/// value. It is an error unless all print the same and end alike, which finds rules that are not identities.
+/// value. It is an error unless all print the same and end alike, which finds rules that are not identities. The
+/// error names the rule or the pass that is at fault.
 pub fn check_behaviour(module: &Module, options: &Options, limits: Limits) -> Result<(), Errors> {
     let written = behaviour(module, options, limits)?;
     // Evaluation would fold much of a test before any rule saw it.
@@ -58,10 +82,15 @@ pub fn check_behaviour(module: &Module, options: &Options, limits: Limits) -> Re
         (options.opt.level, options.opt.eval, options.opt.extraction) = (level, eval, extraction);
         options.opt.verify_each = true;
         let text = crate::print(&crate::optimize(module, &options)?.module);
+        if let Comparison::Different(culprit) = bisect(module, &options, limits, |_| {})? {
+            let way = format!("this is at level {level:?}, with evaluation {eval} and the {extraction:?} forms");
+            return Err(culprit.diagnostic.note(way).into());
+        }
         options.tables.table = None;
         let optimized = behaviour(&crate::parse(&[Source::new("optimized.ir", text)])?, &options, limits)?;
         if optimized != written {
-            let error = Code::BehaviourChanged.error(None, "optimizing changes what the program does");
+            let error = Code::BehaviourChanged
+                .error(None, "the optimized module does something else once it is printed and parsed");
             let way = format!("at level {level:?}, with evaluation {eval} and the {extraction:?} forms");
             return Err(error.note(format!("as written it {written}")).note(format!("{way} it {optimized}")).into());
         }

@@ -1,33 +1,35 @@
 //! Method dispatch: which method a call picks.
 
-use super::ancestry::Ancestry;
-use super::candidates::Candidates;
-use super::{Tables, library};
-use irc_ir::{
-    Body, Callee, Code, Diagnostic, FuncId, Function, Late, Math, Module, Name, Op, Place, Side, TableId, Type,
-    TypeKind, Types, Value,
-};
+#![allow(missing_docs, reason = "only irc's own crates use it")]
+
+mod ancestry;
+mod candidates;
+mod library;
+
+use crate::{Callee, Code, Diagnostic, FuncId, Function, Math, Module, Name, Place, TableId, Type, TypeKind, Types};
+use ancestry::Ancestry;
+use candidates::Candidates;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::cell::OnceCell;
 
 /// An overlay table, or `None` for the base table.
-pub(super) type Layer = Option<TableId>;
+pub type Layer = Option<TableId>;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) struct Choice {
+pub struct Choice {
     pub method: FuncId,
     pub type_args: Vec<Type>,
 }
 
 /// What a look-up finds.
-pub(super) enum Found {
+pub enum Found {
     Method(Choice),
     /// A method of the math library, or an overlay of `@math.fast`.
     Library(Math),
 }
 
-pub(super) enum Failure {
+pub enum Failure {
     NoMethod,
     Ambiguous(FuncId, FuncId),
 }
@@ -41,7 +43,7 @@ struct MethodSet {
 
 /// The methods that have been added, by name and table.
 #[derive(Default)]
-pub(super) struct MethodSets {
+pub struct MethodSets {
     sets: FxHashMap<(Name, Layer), MethodSet>,
     added: Vec<FuncId>,
     /// The tables in which each name has methods.
@@ -79,6 +81,7 @@ impl MethodSets {
         found
     }
 
+    /// `result` is the type that the call states, or [`Type::UNKNOWN`]. It counts only if no method fits without it.
     pub fn look_up(
         &self,
         source: &Module,
@@ -86,6 +89,7 @@ impl MethodSets {
         top: Layer,
         callee: &Callee,
         args: &[Type],
+        result: Type,
     ) -> Result<Found, Failure> {
         let mut tried = self.layers_for(source, top, callee.name);
         let fitting = |is_approximate| library::fitting(&source.names[callee.name], is_approximate, callee, args);
@@ -94,7 +98,13 @@ impl MethodSets {
         if let Some((_, table)) = fast {
             tried.retain(|layer| self.ancestry(source).leads_to(*layer, Some(table)));
         }
-        match self.look_in(source, types, &tried, callee, args) {
+        let found = match self.look_in(source, types, &tried, callee, args, None) {
+            Err(Failure::NoMethod) if result.is_value() => {
+                self.look_in(source, types, &tried, callee, args, Some(result))
+            }
+            found => found,
+        };
+        match found {
             Err(Failure::NoMethod) => {
                 fast.map(|fast| fast.0).or_else(|| fitting(false)).map(Found::Library).ok_or(Failure::NoMethod)
             }
@@ -109,14 +119,16 @@ impl MethodSets {
         tried: &[Layer],
         callee: &Callee,
         args: &[Type],
+        result: Option<Type>,
     ) -> Result<Choice, Failure> {
         for set in tried.iter().filter_map(|&layer| self.sets.get(&(callee.name, layer))) {
             if let Some(&method) = set.exact.get(args).filter(|_| callee.type_args.is_empty()) {
                 return Ok(Choice { method, type_args: Vec::new() });
             }
             let functions = &source.functions;
-            let fit =
-                |&method| Some(Choice { method, type_args: bind(types, &functions[method], &callee.type_args, args)? });
+            let fit = |&method| {
+                Some(Choice { method, type_args: bind(types, &functions[method], &callee.type_args, args, result)? })
+            };
             let fitting: Vec<Choice> = set.general.for_arguments(types, args).iter().filter_map(fit).collect();
             let beats = |a: &Choice, b: &Choice| {
                 is_more_specific(types, &functions[a.method], &functions[b.method], callee.type_args.len())
@@ -137,55 +149,22 @@ impl MethodSets {
         let method = &source.functions[overlay.method];
         let inferred = Callee { name: method.name, type_args: Default::default() };
         let written = Callee { type_args: overlay.type_args.as_slice().into(), ..inferred.clone() };
-        let find = |callee| self.look_up(source, types, below(source, method), callee, args).ok();
+        let find = |callee| self.look_up(source, types, below(source, method), callee, args, Type::UNKNOWN).ok();
         find(&inferred).or_else(|| find(&written))
     }
 }
 
 /// A table and its ancestors, ending with the base table.
-pub(super) fn layers(source: &Module, top: Layer) -> impl Iterator<Item = Layer> {
+pub fn layers(source: &Module, top: Layer) -> impl Iterator<Item = Layer> {
     std::iter::successors(Some(top), |layer| layer.map(|table| source.tables[table].parent))
 }
 
 /// The table in which `call_base` starts, for a method.
-pub(super) fn below(source: &Module, method: &Function) -> Layer {
+pub fn below(source: &Module, method: &Function) -> Layer {
     method.overlay.and_then(|table| source.tables[table].parent)
 }
 
-/// What a call or a launch looks up.
-pub(super) struct Site<'b> {
-    pub callee: &'b Callee,
-    pub top: Layer,
-    /// The side that the callee runs on.
-    pub side: Side,
-    pub args: &'b [Value],
-    /// For a launch, whether it has a state.
-    pub launch: Option<bool>,
-}
-
-impl<'b> Site<'b> {
-    /// The look-up that an instruction makes. `body` is that of `method`, or of an instance of it on `side`.
-    pub fn at(
-        source: &Module,
-        tables: Tables,
-        method: FuncId,
-        side: Side,
-        body: &'b Body,
-        value: Value,
-    ) -> Option<Self> {
-        let Op::Late(late) = body[value].op else { return None };
-        let (callee, top, side, launch) = match &body.late[late] {
-            Late::Call(callee) => (callee, tables.of(side), side, None),
-            Late::CallBase(callee) => (callee, below(source, &source.functions[method]), side, None),
-            Late::Launch(kernel, state) => (kernel, tables.device, Side::Device, Some(*state)),
-            _ => return None,
-        };
-        let skipped = launch.map_or(0, |state| Op::LAUNCH_SIZES + usize::from(state));
-        Some(Self { callee, top, side, args: &body[value].args[skipped..], launch })
-    }
-}
-
-pub(super) struct Methods<'m> {
+pub struct Methods<'m> {
     pub source: &'m Module,
     pub sets: MethodSets,
 }
@@ -244,7 +223,16 @@ impl<'m> Methods<'m> {
         }
         named.fold(library::add_advice(error, &self.source.names[name]), |error, (id, method)| {
             let lead = if in_force.contains(&method.overlay) { "there is" } else { "in a table not searched there is" };
-            self.note_method(error, lead, id)
+            let error = self.note_method(error, lead, id);
+            let mut bound = vec![None; method.type_params.len()];
+            method.signature.param_types().for_each(|ty| _ = unify(&self.source.types, ty, ty, &mut bound));
+            match method.type_params.iter().zip(bound).find(|(_, bound)| bound.is_none()) {
+                Some((param, _)) => error.note(format!(
+                    "no argument determines its {}, so that must follow from the call's result type, or be written",
+                    &self.source.names[param.name]
+                )),
+                None => error,
+            }
         })
     }
 }
@@ -277,16 +265,18 @@ fn takes(types: &Types, method: &Function, args: &[Type], bound: &mut [Option<Ty
 }
 
 /// The type arguments with which a method fits a call.
-fn bind(types: &Types, method: &Function, written: &[Type], args: &[Type]) -> Option<Vec<Type>> {
+fn bind(types: &Types, method: &Function, written: &[Type], args: &[Type], result: Option<Type>) -> Option<Vec<Type>> {
     let params = &method.type_params;
     let mut bound: Vec<_> = (0..params.len()).map(|position| written.get(position).copied()).collect();
     let allowed =
         written.len() <= params.len() && written.iter().zip(params).all(|(&ty, p)| types.satisfies(ty, p.bound));
-    (allowed && takes(types, method, args, &mut bound)).then(|| bound.into_iter().collect())?
+    let fits = allowed && takes(types, method, args, &mut bound);
+    (fits && result.is_none_or(|result| unify(types, method.result(), result, &mut bound)))
+        .then(|| bound.into_iter().collect())?
 }
 
 /// Whether every call that fits `narrow` also fits `wide`, among calls with this many explicit type arguments.
-pub(super) fn covers(types: &Types, wide: &Function, narrow: &Function, written: usize) -> bool {
+pub fn covers(types: &Types, wide: &Function, narrow: &Function, written: usize) -> bool {
     let mut bounds = wide.type_params.iter().zip(&narrow.type_params).take(written);
     let args: Vec<Type> = narrow.signature.param_types().collect();
     bounds.all(|(wide, narrow)| wide.bound.is_none() || wide.bound == narrow.bound)
@@ -294,12 +284,12 @@ pub(super) fn covers(types: &Types, wide: &Function, narrow: &Function, written:
         && takes(types, wide, &args, &mut vec![None; wide.type_params.len()])
 }
 
-pub(super) fn is_more_specific(types: &Types, method: &Function, other: &Function, written: usize) -> bool {
+pub fn is_more_specific(types: &Types, method: &Function, other: &Function, written: usize) -> bool {
     covers(types, other, method, written) && !covers(types, method, other, written)
 }
 
 /// Whether some call might fit both methods. Each type parameter is taken on its own, so this errs towards yes.
-pub(super) fn may_overlap(types: &Types, a: &Function, b: &Function) -> bool {
+pub fn may_overlap(types: &Types, a: &Function, b: &Function) -> bool {
     fn meet(types: &Types, a: Type, b: Type) -> bool {
         match (types.kind(a), types.kind(b)) {
             (TypeKind::Param(_, x), TypeKind::Param(_, y)) => {

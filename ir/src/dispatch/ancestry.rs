@@ -1,10 +1,10 @@
 //! Constant-time answers about the tree of tables, so that a long chain of them does not slow each look-up.
 
-use super::dispatch::Layer;
-use irc_ir::{Arena, Module, SideTables, TableId};
+use super::Layer;
+use crate::{Arena, Module, SideTables, TableId};
 use std::ops::Range;
 
-pub(super) struct Ancestry {
+pub struct Ancestry {
     /// Each table's depth, and the preorder numbers of itself and its descendants.
     nodes: Arena<TableId, (u32, Range<u32>)>,
 }

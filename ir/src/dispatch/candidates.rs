@@ -1,6 +1,6 @@
 //! Narrows the generic methods of a name to those that may fit a call, so that many of them do not make it slow.
 
-use irc_ir::{FuncId, Function, OrderedSet, StructId, Type, TypeKind, Types};
+use crate::{FuncId, Function, OrderedSet, StructId, Type, TypeKind, Types};
 use rustc_hash::FxHashMap;
 
 /// Up to this many methods are simply tried in turn.
