@@ -19,6 +19,14 @@ def test_the_program_in_the_guide(capsys):
     assert capsys.readouterr().out == "2.25\n[0.0, 1.0, 8.0, 27.0, 64.0]\n"
 
 
+def test_the_kernel_in_the_guide(tmp_path):
+    _, _first, second = (HERE / "../../docs/guides/python.md").read_text().split("```python\n")
+    # The JIT reads a function's source from its file.
+    program = tmp_path / "guide.py"
+    program.write_text(second.split("```")[0])
+    assert runpy.run_path(str(program))["values"].tolist() == [0.5, 1.0]
+
+
 def test_a_snapshot_is_an_ordinary_test():
     compiler = irc.Compiler()
     compiler.define("fn @scale<T: int>(%x: T, %k: T) -> T { entry: %y: T = mul %x, %k  ret %y }")

@@ -17,3 +17,6 @@ pub struct Exceptions;
 
 #[doc = include_str!("../../docs/guides/objects.md")]
 pub struct Objects;
+
+#[doc = include_str!("../../docs/guides/gpus.md")]
+pub struct Gpus;

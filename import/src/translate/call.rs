@@ -117,7 +117,10 @@ impl Translator<'_, '_> {
             _ if self.reader.file.symbols.get(name) == Some(&None) => return Err(Refusal::Inherited),
             None if !is_hidden() => self.declare_routine(name, signature.clone()),
             _ => {
-                return unsupported(self.at, format_args!("what needs the library's `{name}`, which this module hides"));
+                return unsupported(
+                    self.at,
+                    format_args!("what needs the library's `{name}`, which this module hides"),
+                );
             }
         };
         let callee = self.body.address(symbol);

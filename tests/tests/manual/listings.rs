@@ -20,8 +20,10 @@ fn listings(language: &str) -> Vec<Source> {
 fn every_block_is_of_a_kind_that_is_checked() {
     for page in pages() {
         for block in page.blocks() {
-            let checked = ["console", "sh", "rust", "ir", "rules", "c", "kl", "toml", "text"];
-            assert!(checked.contains(&block.language), "{}: {}", page.path, block.text);
+            let checked = ["console", "sh", "rust", "ir", "rules", "c", "cuda", "python", "kl", "toml", "text"];
+            assert!(checked.contains(&block.language.trim_end_matches(",no_run")), "{}: {}", page.path, block.text);
+            // The Python package's tests run the blocks of this page.
+            assert!(block.language != "python" || page.path == "docs/guides/python.md", "{}", page.path);
             let is_used = |(file, _): (&str, bool)| {
                 let stem = std::path::Path::new(file).file_stem().unwrap().to_str().unwrap();
                 let mut commands = page.text.lines().filter(|line| line.starts_with("$ "));
@@ -47,7 +49,13 @@ fn c_compiles() {
     let file = tempfile::Builder::new().suffix(".c").tempfile().unwrap();
     for listing in listings("c") {
         std::fs::write(&file, &*listing.text).unwrap();
-        let status = Command::new("cc").args(["-fsyntax-only", "-Werror"]).arg(file.path()).status().unwrap();
+        let mut cc = Command::new("cc");
+        let status = cc
+            .args(["-fsyntax-only", "-Werror", "-I"])
+            .arg(root().join("capi/include"))
+            .arg(file.path())
+            .status()
+            .unwrap();
         assert!(status.success(), "{}: {}", listing.name, listing.text);
     }
 }
@@ -55,7 +63,7 @@ fn c_compiles() {
 #[test]
 fn rust_is_a_documentation_test() {
     let tested = read("tests/src/manual.rs");
-    for listing in listings("rust") {
+    for listing in [listings("rust"), listings("rust,no_run")].concat() {
         assert!(tested.contains(&format!("/{}\"", listing.name)), "tests/src/manual.rs lacks {}", listing.name);
     }
 }

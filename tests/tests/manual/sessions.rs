@@ -45,7 +45,11 @@ fn rerun(page: &Page) -> String {
     let irc = std::path::PathBuf::from(irc_tests::irc().get_program());
     let mut shell = Command::new("bash");
     shell.args(["-c", &script(page)]).current_dir(&scratch);
-    shell.env("IRC_FOLDER", irc.parent().unwrap()).env("CHECKOUT", root()).env("CARGO", env!("CARGO"));
+    shell
+        .env("IRC_FOLDER", irc.parent().unwrap())
+        .env("CUDA_HOME", irc_tests::nvidia::root())
+        .env("CHECKOUT", root())
+        .env("CARGO", env!("CARGO"));
     // A new crate is to use the versions that have been downloaded already, and its tests must compare their snapshots.
     shell.env("CARGO_NET_OFFLINE", "true").env_remove("INSTA_UPDATE");
     let printed = String::from_utf8(shell.output().unwrap().stdout).unwrap();
