@@ -90,7 +90,7 @@ type Folds = OrderedMap<Option<String>, Vec<(bool, Diagnostic)>>;
 fn folds(input: AsWritten, options: &Options) -> Result<Folds, Errors> {
     let mut folds = Folds::default();
     for remark in irc_opt::optimize(input, &options.opt)?.remarks().cloned() {
-        if matches!(remark.kind, RemarkKind::Evaluated | RemarkKind::Kept) {
+        if matches!(remark.kind, RemarkKind::Evaluated | RemarkKind::Kept | RemarkKind::Unevaluated) {
             let place = remark.diagnostic.place.as_ref().map(ToString::to_string);
             folds.entry(place).or_default().push((remark.kind == RemarkKind::Evaluated, remark.diagnostic));
         }

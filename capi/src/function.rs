@@ -35,10 +35,10 @@ impl IrcFunction {
         if count != wanted {
             return Err(Failure::misuse(format!("it takes {wanted} arguments, and not {count}")));
         }
-        // SAFETY: the caller vouches for it.
         let args = if count == 0 {
             Some(&[][..])
         } else {
+            // SAFETY: the caller vouches for it.
             (!args.is_null()).then(|| unsafe { std::slice::from_raw_parts(args, count) })
         };
         required(args.filter(|args| args.iter().all(|arg| !arg.is_null())), "args")

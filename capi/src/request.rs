@@ -35,10 +35,10 @@ unsafe fn change(
     word: *const c_char,
     how: impl FnOnce(&mut IrcRequest, &str) -> Option<()>,
 ) -> IrcStatus {
-    // SAFETY: the caller vouches for it.
     guarded(None, || {
-        how(required(request, "request")?, unsafe { text(word, "text") }?)
-            .ok_or_else(|| Failure::misuse("unknown word"))
+        // SAFETY: the caller vouches for it.
+        let word = unsafe { text(word, "text") }?;
+        how(required(request, "request")?, word).ok_or_else(|| Failure::misuse("unknown word"))
     })
 }
 

@@ -202,6 +202,8 @@ pub(super) enum Operation {
         function: FuncId,
         result: Reg,
     },
+    /// Uses fuel for the slow instructions of a block.
+    Surcharge(u64),
     /// The whole body of an `extern`.
     Extern(FuncId),
     /// An access that evaluation must leave to run time.

@@ -77,6 +77,8 @@ pub struct Evaluation {
     pub has_payload: bool,
     /// The fuel that it used.
     pub steps: u64,
+    /// The instructions that it ran. Slow ones use more fuel than one each.
+    pub instructions: u64,
     /// The overlays that were evaluated as the methods they shadow.
     pub stood_in_for: Vec<FuncId>,
 }
@@ -111,6 +113,12 @@ impl Evaluator {
         Self { machine, bodies: module.functions.values().map(|function| function.body.clone()).collect(), externs }
     }
 
+    /// Runs these bodies in place of those that it copied.
+    pub fn with_bodies(mut self, bodies: impl IntoIterator<Item = Body>) -> Self {
+        self.bodies.values_mut().zip(bodies).for_each(|(own, body)| *own = body);
+        self
+    }
+
     /// Whether this overlay may be evaluated as the method that it shadows, which inlining it would prevent.
     pub fn may_stand_in_for(&self, id: FuncId) -> bool {
         self.machine.state.watches.replaceable.contains(&id)
@@ -122,7 +130,7 @@ impl Evaluator {
         let too_wide = |ty: Type| super::values::width(&module.types, ty) > self.machine.state.limits.bytes / 64;
         if function.signature.param_types().chain([function.result()]).any(too_wide) {
             let outcome = Err(Stop::from(StopKind::Limit("size of arguments and results".into())));
-            return Evaluation { outcome, has_payload: false, steps: 0, stood_in_for: Vec::new() };
+            return Evaluation { outcome, has_payload: false, steps: 0, instructions: 0, stood_in_for: Vec::new() };
         }
         for (ty, arg) in function.signature.param_types().zip(args) {
             push_constant(&mut registers, &mut self.machine.state.memory, module, ty, arg);
@@ -140,6 +148,7 @@ impl Evaluator {
             outcome,
             has_payload,
             steps,
+            instructions: steps.saturating_sub(self.machine.state.surcharge),
             stood_in_for: self.machine.state.watches.replaced.iter().copied().collect(),
         }
     }

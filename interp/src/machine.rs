@@ -69,6 +69,8 @@ pub(super) struct State {
     pub pc: u32,
     pub base: u32,
     pub fuel: i64,
+    /// The fuel that slow instructions have used beyond one each.
+    pub surcharge: u64,
     pub memory: Memory,
     /// The slots of the calls in progress, each with the depth of its call.
     pub slots: Vec<(usize, Pointer)>,
@@ -124,8 +126,12 @@ impl State {
     /// Charges an evaluation for moving many bytes in one instruction.
     pub fn charge_bytes(&mut self, bytes: u64) {
         if self.mode != Mode::Run {
-            self.fuel -= (bytes / 16) as i64;
+            self.charge(bytes / 16);
         }
+    }
+
+    pub fn charge(&mut self, extra: u64) {
+        (self.fuel, self.surcharge) = (self.fuel - extra as i64, self.surcharge + extra);
     }
 }
 
@@ -139,6 +145,7 @@ impl Machine {
             pc: 0,
             base: 0,
             fuel: 0,
+            surcharge: 0,
             memory: Memory::new(limits.bytes, mode == Mode::Run),
             slots: Vec::new(),
             objects: Vec::new(),
@@ -160,7 +167,7 @@ impl Machine {
         state.frames.clear();
         state.watches.clear();
         state.throws.payload = None;
-        (state.base, state.fuel) = (0, fuel.min(i64::MAX as u64) as i64);
+        (state.base, state.surcharge, state.fuel) = (0, 0, fuel.min(i64::MAX as u64) as i64);
         // The result comes back at the start of the stack, so the first frame starts past it.
         let count = width(&world.module.types, world.module.functions[id].result()) as usize;
         let outcome = self.prepare(world, id, count as u64).and_then(|entry| {

@@ -96,6 +96,7 @@ impl State {
                 Err(_) if self.mode == Mode::Run => return self.call_library(world, function),
                 called => called?,
             },
+            Operation::Surcharge(extra) => self.charge(extra),
             Operation::Volatile => self.note_effect(None, 0)?,
             Operation::Unsupported(word) => return Err(StopKind::Instruction(word)),
             Operation::Throw(operation) => self.throw_operation(module, operation)?,

@@ -6,10 +6,10 @@
 use crate::edit::is_number;
 use crate::options::{EvalMode, OptOptions};
 use irc_analysis::{CallGraph, Summaries, Weakened};
-use irc_interp::{Evaluator, Limits, StackEntry, Stop, StopKind};
+use irc_interp::{Evaluation, Evaluator, Limits, StackEntry, Stop, StopKind};
 use irc_ir::{
-    Arena, Block, Constant, Effect, EffectSet, ExitKind, FuncId, Function, Inlining, Module, OrderedSet, SideTables,
-    StrId, Value,
+    Arena, Block, Body, Constant, Effect, EffectSet, ExitKind, FuncId, Function, Inlining, Module, OrderedSet,
+    SideTables, StrId, Value,
 };
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
@@ -20,6 +20,8 @@ const MODULE_BUDGET: u64 = 10;
 const MODULE_BYTES: u64 = 256 << 20;
 /// The fuel that a call gets even when the module's budget is spent, so that cheap calls always fold.
 const LEAST_FUEL: u64 = 10_000;
+/// How many times its fuel a call may take with the loads and stores of its stack slots.
+const RECOUNT_FUEL: u64 = 16;
 /// If a function has a longer chain of calls below it than this, and has been optimized to a little arithmetic, that
 /// arithmetic is evaluated instead. Each link of such a chain may be evaluated, and running the whole chain below each
 /// would take quadratic time.
@@ -55,6 +57,8 @@ pub(crate) struct Original {
 
 pub(crate) struct Evaluations {
     pub evaluator: Evaluator,
+    /// Runs a call again with its stack slots and handlers, so that a remark gives the count that `irc run --stats` does.
+    counter: Option<Evaluator>,
     pub originals: Arena<FuncId, Original>,
     pub summaries: Summaries,
     pub weakened: Vec<Weakened>,
@@ -73,6 +77,7 @@ impl Evaluations {
         graph: &CallGraph,
         summaries: &Summaries,
         weakened: Vec<Weakened>,
+        source_bodies: Option<Vec<Body>>,
         options: &OptOptions,
     ) -> Self {
         let mut plain_overlay = module.functions.table(None);
@@ -104,8 +109,10 @@ impl Evaluations {
             callees: graph.callees[id].clone(),
             height: heights[id],
         };
+        let evaluator = || Evaluator::new(module, summaries, Limits::EVALUATION, options.externs.clone());
         Self {
-            evaluator: Evaluator::new(module, summaries, Limits::EVALUATION, options.externs.clone()),
+            evaluator: evaluator(),
+            counter: source_bodies.map(|bodies| evaluator().with_bodies(bodies)),
             originals: module.functions.iter().map(original).collect(),
             summaries: summaries.clone(),
             weakened,
@@ -200,7 +207,12 @@ impl Evaluations {
         let fuel = share.min(self.budget).max(LEAST_FUEL).min(options.fuel);
         let evaluation = self.evaluator.evaluate(module, id, &key.1, fuel);
         self.budget = self.budget.saturating_sub(evaluation.steps);
-        let run = Run { steps: evaluation.steps, stood_in_for: evaluation.stood_in_for };
+        let has_ended = |run: &Evaluation| matches!(run.outcome, Ok(_) | Err(Stop { kind: StopKind::Threw(_), .. }));
+        let counter = self.counter.as_mut().filter(|_| has_ended(&evaluation));
+        let recount =
+            counter.map(|it| it.evaluate(module, id, &key.1, fuel.saturating_mul(RECOUNT_FUEL))).filter(has_ended);
+        let run =
+            Run { steps: recount.as_ref().unwrap_or(&evaluation).instructions, stood_in_for: evaluation.stood_in_for };
         if let Ok(Constant::Aggregate(image)) = &evaluation.outcome {
             self.result_bytes += image.bytes().len() as u64;
         }

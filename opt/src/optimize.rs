@@ -46,8 +46,8 @@ pub fn optimize(mut input: AsWritten, options: &OptOptions) -> Result<Optimized,
             attempts += 1;
             let spare =
                 (attempts < MOST_ATTEMPTS && input.module.functions.keys().any(doubtful)).then(|| input.clone());
-            let mut driver =
-                Driver::new(Context::new(input.module, input.summaries, input.weakened, options), input.records);
+            let context = Context::new(input.module, input.summaries, input.weakened, input.source_bodies, options);
+            let mut driver = Driver::new(context, input.records);
             pipeline::run(&mut driver);
             let contradicted = &driver.unit.evaluations.contradicted;
             // If evaluation saw a promise broken, earlier passes may have relied on it, so everything is redone without

@@ -12,6 +12,9 @@ use std::fmt;
 pub struct Pass(pub(crate) &'static str);
 
 impl Pass {
+    /// It always runs, so it is not among those that can be asked for.
+    pub(crate) const HANDLERS: Pass = Pass("lower-handlers");
+
     /// The name that `--passes` takes.
     pub fn name(self) -> &'static str {
         self.0

@@ -4,7 +4,7 @@ use crate::driver::Before;
 use crate::edit::promote_whole_slots;
 use crate::handlers::lower_handlers;
 use crate::options::OptOptions;
-use crate::records::{Record, Stage};
+use crate::records::{Record, Stage, Topic};
 use crate::threads::Threads;
 use irc_analysis::{CallGraph, Summaries, Weakened, broken_promises, reachable};
 use irc_ir::{Body, Cfg, Errors, FuncId, Module, OrderedSet, Symbol};
@@ -24,6 +24,8 @@ pub struct AsWritten {
     pub reached_as_written: Option<OrderedSet<Symbol>>,
     /// The records of promoting stack slots, if that is watched.
     pub records: Vec<Record>,
+    /// If remarks are watched, the bodies from before those two steps. A remark counts the instructions of these.
+    pub source_bodies: Option<Vec<Body>>,
 }
 
 /// Infers effects, weakens promises, and refuses those that every path breaks.
@@ -33,6 +35,8 @@ pub struct AsWritten {
 pub fn prepare(mut module: Module, options: &OptOptions) -> Result<AsWritten, Errors> {
     irc_ir::catch_panic("inferring effects", move || {
         let (threads, mut records) = (Threads::new(options), Vec::new());
+        let source_bodies =
+            options.watch.has(Topic::Remarks).then(|| module.functions.values().map(|it| it.body.clone()).collect());
         // A dump shows the kernels that its function launches, so those must be there.
         let take = |body: &mut Body| if options.watch.needs_labels() { body.clone() } else { std::mem::take(body) };
         let bodies = module.functions.keys().zip(module.functions.values_mut().map(|f| take(&mut f.body))).collect();
@@ -43,7 +47,26 @@ pub fn prepare(mut module: Module, options: &OptOptions) -> Result<AsWritten, Er
             records.extend(said);
         }
         let reached_as_written = module.functions.values().any(|it| it.body.has_handlers()).then(|| reachable(&module));
+        let watch = &options.watch;
+        let is_watched = |&id: &FuncId| {
+            reached_as_written.is_some()
+                && watch.needs_labels()
+                && watch.covers(&module, id)
+                && !module.functions[id].is_extern()
+        };
+        let watched = Vec::from_iter(module.functions.keys().filter(is_watched));
+        let before = watched
+            .iter()
+            .map(|&id| with_body(&mut module, id, |module, body| Before::new(module, id, body, watch, None)));
+        let before = Vec::from_iter(before);
         let (weakened, graph) = (lower_handlers(&mut module), CallGraph::new(&module));
+        for (id, before) in watched.into_iter().zip(before) {
+            with_body(&mut module, id, |module, body| {
+                let mut own = Vec::new();
+                before.record(module, id, body, crate::Pass::HANDLERS, &mut own);
+                records.extend(own);
+            });
+        }
         let summaries = threads.infer_effects(&module, &graph);
         for record in &mut records {
             if let Record::Stage(Stage { before: Some(before), after, .. }) = record {
@@ -52,11 +75,19 @@ pub fn prepare(mut module: Module, options: &OptOptions) -> Result<AsWritten, Er
         }
         let errors: Vec<_> = broken_promises(&module, &summaries).into_iter().map(|(_, _, error)| error).collect();
         if errors.is_empty() {
-            Ok(AsWritten { module, summaries, weakened, reached_as_written, records })
+            Ok(AsWritten { module, summaries, weakened, reached_as_written, records, source_bodies })
         } else {
             Err(errors.into())
         }
     })
+}
+
+/// Lets recording pin the labels of a function's body.
+fn with_body<T>(module: &mut Module, id: FuncId, record: impl FnOnce(&Module, &mut Body) -> T) -> T {
+    let mut body = module.functions[id].body.clone();
+    let result = record(module, &mut body);
+    module.functions[id].body = body;
+    result
 }
 
 fn promote(module: &Module, id: FuncId, mut body: Body, options: &OptOptions) -> (Body, Vec<Record>) {

@@ -1,10 +1,11 @@
-//! Explains why each call that is left was not evaluated, inlined or removed.
+//! Explains why each call that is left was not evaluated, inlined or removed, and why each check is left.
 
 use crate::options::EvalMode;
 use crate::passes::{CallerSize, obstacle_to_inlining};
 use crate::protocol::{FunctionContext, FunctionUnit, ModuleUnit, note};
-use crate::records::{Remark, RemarkKind, Topic};
-use irc_ir::{Body, Code, Diagnostic, Effect, EffectSet, Flags, FuncId, Note, Op, Value};
+use crate::queries::{Check, checks};
+use crate::records::{Remark, RemarkKind, Topic, site_of};
+use irc_ir::{Body, Code, Diagnostic, Effect, EffectSet, Flags, FuncId, Loc, Module, Note, Op, Value};
 
 /// Makes a remark on each call that is left. Returns an error for each of those that is marked `must_fold`.
 pub(crate) fn report_remaining_calls(unit: &mut ModuleUnit) -> Vec<Diagnostic> {
@@ -30,8 +31,23 @@ pub(crate) fn report_remaining_calls(unit: &mut ModuleUnit) -> Vec<Diagnostic> {
                 cx.record(body, call, callee, args, Remark { remains: true, ..remark });
             }
         });
+        if unit.options.watch.has(Topic::Checks) && unit.options.watch.covers(&unit.module, id) {
+            let remarks = Vec::from_iter(checks(unit, id).into_iter().map(|check| on_check(&unit.module, id, check)));
+            unit.log.remarks.checks.extend(remarks);
+        }
     }
+    unit.log.remarks.note_inlined();
     errors
+}
+
+fn on_check(module: &Module, id: FuncId, Check { loc, thrown, causes }: Check) -> (Loc, Remark) {
+    let (body, function) = (&module.functions[id].body, module.names[module.functions[id].name].into());
+    let notes = causes.into_iter().map(|(loc, message)| Note { message, place: module.sources.place(loc) });
+    let diagnostic =
+        Diagnostic::remark(module.place_in(body, loc), format!("check for {thrown} kept in {}", module.describe(id)));
+    let (kind, site, diagnostic) =
+        (RemarkKind::Check, site_of(body, loc), diagnostic.with_notes(notes.collect::<Vec<_>>()));
+    (body.origin(loc), Remark { kind, function, callee: String::new(), remains: true, site, diagnostic })
 }
 
 fn did_not_fold(remark: &Remark) -> Diagnostic {

@@ -4,7 +4,10 @@ use irc_ir::OrderedMap;
 use irc_opt::records::{Dump, Record, Rewrite, Stage};
 
 /// One run of a pass on one function.
+#[derive(Clone)]
 pub struct Run<'r> {
+    /// Its position among the records.
+    pub order: usize,
     pub stage: &'r Stage,
     pub rewrites: Vec<&'r Rewrite>,
 }
@@ -12,12 +15,14 @@ pub struct Run<'r> {
 /// The runs on each function, with the functions in the order of the source.
 pub fn histories(records: &[Record]) -> OrderedMap<&str, Vec<Run<'_>>> {
     let (mut all, mut rewrites) = (OrderedMap::<_, Vec<_>>::default(), Vec::new());
-    for record in records {
+    for (order, record) in records.iter().enumerate() {
         match record {
             Record::Rewrite(rewrite) => rewrites.push(rewrite),
-            Record::Stage(stage) => {
-                all.entry(&*stage.function).or_default().push(Run { stage, rewrites: std::mem::take(&mut rewrites) })
-            }
+            Record::Stage(stage) => all.entry(&*stage.function).or_default().push(Run {
+                order,
+                stage,
+                rewrites: std::mem::take(&mut rewrites),
+            }),
             _ => {}
         }
     }
@@ -28,9 +33,28 @@ pub fn histories(records: &[Record]) -> OrderedMap<&str, Vec<Run<'_>>> {
     all
 }
 
+/// The history of each function that did not just give way to copies of itself, continued back through those that it is a copy of.
+pub fn lineages(records: &[Record]) -> Vec<Vec<Run<'_>>> {
+    let all = histories(records);
+    let parent = |runs: &[Run]| match &runs.first()?.stage.origins[..] {
+        [only] => all.get_full(&**only).map(|(position, ..)| (position, runs[0].order)),
+        _ => None,
+    };
+    let mut is_superseded = vec![false; all.len()];
+    for (position, birth) in all.values().filter_map(|runs| parent(runs)) {
+        is_superseded[position] |= all[position].iter().all(|run| run.order < birth);
+    }
+    let lineage = |own: usize| {
+        let links = std::iter::successors(Some((own, usize::MAX)), |&(position, _)| parent(&all[position]));
+        let parts = Vec::from_iter(links.take(all.len())).into_iter().rev();
+        parts.flat_map(|(position, until)| all[position].iter().filter(move |run| run.order < until)).cloned().collect()
+    };
+    (0..all.len()).filter(|&own| !is_superseded[own]).map(lineage).collect()
+}
+
 /// Whether a record tells of a change, and not only of rivals that lost.
 pub fn is_change(rewrite: &Rewrite) -> bool {
-    rewrite.after.as_ref() != Some(&rewrite.before)
+    rewrite.after.as_ref() != Some(&rewrite.before) || rewrite.moved.is_some()
 }
 
 /// The labels of the values on a line, each with whether the line defines it.
@@ -50,12 +74,6 @@ pub fn labels(line: &str) -> impl Iterator<Item = (&str, bool)> {
 pub fn definitions(dump: &Dump) -> OrderedMap<&str, (usize, &str)> {
     let defined = |(at, line)| labels(line).filter(|label| label.1).map(move |(label, _)| (label, (at, line)));
     dump.text.lines().enumerate().flat_map(defined).collect()
-}
-
-/// The label of the block that holds a line.
-pub fn block_at(dump: &Dump, line: usize) -> Option<&str> {
-    let block = dump.blocks.iter().find(|block| block.lines.contains(&line))?;
-    dump.text.lines().nth(block.lines.start).map(block_label)
 }
 
 /// The label in the line that starts a block.

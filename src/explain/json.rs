@@ -18,6 +18,8 @@ pub enum Line<'r> {
         function: &'r str,
         pass: &'static str,
         changed: bool,
+        #[serde(skip_serializing_if = "<[_]>::is_empty")]
+        origins: &'r [String],
         before: Option<String>,
         after: String,
     },
@@ -30,6 +32,8 @@ pub enum Line<'r> {
         after: &'r Option<Form>,
         steps: Vec<Step<'r>>,
         rivals: &'r [Form],
+        #[serde(skip_serializing_if = "Option::is_none")]
+        moved: &'r Option<(String, String)>,
     },
     Time {
         pass: &'static str,
@@ -82,7 +86,14 @@ pub fn remark(remark: &Remark) -> RemarkLine<'_> {
 
 pub fn stage(stage: &Stage) -> Line<'_> {
     let (before, after) = (stage.before.as_ref().map(ToString::to_string), stage.after.to_string());
-    Line::Stage { function: &stage.function, pass: stage.pass.name(), changed: stage.has_changed(), before, after }
+    Line::Stage {
+        function: &stage.function,
+        pass: stage.pass.name(),
+        changed: stage.has_changed(),
+        origins: &stage.origins,
+        before,
+        after,
+    }
 }
 
 fn step(Derivation { ground, from, to, .. }: &Derivation) -> Step<'_> {
@@ -92,9 +103,11 @@ fn step(Derivation { ground, from, to, .. }: &Derivation) -> Step<'_> {
     }
 }
 
-pub fn rewrite(Rewrite { function, pass, value, place, before, after, steps, rivals, .. }: &Rewrite) -> Line<'_> {
+pub fn rewrite(
+    Rewrite { function, pass, value, place, before, after, steps, rivals, moved, .. }: &Rewrite,
+) -> Line<'_> {
     let (pass, steps) = (pass.name(), steps.iter().map(step).collect());
-    Line::Rewrite { function, pass, value, place, before, after, steps, rivals }
+    Line::Rewrite { function, pass, value, place, before, after, steps, rivals, moved }
 }
 
 pub fn pass_time(time: &PassTime) -> Line<'_> {

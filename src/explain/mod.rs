@@ -27,11 +27,11 @@ mod value;
 pub use bisect::{Comparison, Culprit, bisect};
 pub use dot::graphviz;
 pub use legalized::check_legalization;
-pub use page::{PAGE_TOPICS, page};
+pub use page::{PAGE_TOPICS, PageOptions, page, page_with};
 pub use stages::StageChoice;
 pub use tables::{list_passes, list_rules};
 
-use crate::{Colour, Diagnostic, Record, Remark, Topic, render};
+use crate::{Colour, Diagnostic, Record, Remark, RemarkKind, Topic, render};
 use style::Text;
 
 /// How an answer is written.
@@ -98,8 +98,12 @@ impl RemarkSort {
 pub enum Question {
     /// The remarks of these sorts.
     Remarks(Vec<RemarkSort>),
-    /// Why calls are still there: those of one function, named without the `@`, or all.
+    /// Why calls and launches are still there: those of one function or kernel, named without the `@`, or all.
     WhyNot(Option<String>),
+    /// Why the copies between host and device are still there.
+    WhyCopies,
+    /// Why checks are still there.
+    WhyChecks,
     /// What became of the value with this label, `%` included, and of the operands that led to that.
     Value(String),
     /// What became of each value.
@@ -118,6 +122,8 @@ impl Question {
         match self {
             Question::Remarks(_) => &[Topic::Remarks],
             Question::WhyNot(_) => &[Topic::WhyNot],
+            Question::WhyCopies => &[Topic::Remarks],
+            Question::WhyChecks => &[Topic::Checks],
             Question::Value(_) | Question::Rewrites => &[Topic::Rewrites, Topic::Stages, Topic::Remarks],
             Question::Stages(_) => &[Topic::Stages],
             Question::PassTimes => &[Topic::Times],
@@ -129,9 +135,15 @@ impl Question {
     pub fn answer(&self, records: &[Record], format: Format) -> Result<String, Diagnostic> {
         Ok(match self {
             Question::Remarks(sorts) => {
-                format.remarks(remarks(records).filter(|remark| sorts.contains(&RemarkSort::of(remark))).collect())
+                let is_wanted =
+                    |remark: &&Remark| sorts.contains(&RemarkSort::of(remark)) && remark.kind != RemarkKind::Check;
+                format.remarks(remarks(records).filter(is_wanted).collect())
             }
             Question::WhyNot(callee) => why_not(records, callee.as_deref(), format),
+            Question::WhyCopies => what_is_left(records, "copy", format, |remark| {
+                remark.kind == RemarkKind::Refused && remark.callee.is_empty()
+            }),
+            Question::WhyChecks => what_is_left(records, "check", format, |remark| remark.kind == RemarkKind::Check),
             Question::Value(label) => value::answer(records, label, format)?,
             Question::Rewrites => rewrites::answer(records, format),
             Question::Stages(choice) => stages::answer(records, choice, format),
@@ -145,13 +157,22 @@ fn remarks(records: &[Record]) -> impl Iterator<Item = &Remark> {
     records.iter().filter_map(Record::as_remark)
 }
 
+fn what_is_left(records: &[Record], noun: &str, format: Format, is_asked: impl Fn(&&Remark) -> bool) -> String {
+    match Vec::from_iter(remarks(records).filter(is_asked)) {
+        left if left.is_empty() && format != Format::JsonLines => {
+            format!("no {noun} is left that a pass has had to keep\n")
+        }
+        left => format.remarks(left),
+    }
+}
+
 /// If none of a callee's calls is left, the answer is what became of them.
 fn why_not(records: &[Record], callee: Option<&str>, format: Format) -> String {
     let callee = callee.map(style::item);
     let is_asked = |remark: &&Remark| {
         let is_named =
             |name| remark.callee.strip_suffix(name).is_some_and(|table| table.is_empty() || table.ends_with(") "));
-        callee.as_deref().is_none_or(is_named)
+        remark.kind != RemarkKind::Check && callee.as_deref().is_none_or(is_named)
     };
     let (left, gone): (Vec<_>, Vec<_>) = remarks(records).filter(is_asked).partition(|one| one.remains);
     let (Format::Text(colour), true) = (format, left.is_empty()) else { return format.remarks(left) };

@@ -5,7 +5,7 @@ use super::style::{Cell, Style, Text, item};
 use super::{Format, json, remarks};
 use crate::{Pass, Record, Remark, RemarkKind};
 use irc_ir::OrderedSet;
-use irc_opt::records::{Form, Justification, Rewrite};
+use irc_opt::records::{Form, Justification, Rewrite, Stage};
 
 pub fn answer(records: &[Record], format: Format) -> String {
     let (mut all, remarks) = (histories(records), remarks(records).collect::<Vec<_>>());
@@ -20,13 +20,13 @@ pub fn answer(records: &[Record], format: Format) -> String {
         text.paragraph().put(Style::Heading, item(function)).line(idle);
         for run in runs {
             heading(&mut text, run.stage.pass);
+            write_origins(&mut text, run.stage);
             let (dropped, others): (Vec<&Rewrite>, Vec<_>) = run.rewrites.iter().partition(|one| one.after.is_none());
             others.iter().for_each(|rewrite| write(&mut text, rewrite, &remarks));
             let dropped: Vec<&str> = dropped.iter().map(|rewrite| &*rewrite.value).collect();
             dropped.chunks(12).for_each(|some| text.line(format!("    drops {}", some.join(", "))));
-            if run.rewrites.is_empty() {
-                let what =
-                    if run.stage.before.is_some() { "changes it, but replaces no value" } else { "makes it as a copy" };
+            if run.rewrites.is_empty() && run.stage.origins.is_empty() {
+                let what = if run.stage.before.is_some() { "changes it, but replaces no value" } else { "makes it" };
                 text.put(Style::Faint, format!("    {what}")).end_line();
             }
         }
@@ -50,6 +50,13 @@ pub fn heading(text: &mut Text, pass: Pass) {
     text.put(Style::Plain, "  pass ").put(Style::Heading, pass.name()).end_line();
 }
 
+pub fn write_origins(text: &mut Text, Stage { function, origins, .. }: &Stage) {
+    if !origins.is_empty() {
+        let origins = Vec::from_iter(origins.iter().map(|name| item(name))).join(" and ");
+        text.line(format!("    makes {} from {origins}", item(function)));
+    }
+}
+
 pub fn ground_name(ground: &Justification) -> &str {
     match ground {
         Justification::Rule(name) => name,
@@ -69,7 +76,9 @@ pub fn write(text: &mut Text, rewrite: &Rewrite, remarks: &[&Remark]) {
     text.put(Style::Plain, "    ").put(Style::Name, &rewrite.value).place(rewrite.place.as_ref());
     let Some(after) = after else { return text.line(format!(": {} is dropped", before.text)) };
     if steps.is_empty() && rivals.is_empty() {
-        return text.line(format!(": {} => {}", before.text, after.text));
+        let change = (before != after).then(|| format!("{} => {}", before.text, after.text));
+        let motion = rewrite.moved.iter().map(|(from, to)| format!("moves from {from} to {to}"));
+        return text.line(format!(": {}", Vec::from_iter(change.into_iter().chain(motion)).join(", and ")));
     }
     text.end_line();
     let row = |label: Cell, what: Cell, cost: Option<String>| {

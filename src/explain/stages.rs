@@ -40,7 +40,11 @@ pub fn answer(records: &[Record], choice: &StageChoice, format: Format) -> Strin
             dump(&mut text, stage, "before", before);
         }
         if choice.changed.contains(&stage.pass) && stage.has_changed() {
-            heading(&mut text, stage, if stage.before.is_some() { "changed by" } else { "made by" });
+            heading(
+                &mut text,
+                stage,
+                if stage.before.is_some() && stage.origins.is_empty() { "changed by" } else { "made by" },
+            );
             diff(&mut text, stage.before.as_deref(), &stage.after);
         }
         if choice.after.contains(&stage.pass) {

@@ -1,6 +1,6 @@
 //! The life of one value: what it became, what that became, and the changes to its operands that led there.
 
-use super::history::{Run, block_at, block_label, definitions, histories, is_change, labels};
+use super::history::{Run, definitions, histories, is_change, labels, lineages};
 use super::style::{Style, Text, item};
 use super::{Format, json, remarks, rewrites};
 use crate::{Diagnostic, Record, Remark};
@@ -25,7 +25,7 @@ enum Fate<'r> {
 }
 
 pub fn answer(records: &[Record], label: &str, format: Format) -> Result<String, Diagnostic> {
-    let lives: Vec<_> = histories(records).into_values().filter_map(|runs| Life::trace(runs, label)).collect();
+    let lives: Vec<_> = lineages(records).into_iter().filter_map(|runs| Life::trace(runs, label)).collect();
     if lives.is_empty() {
         return Err(unknown(records, label));
     }
@@ -81,14 +81,11 @@ impl<'r> Life<'r> {
         }
         let mut is_changed = false;
         for (run, own) in &self.runs {
-            let news = match own {
-                None => Some(format!("makes {label}")),
-                Some(own) if let Some((from, to)) = moved(run, own) => Some(format!("moves {own} from {from} to {to}")),
-                Some(own) => restated(run, own).map(|line| format!("leaves {line}")),
-            };
+            let news = own.is_none().then(|| format!("makes {label}"));
             if news.is_some() || !run.rewrites.is_empty() {
                 rewrites::heading(text, run.stage.pass);
                 is_changed = true;
+                rewrites::write_origins(text, run.stage);
             }
             run.rewrites.iter().for_each(|rewrite| rewrites::write(text, rewrite, remarks));
             news.into_iter().for_each(|news| text.line(format!("    {news}")));
@@ -154,20 +151,4 @@ fn keep_causes<'r>(life: &mut [(Run<'r>, Option<&'r str>)]) -> bool {
         run.rewrites.retain(|rewrite| Some(&*rewrite.value) == *own || (is_change(rewrite) && is_cause(rewrite)));
     }
     is_cut
-}
-
-/// An instruction as a pass left it, if that gave it other operands or flags and no rewrite says so.
-fn restated<'r>(run: &Run<'r>, label: &str) -> Option<&'r str> {
-    let before = run.stage.before.as_deref().filter(|_| run.rewrites.is_empty() && run.stage.has_changed())?;
-    let line = |dump| definitions(dump).get(label)?.1.strip_prefix("  ");
-    line(&run.stage.after).filter(|&now| Some(now) != line(before))
-}
-
-/// The blocks that a value left and joined, if a pass moved it. One that merges or splits blocks moves nothing.
-fn moved<'r>(run: &Run<'r>, label: &str) -> Option<(&'r str, &'r str)> {
-    let (before, after) = (run.stage.before.as_deref().filter(|_| run.stage.has_changed())?, &*run.stage.after);
-    let home = |dump| block_at(dump, definitions(dump).get(label)?.0);
-    let has = |dump: &Dump, block| dump.text.lines().any(|line| block_label(line) == block);
-    let (from, to) = (home(before)?, home(after)?);
-    (from != to && has(after, from) && (has(before, to) || run.stage.pass.name() == "licm")).then_some((from, to))
 }

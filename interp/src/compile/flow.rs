@@ -81,14 +81,19 @@ impl Compiler<'_> {
         must_leave: bool,
         fixups: &mut Fixups,
     ) {
-        let weight = |&value: &Value| match self.body[value].op.math() {
+        let extra = |&value: &Value| match self.body[value].op.math() {
             // The budget of an evaluation bounds its time, and a library function takes as long as many instructions.
-            Some(math) if math.is_in_library() && self.mode != Mode::Run => 50 * self.body.ty(value).lanes(),
-            _ => 1,
+            Some(math) if math.is_in_library() && self.mode != Mode::Run => {
+                50 * u64::from(self.body.ty(value).lanes()) - 1
+            }
+            _ => 0,
         };
-        let (exit, cost) =
-            (&self.body[block].exit, self.body[block].insts.iter().map(weight).fold(1, u32::saturating_add));
+        let (exit, insts) = (&self.body[block].exit, &self.body[block].insts);
+        let (cost, extra) = (insts.len() as u32 + 1, insts.iter().map(extra).sum());
         self.locate(exit.loc);
+        if extra > 0 {
+            self.operation(Operation::Surcharge(extra));
+        }
         match (&exit.kind, exit.operand) {
             (ExitKind::Jump, _) => self.follow(block, &exit.edges[0], Some(cost), fixups),
             (ExitKind::Branch, Some(condition)) => {

@@ -72,8 +72,12 @@ fn reduce_large_double(x: Expr) -> [Expr; 3] {
     let next = piece(((fraction & ((1 << 22) - 1)) << 22) | (rest >> 42), -86);
     let sum = Pair::ordered_sum(leading, next).plus_small(piece(rest & ((1 << 42) - 1), -128));
     let r = Pair::constant(&HALF_PI_SHORT, x).times(sum.normalized().shortened()).normalized();
-    // The difference is NaN for an infinite argument.
-    [quadrant, r.high + (x - x), r.low]
+    [quadrant, r.high + nan_if_infinite(x), r.low]
+}
+
+#[expect(clippy::eq_op, reason = "the difference is zero only for a finite number")]
+fn nan_if_infinite(x: Expr) -> Expr {
+    x - x
 }
 
 fn reduce_large_single(x: Expr) -> [Expr; 2] {
@@ -81,5 +85,5 @@ fn reduce_large_single(x: Expr) -> [Expr; 2] {
     let (quadrant, fraction) = round_to_quadrant(m * first + ((m * (second >> 32)) >> 32));
     let leading = (fraction >> 32).small_to_float() * two_to(-32) - 0.5;
     let turns = leading + (fraction & 0xffff_ffff).small_to_float() * two_to(-64);
-    [quadrant, turns * FRAC_PI_2 + (x - x)]
+    [quadrant, turns * FRAC_PI_2 + nan_if_infinite(x)]
 }

@@ -26,10 +26,11 @@ impl FunctionUnit<'_> {
         }
         let cx = &mut self.cx;
         let watch = &cx.options.watch;
-        let before = (watch.needs_labels() && watch.covers(&cx.module, cx.function)).then(|| {
-            let last = cx.last_dump.take();
-            (Before::new(&cx.module, cx.function, &mut self.body, watch, last), cx.outcome.log.records.len())
-        });
+        let before =
+            (watch.needs_labels() && watch.covers(&cx.module, cx.function) && !cx.is_in_module_pass).then(|| {
+                let last = cx.last_dump.take();
+                (Before::new(&cx.module, cx.function, &mut self.body, watch, last), cx.outcome.log.records.len())
+            });
         let changed = self.transform(pass) && !self.cx.is_aborted;
         if changed && !self.has_failed() {
             self.clean_up();

@@ -6,7 +6,20 @@ use crate::pass::Pass;
 use crate::protocol::{FunctionUnit, ModuleUnit, Transform};
 use crate::records::{Dump, LastStep, Record, Stage, Topic};
 use irc_ir::{Body, FuncId, Module, OrderedMap};
+use rustc_hash::FxHashMap;
 use std::sync::Arc;
+
+/// The functions from before a pass that one was made from, perhaps by way of others that the pass made.
+fn sources_of(made: &FxHashMap<FuncId, Vec<FuncId>>, id: FuncId) -> Vec<FuncId> {
+    let (mut sources, mut pending) = (Vec::new(), vec![id]);
+    while let Some(id) = pending.pop() {
+        match made.get(&id) {
+            Some(from) => pending.extend(from.iter().rev()),
+            None => sources.push(id),
+        }
+    }
+    sources
+}
 
 impl ModuleUnit {
     /// Runs a pass, and cleans up the functions that it has edited. Returns whether it changed anything.
@@ -21,20 +34,42 @@ impl ModuleUnit {
             before.insert(id, Before::new(module, id, body, &options.watch, None));
         });
         let blame = |_: &Self| (format!("pass `{pass}` failed on the module"), None);
+        self.mark_module_pass(true);
         let (changed, start) = run_guarded(transform, self, options.watch.has(Topic::Times), blame);
         self.log.stop_clock(pass, start);
         self.commit();
+        self.mark_module_pass(false);
+        let made = std::mem::take(&mut self.origins);
         if changed && options.verify_each && self.log.failure.is_none() {
             let (module, live) = (&self.module, self.live_functions());
             self.log.failure = live.into_iter().find_map(|id| verify(module, id, &module.functions[id].body, pass));
         }
         self.for_each_watched(|module, id, body, all| {
             let mut records = Vec::new();
-            if let Some(before) = before.swap_remove(&id) {
+            if let Some(before) = before.get(&id).cloned() {
                 before.record(module, id, body, pass, &mut records);
-            } else if options.watch.has(Topic::Stages) {
-                let (function, after) = (module.names[module.functions[id].name].into(), Dump::new(module, id, body));
-                records.push(Record::Stage(Stage { function, pass, before: None, after: Arc::new(after) }));
+            } else {
+                let (sources, name) =
+                    (sources_of(&made, id), |id: FuncId| String::from(&module.names[module.functions[id].name]));
+                match sources[..] {
+                    [only] if let Some(before) = before.get(&only) => {
+                        _ = before.clone().record(module, id, body, pass, &mut records)
+                    }
+                    _ if options.watch.has(Topic::Stages) => {
+                        let after = Arc::new(Dump::new(module, id, body));
+                        records.push(Record::Stage(Stage {
+                            function: name(id),
+                            pass,
+                            origins: Vec::new(),
+                            before: None,
+                            after,
+                        }));
+                    }
+                    _ => {}
+                }
+                if let Some(Record::Stage(stage)) = records.last_mut() {
+                    stage.origins = sources.into_iter().filter(|&source| source != id).map(name).collect();
+                }
             }
             all.extend(records);
         });

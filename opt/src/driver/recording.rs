@@ -6,6 +6,7 @@ use irc_ir::{Body, FuncId, Module};
 use std::sync::Arc;
 
 /// What is kept of a function from before a pass, to tell afterwards what the pass did.
+#[derive(Clone)]
 pub(crate) struct Before {
     dump: Option<Arc<Dump>>,
     values: Option<Values>,
@@ -34,7 +35,13 @@ impl Before {
         let is_same = (&before.text, &before.declarations) == (&after.text, &after.declarations);
         let after = if is_same { before.clone() } else { Arc::new(after) };
         let function = module.names[module.functions[id].name].into();
-        records.push(Record::Stage(Stage { function, pass, before: Some(before), after: after.clone() }));
+        records.push(Record::Stage(Stage {
+            function,
+            pass,
+            origins: Vec::new(),
+            before: Some(before),
+            after: after.clone(),
+        }));
         Some(after)
     }
 }

@@ -52,21 +52,18 @@ pub(crate) fn inherit_names(unit: &mut ModuleUnit) {
     let live = unit.live_functions();
     let mut taken = unit.module.functions.table(false);
     live.iter().for_each(|&id| taken[id] = true);
-    let mut heirs = unit.module.functions.table(None);
+    let mut renamed = FxHashMap::default();
     for id in live {
-        let (original, functions) = (unit.original(id), &mut unit.context_mut().module.functions);
-        if functions[id].kernel && !std::mem::replace(&mut taken[original], true) {
-            (functions[id].name, functions[original].name) = (functions[original].name, functions[id].name);
-            heirs[original] = Some(id);
+        let (original, module) = (unit.original(id), &mut unit.context_mut().module);
+        if module.functions[id].kernel && !std::mem::replace(&mut taken[original], true) {
+            let (name, own) = (module.functions[original].name, module.functions[id].name);
+            // The records of the original need a name too.
+            let mut candidates = (1..).map(|zeros| format!("{}.{}", &module.names[name], "0".repeat(zeros)));
+            let retired = candidates.find(|text| module.names.find(text).is_none()).unwrap_or_default();
+            (module.functions[id].name, module.functions[original].name) = (name, module.names.intern(&retired));
+            let (name, own) = (module.names[name].to_owned(), module.names[own].to_owned());
+            renamed.extend([(name.clone(), retired), (own, name)]);
         }
     }
-    // The dead original now has the variant's old name. Records under that name, or under the name of another dead
-    // variant, belong to the history of the surviving kernel.
-    let name = |id| unit.module.names[unit.module.functions[id].name].to_owned();
-    let renamed = unit.module.functions.keys().filter_map(|id| {
-        let original = unit.original(id);
-        heirs[original].filter(|_| id == original || !taken[id]).map(|heir| (name(id), name(heir)))
-    });
-    let renamed: FxHashMap<String, String> = renamed.collect();
     unit.log.rename(&renamed);
 }

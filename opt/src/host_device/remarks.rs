@@ -1,8 +1,10 @@
 //! Remarks of the host-device passes: what they did, and what stopped them.
 
-use crate::protocol::ModuleUnit;
-use crate::records::{Remark, RemarkKind, Topic};
-use irc_ir::{Body, Diagnostic, FuncId, Loc, Module, Op, Value};
+use super::kernels::callees_from;
+use crate::protocol::{Context, ModuleUnit};
+use crate::queries::checks;
+use crate::records::{Remark, RemarkKind, Topic, site_of};
+use irc_ir::{Body, Diagnostic, Effect, FuncId, Loc, Module, Op, Value};
 
 /// A reason, with the places in the source that it speaks of.
 pub(crate) struct Obstacle(Vec<(Loc, String)>);
@@ -14,6 +16,22 @@ impl Obstacle {
 
     pub fn plain(text: impl Into<String>) -> Self {
         Self::at(Loc::NONE, text)
+    }
+
+    /// Why a kernel may not return, down to the fact that is missing for its first check. `subject` names it.
+    pub fn not_returning(context: &Context, kernel: FuncId, subject: &str) -> Self {
+        if context.summaries[kernel].has(Effect::Nothrow) {
+            return Self::at(context.module.functions[kernel].loc, format!("{subject} is not known to terminate"));
+        }
+        let first = |id: FuncId| Some((id, checks(context, id).into_iter().next()?));
+        let with_bodies =
+            callees_from(context, kernel).into_iter().filter(|&id| !context.module.functions[id].is_extern());
+        let Some((id, check)) = with_bodies.filter(|&id| !context.summaries[id].has(Effect::Nothrow)).find_map(first)
+        else {
+            return Self::at(context.module.functions[kernel].loc, format!("{subject} may throw"));
+        };
+        let at = context.module.functions[id].body.origin(check.loc);
+        Self::at(at, format!("{subject} may throw {} at this check", check.thrown)).and(Self(check.causes))
     }
 
     pub fn and(mut self, other: Obstacle) -> Self {
@@ -67,9 +85,20 @@ impl ModuleUnit {
         for (loc, text) in decision.reason.0 {
             diagnostic = diagnostic.note_at(module.sources.place(loc), text);
         }
+        if let Some(outermost) = body.inline_chain(inst.loc).last() {
+            let note = format!("where {} is inlined", module.names.item(outermost.callee));
+            diagnostic = diagnostic.note_at(module.place_in(body, outermost.call), note);
+        }
         let callee = inst.op.symbol().map_or_else(String::new, |symbol| module.describe_symbol(symbol));
         let function = module.names[module.functions[host].name].into();
-        let remark = Remark { kind: decision.kind, function, callee, remains: decision.kind.is_missed(), diagnostic };
+        let remark = Remark {
+            kind: decision.kind,
+            function,
+            callee,
+            remains: decision.kind.is_missed(),
+            site: site_of(body, inst.loc),
+            diagnostic,
+        };
         let loc = body.origin(inst.loc);
         self.log.remarks.record_host_device(self.pass, loc, remark, decision.outcome == REMOVED);
     }

@@ -182,12 +182,18 @@ fn visible_throw(
 ) -> Option<Obstacle> {
     let may_run_early =
         || !catches_failure(host, second) && leaves_no_trace(host, late) && is_speculatable(host, other);
-    if catches_failure(host, first) || !(host.context.summaries[first.kernel].always_returns() || may_run_early()) {
-        return Some(host.obstacle(first.value, "may throw or never end, and then no thread of the second may start"));
+    if !host.context.summaries[first.kernel].always_returns() && (catches_failure(host, first) || !may_run_early()) {
+        let rule = Obstacle::plain("no thread of the second may start unless the first launch succeeds");
+        return Some(rule.and(Obstacle::not_returning(host.context, first.kernel, "the first kernel")));
+    }
+    if catches_failure(host, first) {
+        return Some(host.obstacle(first.value, "tells the host whether it succeeded"));
     }
     let is_noticed = catches_failure(host, second) || !leaves_no_trace(host, early);
-    (is_noticed && !host.has(second.kernel, Effect::Nothrow))
-        .then(|| Obstacle::plain("it may throw, and all that the first launch wrote must be there after that"))
+    (is_noticed && !host.has(second.kernel, Effect::Nothrow)).then(|| {
+        let rule = Obstacle::plain("all that the first launch wrote must be there after a throw");
+        rule.and(Obstacle::not_returning(host.context, second.kernel, "the second kernel"))
+    })
 }
 
 /// An instruction between the launches that keeps the first from being moved down to the second.
@@ -246,5 +252,6 @@ fn fuse(unit: &mut ModuleUnit, id: FuncId, first: &Launch, second: &Launch) {
         ..last.clone()
     };
     let kernel = unit.derive(second.kernel, fused);
+    unit.origins.entry(kernel).or_default().insert(0, first.kernel);
     unit.relaunch(id, &Launch { kernel, args: args.into_iter().collect(), ..second.clone() });
 }

@@ -116,7 +116,11 @@ impl Pass {
 
     /// What the pass does, in one line.
     pub fn summary(self) -> &'static str {
-        self.position().map_or("It is the embedder's own.", |position| ROWS[position].1)
+        match self.position() {
+            Some(position) => ROWS[position].1,
+            None if self == Pass::HANDLERS => "Turns handlers into branches, before any other pass but the first.",
+            None => "It is the embedder's own.",
+        }
     }
 
     pub(crate) fn row(self) -> Row {

@@ -100,8 +100,14 @@ fn written_roots(footprint: &Footprint) -> Vec<Root> {
 }
 
 fn need_for(host: &HostFunction, launch: &Launch, footprint: &Footprint) -> Option<Obstacle> {
-    if host.body.ty(launch.value).is_value() || !host.continues(launch.value) {
-        return Some(Obstacle::plain("it may throw, or never end"));
+    if !host.context.summaries[launch.kernel].always_returns() {
+        return Some(Obstacle::not_returning(host.context, launch.kernel, "its kernel"));
+    }
+    if !host.continues(launch.value) {
+        return Some(Obstacle::plain("its sizes may be past the limits, and it would then throw LaunchError"));
+    }
+    if host.body.ty(launch.value).is_value() {
+        return Some(Obstacle::plain("the host asks whether it succeeded"));
     }
     let roots = written_roots(footprint);
     if footprint.has_other_effects || roots.contains(&Root::Object) {

@@ -134,8 +134,7 @@ impl Specialiser {
         bind_parameters(&mut body, &key.1);
         let ((), body, mut outcome) =
             unit.try_out(id, body, |trial| self.trial.iter().for_each(|&pass| _ = trial.run(pass)));
-        // The copy may yet be dropped, so its remarks are held back, and its other records are discarded.
-        outcome.log.records.clear();
+        // The copy may yet be dropped, so its remarks are held back.
         let remarks = std::mem::take(&mut outcome.log.remarks);
         unit.log.append(outcome.log);
         let before = run_cost(&unit.module.functions[id].body);

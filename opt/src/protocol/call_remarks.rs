@@ -3,7 +3,7 @@
 use super::function_context::FunctionContext;
 use crate::evaluation::{Run, Verdict};
 use crate::options::EvalMode;
-use crate::records::{Remark, RemarkKind, Topic};
+use crate::records::{Remark, RemarkKind, Topic, site_of};
 use irc_analysis::Summary;
 use irc_interp::StopKind;
 use irc_ir::{
@@ -32,7 +32,14 @@ impl FunctionContext<'_> {
                 format!("where {} is inlined", module.names.item(site.callee)),
             )
         });
-        Remark { kind, function: self.name(), callee: module.describe(callee), remains: false, diagnostic }
+        Remark {
+            kind,
+            function: self.name(),
+            callee: module.describe(callee),
+            remains: false,
+            site: site_of(body, inst.loc),
+            diagnostic,
+        }
     }
 
     pub fn record(&mut self, body: &Body, call: Value, callee: FuncId, args: Vec<Constant>, remark: Remark) {
@@ -69,7 +76,7 @@ impl FunctionContext<'_> {
         let notes = self.describe_run(id, run);
         let diagnostic = Diagnostic::remark(module.sources.place(function.loc), message).with_notes(notes);
         let (kind, callee) = (RemarkKind::Evaluated, module.describe(id));
-        let remark = Remark { kind, function: self.name(), callee, remains: false, diagnostic };
+        let remark = Remark { kind, function: self.name(), callee, remains: false, site: 0, diagnostic };
         let loc = function.loc;
         self.outcome.log.remarks.record_call(loc, id, Vec::new(), remark);
     }

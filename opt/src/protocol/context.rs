@@ -19,6 +19,8 @@ pub(crate) struct Context {
     pub facts: Arena<FuncId, FunctionFacts>,
     pub evaluations: Evaluations,
     pub phase: Phase,
+    /// Whether a pass over the module is running. What the function passes that it runs change is then recorded as its own work.
+    pub is_in_module_pass: bool,
     /// How many more instructions inlining and specialising may add to the module.
     pub growth_left: usize,
     /// Counts steps, if there is a limit on them.
@@ -61,9 +63,15 @@ pub(super) struct Cache {
 }
 
 impl Context {
-    pub fn new(mut module: Module, summaries: Summaries, weakened: Vec<Weakened>, options: &OptOptions) -> Self {
+    pub fn new(
+        mut module: Module,
+        summaries: Summaries,
+        weakened: Vec<Weakened>,
+        source_bodies: Option<Vec<irc_ir::Body>>,
+        options: &OptOptions,
+    ) -> Self {
         let graph = CallGraph::new(&module);
-        let evaluations = Evaluations::new(&module, &graph, &summaries, weakened, options);
+        let evaluations = Evaluations::new(&module, &graph, &summaries, weakened, source_bodies, options);
         // An effect that is known now stays true, even if a rewrite hides its proof or inlines the promise behind it.
         for id in module.functions.keys() {
             module.functions[id].attributes.promises = summaries[id].effects;
@@ -78,6 +86,7 @@ impl Context {
             summaries,
             evaluations,
             phase: Phase::Early,
+            is_in_module_pass: false,
             growth_left: 6 * size + 20_000,
             countdown: options.step_limit.map(Countdown::new),
             constants: FxHashMap::default(),

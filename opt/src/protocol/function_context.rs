@@ -81,7 +81,8 @@ impl<'c> FunctionUnit<'c> {
 
 impl FunctionContext<'_> {
     pub fn watches(&self, topic: Topic) -> bool {
-        self.options.watch.has(topic) && self.is_watched
+        let is_of_step = matches!(topic, Topic::Stages | Topic::Rewrites | Topic::EGraphs);
+        self.options.watch.has(topic) && self.is_watched && !(is_of_step && self.is_in_module_pass)
     }
 
     /// The function's name as records give it.

@@ -21,6 +21,8 @@ pub(crate) struct ModuleUnit {
     pub stale: Arena<FuncId, Staleness>,
     /// The functions that have been edited since they were last cleaned up.
     pub edited: BTreeSet<FuncId>,
+    /// The functions that the running pass has made, each with those that it made it from.
+    pub origins: FxHashMap<FuncId, Vec<FuncId>>,
     /// What has been made from each function of the original module.
     copies: FxHashMap<FuncId, Copies>,
     cache: ModuleCache,
@@ -118,7 +120,7 @@ impl ModuleUnit {
 
     /// Adds a function that was made from `original`. It starts with the effects of that one.
     pub fn add_copy(&mut self, original: FuncId, name: &str, function: Function) -> FuncId {
-        self.stale.push(Staleness::Anything);
+        self.origins.insert(self.stale.push(Staleness::Anything), vec![original]);
         let context = self.context_mut();
         let name = context.module.names.intern(name);
         context.summaries.add_copy(original);
@@ -137,6 +139,11 @@ impl ModuleUnit {
         self.context.facts.values_mut().for_each(|facts| _ = facts.cache.inline_cost.take());
         self.context.evaluations.forget_reads();
         &mut self.context_mut().module.globals
+    }
+
+    /// This leaves the cached analyses as they are.
+    pub fn mark_module_pass(&mut self, is_running: bool) {
+        self.context.is_in_module_pass = is_running;
     }
 
     pub fn facts_mut(&mut self, id: FuncId) -> &mut FunctionFacts {
@@ -193,6 +200,7 @@ impl ModuleUnit {
         let stale = context.module.functions.table(Staleness::Anything);
         Self {
             context,
+            origins: FxHashMap::default(),
             log,
             pass,
             stale,

@@ -1,8 +1,10 @@
 //! A function at one moment.
 
 use irc_analysis::Summaries;
-use irc_ir::{Block, Body, EffectSet, EntityRef, FuncId, Module, Op, Place, print_excerpt};
+use irc_ir::{Block, Body, EffectSet, EntityRef, FuncId, Loc, Module, Op, Place, print_excerpt};
+use rustc_hash::FxBuildHasher;
 use std::fmt;
+use std::hash::BuildHasher;
 
 /// A function's text, in which values and blocks keep their labels from pass to pass. It displays as a whole module.
 #[derive(Clone, Debug)]
@@ -26,6 +28,8 @@ pub struct DumpLine {
     pub place: Option<Place>,
     /// For a call, the effects that the callee is known to have.
     pub callee_effects: Option<EffectSet>,
+    /// Tells apart the inlined copies of one instruction. The [`Remark`](super::Remark)s on it have the same.
+    pub site: u64,
     callee: Option<FuncId>,
 }
 
@@ -39,11 +43,22 @@ pub struct DumpBlock {
     pub successors: Vec<usize>,
 }
 
+pub(crate) fn site_of(body: &Body, loc: Loc) -> u64 {
+    let calls = body.inline_chain(loc).map(|site| site.call);
+    FxBuildHasher.hash_one(Vec::from_iter([loc].into_iter().chain(calls).map(|loc| body.origin(loc))))
+}
+
 impl Dump {
+    /// A function as it is, with labels of its own.
+    #[doc(hidden)]
+    pub fn of(module: &Module, id: FuncId) -> Self {
+        Self::new(module, id, &mut module.functions[id].body.clone())
+    }
+
     pub(crate) fn new(module: &Module, id: FuncId, body: &mut Body) -> Self {
         body.pin_labels(module);
         let excerpt = print_excerpt(module, id, body);
-        let at = |loc| DumpLine { place: module.place_in(body, loc), ..DumpLine::default() };
+        let at = |loc| DumpLine { place: module.place_in(body, loc), site: site_of(body, loc), ..DumpLine::default() };
         // The printer may name some constants at the top of the first block.
         let named = excerpt.function.lines().count().saturating_sub(body.size() + body.blocks.len() + 2);
         let (mut lines, mut blocks) = (vec![at(module.functions[id].loc)], Vec::new());

@@ -33,11 +33,10 @@ impl Log {
 
     /// Changes the names of functions in all records so far.
     pub fn rename(&mut self, renamed: &FxHashMap<String, String>) {
-        let names = self.records.iter_mut().filter_map(|record| match record {
-            Record::Stage(Stage { function, .. })
-            | Record::Rewrite(Rewrite { function, .. })
-            | Record::EGraph(EGraph { function, .. }) => Some(function),
-            _ => None,
+        let names = self.records.iter_mut().flat_map(|record| match record {
+            Record::Stage(Stage { function, origins, .. }) => [function].into_iter().chain(origins).collect(),
+            Record::Rewrite(Rewrite { function, .. }) | Record::EGraph(EGraph { function, .. }) => vec![function],
+            _ => Vec::new(),
         });
         for name in names.chain(self.remarks.iter_mut().map(|remark| &mut remark.function)) {
             renamed.get(name).into_iter().for_each(|new| name.clone_from(new));

@@ -8,6 +8,7 @@ mod remark;
 mod values;
 mod watch;
 
+pub(crate) use dump::site_of;
 pub use dump::{Dump, DumpBlock, DumpLine};
 pub(crate) use log::{Countdown, Log};
 pub use record::{

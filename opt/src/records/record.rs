@@ -53,12 +53,14 @@ impl Record {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Stage {
-    /// The function's own name, without the `@`. It is unique, except that a kernel shares it with the copies that
-    /// replace it.
+    /// The function's own name, without the `@`. It is unique. If a copy of a kernel `@k` takes over its name, the kernel as it
+    /// was written is `k.0`.
     pub function: String,
     /// The pass.
     pub pass: Pass,
-    /// `None` if the pass made the function.
+    /// If the pass made the function, those that it made it from: one for a copy, and two for a fused kernel.
+    pub origins: Vec<String>,
+    /// For a copy, the function that it was made from. `None` if the pass made the function in another way.
     pub before: Option<Arc<Dump>>,
     /// The function as the pass left it.
     pub after: Arc<Dump>,
@@ -67,7 +69,7 @@ pub struct Stage {
 impl Stage {
     /// Whether the function's text differs.
     pub fn has_changed(&self) -> bool {
-        self.before.as_ref().is_none_or(|before| before.text != self.after.text)
+        !self.origins.is_empty() || self.before.as_ref().is_none_or(|before| before.text != self.after.text)
     }
 }
 
@@ -101,6 +103,8 @@ pub struct Rewrite {
     pub steps: Vec<Derivation>,
     /// The other forms in its e-class, which lost.
     pub rivals: Vec<Form>,
+    /// The labels of the block that it left and of the one that it joined, if the pass moved it.
+    pub moved: Option<(String, String)>,
 }
 
 /// One step of a [`Rewrite`]. It may be about a part of the expression.

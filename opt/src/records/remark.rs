@@ -25,8 +25,12 @@ use irc_ir::{Body, Constant, Diagnostic, FuncId, Loc, OrderedMap};
 pub enum RemarkKind {
     /// It was run at compile time and replaced by its result, or by its throw.
     Evaluated,
-    /// It was not evaluated.
+    /// It was not evaluated, and is still there.
     Kept,
+    /// It was not evaluated, and was inlined instead.
+    Unevaluated,
+    /// A check is still there, because nothing decides it.
+    Check,
     /// Its callee's body took its place.
     Inlined,
     /// It now calls a copy made for its constant arguments.
@@ -50,7 +54,7 @@ pub enum RemarkKind {
 impl RemarkKind {
     /// Whether it tells of something that was not done.
     pub fn is_missed(self) -> bool {
-        matches!(self, RemarkKind::Kept | RemarkKind::Refused)
+        matches!(self, RemarkKind::Kept | RemarkKind::Unevaluated | RemarkKind::Check | RemarkKind::Refused)
     }
 }
 
@@ -63,9 +67,10 @@ pub struct Remark {
     pub function: String,
     /// The function that was called, as messages name it.
     pub callee: String,
-    /// Whether it explains an instruction that is still in the result. A call that was not evaluated may have been
-    /// inlined later.
+    /// Whether it explains an instruction that is still in the result.
     pub remains: bool,
+    /// The [`DumpLine::site`](super::DumpLine::site) of the instruction, or zero if it is about a whole function.
+    pub site: u64,
     /// The place of the call, and the reasons.
     pub diagnostic: Diagnostic,
 }
@@ -78,7 +83,8 @@ type CallKey = (Loc, FuncId, Vec<Constant>, bool);
 pub(crate) struct Remarks {
     calls: OrderedMap<CallKey, Remark>,
     /// The last remark of each host-device pass on each instruction, and its last refusal.
-    host_device: OrderedMap<(Loc, Pass, bool), Remark>,
+    host_device: OrderedMap<(Loc, u64, Pass, bool), Remark>,
+    pub checks: Vec<(Loc, Remark)>,
 }
 
 impl Remarks {
@@ -101,9 +107,10 @@ impl Remarks {
     pub fn record_host_device(&mut self, pass: Pass, loc: Loc, remark: Remark, is_gone: bool) {
         let is_refusal = remark.kind == RemarkKind::Refused;
         if !is_refusal {
-            self.host_device.retain(|&(at, by, refused), _| !(refused && at == loc && (by == pass || is_gone)));
+            self.host_device
+                .retain(|&(_, site, by, refused), _| !(refused && site == remark.site && (by == pass || is_gone)));
         }
-        self.host_device.insert((loc, pass, is_refusal), remark);
+        self.host_device.insert((loc, remark.site, pass, is_refusal), remark);
     }
 
     /// The last remark on each call that was kept, by its position and its callee.
@@ -112,10 +119,21 @@ impl Remarks {
         kept.map(|((loc, callee, args, _), remark)| ((*loc, *callee), (args.clone(), remark.clone()))).collect()
     }
 
-    /// Withdraws the remark that a call was kept, if the call was later removed with its branch or its function.
+    /// Corrects the remarks on calls that were kept from evaluation, and that are not in the result after all.
+    pub fn note_inlined(&mut self) {
+        for remark in self.calls.values_mut().filter(|remark| remark.kind == RemarkKind::Kept && !remark.remains) {
+            let message = &mut remark.diagnostic.message;
+            if let Some(subject) = message.strip_suffix("kept for run time") {
+                (*message, remark.kind) =
+                    (format!("{subject}not evaluated, and inlined instead"), RemarkKind::Unevaluated);
+            }
+        }
+    }
+
+    /// Withdraws the remark that an instruction was kept, if it was later removed with its branch or its function.
     pub fn withdraw_stale<'b>(&mut self, bodies: impl Iterator<Item = &'b Body>) {
         let mut surviving = rustc_hash::FxHashSet::default();
-        for body in bodies.filter(|_| !self.calls.is_empty()) {
+        for body in bodies.filter(|_| !self.calls.is_empty() || !self.host_device.is_empty()) {
             let exits = body.blocks.values().map(|block| block.exit.loc);
             for loc in body.insts().map(|value| body[value].loc).chain(exits) {
                 let calls = body.inline_chain(loc).map(|site| site.call);
@@ -123,11 +141,13 @@ impl Remarks {
             }
         }
         self.calls.retain(|key, remark| remark.kind != RemarkKind::Kept || surviving.contains(&key.0));
+        self.host_device.retain(|key, remark| !remark.remains || surviving.contains(&key.0));
     }
 
     pub fn into_sorted(self) -> Vec<Remark> {
         let calls = self.calls.into_iter().map(|(key, remark)| (key.0, remark));
-        let mut all: Vec<_> = calls.chain(self.host_device.into_iter().map(|(key, remark)| (key.0, remark))).collect();
+        let mut all: Vec<_> =
+            calls.chain(self.host_device.into_iter().map(|(key, remark)| (key.0, remark))).chain(self.checks).collect();
         all.sort_by_key(|entry| entry.0);
         all.into_iter().map(|entry| entry.1).collect()
     }

@@ -2,7 +2,8 @@
 
 use super::record::{Form, Record, Rewrite};
 use crate::pass::Pass;
-use irc_ir::{Address, Body, Constant, FuncId, Module, Op, OrderedMap, Place, Type, Value, format_constant};
+use irc_ir::{Address, Body, Constant, Flags, FuncId, Module, Op, OrderedMap, Place, Type, Value, format_constant};
+use rustc_hash::FxHashSet;
 use std::sync::Arc;
 
 /// An operation in the notation of the rules, given the type of its first operand and the text of each.
@@ -45,49 +46,104 @@ pub(crate) fn instruction(module: &Module, body: &Body, value: Value) -> String 
     expression(module, inst.op, inst.ty, inst.args.first().map(|&arg| body.ty(arg)), args)
 }
 
-/// The values of a body, by their labels.
-pub(crate) struct Values(OrderedMap<Arc<str>, (Op, String, Option<Place>)>);
+#[derive(Clone)]
+struct Entry {
+    op: Op,
+    flags: Flags,
+    has_result: bool,
+    operands: Vec<String>,
+    text: String,
+    place: Option<Place>,
+    block: Option<Arc<str>>,
+}
+
+impl Entry {
+    fn text_with_flags(&self) -> String {
+        let flags: String = self.flags.words().flat_map(|word| [".", word]).collect();
+        self.text.replacen(self.op.word(), &format!("{}{flags}", self.op.word()), 1)
+    }
+}
+
+/// The values and the blocks of a body, by their labels.
+#[derive(Clone)]
+pub(crate) struct Values {
+    values: OrderedMap<Arc<str>, Entry>,
+    blocks: FxHashSet<Arc<str>>,
+}
 
 impl Values {
     pub fn new(module: &Module, body: &mut Body) -> Self {
         body.pin_labels(module);
-        let placed = body.blocks.values().flat_map(|block| block.params.iter().chain(&block.insts)).copied();
-        let entry = |value: Value| {
-            let (inst, text) = (&body[value], instruction(module, body, value));
-            Some((body.label(value)?.clone(), (inst.op, text, module.place_in(body, inst.loc))))
+        let placed = body
+            .blocks
+            .iter()
+            .flat_map(|(block, data)| data.params.iter().chain(&data.insts).map(move |&it| (block, it)));
+        let entry = |(block, value)| {
+            let (label, &irc_ir::Inst { op, flags, loc, ref args, .. }) = (body.label(value)?.clone(), &body[value]);
+            let (text, operands) =
+                (instruction(module, body, value), args.iter().map(|&arg| operand(module, body, arg)).collect());
+            let (place, block) = (module.place_in(body, loc), body.block_label(block).cloned());
+            Some((label, Entry { op, flags, has_result: body.ty(value).is_value(), operands, text, place, block }))
         };
-        Self(placed.filter_map(entry).collect())
+        let blocks = body.blocks.keys().filter_map(|block| body.block_label(block).cloned()).collect();
+        Self { values: placed.filter_map(entry).collect(), blocks }
     }
 
-    /// A record for each value that is gone or is now another operation, unless `told` already has one for it.
-    pub fn changes(mut self, module: &Module, id: FuncId, body: &mut Body, pass: Pass, told: &[Record]) -> Vec<Record> {
+    /// A record for each value that is gone, has changed or has moved, unless `told` already has one for it. A value whose
+    /// operands were replaced needs none, since those have theirs.
+    pub fn changes(self, module: &Module, id: FuncId, body: &mut Body, pass: Pass, told: &[Record]) -> Vec<Record> {
         let told =
             told.iter().filter_map(|record| if let Record::Rewrite(rewrite) = record { Some(rewrite) } else { None });
-        let changed: rustc_hash::FxHashSet<&str> =
+        let told: FxHashSet<&str> =
             told.filter(|rewrite| !rewrite.steps.is_empty()).map(|rewrite| rewrite.value.as_str()).collect();
-        self.0.retain(|label, _| !changed.contains(&**label));
         let (now, successors): (_, OrderedMap<_, _>) =
             (Self::new(module, body), body.take_replaced().into_iter().collect());
-        let change = |(label, (op, text, place)): (Arc<str>, (Op, String, Option<Place>))| {
-            let after = match (successors.get(&label), now.0.get(&label)) {
-                // The variable lives on in another block.
-                (_, Some((Op::Param, ..))) if op == Op::Param => return None,
-                (Some(&new), _) if body.label(new) != Some(&label) => Some(operand(module, body, new)),
-                (None, Some(same)) if same.0 == op => return None,
-                (_, other) => other.map(|other| other.1.clone()),
+        // A variable that lives on as a parameter of another block keeps its label, and has no record.
+        let lives_on = |label: &str| {
+            [&self, &now].iter().all(|side| side.values.get(label).is_some_and(|entry| entry.op == Op::Param))
+                && !body.params().iter().any(|&param| body.label(param).is_some_and(|own| **own == *label))
+        };
+        let is_replaced = |label: &str| told.contains(label) || (successors.contains_key(label) && !lives_on(label));
+        let change = |(label, old): (&Arc<str>, &Entry)| {
+            let (mut before, mut moved) = (old.text.clone(), None);
+            let after = match (successors.get(label), now.values.get(label)) {
+                _ if lives_on(label) => return None,
+                (_, Some(new)) if old.has_result && !new.has_result => Some(format!("{} with no result", new.text)),
+                (Some(&new), _) if body.label(new) != Some(label) => Some(operand(module, body, new)),
+                (_, Some(new)) if new.op == old.op => {
+                    // Merging or splitting blocks moves nothing.
+                    let blocks = old.block.as_ref().zip(new.block.as_ref()).filter(|(from, to)| {
+                        from != to && now.blocks.contains(*from) && (self.blocks.contains(*to) || pass.name() == "licm")
+                    });
+                    moved = blocks.filter(|_| old.op != Op::Param).map(|(from, to)| (from.to_string(), to.to_string()));
+                    let mut operands = old.operands.iter().zip(&new.operands);
+                    let is_same = old.operands.len() == new.operands.len()
+                        && operands.all(|(old, new)| old == new || is_replaced(old));
+                    match (is_same, old.flags == new.flags) {
+                        (true, true) if moved.is_none() => return None,
+                        (true, true) => Some(old.text.clone()),
+                        (_, true) => Some(new.text.clone()),
+                        (_, false) => {
+                            before = old.text_with_flags();
+                            Some(new.text_with_flags())
+                        }
+                    }
+                }
+                (_, other) => other.map(|other| other.text.clone()),
             };
             let form = |text| Form { text, cost: None };
             Some(Record::Rewrite(Rewrite {
                 function: module.names[module.functions[id].name].into(),
                 pass,
                 value: label.to_string(),
-                place,
-                before: form(text),
+                place: old.place.clone(),
+                before: form(before),
                 after: after.map(form),
                 steps: Vec::new(),
                 rivals: Vec::new(),
+                moved,
             }))
         };
-        self.0.into_iter().filter_map(change).collect()
+        self.values.iter().filter(|(label, _)| !told.contains(&***label)).filter_map(change).collect()
     }
 }

@@ -35,6 +35,8 @@ pub enum Topic {
     Times,
     /// [`Record::RuleCount`](super::Record::RuleCount).
     RuleCounts,
+    /// A remark on each check that is left, with the fact that would remove it.
+    Checks,
 }
 
 /// What to record. The default is nothing.
@@ -47,7 +49,9 @@ pub struct Watch {
 impl Watch {
     /// Records these topics, in every function.
     pub fn new(topics: impl IntoIterator<Item = Topic>) -> Self {
-        let bits = |topic: Topic| 1 << topic as u8 | u8::from(topic == Topic::WhyNot) << Topic::Remarks as u8;
+        let bits = |topic: Topic| {
+            1 << topic as u8 | u8::from(matches!(topic, Topic::WhyNot | Topic::Checks)) << Topic::Remarks as u8
+        };
         Self { topics: topics.into_iter().fold(0, |all, topic| all | bits(topic)), functions: Vec::new() }
     }
 

@@ -2,10 +2,12 @@
 
 mod clang;
 mod commands;
+mod explaining;
 mod files;
 mod flags;
 mod guard;
 mod native;
+mod questions;
 mod report;
 mod signals;
 
@@ -37,6 +39,7 @@ fn main() -> ExitCode {
     let status = match Cli::parse().command.run() {
         Ok(status) => status,
         Err(Failure::Usage(message)) => Cli::command().error(clap::error::ErrorKind::InvalidValue, message).exit(),
+        Err(Failure::AsJson(failure)) => report::as_json(*failure),
         Err(Failure::Refused(errors)) => {
             report::report(&errors);
             Status::REFUSED

@@ -30,30 +30,38 @@ pub struct Native {
     pub options: LowerOptions,
 }
 
-impl Native {
-    /// Optimizes the input, reads the libraries, and reports the warnings and remarks about device code.
-    pub fn new(input: &Input, opt: &Optimizing, lowering: &Lowering, side: Side) -> Result<Self, Failure> {
+impl Lowering {
+    /// Reads the libraries too.
+    pub fn options(&self, input: &Input, opt: &Optimizing, side: Side) -> Result<LowerOptions, Failure> {
         let mut options = LowerOptions::default();
-        options.on_throw = lowering.on_throw.map(|choice| match choice {
+        options.on_throw = self.on_throw.map(|choice| match choice {
             OnThrow::Exit => lower::OnThrow::Exit,
             OnThrow::Return => lower::OnThrow::Return,
         });
-        (options.jobs, options.collection) = (opt.jobs, lowering.collection);
+        (options.jobs, options.collection) = (opt.jobs, self.collection);
         options.ignore_launches = opt.no_boundary;
-        options.llvm_passes = match lowering.llvm_passes {
+        options.llvm_passes = match self.llvm_passes {
             Some(LlvmPasses::Short) => lower::LlvmPasses::Short,
             None if opt.runs_all_passes() => lower::LlvmPasses::Short,
             Some(LlvmPasses::Full) | None => lower::LlvmPasses::Full,
         };
-        let Lowering { target: host, abi, rdc, line_tables, ref devices, .. } = *lowering;
+        let Lowering { target: host, abi, rdc, line_tables, ref devices, .. } = *self;
         (options.host, options.abi, options.rdc, options.line_tables) = (host, abi, rdc, line_tables);
         (options.cpu, options.arch) = (devices.cpu.clone(), devices.arch.clone());
         (options.device, options.side, options.verify_each) = (input.device, side, opt.verify_each);
         let usage = |error: Diagnostic| Failure::Usage(error.to_string().replacen("error: ", "", 1));
         options.processor().map_err(usage)?;
-        let (machines, module) = ([host.into(), options.device_target().map_err(usage)?], opt.apply(input)?);
+        let machines = [host.into(), options.device_target().map_err(usage)?];
         options.libraries =
             devices.link.iter().map(|path| read_library_for(path, machines)).collect::<Result<_, _>>()?;
+        Ok(options)
+    }
+}
+
+impl Native {
+    /// Optimizes the input, reads the libraries, and reports the warnings and remarks about device code.
+    pub fn new(input: &Input, opt: &Optimizing, lowering: &Lowering, side: Side) -> Result<Self, Failure> {
+        let (options, module) = (lowering.options(input, opt, side)?, opt.apply(input)?);
         if module.has_device_code() {
             report(lower::validate(module, &options).iter().filter(|found| found.severity == Severity::Warning));
             if let Some(question) = opt.remarks() {

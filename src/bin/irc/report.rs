@@ -11,6 +11,7 @@ pub struct Status(pub u8);
 impl Status {
     pub const DONE: Status = Status(0);
     pub const REFUSED: Status = Status(1);
+    pub const USAGE: Status = Status(2);
     pub const THREW: Status = Status(3);
     pub const STOPPED: Status = Status(4);
 }
@@ -18,6 +19,7 @@ impl Status {
 pub enum Failure {
     Refused(Vec<Diagnostic>),
     Usage(String),
+    AsJson(Box<Failure>),
 }
 
 pub type Outcome = Result<Status, Failure>;
@@ -64,6 +66,16 @@ pub fn say(text: &str) {
 
 pub fn report<'d>(diagnostics: impl IntoIterator<Item = &'d Diagnostic>) {
     say(&Format::Text(colour(&io::stderr())).diagnostics(diagnostics));
+}
+
+pub fn as_json(failure: Failure) -> Status {
+    let (errors, status) = match failure {
+        Failure::Refused(errors) => (errors, Status::REFUSED),
+        Failure::Usage(message) => (vec![irc::Code::InvalidRequest.error(None, message)], Status::USAGE),
+        Failure::AsJson(failure) => return as_json(*failure),
+    };
+    say(&Format::JsonLines.diagnostics(&errors));
+    status
 }
 
 /// One line on a terminal that is rewritten as work goes on, and erased when it is dropped. Elsewhere it shows nothing.

@@ -122,7 +122,7 @@ function drawGraph(blocks) {
   const right = layers.reduce((most, layer) => Math.max(most, layer.at(-1).x + layer.at(-1).width / 2), -Infinity) + MARGIN;
   for (const node of layers.flat()) node.x = Math.round(node.x - left);
   const width = Math.ceil(right - left), height = 2 * MARGIN + layers.length * (NODE_HEIGHT + LAYER_GAP) - LAYER_GAP;
-  const picture = svg("svg", { width, height, role: "img", "aria-label": "The control-flow graph" });
+  const picture = svg("svg", { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": "The control-flow graph" });
   const marker = svg("marker", { id: "tip", viewBox: "0 0 8 8", refX: 5, refY: 4, markerWidth: 5, markerHeight: 5, orient: "auto" }, picture);
   svg("path", { d: "M0 0L8 4L0 8z" }, marker);
   for (const segment of segments) {

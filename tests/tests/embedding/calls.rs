@@ -140,10 +140,8 @@ fn floats_survive_the_first_access_of_a_thread_local() {
     let text = "export fn @f(%x: f64, %n: i64) -> f64 { entry: %q: i64 = sdiv 1, %n  %y: f64 = fmul %x, 0.5  ret %y }";
     let compiled = compiler(text).compile(&Request::new("f").arg(Type::F64).arg(Type::I64)).unwrap();
     // SAFETY: the function touches no memory.
-    assert_eq!(
-        unsafe { Engine::new().unwrap().function::<(f64, i64), f64>(&compiled).unwrap().call((8.0, 1)) },
-        Ok(4.0)
-    );
+    let result = unsafe { Engine::new().unwrap().function::<(f64, i64), f64>(&compiled).unwrap().call((8.0, 1)) };
+    assert_eq!(result, Ok(4.0));
 
     let cpu = irc::lower::LowerOptions::processor(
         &irc_tests::with!(irc::lower::LowerOptions::default(), cpu: Some("native".into())),

@@ -2,6 +2,7 @@
 
 use irc::{Math, Type};
 use irc_tests::math::{Checker, Function};
+use std::f64::consts::TAU;
 
 #[test]
 fn every_error_is_below_one_ulp() {
@@ -26,8 +27,8 @@ fn the_approximations_keep_their_stated_errors() {
         (Math::FastLog10, |x, _| x.log10(), [0.0, 1000.0], |exact| 5e-7 * exact.abs().max(1.0)),
         (Math::FastPow, f64::powf, [0.01, 10.0], relative),
         (Math::FastRsqrt, |x, _| x.sqrt().recip(), [0.0, 1000.0], |exact| 4e-7 * exact),
-        (Math::FastSin, |x, _| x.sin(), [-6.28, 6.28], |_| 1e-6),
-        (Math::FastCos, |x, _| x.cos(), [-6.28, 6.28], |_| 1e-6),
+        (Math::FastSin, |x, _| x.sin(), [-TAU, TAU], |_| 1e-6),
+        (Math::FastCos, |x, _| x.cos(), [-TAU, TAU], |_| 1e-6),
         (Math::FastTan, |x, _| x.tan(), [-1.4, 1.4], |exact| 1e-5 * exact.abs().max(1.0)),
     ];
     let mut random = fastrand::Rng::with_seed(0);

@@ -1,5 +1,6 @@
 //! The optimizer: its cases, its passes one by one, its rules, and random programs.
 
+mod account;
 mod cases;
 mod passes;
 mod random_launches;

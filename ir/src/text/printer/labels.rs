@@ -57,7 +57,7 @@ impl<'m> Labels<'m> {
             values: body.values.table(Label::default()),
             blocks: body.blocks.table(Label::default()),
             next_number: placed().filter_map(|value| body.name(value).number()).max().map_or(0, |last| last + 1),
-            pinned: body.pinned.clone(),
+            pinned: body.pinned.as_ref().filter(|_| body.is_fully_pinned()).cloned(),
         };
         labels.next_number = labels.next_number.max(body.pinned.as_ref().map_or(0, |pinned| pinned.next_number));
         let mut space = Namespace::new(names, placed().map(|value| body.name(value)).filter(|n| n.number().is_none()));

@@ -120,6 +120,18 @@ impl Body {
         self.pinned.as_ref()?.values.get(value)?.as_ref()
     }
 
+    /// The same for a block.
+    pub fn block_label(&self, block: Block) -> Option<&Arc<str>> {
+        self.pinned.as_ref()?.blocks.get(block)?.as_ref()
+    }
+
+    /// Whether each value and block has a pinned label. If only some have, the others' labels could collide with theirs.
+    pub(super) fn is_fully_pinned(&self) -> bool {
+        let mut placed = self.blocks.values().flat_map(|block| block.params.iter().chain(&block.insts));
+        self.blocks.keys().all(|block| self.block_label(block).is_some())
+            && placed.all(|&value| !self.ty(value).is_value() || self.label(value).is_some())
+    }
+
     /// Gives the label of `old`, if it has one, to the instruction that takes its place, if that has none.
     pub fn share_label(&mut self, old: Value, new: Value) {
         let is_wanted = self.pinned.is_some() && self.label(new).is_none() && !self[new].op.is_constant();

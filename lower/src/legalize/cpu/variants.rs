@@ -129,5 +129,5 @@ fn remark(unit: &mut Unit, id: FuncId, kind: RemarkKind, how: &str, notes: Vec<N
     let message = format!("kernel {} runs {how}", module.describe(id));
     let diagnostic = Diagnostic::remark(module.sources.place(kernel.loc), message).with_notes(notes);
     let (function, remains) = (module.names[kernel.name].into(), kind == RemarkKind::Refused);
-    unit.remarks.push(Remark { kind, function, callee: module.describe(id), remains, diagnostic });
+    unit.remarks.push(Remark { kind, function, callee: module.describe(id), remains, site: 0, diagnostic });
 }

@@ -98,7 +98,9 @@ pub(super) fn can_describe(types: &Types, object: Type) -> bool {
 pub(super) fn describe_object(unit: &mut Unit, object: Type) -> Symbol {
     let types = &unit.module.types;
     let (layout, runs) = (memory_of(types, object), runs_of_fields(types, object).unwrap_or_default());
-    let bit = |bits: u64, offset: u64| (offset % WORD == 0 && offset < 32 * WORD).then(|| bits | 1 << (offset / WORD));
+    let bit = |bits: u64, offset: u64| {
+        (offset.is_multiple_of(WORD) && offset < 32 * WORD).then(|| bits | 1 << (offset / WORD))
+    };
     let words = layout.size.next_multiple_of(WORD);
     // See `irc.Header`. Without a bitmap, the object is followed by the address of its layout.
     let (header, used) = match runs.iter().flat_map(|run| run.offsets()).try_fold(0, bit) {

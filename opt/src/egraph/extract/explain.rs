@@ -74,6 +74,7 @@ impl<'a> Extractor<'a, '_, '_> {
                 before,
                 steps,
                 rivals,
+                moved: None,
             }));
         }
     }

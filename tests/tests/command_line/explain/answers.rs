@@ -81,12 +81,19 @@ fn saturation_shows_its_chain_and_the_forms_that_lost() {
 }
 
 #[test]
-fn a_kernel_keeps_its_history_when_a_copy_takes_its_name() {
+fn each_copy_of_a_kernel_links_to_the_one_before() {
     let module = "kernel fn @fill(%p: ptr, %v: i64) { entry: %w: i64 = mul %v, 2  store %p, %w  ret }
         export fn @f(%p: ptr) { entry: launch @fill(%p, 3) grid 1 block 1  ret }";
     let stages = json_lines(&output("opt -q --json --print-changed --func fill -", module));
-    assert!(stages.iter().any(|stage| stage["pass"] == "launch-constants"));
-    assert!(stages.iter().all(|stage| stage["function"] == "fill"), "{stages:#?}");
+    let mut function = &stages[0]["function"];
+    assert_eq!(function, "fill.0");
+    for stage in &stages[1..] {
+        if stage["function"] != *function {
+            assert_eq!(stage["origins"][0], *function);
+            function = &stage["function"];
+        }
+    }
+    assert_eq!(function, "fill");
 }
 
 #[test]

@@ -81,7 +81,8 @@ fn in_llvm() {
 #[ignore = "needs chromium"]
 fn in_the_page() {
     let folder = tempfile::tempdir().unwrap();
-    let mut page = Browser::open(&page_of(&folder, "-", &module()));
+    let mut page = Browser::chromium();
+    page.open(&page_of(&folder, "-", &module()), "");
     let item = format!("@{}", quoted());
     assert!(page.texts(".remark summary").iter().any(|remark| remark.contains(&item)));
     assert_eq!(page.evaluate("document.querySelector('.margin[title$=\":7:8\"]').title"), format!("{NAME}:7:8"));
@@ -89,7 +90,7 @@ fn in_the_page() {
     assert_eq!(page.texts("#name"), [item]);
     assert!(page.texts(".string").contains(&quoted()));
     page.click(".stage .value", "%r");
-    assert_eq!(page.texts(".stage[data-stage='0'] .lit").len(), 2);
+    assert_eq!(page.texts(".stage.current .lit").len(), 2);
     assert!(page.texts("img").is_empty());
-    assert_eq!(page.complaints(), [&serde_json::Value::Null; 0]);
+    assert_eq!(page.complaints(), [serde_json::Value::Null; 0]);
 }

@@ -4,6 +4,7 @@ mod answers;
 mod blame;
 mod browser;
 mod hostile;
+mod kernels;
 mod page;
 
 use irc_tests::case::{Answer, answer};

@@ -8,15 +8,16 @@ use irc_tests::c::{Build, Library};
 #[ignore = "needs chromium"]
 fn a_click_lights_a_value_in_every_stage() {
     let folder = tempfile::tempdir().unwrap();
-    let mut page = Browser::open(&page_of(&folder, EXAMPLE, ""));
+    let mut page = Browser::chromium();
+    page.open(&page_of(&folder, EXAMPLE, ""), "");
     assert_eq!(page.texts("#name"), ["@main"]);
     page.click(".stage .item", "@total");
     let stages = page.texts("#pipeline button");
-    assert_eq!(stages[..3], ["as written", "mem2reg", "rewrite"]);
+    assert_eq!(stages[..4], ["source", "as written", "mem2reg", "rewrite"]);
     assert_eq!(page.texts("#graph .node text"), ["entry", "test", "body", "done"]);
     assert!(!page.texts("#graph .edge.back").is_empty());
 
-    let first = ".stage[data-stage='0']";
+    let first = ".stage[data-stage='1']";
     let row = |text: &str| {
         format!("[...document.querySelectorAll(\"{first} .row\")].find(row => row.textContent.includes('{text}'))")
     };
@@ -31,7 +32,7 @@ fn a_click_lights_a_value_in_every_stage() {
     page.click(".stage .value", "%term");
     assert_eq!(page.texts("#graph .lit text"), ["body"]);
     assert!(page.texts("#story .label").contains(&"mul-to-shift".into()));
-    for stage in 0..stages.len() {
+    for stage in 1..=page.texts("#pipeline .optimized").len() {
         assert_eq!(page.texts(&format!(".stage.current[data-stage='{stage}'] .lit")), ["%term", "%term"]);
         page.press("ArrowRight");
     }
@@ -43,7 +44,7 @@ fn a_click_lights_a_value_in_every_stage() {
     page.click("#pipeline button", "as written");
     page.click("#graph .node text", "done");
     assert_eq!(page.texts(&format!("{first} .lit")), ["done", "done"]);
-    assert_eq!(page.complaints(), [&serde_json::Value::Null; 0]);
+    assert_eq!(page.complaints(), [serde_json::Value::Null; 0]);
 
     // The page may fetch nothing, and this test would see it try.
     page.evaluate("new Promise(done => Object.assign(new Image(), { onerror: () => done(), src: 'absent.png' }))");
@@ -55,7 +56,8 @@ fn a_click_lights_a_value_in_every_stage() {
 #[ignore = "needs chromium"]
 fn a_page_with_no_stage_says_so() {
     let folder = tempfile::tempdir().unwrap();
-    let mut page = Browser::open(&page_of(&folder, &format!("-O0 {EXAMPLE}"), ""));
+    let mut page = Browser::chromium();
+    page.open(&page_of(&folder, &format!("-O0 {EXAMPLE}"), ""), "");
     assert_eq!(page.texts("main"), ["No pass ran on any function."]);
     assert!(page.complaints().is_empty());
 }
@@ -68,8 +70,9 @@ fn the_page_of_zlib_stays_light() {
     let module = output(&format!("import {}", llvm.display()), "");
     let path = page_of(&folder, "-", &module);
     let size = path.metadata().unwrap().len() as usize;
-    assert!(size < 6 * module.len(), "{size} bytes for {}", module.len());
-    let mut page = Browser::open(&path);
+    assert!(size < 2_000_000, "{size} bytes");
+    let mut page = Browser::chromium();
+    page.open(&path, "");
     eprintln!(
         "the page of zlib has {size} bytes, and is drawn after {} ms",
         page.evaluate("Math.round(performance.now())")
@@ -78,9 +81,9 @@ fn the_page_of_zlib_stays_light() {
     assert!(page.texts("#graph .node").len() > 300);
     page.click(".stage .value", "%");
     assert!(!page.texts(".stage .lit").is_empty());
-    page.click("#pipeline button:last-child", "");
+    page.click("#pipeline .optimized:not(:has(+ .optimized))", "");
     // A change that was out of sight comes into view, and the stage before it shows the same place.
-    let look = "[...document.querySelectorAll('.stage')].slice(-2).map(stage => {
+    let look = "[...document.querySelectorAll('.stage.optimized')].slice(-2).map(stage => {
         const { top, bottom } = stage.querySelector('.rows').getBoundingClientRect();
         const isInView = row => row.getBoundingClientRect().top > top && row.getBoundingClientRect().bottom < bottom;
         return [stage.querySelector('.rows').scrollTop > 0, [...stage.querySelectorAll('.added, .doomed')].some(isInView)];
@@ -91,5 +94,5 @@ fn the_page_of_zlib_stays_light() {
     assert_eq!(seen[..3], [true; 3]);
     let rows = page.texts(".row").len();
     assert!(!page.texts(".stage.current .row").is_empty() && rows < 2000, "{rows} rows are written");
-    assert_eq!(page.complaints(), [&serde_json::Value::Null; 0]);
+    assert_eq!(page.complaints(), [serde_json::Value::Null; 0]);
 }

@@ -3,6 +3,8 @@
 use crate::report::Failure;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use irc::explain::{Question, StageChoice};
+use irc::ir::Keyword;
+use irc::lower::LegalizePass;
 use irc::{Diagnostic, Module, Optimized, Pass, Severity};
 use std::path::PathBuf;
 
@@ -15,7 +17,7 @@ pub struct Questions {
     /// Show how a %value, or each value of a @function, came to be what it is
     #[arg(long, value_name = "WHAT", num_args = 0..=1)]
     explain: Option<Option<String>>,
-    /// Say why the calls of a function, or all calls, are still there
+    /// Say why the calls or launches of a function, or `copies`, or `checks`, are still there
     #[arg(long, value_name = "CALLEE", num_args = 0..=1)]
     why_not: Option<Option<String>>,
     /// Show what each pass changed, or each of these, as a diff
@@ -26,8 +28,8 @@ pub struct Questions {
     #[arg(long, value_name = "PASSES", value_parser = passes(), hide_possible_values = true)]
     #[arg(value_delimiter = ',', hide_short_help = true)]
     print_before: Vec<Passes>,
-    /// Print functions as these passes leave them; `all` is every pass
-    #[arg(long, value_name = "PASSES", value_parser = passes(), hide_possible_values = true)]
+    /// Print functions as these passes leave them; `all` is every pass of the optimizer, and `lower` also takes those of legalization
+    #[arg(long, value_name = "PASSES", value_parser = all_passes(), hide_possible_values = true)]
     #[arg(value_delimiter = ',', hide_short_help = true)]
     print_after: Vec<Passes>,
     /// Say how long each pass took
@@ -42,6 +44,7 @@ pub struct Questions {
 enum Passes {
     All,
     One(Pass),
+    Legalizing(LegalizePass),
 }
 
 fn passes() -> impl TypedValueParser<Value = Passes> {
@@ -49,8 +52,21 @@ fn passes() -> impl TypedValueParser<Value = Passes> {
     PossibleValuesParser::new(words).map(|word| Pass::from_name(&word).map_or(Passes::All, Passes::One))
 }
 
+fn all_passes() -> impl TypedValueParser<Value = Passes> {
+    let words =
+        Pass::ALL.iter().map(|pass| pass.name()).chain(LegalizePass::ALL.iter().map(|pass| pass.word())).chain(["all"]);
+    PossibleValuesParser::new(words).map(|word| {
+        Pass::from_name(&word)
+            .map(Passes::One)
+            .or(LegalizePass::from_word(&word).map(Passes::Legalizing))
+            .unwrap_or(Passes::All)
+    })
+}
+
 fn chosen(flag: &[Passes]) -> Vec<Pass> {
-    let is_chosen = |pass: &Pass| flag.iter().any(|choice| !matches!(choice, Passes::One(other) if other != pass));
+    let is_chosen = |pass: &Pass| {
+        flag.iter().any(|choice| matches!(choice, Passes::All) || matches!(choice, Passes::One(other) if other == pass))
+    };
     Pass::ALL.iter().copied().filter(is_chosen).collect()
 }
 
@@ -62,6 +78,14 @@ impl Questions {
             let file = value.take_if(is_file);
             files.extend(file.map(PathBuf::from));
         }
+    }
+
+    /// The passes of legalization that `--print-after` names.
+    pub fn after_legalizing(&self) -> Vec<LegalizePass> {
+        self.print_after
+            .iter()
+            .filter_map(|&choice| if let Passes::Legalizing(pass) = choice { Some(pass) } else { None })
+            .collect()
     }
 
     /// The functions to watch (an empty list means all), and the questions to answer about them.
@@ -82,8 +106,12 @@ impl Questions {
             Some(Some(name)) => Some(Question::Value(format!("%{name}"))),
         });
         questions.extend(remarks);
-        if let Some(callee) = &self.why_not {
-            questions.push(Question::WhyNot(callee.as_ref().map(|name| function(source, name)).transpose()?));
+        if let Some(subject) = &self.why_not {
+            questions.push(match subject.as_deref().map(|word| (word, function(source, word))) {
+                Some(("copies", Err(_))) => Question::WhyCopies,
+                Some(("checks", Err(_))) => Question::WhyChecks,
+                callee => Question::WhyNot(callee.map(|(_, name)| name).transpose()?),
+            });
         }
         questions.extend(self.count_rules.then_some(Question::RuleCounts));
         questions.extend(self.time_passes.then_some(Question::PassTimes));

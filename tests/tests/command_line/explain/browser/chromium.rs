@@ -1,12 +1,12 @@
-//! Headless Chromium, driven through its DevTools pipe. It can look up no host.
+//! Chromium, driven through its DevTools pipe.
 
+use super::Driver;
 use serde_json::{Value, json};
 use std::io::{BufRead, BufReader, Write};
-use std::path::Path;
 use std::process::{Child, ChildStdout, Command, Stdio};
 use tempfile::TempDir;
 
-pub struct Browser {
+pub struct Chromium {
     child: Child,
     replies: BufReader<ChildStdout>,
     session: Option<Value>,
@@ -15,9 +15,8 @@ pub struct Browser {
     _profile: TempDir,
 }
 
-impl Browser {
-    /// Returns once the page has loaded and has been drawn.
-    pub fn open(page: &Path) -> Self {
+impl Chromium {
+    pub fn start() -> Self {
         let profile = tempfile::tempdir().unwrap();
         // The pipe is descriptors 3 and 4. The sandbox cannot start as root, which tests often are.
         let script = "exec chromium --headless --no-sandbox --disable-gpu --disable-dev-shm-usage --no-first-run \
@@ -35,15 +34,6 @@ impl Browser {
         for domain in ["Page", "Runtime", "Log", "Network"] {
             browser.call(&format!("{domain}.enable"), json!({}));
         }
-        let screen = json!({ "width": 1600, "height": 900, "deviceScaleFactor": 1, "mobile": false });
-        browser.call("Emulation.setDeviceMetricsOverride", screen);
-        browser.events.clear();
-        browser.call("Page.navigate", json!({ "url": format!("file://{}", page.display()) }));
-        while !browser.events.iter().any(|event| event["method"] == "Page.loadEventFired") {
-            let event = browser.receive();
-            browser.events.push(event);
-        }
-        browser.settle();
         browser
     }
 
@@ -69,58 +59,57 @@ impl Browser {
             self.events.push(reply);
         }
     }
+}
 
-    pub fn evaluate(&mut self, code: &str) -> Value {
+impl Driver for Chromium {
+    fn open(&mut self, url: &str, width: u32) {
+        let screen = json!({ "width": width, "height": 900, "deviceScaleFactor": 1, "mobile": false });
+        self.call("Emulation.setDeviceMetricsOverride", screen);
+        for url in ["about:blank", url] {
+            self.events.clear();
+            self.call("Page.navigate", json!({ "url": url }));
+            while !self.events.iter().any(|event| event["method"] == "Page.loadEventFired") {
+                let event = self.receive();
+                self.events.push(event);
+            }
+        }
+    }
+
+    fn evaluate(&mut self, code: &str) -> Value {
         let params = json!({ "expression": code, "returnByValue": true, "awaitPromise": true });
         let mut reply = self.call("Runtime.evaluate", params);
         assert!(reply["exceptionDetails"].is_null(), "{code}: {reply}");
         reply["result"]["value"].take()
     }
 
-    /// Waits for a few frames, in which the page writes the rows that have come into view.
-    fn settle(&mut self) {
-        self.evaluate("(async () => { for (const _ of [1, 2, 3]) await new Promise(requestAnimationFrame); })()");
-    }
-
-    /// The text of each element that a selector matches.
-    pub fn texts(&mut self, selector: &str) -> Vec<String> {
-        let code = format!("[...document.querySelectorAll({})].map(found => found.textContent)", json!(selector));
-        serde_json::from_value(self.evaluate(&code)).unwrap()
-    }
-
-    /// Clicks with the mouse on the first element that a selector matches and whose text starts so.
-    pub fn click(&mut self, selector: &str, text: &str) {
-        let (selector, text) = (json!(selector), json!(text));
-        let point = self.evaluate(&format!(
-            "{{ const found = [...document.querySelectorAll({selector})].find(one => one.textContent.startsWith({text}));
-                found.scrollIntoView({{ block: 'nearest', inline: 'nearest' }});
-                const box = found.getClientRects()[0];
-                [box.x + box.width / 2, box.y + box.height / 2] }}"
-        ));
+    fn click_at(&mut self, x: i64, y: i64) {
         for kind in ["mousePressed", "mouseReleased"] {
-            let event = json!({ "type": kind, "x": point[0], "y": point[1], "button": "left", "clickCount": 1 });
-            self.call("Input.dispatchMouseEvent", event);
+            self.call(
+                "Input.dispatchMouseEvent",
+                json!({ "type": kind, "x": x, "y": y, "button": "left", "clickCount": 1 }),
+            );
         }
-        self.settle();
     }
 
-    pub fn press(&mut self, key: &str) {
-        self.call("Input.dispatchKeyEvent", json!({ "type": "keyDown", "key": key }));
-        self.settle();
+    fn press(&mut self, key: &str) {
+        let (text, code) = (if key.len() == 1 { key } else { "" }, if key == "Tab" { 9 } else { 0 });
+        self.call(
+            "Input.dispatchKeyEvent",
+            json!({ "type": "keyDown", "key": key, "text": text, "windowsVirtualKeyCode": code }),
+        );
     }
 
-    /// All that has reached the console, and each request after that for the page itself.
-    pub fn complaints(&self) -> Vec<&Value> {
+    fn complaints(&mut self) -> Vec<Value> {
         let of = |methods: &'static [&str]| {
             self.events.iter().filter(move |event| methods.iter().any(|&method| event["method"] == method))
         };
         assert!(of(&["Network.requestWillBeSent"]).next().is_some(), "requests are not being seen");
         let console = of(&["Runtime.exceptionThrown", "Runtime.consoleAPICalled", "Log.entryAdded"]);
-        console.chain(of(&["Network.requestWillBeSent"]).skip(1)).collect()
+        console.chain(of(&["Network.requestWillBeSent"]).skip(1)).cloned().collect()
     }
 }
 
-impl Drop for Browser {
+impl Drop for Chromium {
     fn drop(&mut self) {
         // Chromium ends, with its children, once its pipe is closed.
         drop(self.child.stdin.take());
