@@ -91,7 +91,7 @@ fn check_pages(is_wanted: impl Fn(&Page) -> bool) {
 
 /// Whether a page needs an outside program, or builds irc anew.
 fn is_demanding(page: &Page) -> bool {
-    ["$ clang", "$ cargo new", "--profile quick"].iter().any(|command| page.text.contains(command))
+    ["$ clang", ".cu\n", "$ cargo new", "--profile quick"].iter().any(|command| page.text.contains(command))
 }
 
 #[test]

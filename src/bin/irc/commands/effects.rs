@@ -1,5 +1,6 @@
 //! `irc effects`.
 
+use crate::explaining::Explaining;
 use crate::flags::{Input, Optimizing, Output};
 use crate::report::{Failure, Outcome};
 use irc::ir::{Keyword, Side};
@@ -29,6 +30,10 @@ pub struct Effects {
 
 impl Effects {
     pub fn run(self) -> Outcome {
+        Explaining::reporting(self.json, self.answer())
+    }
+
+    fn answer(self) -> Outcome {
         let Effects { mut input, output, json: as_json, compare_table, opt } = self;
         let Some(mut table) = compare_table else {
             let instances = irc::effects(&input.module()?, &opt.options(&input)?)?;

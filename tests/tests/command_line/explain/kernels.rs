@@ -68,6 +68,7 @@ fn an_evaluation_counts_instructions_as_a_run_does() {
 fn lowering_takes_the_same_questions_and_errors_are_json() {
     let question = format!("-q --explain %y --func add_one {FUSED}");
     assert_eq!(output(&format!("lower {question}"), ""), output(&format!("opt {question}"), ""));
+    assert_eq!(json_lines(&irc("effects --json -", "fn @f( {").stderr)[0]["code"], "syntax");
     for command in ["opt", "lower"] {
         for (args, input, status, code) in
             [("-", "fn @f( {", 1, "syntax"), ("--func absent -", "", 2, "invalid-request")]
