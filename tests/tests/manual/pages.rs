@@ -42,7 +42,7 @@ pub fn pages() -> Vec<Page> {
 
 impl Page {
     pub fn blocks(&self) -> Vec<Block<'_>> {
-        let fence = Regex::new("(?ms)^```(\\w*)\n(.*?)^```$").unwrap();
+        let fence = Regex::new("(?ms)^```([\\w,]*)\n(.*?)^```$").unwrap();
         let blocks = fence.captures_iter(&self.text).map(|found| [1, 2].map(|group| found.get(group).unwrap()));
         blocks
             .map(|[language, text]| Block { language: language.as_str(), text: text.as_str(), span: text.range() })
