@@ -67,8 +67,9 @@ impl Image {
     /// Adds bytes at an offset past everything added so far.
     pub fn append_bytes(&mut self, offset: u64, bytes: &[u8]) {
         if let Some(last) = bytes.iter().rposition(|&byte| byte != 0) {
-            self.bytes.resize(offset as usize, 0);
-            self.bytes.extend_from_slice(&bytes[..=last]);
+            // One step, since a second one after a long gap would double the capacity.
+            self.bytes.resize(offset as usize + last + 1, 0);
+            self.bytes[offset as usize..].copy_from_slice(&bytes[..=last]);
         }
     }
 

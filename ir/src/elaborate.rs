@@ -35,10 +35,20 @@ pub fn instantiate(module: &mut Module, method: &Function, type_args: &[Type]) -
         }
     }
     let mut errors = Vec::new();
-    if elaborate(module, &mut function, &mut errors) {
+    if check_type_arguments(module, &function, &mut errors) && elaborate(module, &mut function, &mut errors) {
         verify_function(module, &function, &mut errors);
     }
     if errors.is_empty() { Ok(function) } else { Err(errors.into()) }
+}
+
+/// Returns whether the type arguments of all calls are within the limits. A type that no value has could otherwise grow from
+/// one instance to the next without end.
+fn check_type_arguments(module: &mut Module, function: &Function, errors: &mut Vec<Diagnostic>) -> bool {
+    let mut arguments = function.body.late.values().flat_map(|late| match late {
+        Late::Call(callee) | Late::CallBase(callee) | Late::Launch(callee, _) => &callee.type_args[..],
+        _ => &[],
+    });
+    arguments.all(|&ty| !module.types.is_too_deep(ty) || complete(module, ty, function.loc, errors))
 }
 
 /// Lays out the types that structs and globals declare.

@@ -20,6 +20,16 @@ fn assert_refused(result: Read, cause: &str) {
     assert!(error.message.contains(cause) && error.place.is_some(), "{error}");
 }
 
+#[track_caller]
+fn assert_refused_in_2_gib(text: &str, cause: &str) {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, text).unwrap();
+    let mut shell = std::process::Command::new("sh");
+    shell.args(["-c", r#"ulimit -v 2097152; "$0" check "$1""#]).arg(irc_tests::irc().get_program()).arg(file.path());
+    let output = shell.output().unwrap();
+    assert!(output.status.code() == Some(1) && String::from_utf8_lossy(&output.stderr).contains(cause), "{output:?}");
+}
+
 /// Runs, optimizes and lowers a module, on the stack that an embedder's thread has.
 fn assert_compiles(module: &Module) {
     let text = irc::print(module);
@@ -60,6 +70,8 @@ fn initialized_data() {
     let module = |last| format!("struct S {{ gap: [i8; 100000000000], last: i8 }} global @g: S = {{zero, {last}}}");
     check(&module(0)).unwrap();
     assert_refused(check(&module(1)), "initialized data: the limit is 1 GiB");
+    let globals = String::from_iter((0..40).map(|number| format!("global @g{number}: S = {{zero, 1}}\n")));
+    assert_refused_in_2_gib(&(globals + "struct S { gap: [i8; 100000000], last: i8 }"), "the limit is 1 GiB");
     let text = "@g = global { [100000000000 x i8], i8 } { [100000000000 x i8] zeroinitializer, i8 1 }";
     assert_refused(import(text), "1 GiB of initialized data");
 }
@@ -156,15 +168,7 @@ fn instances() {
     };
     let text = String::from_iter((0..30).map(|i| level(i, i + 1)))
         + "struct A<T> { v: T }  struct B<T> { v: T }  fn @f30<T>(%x: T) { entry: ret }  fn @main() { entry: call @f0(1)  ret }";
-    let file = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&file, text).unwrap();
-    let mut shell = std::process::Command::new("sh");
-    shell.args(["-c", r#"ulimit -v 2097152; "$0" check "$1""#]).arg(irc_tests::irc().get_program()).arg(file.path());
-    let output = shell.output().unwrap();
-    assert!(
-        output.status.code() == Some(1) && String::from_utf8_lossy(&output.stderr).contains("2097152"),
-        "{output:?}"
-    );
+    assert_refused_in_2_gib(&text, "2097152");
 }
 
 #[test]
@@ -188,7 +192,7 @@ fn what_never_ends() {
     assert_refused(import("%A = type { %A }\n@g = external global %A"), "contains itself");
     assert_refused(import("declare void @f() #0\nattributes #0 = { #0 }"), "contains itself");
     let growing = "fn @f<T>() { entry: call @f<[T; 1]>() ret } fn @main() { entry: call @f<i8>() ret }";
-    assert_refused(check(growing), "never end");
+    assert_refused_in_2_gib(growing, "never end");
     let rotating = "fn @f<A, B, C, D, E, F>(%a: A) { e: %x: A = add %a, %a  %b: B = load null  call @f<B, C, D, E, F, A>(%b)  ret }
         fn @main() { e: call @f<i8, i16, i32, i64, i8, f32>(0i8)  ret }";
     assert_refused(check(rotating), "needs integers");
