@@ -59,6 +59,7 @@ pub(crate) fn write_for_definition(mut out: &mut String, program: &Program, id: 
         // LLVM must not mistake a definition for the C library's function of the same name.
         (true, " nobuiltin"),
         (effort == Effort::NoOptimization, " optnone"),
+        (effort == Effort::ForSize, " optsize"),
         (inlining == Some(Inlining::Never), " noinline"),
         (
             inlining == Some(Inlining::Always),

@@ -9,6 +9,8 @@ const LARGEST_CYCLE: usize = 500;
 const MOST_PHI_ARGUMENTS: usize = 100_000;
 /// LLVM inlines a chain of calls from the bottom up, and optimizes all that it has gathered again at each link.
 const LONGEST_INLINED_CHAIN: usize = 24;
+/// To choose the top of a loop, LLVM takes time that is cubic in the cases of a `switch` in it, unless it optimizes for size.
+const WIDEST_SWITCH: usize = 1024;
 
 /// How much LLVM may do with a function.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -16,6 +18,8 @@ pub(crate) enum Effort {
     Full,
     /// It is optimized, but not inlined.
     NoInlining,
+    /// It is optimized for size, and not inlined.
+    ForSize,
     /// It stays as irc has optimized it.
     NoOptimization,
 }
@@ -33,6 +37,8 @@ pub(crate) fn decide(module: &Module, graph: &CallGraph, target: Target) -> Aren
         for &id in members {
             if members.len() > LARGEST_CYCLE || needs_too_many_phis(&module.functions[id]) {
                 efforts[id] = Effort::NoOptimization;
+            } else if module.functions[id].body.blocks.values().any(|block| block.exit.edges.len() > WIDEST_SWITCH) {
+                efforts[id] = Effort::ForSize;
             } else if chain >= LONGEST_INLINED_CHAIN {
                 efforts[id] = Effort::NoInlining;
             } else {
