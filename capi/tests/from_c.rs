@@ -33,7 +33,7 @@ fn the_guide_shows_the_example() {
 #[ignore = "needs LLVM, and a C compiler with AddressSanitizer"]
 fn c_programs_run_cleanly_against_both_libraries() {
     let prefix = tempfile::tempdir().unwrap();
-    output_of(Command::new(Path::new(HERE).join("install")).arg(prefix.path()).arg("dev"));
+    output_of(Command::new(Path::new(HERE).join("install")).arg(prefix.path()).arg("quick"));
     for (source, expected) in [("examples/first.c", "2.25\n1 4 9 16\n"), ("tests/mistakes.c", "done\n")] {
         for library in ["-lirc_c", "-l:libirc_c.a"] {
             let mut cc = Command::new("cc");

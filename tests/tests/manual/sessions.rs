@@ -72,9 +72,13 @@ fn check_pages(is_wanted: impl Fn(&Page) -> bool) {
     let pages: Vec<_> =
         pages().into_iter().filter(|page| page.text.contains("```console") && is_wanted(page)).collect();
     assert!(!pages.is_empty());
+    let reruns = std::thread::scope(|scope| {
+        let threads = Vec::from_iter(pages.iter().map(|page| scope.spawn(|| rerun(page))));
+        Vec::from_iter(threads.into_iter().map(|thread| thread.join().unwrap()))
+    });
     let mut differences = String::new();
-    for page in pages {
-        let (shown, now) = (steady(&page.text), rerun(&page));
+    for (page, now) in pages.iter().zip(reruns) {
+        let shown = steady(&page.text);
         if steady(&now) == shown {
             continue;
         }
