@@ -1,8 +1,8 @@
 //! Limits on LLVM's optimizer, for the functions of the host on which it would take quadratic time or worse.
 
 use crate::Target;
-use irc_analysis::CallGraph;
-use irc_ir::{Arena, Cfg, FuncId, Function, Module, Op, SideTables};
+use irc_analysis::{CallGraph, Loops};
+use irc_ir::{Arena, Cfg, Dominators, FuncId, Function, Module, Op, SideTables};
 
 const LARGEST_CYCLE: usize = 500;
 /// A bound on the arguments of the `phi`s that LLVM would make of a function's stack slots.
@@ -37,7 +37,7 @@ pub(crate) fn decide(module: &Module, graph: &CallGraph, target: Target) -> Aren
         for &id in members {
             if members.len() > LARGEST_CYCLE || needs_too_many_phis(&module.functions[id]) {
                 efforts[id] = Effort::NoOptimization;
-            } else if module.functions[id].body.blocks.values().any(|block| block.exit.edges.len() > WIDEST_SWITCH) {
+            } else if repeats_a_wide_switch(&module.functions[id]) {
                 efforts[id] = Effort::ForSize;
             } else if chain >= LONGEST_INLINED_CHAIN {
                 efforts[id] = Effort::NoInlining;
@@ -47,6 +47,15 @@ pub(crate) fn decide(module: &Module, graph: &CallGraph, target: Target) -> Aren
         }
     }
     efforts
+}
+
+fn repeats_a_wide_switch(Function { body, .. }: &Function) -> bool {
+    let mut wide = body.blocks.keys().filter(|&block| body[block].exit.edges.len() > WIDEST_SWITCH).peekable();
+    wide.peek().is_some() && {
+        let cfg = Cfg::new(body);
+        let loops = Loops::new(body, &cfg, &Dominators::new(body, &cfg));
+        wide.any(|block| loops.innermost(block).is_some())
+    }
 }
 
 fn needs_too_many_phis(Function { body, .. }: &Function) -> bool {

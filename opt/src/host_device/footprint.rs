@@ -101,6 +101,12 @@ impl KernelAccess {
     }
 }
 
+pub(crate) struct PlacedAccess<'a> {
+    pub access: &'a KernelAccess,
+    /// Its offset as a start, a stride and a number that differs between threads. See [`LaunchShape::apart`].
+    spacing: Option<(Polynomial, u64, Polynomial)>,
+}
+
 pub(crate) struct Footprint {
     pub shape: LaunchShape,
     pub accesses: Vec<KernelAccess>,
@@ -155,15 +161,21 @@ impl Footprint {
         check() == Some(true)
     }
 
+    /// Prepares an access by a launch of this shape to be compared with many others.
+    pub fn place<'a>(&self, access: &'a KernelAccess) -> PlacedAccess<'a> {
+        let spacing = access.pointer.offset.as_ref().and_then(|offset| self.shape.apart(offset, &access.bounds));
+        PlacedAccess { access, spacing }
+    }
+
     /// Whether two accesses, by launches of this shape, can overlap only if the same thread makes both.
-    pub fn overlap_only_within_thread(&self, a: &KernelAccess, b: &KernelAccess) -> bool {
+    pub fn overlap_only_within_thread(&self, first: &PlacedAccess, second: &PlacedAccess) -> bool {
+        let (a, b) = (first.access, second.access);
         let within_stride = || {
-            let [first, second] =
-                [a, b].map(|access| self.shape.apart(access.pointer.offset.as_ref()?, &access.bounds));
-            let ((start, stride, number), (other_start, other_stride, other_number)) = (first?, second?);
-            let distance = i128::from(other_start.minus(&start).as_constant()? as i64);
+            let (start, stride, number) = first.spacing.as_ref()?;
+            let (other_start, other_stride, other_number) = second.spacing.as_ref()?;
+            let distance = i128::from(other_start.minus(start).as_constant()? as i64);
             let span = i128::from(a.size?).max(distance + i128::from(b.size?)) - distance.min(0);
-            Some(number == other_number && stride == other_stride && span <= stride.into())
+            Some(number == other_number && stride == other_stride && span <= (*stride).into())
         };
         let is_traced = |access: &KernelAccess| matches!(access.pointer.root, Root::Host(_) | Root::Global(_));
         let is_alike = a.pointer.root == b.pointer.root && within_stride() == Some(true);

@@ -133,12 +133,13 @@ fn incompatibility(
 
 /// A dependence between different threads of the two launches, which needs the first to be complete.
 fn dependence(host: &HostFunction, early: &Footprint, late: &Footprint) -> Option<Obstacle> {
-    let crosses = |(a, b): &(&KernelAccess, &KernelAccess)| {
-        (a.writes() || b.writes())
-            && host.may_alias(a.pointer.root, b.pointer.root)
-            && !early.overlap_only_within_thread(a, b)
-    };
-    let (a, b) = early.accesses.iter().flat_map(|a| late.accesses.iter().map(move |b| (a, b))).find(crosses)?;
+    let [before, after] = [early, late].map(|it| Vec::from_iter(it.accesses.iter().map(|access| early.place(access))));
+    let mut pairs = before.iter().flat_map(|first| after.iter().map(move |second| (first, second)));
+    let (a, b) = pairs.find_map(|(first, second)| {
+        let (a, b) = (first.access, second.access);
+        let conflicts = (a.writes() || b.writes()) && host.may_alias(a.pointer.root, b.pointer.root);
+        (conflicts && !early.overlap_only_within_thread(first, second)).then_some((a, b))
+    })?;
     let verb = |access: &KernelAccess| if access.writes() { "write" } else { "read" };
     let first = Obstacle::at(a.loc, format!("a thread of the first may {} bytes here", verb(a)));
     Some(first.and(Obstacle::at(b.loc, format!("which another thread of the second may {} here", verb(b)))))

@@ -87,13 +87,13 @@ fn constants_are_followed_through_a_long_function() {
     assert!(irc::print(&irc::optimize(&module, &options(1)).unwrap().module).contains("ret 42"));
 }
 
-/// A kernel resumes after its barriers through one `switch`, on which LLVM would otherwise take cubic time.
+/// A kernel resumes after its barriers through one `switch` in a loop, on which LLVM would otherwise take cubic time.
 #[test]
-fn only_a_function_with_a_very_wide_switch_is_optimized_for_size() {
-    let barriers = SHAPES.iter().find(|shape| shape.name == "barriers").unwrap();
-    let for_size = [2000, 4000].map(|size| {
-        let module = irc::optimize(&parsed(&(barriers.write)(size)), &options(1)).unwrap().module;
+fn only_a_loop_around_a_very_wide_switch_is_optimized_for_size() {
+    let for_size = [("barriers", 2000), ("barriers", 4000), ("switch", 4000)].map(|(name, size)| {
+        let shape = SHAPES.iter().find(|shape| shape.name == name).unwrap();
+        let module = irc::optimize(&parsed(&(shape.write)(size)), &options(1)).unwrap().module;
         irc::lower::lower(&module, &Default::default()).unwrap().matches(" optsize").count()
     });
-    assert_eq!(for_size, [0, 1]);
+    assert_eq!(for_size, [0, 1, 0]);
 }
