@@ -10,7 +10,9 @@ const MOST_PHI_ARGUMENTS: usize = 100_000;
 /// LLVM inlines a chain of calls from the bottom up, and optimizes all that it has gathered again at each link.
 const LONGEST_INLINED_CHAIN: usize = 24;
 /// To choose the top of a loop, LLVM takes time that is cubic in the cases of a `switch` in it, unless it optimizes for size.
-const WIDEST_SWITCH: usize = 1024;
+const WIDEST_REPEATED_SWITCH: usize = 1024;
+/// Block placement takes quadratic time in the cases of any `switch`.
+const WIDEST_SWITCH: usize = 4096;
 
 /// How much LLVM may do with a function.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -35,9 +37,11 @@ pub(crate) fn decide(module: &Module, graph: &CallGraph, target: Target) -> Aren
         let callees = members.iter().flat_map(|&id| &graph.callees[id]);
         let chain = 1 + callees.map(|&callee| chains[callee]).max().unwrap_or(0);
         for &id in members {
-            if members.len() > LARGEST_CYCLE || needs_too_many_phis(&module.functions[id]) {
+            let function = &module.functions[id];
+            let has_huge_switch = function.body.blocks.values().any(|block| block.exit.edges.len() > WIDEST_SWITCH);
+            if members.len() > LARGEST_CYCLE || has_huge_switch || needs_too_many_phis(function) {
                 efforts[id] = Effort::NoOptimization;
-            } else if repeats_a_wide_switch(&module.functions[id]) {
+            } else if repeats_a_wide_switch(function) {
                 efforts[id] = Effort::ForSize;
             } else if chain >= LONGEST_INLINED_CHAIN {
                 efforts[id] = Effort::NoInlining;
@@ -50,7 +54,7 @@ pub(crate) fn decide(module: &Module, graph: &CallGraph, target: Target) -> Aren
 }
 
 fn repeats_a_wide_switch(Function { body, .. }: &Function) -> bool {
-    let mut wide = body.blocks.keys().filter(|&block| body[block].exit.edges.len() > WIDEST_SWITCH).peekable();
+    let mut wide = body.blocks.keys().filter(|&block| body[block].exit.edges.len() > WIDEST_REPEATED_SWITCH).peekable();
     wide.peek().is_some() && {
         let cfg = Cfg::new(body);
         let loops = Loops::new(body, &cfg, &Dominators::new(body, &cfg));

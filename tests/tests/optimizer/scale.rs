@@ -87,13 +87,15 @@ fn constants_are_followed_through_a_long_function() {
     assert!(irc::print(&irc::optimize(&module, &options(1)).unwrap().module).contains("ret 42"));
 }
 
-/// A kernel resumes after its barriers through one `switch` in a loop, on which LLVM would otherwise take cubic time.
+/// A kernel resumes after its barriers through one `switch` in a loop.
 #[test]
-fn only_a_loop_around_a_very_wide_switch_is_optimized_for_size() {
-    let for_size = [("barriers", 2000), ("barriers", 4000), ("switch", 4000)].map(|(name, size)| {
+fn llvm_is_held_back_only_by_very_wide_switches() {
+    let programs = [("barriers", 2000), ("barriers", 4000), ("switch", 4000), ("switch", 15_000)];
+    let limits = programs.map(|(name, size)| {
         let shape = SHAPES.iter().find(|shape| shape.name == name).unwrap();
         let module = irc::optimize(&parsed(&(shape.write)(size)), &options(1)).unwrap().module;
-        irc::lower::lower(&module, &Default::default()).unwrap().matches(" optsize").count()
+        let text = irc::lower::lower(&module, &Default::default()).unwrap();
+        [" optsize", " optnone"].into_iter().find(|word| text.contains(word))
     });
-    assert_eq!(for_size, [0, 1, 0]);
+    assert_eq!(limits, [None, Some(" optsize"), None, Some(" optnone")]);
 }
