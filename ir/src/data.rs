@@ -67,7 +67,7 @@ impl Image {
     /// Adds bytes at an offset past everything added so far.
     pub fn append_bytes(&mut self, offset: u64, bytes: &[u8]) {
         if let Some(last) = bytes.iter().rposition(|&byte| byte != 0) {
-            // One step, since a second one after a long gap would double the capacity.
+            // Growing for the gap and then again for the bytes would double the capacity, which is costly after a long gap.
             self.bytes.resize(offset as usize + last + 1, 0);
             self.bytes[offset as usize..].copy_from_slice(&bytes[..=last]);
         }

@@ -24,7 +24,7 @@ pub struct AsWritten {
     pub reached_as_written: Option<OrderedSet<Symbol>>,
     /// The records of promoting stack slots, if that is watched.
     pub records: Vec<Record>,
-    /// If remarks are watched, the bodies from before those two steps. A remark counts the instructions of these.
+    /// If remarks are watched, the bodies with their stack slots and handlers. Remarks count instructions in these.
     pub source_bodies: Option<Vec<Body>>,
 }
 

@@ -101,6 +101,7 @@ impl KernelAccess {
     }
 }
 
+/// An access, with how its address varies across the threads of a launch.
 pub(crate) struct PlacedAccess<'a> {
     pub access: &'a KernelAccess,
     /// Its offset as a start, a stride and a number that differs between threads. See [`LaunchShape::apart`].

@@ -19,7 +19,7 @@ pub(crate) struct Context {
     pub facts: Arena<FuncId, FunctionFacts>,
     pub evaluations: Evaluations,
     pub phase: Phase,
-    /// Whether a pass over the module is running. What the function passes that it runs change is then recorded as its own work.
+    /// Whether a pass over the module is running. If it runs function passes, their changes are recorded under its name.
     pub is_in_module_pass: bool,
     /// How many more instructions inlining and specialising may add to the module.
     pub growth_left: usize,
