@@ -143,6 +143,7 @@ impl<'m> Writer<'m> {
         self.operands[value] = match inst.op {
             Op::Copy => self.operands[inst.args[0]],
             Op::Sizeof(ty) => Operand::Int(self.types.size(ty) as i64),
+            Op::Lanes(_) if let Some(shuffled) = self.two_source_shuffle(inst) => shuffled,
             Op::Math(math) | Op::Lanes(math) => self.math(inst, math),
             Op::Splat => self.splat(inst.ty, inst.args[0]),
             Op::Permute => self.permute(inst),

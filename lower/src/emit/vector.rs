@@ -3,7 +3,7 @@
 use super::memory::Volatility;
 use super::writer::Writer;
 use crate::syntax::{LlvmType, Operand, Typed, commas};
-use irc_ir::{Flags, Inst, Keyword, Op, Reduction, Type, Value};
+use irc_ir::{Flags, Inst, Keyword, Math, Op, Reduction, Type, Value};
 
 impl<'m> Writer<'m> {
     pub(super) fn make_vector(&mut self, inst: &Inst) -> Operand<'m> {
@@ -27,19 +27,45 @@ impl<'m> Writer<'m> {
         compute!(self, "shufflevector {vector} {first}, {vector} poison, {order} zeroinitializer")
     }
 
+    /// The lanes of a `make` of constants.
+    fn constant_lanes(&self, vector: Value) -> Option<Vec<u64>> {
+        let inst = Some(&self.body[vector]).filter(|inst| inst.op == Op::Make)?;
+        inst.args.iter().map(|&lane| self.body.as_bits(lane)).collect()
+    }
+
+    /// The operand of a `permute` whose order is constant, and the lane of it that each lane of the result has.
+    fn constant_permute(&self, inst: &Inst) -> Option<(Value, Vec<u64>)> {
+        let (source, order) = (inst.op == Op::Permute).then(|| (inst.args[0], inst.args[1]))?;
+        let last = u64::from(self.body.ty(source).lanes() - 1);
+        Some((source, self.constant_lanes(order)?.iter().map(|index| index & last).collect()))
+    }
+
+    fn shuffle_vector(&mut self, [first, second]: [Typed<'m>; 2], order: &[u64]) -> Operand<'m> {
+        let indices = commas(order.iter().map(|index| format!("i32 {index}")));
+        compute!(self, "shufflevector {first}, {second}, <{} x i32> <{indices}>", order.len())
+    }
+
+    /// Writes a constant choice between two constant permutations as one shuffle, if the instruction is that. LLVM would
+    /// otherwise merge the permutations with those of their operands, and need twice the instructions for a transposition.
+    pub(super) fn two_source_shuffle(&mut self, inst: &Inst) -> Option<Operand<'m>> {
+        let (Op::Lanes(Math::Select), &[mask, on_true, on_false]) = (inst.op, &inst.args[..]) else { return None };
+        let (first, first_order) = self.constant_permute(&self.body[on_false])?;
+        let (second, second_order) = self.constant_permute(&self.body[on_true])?;
+        let ty = Some(inst.ty).filter(|&ty| [first, second].iter().all(|&source| self.body.ty(source) == ty))?;
+        let pick = |(lane, is_second): (usize, u64)| match is_second {
+            0 => first_order[lane],
+            _ => second_order[lane] + u64::from(ty.lanes()),
+        };
+        let order: Vec<u64> = self.constant_lanes(mask)?.into_iter().enumerate().map(pick).collect();
+        Some(self.shuffle_vector([self.typed(first), self.typed(second)], &order))
+    }
+
     pub(super) fn permute(&mut self, inst: &Inst) -> Operand<'m> {
         let (source, indices, ty) = (self.typed(inst.args[0]), &self.body[inst.args[1]], LlvmType::plain(inst.ty));
-        let last = u64::from(self.body.ty(inst.args[0]).lanes() - 1);
-        let constants: Option<Vec<u64>> = indices.args.iter().map(|&index| self.body.as_bits(index)).collect();
-        if let (Op::Make, Some(constants)) = (indices.op, constants) {
-            let order = commas(constants.iter().map(|index| format!("i32 {}", index & last)));
-            return compute!(
-                self,
-                "shufflevector {source}, {} poison, {} <{order}>",
-                source.ty,
-                LlvmType::shaped(inst.ty, "i32")
-            );
+        if let Some((_, order)) = self.constant_permute(inst) {
+            return self.shuffle_vector([source, Typed { value: Operand::Word("poison"), ..source }], &order);
         }
+        let last = u64::from(self.body.ty(inst.args[0]).lanes() - 1);
         let (index_type, indices, lane_type) =
             (LlvmType::plain(indices.ty.lane()), self.typed(inst.args[1]), LlvmType::plain(inst.ty.lane()));
         if self.types.size(inst.ty.lane()) < 4 && self.program.target.is_host() {

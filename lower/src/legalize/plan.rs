@@ -21,6 +21,8 @@ pub(super) struct Variant {
     pub function: FuncId,
     pub width: u32,
     pub mapping: Mapping,
+    /// How many rows of the block it runs at once.
+    pub rows: u32,
     /// The memory in which each vector keeps its values across barriers.
     pub frame: Layout,
 }

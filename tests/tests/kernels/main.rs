@@ -1,6 +1,7 @@
 //! Kernels: in the interpreter, on the CPU and for each GPU.
 
 mod accelerators;
+mod coarsening;
 mod cpu;
 mod cuda;
 mod interface;
@@ -9,5 +10,6 @@ mod layout;
 mod limits;
 mod queue;
 mod random;
+mod row_walks;
 mod stacks;
 mod support;

@@ -207,8 +207,8 @@ impl Loops {
         frame.layout.size = frame.layout.size.next_multiple_of(frame.layout.align.into());
         let following = b.inside(own, frame.layout.size);
         b.store(current, following);
-        let width = b.int(self.variant.width.into());
-        for ((head, id), (size, step)) in heads.into_iter().rev().zip(sizes.into_iter().zip([width, one, one])) {
+        let [width, rows] = [self.variant.width, self.variant.rows].map(|step| b.int(step.into()));
+        for ((head, id), (size, step)) in heads.into_iter().rev().zip(sizes.into_iter().zip([width, rows, one])) {
             let following = b.flagged(Op::Math(Math::Add), Flags::NSW | Flags::NUW, Type::I64, &[id, step]);
             let more = b.math(Math::Ult, &[following, size]);
             b.leave_if(more, Edge::new(head, &[following]));

@@ -17,16 +17,21 @@ const LARGEST: usize = 30_000;
 /// The most bytes that the slots of one vector's threads may take together.
 const MOST_SLOT_BYTES: u64 = 256 << 10;
 
-pub(super) fn prepare(unit: &Unit, id: FuncId) -> Result<Body, Obstacle> {
+/// The kernel with its aggregates taken apart.
+pub(super) fn with_scalars(unit: &Unit, id: FuncId) -> Result<Body, Obstacle> {
     let (module, kernel) = (&unit.module, &unit.module.functions[id]);
     if kernel.body.size() > LARGEST {
         return Err(Obstacle::new(format!("has more than {LARGEST} instructions"), kernel.loc));
     }
     let mut builder = Builder::new(kernel.body.clone());
     scalarize(&mut builder, &module.types);
-    let mut builder = Builder::new(promoted(module, builder));
-    close_loops(&mut builder);
     Ok(promoted(module, builder))
+}
+
+pub(super) fn with_closed_loops(module: &Module, body: Body) -> Body {
+    let mut builder = Builder::new(body);
+    close_loops(&mut builder);
+    promoted(module, builder)
 }
 
 /// Finishes a body, and promotes its variables to SSA values. Large values stay in memory.

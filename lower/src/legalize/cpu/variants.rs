@@ -1,5 +1,6 @@
 //! Chooses the widths at which each kernel runs, and makes a variant of the kernel for each.
 
+use super::coarsen::{Coarsened, coarsen};
 use super::{prepare, vectorize};
 use crate::device::Needs;
 use crate::legalize::plan::{Mapping, Obstacle, Plan, Variant};
@@ -30,7 +31,7 @@ pub(crate) fn vectorize_kernels(unit: &mut Unit) {
                     vec![Note { message: format!("it {}", obstacle.reason), place }],
                 );
                 let scalar = (!as_fibers).then(|| vectorize::one_lane(unit, id));
-                scalar.map(|body| add_variant(unit, id, body, 1, Mapping::WholeRows)).into_iter().collect()
+                scalar.map(|body| add_variant(unit, id, body, (1, Mapping::WholeRows), 1)).into_iter().collect()
             }
         };
         unit.plans.insert(id, Plan { variants: plan });
@@ -93,7 +94,16 @@ fn vectorize_kernel(unit: &mut Unit, id: FuncId, shuffles: bool) -> Result<Vec<V
             unit.module.functions[id].loc,
         ));
     }
-    let (prepared, shapes) = (prepare::prepare(unit, id)?, shapes(unit, id, shuffles));
+    let (scalar, shapes) = (prepare::with_scalars(unit, id)?, shapes(unit, id, shuffles));
+    let heights: Option<Vec<u64>> = unit.known_launches(id).and_then(|all| all.iter().map(|sizes| sizes[4]).collect());
+    let registers = shapes[0].0 * 32 / unit.split.processor.vector_bits;
+    let (scalar, rows, sharing) = match coarsen(&unit.module.types, &scalar, registers, heights.as_deref()) {
+        Some(Coarsened { body, rows, shared }) => {
+            (body, rows, Some((shared, format!("{rows} rows of a block run together, and share this load"))))
+        }
+        None => (scalar, 1, None),
+    };
+    let prepared = prepare::with_closed_loops(&unit.module, scalar);
     let vectorized = shapes.iter().map(|&(width, mapping)| vectorize::vectorize(unit, id, &prepared, width, mapping));
     let vectorized = vectorized.collect::<Result<Vec<_>, _>>()?;
     let how = match shapes[..] {
@@ -106,13 +116,13 @@ fn vectorize_kernel(unit: &mut Unit, id: FuncId, shuffles: bool) -> Result<Vec<V
         message: message.clone(),
         place: unit.module.place_in(&prepared, *loc),
     };
-    let notes = vectorized[0].slow.iter().map(note).collect();
+    let notes = sharing.iter().chain(&vectorized[0].slow).map(note).collect();
     remark(unit, id, RemarkKind::Vectorized, &how, notes);
     let variants = vectorized.into_iter().zip(shapes);
-    Ok(variants.map(|(done, (width, mapping))| add_variant(unit, id, done.body, width, mapping)).collect())
+    Ok(variants.map(|(done, shape)| add_variant(unit, id, done.body, shape, rows)).collect())
 }
 
-fn add_variant(unit: &mut Unit, id: FuncId, body: Body, width: u32, mapping: Mapping) -> Variant {
+fn add_variant(unit: &mut Unit, id: FuncId, body: Body, (width, mapping): (u32, Mapping), rows: u32) -> Variant {
     let kernel = &unit.module.functions[id];
     let (name, (signature, instance)) =
         (format!("{}.x{width}", &unit.module.names[kernel.name]), (kernel.signature.clone(), kernel.instance.clone()));
@@ -121,7 +131,7 @@ fn add_variant(unit: &mut Unit, id: FuncId, body: Body, width: u32, mapping: Map
     unit.functions.insert(function, Side::Device);
     unit.needs.insert(function, unit.needs(id));
     unit.records.insert(function, unit.records[&id]);
-    Variant { function, width, mapping, frame: Layout { size: 0, align: 1 } }
+    Variant { function, width, mapping, rows, frame: Layout { size: 0, align: 1 } }
 }
 
 fn remark(unit: &mut Unit, id: FuncId, kind: RemarkKind, how: &str, notes: Vec<Note>) {

@@ -21,11 +21,15 @@ impl Vectorizer<'_> {
             return Some(self.once(inst));
         }
         let size = self.unit.module.types.size(lane_type(ty)?) as i64;
-        Some(match (self.stride(address), self.likely_stride(address, DEEPEST)) {
-            (Some(stride), _) => {
-                let first = self.held(address);
-                self.strided(inst, first, stride, size)
+        let direct = |it: &mut Self| match it.stride(address) {
+            Some(stride) => {
+                let first = it.held(address);
+                it.strided(value, first, stride, size)
             }
+            None => it.scattered(value),
+        };
+        Some(match (self.stride(address), self.likely_stride(address, DEEPEST)) {
+            _ if let Some(loaded) = self.tiled_load(value, direct) => loaded,
             (None, Some(stride)) if stride.abs() == size => {
                 // The lanes are contiguous unless a narrow index wraps around among them.
                 let mut conditions = Vec::new();
@@ -33,24 +37,38 @@ impl Vectorizer<'_> {
                 let is_contiguous = conditions.into_iter().reduce(|all, next| self.b.math(Math::And, &[all, next]))?;
                 let (join, result) = self.b.block_with(inst.ty.is_value().then(|| self.vector_type(ty)));
                 self.divert_if(is_contiguous, |it| {
-                    let done = it.strided(inst, first, stride, size);
+                    let done = it.strided(value, first, stride, size);
                     it.b.jump(join, &[done][..result.len()]);
                 });
                 let done = self.each_lane(value);
                 self.b.enter(join, done.as_slice());
                 result.first().copied().unwrap_or(first)
             }
-            _ => self.scattered(inst),
+            _ => direct(self),
         })
     }
 
-    fn note_scattered(&mut self, inst: &Inst) {
-        let what = if inst.op == Op::Load { "this load is a gather" } else { "this store is a scatter" };
-        self.slow.insert((inst.loc, what.into()));
+    /// Whether the lanes of a load are too far apart to be picked from whole vectors.
+    pub(super) fn is_gather(&self, load: Value) -> bool {
+        let inst = &self.source[load];
+        let near = WIDEST_STRIDE.unsigned_abs() * self.unit.module.types.size(inst.ty);
+        self.likely_stride(inst.args[0], DEEPEST).is_none_or(|stride| stride.unsigned_abs() > near)
     }
 
-    fn scattered(&mut self, inst: &Inst) -> Value {
-        self.note_scattered(inst);
+    fn note_scattered(&mut self, value: Value) {
+        let what = match self.source[value].op {
+            _ if self.tiled.contains_key(&value) => {
+                "this load walks along each thread's row, and is read in transposed tiles"
+            }
+            Op::Load => "this load is a gather",
+            _ => "this store is a scatter",
+        };
+        self.slow.insert((self.source[value].loc, what.into()));
+    }
+
+    fn scattered(&mut self, value: Value) -> Value {
+        let inst = &self.source[value];
+        self.note_scattered(value);
         let mut args: Vec<Value> = inst.args.iter().map(|&arg| self.vector(arg)).collect();
         args.push(self.running());
         self.b.flagged(
@@ -61,7 +79,8 @@ impl Vectorizer<'_> {
         )
     }
 
-    fn strided(&mut self, inst: &Inst, first: Value, stride: i64, size: i64) -> Value {
+    fn strided(&mut self, value: Value, first: Value, stride: i64, size: i64) -> Value {
+        let inst = &self.source[value];
         let (ty, last) = (self.vector_type(inst.ty), u64::from(self.width - 1));
         let stored = inst.args.get(1).map(|&arg| self.vector(arg));
         if stride == size {
@@ -79,7 +98,7 @@ impl Vectorizer<'_> {
             return if stored.is_some() { done } else { reverse(self, done) };
         }
         if self.mask.is_some() {
-            return self.scattered(inst);
+            return self.scattered(value);
         }
         let count = (stride / size) as u32;
         let wide = (stride % size == 0 && (2..=WIDEST_STRIDE).contains(&(stride / size)) && stored.is_none())
@@ -92,7 +111,7 @@ impl Vectorizer<'_> {
             let picked = self.steps(Type::I32, count.into());
             return self.b.inst(Op::Permute, ty, &[all, picked]);
         }
-        self.note_scattered(inst);
+        self.note_scattered(value);
         let access = |lane: u64| {
             let distance = self.b.int((stride as u64).wrapping_mul(lane));
             let address = self.b.offset(first, Type::I8, distance);

@@ -8,15 +8,17 @@
 //! %x: f32 = load %p                %x: vec<f32, 8> = load %p
 //! ```
 //!
-//! [`flow`] handles divergent branches, [`memory`] loads and stores, and [`scalar`] what each lane must do separately.
+//! [`flow`] handles divergent branches, [`memory`] and [`tiles`] loads and stores, and [`scalar`] what each lane must do separately.
 //! Every value is written to a variable, and mem2reg rebuilds SSA form at the end, so none of them needs to know where
 //! control flow joins.
 
 mod flow;
 mod legality;
 mod memory;
+mod row_walks;
 mod scalar;
 mod state;
+mod tiles;
 mod values;
 
 pub(super) use scalar::one_lane;
@@ -46,6 +48,7 @@ pub(super) fn vectorize(
 ) -> Result<Vectorized, Obstacle> {
     let mut widened = Builder::new(prepared.clone());
     let strides = widen_slots(unit, &mut widened, width)?;
+    let tile = unit.bytes(tiles::ROW_BYTES * u64::from(width));
     let (unit, source) = (&*unit, &widened.body);
     let cfg = Cfg::new(source);
     let dominators = Dominators::new(source, &cfg);
@@ -88,7 +91,10 @@ pub(super) fn vectorize(
         copies: OrderedMap::default(),
         blocks: OrderedMap::default(),
         slow: OrderedSet::default(),
+        tiled: FxHashMap::default(),
+        tile,
     };
+    vectorizer.choose_tiles(row_walks::find(&unit.module.types, source, &dominators, &loops, &uniformity));
     vectorizer.function()?;
     let mut body = promoted(&unit.module, vectorizer.b);
     body.replace_trivial_params(&Cfg::new(&body));

@@ -1,10 +1,11 @@
 //! The state of the vectorizer while it works on one kernel. The other files here add its methods.
 
+use super::row_walks::RowWalk;
 use crate::legalize::build::Builder;
 use crate::legalize::plan::Mapping;
 use crate::legalize::unit::Unit;
 use irc_analysis::{StepId, Uniformity, Waiting};
-use irc_ir::{Block, Body, Loc, OrderedMap, OrderedSet, Value};
+use irc_ir::{Block, Body, Loc, OrderedMap, OrderedSet, Type, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(super) struct Vectorizer<'v> {
@@ -33,6 +34,10 @@ pub(super) struct Vectorizer<'v> {
     /// The output block for each step in each copy. Those from index `written` on have not been filled yet.
     pub blocks: OrderedMap<(Version, StepId), Block>,
     pub slow: OrderedSet<(Loc, String)>,
+    /// The loads that are read in transposed tiles.
+    pub tiled: FxHashMap<Value, RowWalk>,
+    /// The type of a tile's stack slot.
+    pub tile: Type,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -43,6 +48,8 @@ pub(super) enum Variable {
     Incoming(Value),
     /// The lanes that wait at a step.
     Mask(StepId),
+    /// How many vectors are left in the tile of a load.
+    Unread(Value),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

@@ -33,6 +33,7 @@ impl Vectorizer<'_> {
         let (ty, name) = match variable {
             Variable::Of(value) | Variable::Incoming(value) => (self.held_type(value), self.source.name(value)),
             Variable::Mask(_) => (self.vector_type(Type::BOOL), Name::NONE),
+            Variable::Unread(_) => (Type::I64, Name::NONE),
         };
         *self.variables.entry(variable).or_insert_with(|| self.b.variable(self.home, ty, name))
     }
