@@ -73,6 +73,7 @@ impl<'m> Split<'m> {
             needs: module.functions.table(Needs::empty()),
             indirect_needs: Needs::empty(),
             launches: FxHashMap::default(),
+            allocations: FxHashMap::default(),
             throws: OrderedSet::default(),
             shared_offsets: OrderedMap::default(),
             shared_layout: Layout { size: 0, align: 16 },
@@ -114,11 +115,14 @@ impl<'m> Split<'m> {
     fn find_launches(&mut self) {
         for body in self.host.functions.iter().map(|&id| &self.module.functions[id].body) {
             for launch in body.insts().map(|value| &body[value]) {
-                if let Op::Launch(kernel, _) = launch.op
+                if let Op::Launch(kernel, has_state) = launch.op
                     && !self.module.is_root(kernel)
                 {
                     let size = |at: usize| body.as_bits(launch.args[at]).filter(|size| (1..1 << 31).contains(size));
                     self.launches.entry(kernel).or_default().push(std::array::from_fn(size));
+                    let args = &launch.args[Op::LAUNCH_SIZES + usize::from(has_state)..];
+                    let known = self.allocations.entry(kernel).or_insert_with(|| vec![true; args.len()]);
+                    known.iter_mut().zip(args).for_each(|(known, &arg)| *known &= body[arg].op == Op::DeviceAlloc);
                 }
             }
         }

@@ -66,6 +66,8 @@ pub(crate) struct Split<'m> {
     pub indirect_needs: Needs,
     /// The sizes of each launch, for the kernels that only this module can launch.
     pub(super) launches: FxHashMap<FuncId, Vec<LaunchSizes>>,
+    /// For the same kernels, whether each parameter gets the result of a `device_alloc` in every launch.
+    pub(super) allocations: FxHashMap<FuncId, Vec<bool>>,
     pub throws: OrderedSet<ThrowSite>,
     /// Where each `shared` global lies in a block's memory, on a device that has no such address space.
     pub shared_offsets: OrderedMap<GlobalId, u64>,
@@ -81,6 +83,11 @@ impl Split<'_> {
     /// The constant sizes of each launch of a kernel, unless other code may launch it too.
     pub fn launches(&self, kernel: FuncId) -> Option<&[LaunchSizes]> {
         self.launches.get(&kernel).map(Vec::as_slice)
+    }
+
+    /// Whether a kernel's parameter is known to be the start of a buffer from `device_alloc`.
+    pub fn is_allocation(&self, kernel: FuncId, position: usize) -> bool {
+        self.allocations.get(&kernel).is_some_and(|all| all.get(position) == Some(&true))
     }
 
     /// A bound on the size of a kernel's blocks.

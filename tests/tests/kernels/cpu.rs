@@ -18,6 +18,15 @@ fn native_kernels_agree_with_the_interpreter() {
     }
 }
 
+/// The interpreter runs the legalized module, and would see a read outside an allocation.
+#[test]
+fn a_masked_load_of_a_whole_vector_stays_within_the_buffer_s_padding() {
+    let text = include_str!("../../kernels/runs/edges.ir");
+    irc_tests::random_kernels::check(text).unwrap();
+    let whole_load = r"= load %[\w.]+\n.*= splat 0.*\n.*= select";
+    assert_has(&output(text, "lower --emit ir --target x86_64"), &[whole_load]);
+}
+
 const THROWS_BETWEEN_BARRIERS: &str = "
     fn @ratio(%a: i64, %b: i64) -> i64 noinline { entry:
       %r: i64 = sdiv %a, %b  ret %r }

@@ -8,6 +8,8 @@ use irc_ir::{Atomic, AtomicKind, Flags, Inst, Math, Op, Ordering, Reduction, Typ
 const DEEPEST: u32 = 8;
 /// Up to this stride, a load reads whole vectors and picks its lanes from them. Beyond it, a gather is used.
 const WIDEST_STRIDE: i64 = 4;
+/// How many bytes the runtime allocates after each buffer.
+const BUFFER_PADDING: u64 = 256;
 
 impl Vectorizer<'_> {
     /// Vectorizes a load or a store. Gives `None` if each lane must do it separately.
@@ -132,7 +134,30 @@ impl Vectorizer<'_> {
     ) -> Value {
         let masked = if stored.is_some() { Op::MaskedStore } else { Op::MaskedLoad };
         let args: Vec<Value> = [address].into_iter().chain(stored).chain(mask).collect();
-        self.b.flagged(if mask.is_some() { masked } else { inst.op }, inst.flags, ty, &args)
+        let Some((mask, buffer)) = mask.zip(self.padded_buffer(inst, ty)) else {
+            return self.b.flagged(if mask.is_some() { masked } else { inst.op }, inst.flags, ty, &args);
+        };
+        // Some lane is active, so the vector starts before the buffer's end. It may start before the buffer does.
+        let ((join, result), buffer) = (self.b.block_with([ty]), self.held(buffer));
+        let [first, start] = [address, buffer].map(|pointer| self.b.cast(Math::Ptrtoint, pointer, Type::I64));
+        let is_inside = self.b.math(Math::Uge, &[first, start]);
+        self.b.divert_if(is_inside, |b| {
+            let (whole, zeros) = (b.flagged(Op::Load, inst.flags, ty, &[address]), b.constant(ty, 0));
+            let loaded = b.select(mask, whole, zeros);
+            b.jump(join, &[loaded]);
+        });
+        let loaded = self.b.flagged(masked, inst.flags, ty, &args);
+        self.b.enter(join, &[loaded]);
+        result[0]
+    }
+
+    /// The buffer that a load reads, if the processor would need a branch for each lane of a masked load, and the buffer's padding
+    /// lets it load all of them instead.
+    fn padded_buffer(&self, inst: &Inst, ty: Type) -> Option<Value> {
+        let (types, bits) = (&self.unit.module.types, self.unit.split.processor.vector_bits);
+        let has_masked_loads = bits == 512 || (bits == 256 && types.size(ty.lane()) >= 4);
+        let suits = inst.op == Op::Load && !has_masked_loads && types.size(ty) <= BUFFER_PADDING;
+        Some(self.source.nearby_base_of(inst.args[0])).filter(|base| suits && self.allocations.contains(base))
     }
 
     /// The stride that an address or an index has if the narrow integers in it do not wrap around among the lanes.

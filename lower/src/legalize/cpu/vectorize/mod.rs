@@ -73,6 +73,7 @@ pub(super) fn vectorize(
     let (mut b, params) = Builder::with_params(source.params().iter().map(|&param| source.ty(param)));
     source.params().iter().zip(&params).for_each(|(&old, &new)| b.body.set_name(new, source.name(old)));
     b.body.inherit_inline_sites(source);
+    let is_allocation = |position| unit.known_launches(id).is_some() && unit.split.is_allocation(id, position);
     let mut vectorizer = Vectorizer {
         unit,
         source,
@@ -91,6 +92,7 @@ pub(super) fn vectorize(
         copies: OrderedMap::default(),
         blocks: OrderedMap::default(),
         slow: OrderedSet::default(),
+        allocations: (0..).zip(source.params()).filter(|&(at, _)| is_allocation(at)).map(|(_, &it)| it).collect(),
         tiled: FxHashMap::default(),
         tile,
     };

@@ -34,6 +34,8 @@ pub(super) struct Vectorizer<'v> {
     /// The output block for each step in each copy. Those from index `written` on have not been filled yet.
     pub blocks: OrderedMap<(Version, StepId), Block>,
     pub slow: OrderedSet<(Loc, String)>,
+    /// The source's parameters that are known to be the starts of buffers from `device_alloc`.
+    pub allocations: FxHashSet<Value>,
     /// The loads that are read in transposed tiles.
     pub tiled: FxHashMap<Value, RowWalk>,
     /// The type of a tile's stack slot.
