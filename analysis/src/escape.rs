@@ -19,6 +19,10 @@ impl Escapes {
     /// A kernel cannot capture an object, since it gets a copy. But the launch writes the original, as if it had
     /// escaped.
     fn find(body: &Body, order: &[irc_ir::Block], summaries: &Summaries, launches_keep: bool) -> Self {
+        let allocates = |inst: &irc_ir::Inst| inst.op.row().behaviour == Behaviour::Allocates;
+        if !body.values.values().any(allocates) {
+            return Self { roots: Arena::default(), escaped: Arena::default() };
+        }
         let mut found = Self { roots: body.values.table(None), escaped: body.values.table(false) };
         for &block in order {
             for &value in &body[block].insts {

@@ -197,7 +197,9 @@ impl Range {
             let high = if below { high - strict } else { greatest - strict * i128::from(only == Some(greatest)) };
             range.clamped(sign, (low, high))
         };
-        if comparison == Math::Eq {
+        if comparison == Math::Eq && other.constant().is_some_and(|bits| self.contains(ty, bits)) {
+            *other
+        } else if comparison == Math::Eq {
             self.intersection(ty, other)
         } else {
             Sign::BOTH.into_iter().fold(*self, narrow).tightened(ty)

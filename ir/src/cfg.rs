@@ -1,6 +1,6 @@
 //! The control-flow graph and its dominator tree. They live here because the verifier needs them.
 
-use crate::{Arena, Block, Body, Edge, EntityRef, SideTables};
+use crate::{Arena, Block, BlockData, Body, Edge, EntityRef, SideTables};
 
 /// One edge of a block's exit.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
@@ -42,7 +42,7 @@ impl Successors {
             (Vec::with_capacity(body.blocks.len() + 1), Vec::with_capacity(2 * body.blocks.len()));
         starts.push(0);
         for data in body.blocks.values() {
-            targets.extend(data.exit.successors());
+            data.exit.edges.iter().for_each(|edge| targets.push(edge.target));
             starts.push(targets.len() as u32);
         }
         Self { starts, targets }
@@ -77,10 +77,10 @@ impl Successors {
 }
 
 /// The reachable blocks of a body, with the edges into each.
-#[derive(PartialEq)]
 pub struct Cfg {
     /// Reverse postorder: a block comes after its predecessors, except those that reach it by a back edge.
     pub order: Vec<Block>,
+    successors: Successors,
     rank: Arena<Block, u32>,
     starts: Vec<u32>,
     incoming: Vec<EdgeRef>,
@@ -111,7 +111,16 @@ impl Cfg {
                 *next += 1;
             }
         }
-        Self { order, rank, starts, incoming, has_cycle }
+        Self { order, successors, rank, starts, incoming, has_cycle }
+    }
+
+    /// Whether the body still has the edges that this graph was made from. That is much quicker to tell than to make it again.
+    pub fn describes(&self, body: &Body) -> bool {
+        let is_same = |(block, data): (Block, &BlockData)| {
+            let (known, edges) = (self.successors.of(block), data.exit.edges.as_slice());
+            known.len() == edges.len() && known.iter().zip(edges).all(|(&target, edge)| target == edge.target)
+        };
+        self.rank.len() == body.blocks.len() && body.blocks.iter().all(is_same)
     }
 
     /// Just [`Cfg::order`], for a caller that needs no incoming edges.

@@ -6,7 +6,8 @@ use crate::options::Level;
 use crate::own_pass::Point;
 use crate::pass::Pass;
 use crate::passes::*;
-use crate::protocol::{FunctionUnit, ModulePass, Phase, Staleness};
+use crate::protocol::{FunctionPass, FunctionUnit, ModulePass, Phase, Staleness};
+use smallvec::SmallVec;
 
 /// How often the passes that feed each other may be repeated, for one function and for the module.
 const FUNCTION_ROUNDS: usize = 10;
@@ -85,19 +86,30 @@ fn optimize_host_and_device(driver: &mut Driver) {
 
 /// Repeats folding, inlining and evaluation until they have nothing more to give each other.
 fn simplify(function: &mut FunctionUnit) {
+    // The passes that have found nothing to do in the body as it is now.
+    let mut idle = SmallVec::<[Pass; 12]>::new();
+    let mut run = |function: &mut FunctionUnit, pass: FunctionPass| {
+        let changed = !idle.contains(&pass.id) && function.run(pass);
+        if changed {
+            idle.clear()
+        } else {
+            idle.push(pass.id)
+        }
+        changed
+    };
     for round in 0..FUNCTION_ROUNDS {
         let blocks = function.body.blocks.len();
         // Rewriting comes before inlining, so that a call with constant arguments is evaluated rather than copied.
         // If it changes nothing, the first round still needs a cleanup: the input may have dead code of its own.
-        let is_clean = function.run(REWRITE) || (round == 0 && function.run(CLEANUP));
+        let is_clean = run(function, REWRITE) || (round == 0 && run(function, CLEANUP));
         let mut changed = is_clean && function.body.blocks.len() != blocks;
         let size = function.body.size();
-        let has_new_code = function.run(INLINE) | function.run(MEM2REG);
-        changed |= has_new_code | function.run(BLOCK_PARAMS) | function.run(SCCP);
+        let has_new_code = run(function, INLINE) | run(function, MEM2REG);
+        changed |= has_new_code | run(function, BLOCK_PARAMS) | run(function, SCCP);
         // These are expensive and work better on rewritten code, so they wait for a round with no new code.
         if !has_new_code || round == FUNCTION_ROUNDS / 2 {
             for pass in [RANGES, LOAD_FORWARDING, DSE, JUMP_THREADING, LOOP_DELETION] {
-                changed |= function.run(pass);
+                changed |= run(function, pass);
             }
         }
         // A large function nearly always has some small change left in it.

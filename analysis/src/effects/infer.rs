@@ -5,8 +5,8 @@ use super::paths::{Future, Paths};
 use super::{Cause, Memory, Reason, Summaries, Summary};
 use crate::CallGraph;
 use irc_ir::{
-    Behaviour, Block, Body, Cfg, Effect, ExitKind, FuncId, Inst, Loc, Module, Op, Ordering, Side, Symbol, Type, Use,
-    Value,
+    Behaviour, Block, Body, Cfg, Effect, ExitKind, FuncId, Inst, Loc, Module, Op, Ordering, Row, Side, Symbol, Type,
+    Use, Value,
 };
 
 /// The paths through one function. They stay the same while its call cycle is solved, and take the most time to find.
@@ -49,6 +49,15 @@ impl<'a> Callees<'a> {
             _ => None,
         }
     }
+
+    /// Whether the instruction is certain to cost the caller `terminates`.
+    fn may_hang(&self, op: Op) -> bool {
+        match op {
+            Op::Call(id) if self.in_cycle(id) => !self.module.functions[id].attributes.promises.has(Effect::Terminates),
+            Op::Call(id) => !self.summaries[id].has(Effect::Terminates),
+            op => op.calls_indirectly(),
+        }
+    }
 }
 
 impl ControlFlow {
@@ -61,7 +70,8 @@ impl ControlFlow {
             return None;
         }
         let (cfg, callees) = (Cfg::new(body), Callees::new(module, graph, summaries, id));
-        Some(Self { paths: Paths::new(module, body, &cfg, |value| callees.of(body[value].op)), cfg })
+        let may_hang = |value: Value| callees.may_hang(body[value].op);
+        Some(Self { paths: Paths::new(module, body, &cfg, |value| callees.of(body[value].op), may_hang), cfg })
     }
 }
 
@@ -191,7 +201,8 @@ impl EffectInference<'_> {
         let inst = &self.body[value];
         let (word, args) = (inst.op.word(), inst.args.as_slice());
         let row = inst.op.row();
-        self.summary.speculatable &= (inst.op.is_pure() || inst.op.is_checked()) && inst.flags.is_empty();
+        self.summary.speculatable &=
+            matches!(row.behaviour, Behaviour::Pure | Behaviour::Checked(_)) && inst.flags.is_empty();
         self.summary.needs_device_or_library |= row.side.is_some();
         self.summary.convergent |= row.is_convergent;
         if may_throw {
@@ -203,9 +214,9 @@ impl EffectInference<'_> {
         }
         match row.behaviour {
             Behaviour::Leaf | Behaviour::Checked(_) => {}
-            Behaviour::Pure | Behaviour::Allocates | Behaviour::Accesses => self.use_operands(inst),
+            Behaviour::Pure | Behaviour::Allocates | Behaviour::Accesses => self.use_operands(inst, row, word),
             Behaviour::Atomic => {
-                self.use_operands(inst);
+                self.use_operands(inst, row, word);
                 self.vary(Reason::Instruction(word));
                 if inst.op.ordering().is_some_and(|(ordering, _)| ordering != Ordering::Relaxed) {
                     self.interact(word, args);
@@ -228,14 +239,14 @@ impl EffectInference<'_> {
         }
     }
 
-    fn use_operands(&mut self, inst: &Inst) {
+    fn use_operands(&mut self, inst: &Inst, row: &Row, word: &'static str) {
         for (position, &arg) in inst.args.iter().enumerate() {
-            let usage = inst.op.row().use_of(position);
+            let usage = row.use_of(position);
             if usage.reads() {
-                self.read(inst.op.word(), arg);
+                self.read(word, arg);
             }
             if usage.writes() {
-                self.write(inst.op.word(), arg);
+                self.write(word, arg);
             }
             if usage == Use::Captured {
                 self.capture(self.origins.of(arg));

@@ -53,8 +53,15 @@ pub(super) struct Paths {
 }
 
 impl Paths {
-    /// `callee` gives what is known of a call's target, and `None` for other instructions.
-    pub fn new<'s>(module: &Module, body: &Body, cfg: &Cfg, callee: impl Fn(Value) -> Option<&'s Summary>) -> Self {
+    /// `callee` gives what is known of a call's target, and `None` for other instructions. `may_hang` says whether an instruction
+    /// rules out that the function terminates.
+    pub fn new<'s>(
+        module: &Module,
+        body: &Body,
+        cfg: &Cfg,
+        callee: impl Fn(Value) -> Option<&'s Summary>,
+        may_hang: impl Fn(Value) -> bool,
+    ) -> Self {
         let mut paths = Paths {
             live: Vec::new(),
             cut: body.blocks.table(None),
@@ -63,7 +70,7 @@ impl Paths {
             at_exit: body.blocks.table(Future::default()),
             at_entry: Future::default(),
         };
-        let taken = paths.consult_facts(module, body, cfg, &callee);
+        let taken = paths.consult_facts(module, body, cfg, &callee, may_hang);
         let is_open = |edge: &EdgeRef| {
             paths.cut[edge.from].is_none() && taken[edge.from].is_none_or(|taken| taken == edge.position as usize)
         };
@@ -109,9 +116,10 @@ impl Paths {
         body: &Body,
         cfg: &Cfg,
         callee: &impl Fn(Value) -> Option<&'s Summary>,
+        may_hang: impl Fn(Value) -> bool,
     ) -> Arena<Block, Option<usize>> {
         let mut taken = body.blocks.table(None);
-        let (mut checked, mut fails, mut cyclic) = (Vec::new(), false, false);
+        let (mut checked, mut fails, mut headers) = (Vec::new(), false, Vec::new());
         for &block in &cfg.order {
             for (position, &value) in body[block].insts.iter().enumerate() {
                 match body[value].op {
@@ -126,11 +134,20 @@ impl Paths {
             }
             let exit = &body[block].exit;
             fails |= self.cut[block].is_some() || matches!(exit.kind, ExitKind::Throw(_));
-            cyclic |= exit.successors().any(|next| cfg.is_retreating(block, next));
-            taken[block] = exit.operand.and_then(|value| Some(exit.taken(body.ty(value), body.as_bits(value)?)));
+            headers.extend(exit.successors().filter(|&next| cfg.is_retreating(block, next)));
+            taken[block] = exit
+                .operand
+                .filter(|_| !exit.edges.is_empty())
+                .and_then(|value| Some(exit.taken(body.ty(value), body.as_bits(value)?)));
         }
-        if checked.is_empty() && !fails && !cyclic {
-            return taken;
+        if checked.is_empty() && !fails {
+            let Some(first) = headers.iter().map(|&header| cfg.rank(header)).min() else { return taken };
+            // Ranges would serve only to prove that loops end. That gains nothing once an earlier call may not.
+            let is_lost = |&block: &Block| body[block].insts.iter().any(|&value| may_hang(value));
+            if taken.values().all(Option::is_none) && cfg.order[..=first as usize].iter().any(is_lost) {
+                headers.into_iter().for_each(|header| self.endless[header] = true);
+                return taken;
+            }
         }
         let dominators = Dominators::new(body, cfg);
         let facts = Facts::new(body, cfg, &dominators);

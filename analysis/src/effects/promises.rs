@@ -191,7 +191,8 @@ impl BrokenPromiseSearch<'_> {
         let (function, body) = (&module.functions[id], &module.functions[id].body);
         let cfg = Cfg::new(body);
         let callee = |value: Value| if let Op::Call(callee) = body[value].op { Some(&summaries[callee]) } else { None };
-        let (paths, origins) = (Paths::new(module, body, &cfg, callee), Origins::new(module, body, &cfg, summaries));
+        let (paths, origins) =
+            (Paths::new(module, body, &cfg, callee, |_| false), Origins::new(module, body, &cfg, summaries));
         let step = |reason, loc: Loc| Step { function: id, reason, place: module.place_in(body, loc) };
         // A path that throws before the violation keeps the promise, unless the promise also covers throwing paths.
         let throwing_keeps = match effect {

@@ -97,18 +97,22 @@ impl Body {
 
     /// Drops unreachable blocks and unplaced values, and renumbers the rest in reverse postorder.
     pub fn compact(&mut self) {
+        self.compact_in(&Cfg::reverse_postorder(self));
+    }
+
+    /// Like [`Body::compact`], for a caller that has the reverse postorder already.
+    pub fn compact_in(&mut self, order: &[Block]) {
+        if !order.iter().copied().eq(self.blocks.keys()) {
+            self.keep_blocks(order);
+        }
         let absent = Value::reserved_value();
-        let order = Cfg::reverse_postorder(self);
-        let mut new_block = self.blocks.table(Block::ENTRY);
-        order.iter().enumerate().for_each(|(position, &block)| new_block[block] = Block::new(position));
         let mut new_value = self.values.table(absent);
         let size = self.values.len();
         let mut old_values = std::mem::replace(&mut self.values, Arena::with_capacity(size));
         let old_names = std::mem::replace(&mut self.names, Arena::with_capacity(size));
-        let mut old_blocks = std::mem::replace(&mut self.blocks, Arena::with_capacity(order.len()));
+        let mut blocks = std::mem::take(&mut self.blocks);
         self.constants.clear();
-        for &block in &order {
-            let mut data = std::mem::take(&mut old_blocks[block]);
+        for data in blocks.values_mut() {
             for list in [data.params.as_mut_slice(), data.insts.as_mut_slice()] {
                 for value in list {
                     let mut args = std::mem::take(&mut old_values[*value].args);
@@ -118,21 +122,25 @@ impl Body {
                 }
             }
             data.exit.map_uses(|value| self.carry_operand(&old_values, &mut new_value, value));
-            data.exit.edges.iter_mut().for_each(|edge| edge.target = new_block[edge.target]);
-            self.blocks.push(data);
         }
+        self.blocks = blocks;
         if let Some(pinned) = &mut self.pinned {
-            pinned.renumber(&order, |old| Some(new_value[old]).filter(|&new| new != absent), self.values.len());
+            pinned.renumber(order, |old| Some(new_value[old]).filter(|&new| new != absent), self.values.len());
         }
     }
 
     /// A definition dominates its uses, so an operand that has not been seen yet is a constant.
-    #[inline]
+    #[inline(always)]
     fn carry_operand(&mut self, old: &Arena<Value, Inst>, new_value: &mut Arena<Value, Value>, value: Value) -> Value {
         if new_value[value].is_reserved_value() {
-            assert!(old[value].op.is_constant(), "{value:?} = {:?} is used where it is not defined", old[value].op);
-            new_value[value] = self.intern(old[value].op, old[value].ty);
+            new_value[value] = self.carry_constant(value, &old[value]);
         }
         new_value[value]
+    }
+
+    #[inline(never)]
+    fn carry_constant(&mut self, value: Value, old: &Inst) -> Value {
+        assert!(old.op.is_constant(), "{value:?} = {:?} is used where it is not defined", old.op);
+        self.intern(old.op, old.ty)
     }
 }

@@ -1,4 +1,4 @@
-//! The analyses of one function's control flow, computed when first asked for and kept until the function changes.
+//! The analyses of one function's control flow, computed when first asked for and kept until that changes.
 
 mod size;
 
@@ -35,14 +35,24 @@ impl Analyses {
         self.cfg(body).has_cycle().then(|| (self.cfg(body), self.dominators(body), self.loops(body)))
     }
 
-    /// The driver calls this after each pass that reports a change. A pass calls it only if it changes the control flow
-    /// and then needs analyses again.
-    pub fn invalidate(&mut self) {
-        *self = Self::default();
+    /// Drops the analyses if the control flow has changed. The driver calls this after each pass that reports a change. A pass
+    /// calls it only if it changes the control flow and then needs analyses again.
+    pub fn refresh(&mut self, body: &Body) {
+        if !self.are_valid_for(body) {
+            *self = Self::default();
+        }
+    }
+
+    /// Compacts the body, by the order of the cached graph if that still describes it.
+    pub fn compact(&self, body: &mut Body) {
+        match self.cfg.get().filter(|cached| cached.describes(body)) {
+            Some(cfg) => body.compact_in(&cfg.order),
+            None => body.compact(),
+        }
     }
 
     /// Whether what is cached still describes the body.
     pub fn are_valid_for(&self, body: &Body) -> bool {
-        self.cfg.get().is_none_or(|cached| *cached == Cfg::new(body))
+        self.cfg.get().is_none_or(|cached| cached.describes(body))
     }
 }

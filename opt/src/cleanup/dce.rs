@@ -13,33 +13,11 @@
 use crate::protocol::FunctionContext;
 use crate::queries::is_removable;
 use crate::records::{RemarkKind, Topic};
-use irc_ir::{Block, Body, Cfg, Effect, Op, SideTables, Value};
+use irc_ir::{Arena, Block, Body, Cfg, Effect, Op, SideTables, Value};
 
-/// Returns whether it removed anything. It does not change the control flow.
-pub(crate) fn eliminate_dead_code(cx: &mut FunctionContext, body: &mut Body, cfg: &Cfg) -> bool {
-    let mut live = body.values.table(false);
-    let mut params = body.values.table((Block::ENTRY, 0));
-    for &block in &cfg.order {
-        (0..).zip(&body[block].params).for_each(|(position, &param)| params[param] = (block, position));
-    }
-    let mut pending = Vec::with_capacity(64);
-    let mut mark = |value: Value, pending: &mut Vec<Value>| {
-        if !std::mem::replace(&mut live[value], true) {
-            pending.push(value);
-        }
-    };
-    for data in cfg.order.iter().map(|&block| &body[block]) {
-        data.insts.iter().filter(|&&value| !is_removable(cx, body, value)).for_each(|&value| mark(value, &mut pending));
-        data.exit.operand.into_iter().for_each(|value| mark(value, &mut pending));
-        while let Some(value) = pending.pop() {
-            body[value].args.iter().for_each(|&arg| mark(arg, &mut pending));
-            if let (Op::Param, (block, position)) = (body[value].op, params[value]) {
-                cfg.incoming(block)
-                    .iter()
-                    .for_each(|&edge| mark(body.edge(edge).args[position as usize], &mut pending));
-            }
-        }
-    }
+/// It does not change the control flow.
+pub(super) fn eliminate_dead_code(cx: &mut FunctionContext, body: &mut Body, cfg: &Cfg) {
+    let live = live_values(cx, body, cfg);
     if cx.watches(Topic::Remarks) {
         let relies_on = Effect::EffectFree | Effect::Nothrow | Effect::Terminates;
         for &value in cfg.order.iter().flat_map(|&block| &body[block].insts).filter(|&&value| !live[value]) {
@@ -48,11 +26,47 @@ pub(crate) fn eliminate_dead_code(cx: &mut FunctionContext, body: &mut Body, cfg
             }
         }
     }
-    let size = body.size();
     body.retain_insts(|value| live[value]);
-    let has_dead_params = cfg.order[1..].iter().flat_map(|&block| &body[block].params).any(|&param| !live[param]);
-    if has_dead_params {
+    if cfg.order[1..].iter().any(|&block| body[block].params.iter().any(|&param| !live[param])) {
         body.retain_params(|param| live[param]);
     }
-    has_dead_params || body.size() < size
+}
+
+/// One backward sweep sees each use before its definition, except for the arguments of back edges. A worklist follows those.
+fn live_values(cx: &FunctionContext, body: &Body, cfg: &Cfg) -> Arena<Value, bool> {
+    let (mut live, mut headers) = (body.values.table(false), Vec::new());
+    for &block in cfg.order.iter().rev() {
+        let data = &body[block];
+        data.exit.operand.into_iter().for_each(|value| live[value] = true);
+        for edge in data.exit.edges.iter().filter(|edge| !edge.args.is_empty()) {
+            body[edge.target].params.iter().zip(&edge.args).for_each(|(&param, &arg)| live[arg] |= live[param]);
+        }
+        for &value in data.insts.iter().rev() {
+            if live[value] || !is_removable(cx, body, value) {
+                live[value] = true;
+                body[value].args.iter().for_each(|&arg| live[arg] = true);
+            }
+        }
+        if !data.params.is_empty() && cfg.incoming(block).last().is_some_and(|edge| cfg.is_retreating(edge.from, block))
+        {
+            headers.push(block);
+        }
+    }
+    let positions =
+        |block: Block| (0..).zip(&body[block].params).map(move |(position, &param)| (param, (block, position)));
+    let mut pending: Vec<Value> = headers.iter().flat_map(|&block| &body[block].params).copied().collect();
+    pending.retain(|&param| live[param]);
+    if pending.is_empty() {
+        return live;
+    }
+    let mut params = body.values.table((Block::ENTRY, 0u32));
+    cfg.order.iter().flat_map(|&block| positions(block)).for_each(|(param, place)| params[param] = place);
+    while let Some(value) = pending.pop() {
+        let mut mark = |value: Value| pending.extend((!std::mem::replace(&mut live[value], true)).then_some(value));
+        body[value].args.iter().for_each(|&arg| mark(arg));
+        if let (Op::Param, (block, position)) = (body[value].op, params[value]) {
+            cfg.incoming(block).iter().for_each(|&edge| mark(body.edge(edge).args[position as usize]));
+        }
+    }
+    live
 }

@@ -7,25 +7,23 @@
 mod dce;
 mod simplify_cfg;
 
-pub(crate) use dce::eliminate_dead_code;
-
-use crate::protocol::FunctionContext;
-use irc_ir::{Body, Cfg};
+use crate::protocol::FunctionUnit;
 
 /// The name under which the cleanup is timed and recorded.
 pub(crate) const NAME: &str = "cleanup";
 
 const MOST_ROUNDS: usize = 8;
 
-pub(crate) fn clean_up(cx: &mut FunctionContext, body: &mut Body) {
+pub(crate) fn clean_up(FunctionUnit { cx, body, analyses }: &mut FunctionUnit) {
     simplify_cfg::simplify_exits(cx, body);
     for _ in 0..MOST_ROUNDS {
-        let cfg = Cfg::new(body);
-        let are_params_settled = body.replace_trivial_params(&cfg);
-        eliminate_dead_code(cx, body, &cfg);
-        if !simplify_cfg::simplify_blocks(body, &cfg) && are_params_settled {
+        analyses.refresh(body);
+        let cfg = analyses.cfg(body);
+        let are_params_settled = body.replace_trivial_params(cfg);
+        dce::eliminate_dead_code(cx, body, cfg);
+        if !simplify_cfg::simplify_blocks(body, cfg) && are_params_settled {
             break;
         }
     }
-    body.compact();
+    analyses.compact(body);
 }

@@ -11,7 +11,7 @@ use irc_ir::Loc;
 const CLEANUP: FunctionPass = FunctionPass {
     id: Pass(cleanup::NAME),
     transform: |unit| {
-        cleanup::clean_up(&mut unit.cx, &mut unit.body);
+        cleanup::clean_up(unit);
         true
     },
 };
@@ -61,7 +61,7 @@ impl FunctionUnit<'_> {
         let cx = &mut self.cx;
         cx.outcome.log.stop_clock(pass, start);
         if changed {
-            self.analyses.invalidate();
+            self.analyses.refresh(&self.body);
         }
         if changed && (cx.options.verify_each || cx.options.own_passes.iter().any(|own| own.id == pass)) {
             cx.outcome.log.failure = verify(&cx.module, cx.function, &self.body, pass);

@@ -39,6 +39,7 @@ impl<'w, 'c> ClassAnalysis<'w, 'c> {
 pub(super) trait Classes {
     fn class(&self, id: Id) -> &Class;
     fn class_mut(&mut self, id: Id) -> &mut Class;
+    fn forms(&self, id: Id) -> &[Node];
 }
 
 impl Classes for Graph<'_, '_> {
@@ -50,6 +51,12 @@ impl Classes for Graph<'_, '_> {
     fn class_mut(&mut self, id: Id) -> &mut Class {
         let root = self.find(id);
         &mut self.analysis.classes[usize::from(root)]
+    }
+
+    /// The nodes of a class. Most have only one, which is found without egg's hash table.
+    #[inline]
+    fn forms(&self, id: Id) -> &[Node] {
+        if self.class(id).is_merged { &self[id].nodes } else { std::slice::from_ref(self.id_to_node(id)) }
     }
 }
 
@@ -104,7 +111,6 @@ fn fold(module: &Module, op: Op, ty: Type, args: &[&Class]) -> Option<Constant> 
         _ => None,
     };
     match op {
-        Op::Const(bits) => Some(Constant::Bits(bits.get())),
         // Each thread has its own address for it, so it must not end up in a constant aggregate.
         Op::Address(Symbol::Global(id)) if module.globals[id].thread_local => None,
         Op::Address(symbol) => Some(Constant::Address(Address { symbol, offset: 0 })),
@@ -180,6 +186,7 @@ impl Class {
         let mut range = Range::full(ty.lane());
         let constant = match op {
             Op::Param => None,
+            Op::Const(bits) => Some(Constant::Bits(bits.get())),
             Op::Call(callee) => {
                 let args: Option<Vec<Constant>> =
                     node.args.iter().map(|&arg| graph.class(arg).constant.clone()).collect();
@@ -203,11 +210,12 @@ impl Class {
         }
         let mut codes = Opcode::of(op).bit();
         // To the rules, a vector with one number in every lane is that number.
-        if let Some([first, others @ ..]) = constant.as_ref().and_then(|it| vector::lanes(ty, it)).as_deref()
+        if ty.is_vector()
+            && let Some([first, others @ ..]) = constant.as_ref().and_then(|it| vector::lanes(ty, it)).as_deref()
             && others.iter().all(|other| other == first)
         {
             (range, codes) = (Range::exactly(ty.lane(), *first), codes | Opcode::of(Node::bits(ty, 0).op()).bit());
         }
-        Class { ty, range, constant, codes, forward: None, rewritten: None, name: None }
+        Class { ty, range, constant, codes, is_merged: false, forward: None, rewritten: None, name: None }
     }
 }

@@ -11,6 +11,8 @@ pub(super) struct Class {
     pub constant: Option<Constant>,
     /// The codes of its nodes.
     pub codes: u128,
+    /// Whether it may have other nodes than its first.
+    pub is_merged: bool,
     /// A simpler class with the same value, which takes this one's place without being merged into it.
     pub forward: Option<Id>,
     /// The node that the class began with, once a rule has given it another.
@@ -42,7 +44,7 @@ impl Class {
         let differs = |class: &Class| class.range != range || class.constant.is_some() != constant.is_some();
         let changes = DidMerge(differs(self), differs(&other));
         let (codes, name) = (self.codes | other.codes, self.name.into_iter().chain(other.name).min());
-        *self = Class { ty: self.ty, range, constant, codes, forward: None, rewritten: None, name };
+        *self = Class { ty: self.ty, range, constant, codes, is_merged: true, forward: None, rewritten: None, name };
         changes
     }
 }

@@ -5,7 +5,7 @@
 use super::analysis::Graph;
 use super::canonical::{cannot_fail, canonical, resolve};
 use super::node::Node;
-use super::search::{Bound, Match, search};
+use super::search::{Bound, Match, may_match, search};
 use super::tracing;
 use crate::egraph::analysis::Classes;
 use crate::records::{Justification, Topic};
@@ -85,7 +85,7 @@ pub(super) fn add_constant(graph: &mut Graph, ty: Type, constant: &Constant) -> 
 }
 
 fn find_node<'g>(graph: &'g Graph, id: Id, wanted: impl Fn(Op) -> bool) -> Option<&'g Node> {
-    graph[id].nodes.iter().find(|node| wanted(node.op()))
+    graph.forms(id).iter().find(|node| wanted(node.op()))
 }
 
 /// Folds an operation on constants, or on the members of a `make`.
@@ -161,7 +161,8 @@ fn rewrite(graph: &mut Graph, id: Id, node: &Node, depth: u32) -> Option<Id> {
     for &position in &rules.by_root[Opcode::of(node.op()).index()] {
         let matcher = &rules.matchers[position];
         let [a, b] = matcher.operand_codes;
-        if matcher.rule.explores || !((first & a != 0 && second & b != 0) || (first & b != 0 && second & a != 0)) {
+        let has_codes = (first & a != 0 && second & b != 0) || (first & b != 0 && second & a != 0);
+        if matcher.rule.explores || !has_codes || !may_match(graph, matcher, node) {
             continue;
         }
         let mut found = None;

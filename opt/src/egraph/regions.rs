@@ -52,7 +52,7 @@ pub(super) fn for_each_region(
 ) -> bool {
     let mut changed = cut_long_blocks(body);
     if changed {
-        analyses.invalidate();
+        analyses.refresh(body);
     }
     let mut region = Region {
         dominators: analyses.dominators(body),

@@ -44,6 +44,19 @@ struct PatternSearch<'a, 'w, 'c> {
     calls: SmallVec<[(u8, FuncId); 2]>,
 }
 
+/// A quick test that rules out most searches for patterns such as `(add ?x 0)` and `(eq ?x ?x)`.
+#[inline]
+pub(super) fn may_match(graph: &Graph, matcher: &Matcher, root: &Node) -> bool {
+    match (matcher.checks.get(1), &root.args[..]) {
+        (Some(Check::Same(..)), &[a, b]) if root.op().math().is_some() => graph.find(a) == graph.find(b),
+        (Some(Check::Number(_, number)), args) => args
+            .iter()
+            .map(|&arg| graph.class(arg))
+            .any(|class| class.lane_bits().is_some_and(|bits| Some(bits) == number.bits(class.ty.lane()))),
+        _ => true,
+    }
+}
+
 /// Gives each match at `root`, a node of the class `id`, to `found` until that returns true.
 pub(super) fn search(graph: &Graph, matcher: &Matcher, id: Id, root: &Node, found: &mut dyn FnMut(Match) -> bool) {
     let lanes = matches!(root.op(), Op::Lanes(_)).then(|| root.ty.lanes());
@@ -85,8 +98,8 @@ impl PatternSearch<'_, '_, '_> {
             Check::Same(a, b) => self.slots[usize::from(a)] == self.slots[usize::from(b)],
             Check::Node { slot, code, swapped, .. } => {
                 let (graph, Bound::Class(id)) = (self.graph, self.slots[usize::from(slot)]) else { return false };
-                let may_match = graph.class(id).codes & (code.bit() | swapped.map_or(0, Opcode::bit)) != 0;
-                return may_match && graph[id].nodes.iter().take(MOST_NODES).any(|node| self.try_node(step, node));
+                let has_code = graph.class(id).codes & (code.bit() | swapped.map_or(0, Opcode::bit)) != 0;
+                return has_code && graph.forms(id).iter().take(MOST_NODES).any(|node| self.try_node(step, node));
             }
         };
         passes && self.run(step + 1)

@@ -22,7 +22,7 @@ const BUDGET: u32 = 11;
 pub(super) fn run(FunctionUnit { cx, body, analyses }: &mut FunctionUnit) -> bool {
     let mut changed = join_returns(body);
     if changed {
-        analyses.invalidate();
+        analyses.refresh(body);
     }
     let cfg = analyses.cfg(body);
     let mut predecessors: irc_ir::Arena<Block, usize> =

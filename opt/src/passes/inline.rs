@@ -127,6 +127,9 @@ fn stack_obstacle(cx: &FunctionContext, caller: CallerSize, added: u64) -> Optio
 }
 
 pub(super) fn run(FunctionUnit { cx, body, .. }: &mut FunctionUnit) -> bool {
+    if !body.values.values().any(|inst| matches!(inst.op, Op::Call(_))) {
+        return false;
+    }
     let (mut extent, mut replacements, mut changed) =
         (CallerSize::of(&cx.module, body), Replacements::default(), false);
     for mut block in body.blocks.keys() {
@@ -134,6 +137,7 @@ pub(super) fn run(FunctionUnit { cx, body, .. }: &mut FunctionUnit) -> bool {
             continue;
         }
         let (insts, exit) = (std::mem::take(&mut body[block].insts), std::mem::take(&mut body[block].exit));
+        body[block].insts.reserve(insts.len());
         for value in insts {
             match body[value].op {
                 Op::Call(id) if obstacle_to_inlining(cx, body, value, id, extent).is_none() => {

@@ -30,7 +30,7 @@ pub(super) fn run(FunctionUnit { cx, body, analyses }: &mut FunctionUnit) -> boo
         loops.loops.keys().map(|id| (loops[id].header, preheader(body, cfg, loops, id))).collect();
     let mut preheaders = body.blocks.table(Block::ENTRY);
     entrances.into_iter().for_each(|(header, preheader)| preheaders[header] = preheader);
-    analyses.invalidate();
+    analyses.refresh(body);
     let (cfg, dominators, loops) = (analyses.cfg(body), analyses.dominators(body), analyses.loops(body));
     let aliasing = cx.aliasing(body, &cfg.order);
     let accesses = MemoryAccesses::new(body, &aliasing);

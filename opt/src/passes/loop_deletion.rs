@@ -11,7 +11,7 @@
 use crate::edit::jump;
 use crate::protocol::FunctionUnit;
 use crate::queries::is_removable;
-use irc_analysis::{Facts, terminates};
+use irc_analysis::{Facts, LoopId, terminates};
 use irc_ir::{Effect, SideTables};
 
 /// How often each block may be looked at, on average, for the exits of the loops around it.
@@ -28,36 +28,32 @@ pub(super) fn run(FunctionUnit { cx, body, analyses }: &mut FunctionUnit) -> boo
     if is_needed.values().all(|&needed| needed) {
         return false;
     }
+    for (id, parent) in loops.loops.iter().filter_map(|(id, found)| Some((id, found.parent?))) {
+        is_needed[parent] |= is_needed[id];
+    }
     let homes = body.homes();
     let is_used = loops.are_used_outside(body, &homes);
-    let (mut facts, mut bypasses) = (None, Vec::new());
-    let always_ends = cx.summaries[cx.function].has(Effect::Terminates);
-    for (id, found) in loops.loops.iter() {
-        if !is_needed[id] && !always_ends {
-            is_needed[id] =
-                !terminates(body, cfg, facts.get_or_insert_with(|| Facts::new(body, cfg, dominators)), loops, id);
-        }
-        found.parent.into_iter().for_each(|parent| is_needed[parent] |= is_needed[id]);
-    }
-    // Outer loops come first, because the loops inside a deleted one need not be examined.
-    let (mut is_gone, mut steps_left) = (loops.loops.table(false), MOST_VISITS * body.blocks.len());
-    for (id, found) in loops.loops.iter().rev() {
-        is_gone[id] = found.parent.is_some_and(|parent| is_gone[parent]);
-        if is_gone[id] || is_needed[id] || is_used[id] || loops.blocks(id).len() > steps_left {
-            continue;
-        }
-        steps_left -= loops.blocks(id).len();
+    let mut steps_left = MOST_VISITS * body.blocks.len();
+    let mut way_out = |id: LoopId| {
+        steps_left = steps_left.checked_sub(loops.blocks(id).len()).filter(|_| !is_needed[id] && !is_used[id])?;
         let exits = loops.exits(body, id);
-        let way_out = exits
-            .first()
-            .map(|&edge| body.edge(edge))
-            .filter(|&first| exits.iter().all(|&edge| body.edge(edge) == first));
-        if let Some(edge) = way_out.filter(|edge| edge.args.iter().all(|&arg| !loops.contains(id, homes[arg]))) {
-            bypasses.push((found.header, edge.clone()));
-            is_gone[id] = true;
+        let first = body.edge(*exits.first()?);
+        let is_only = exits.iter().all(|&edge| body.edge(edge) == first);
+        (is_only && first.args.iter().all(|&arg| !loops.contains(id, homes[arg]))).then(|| first.clone())
+    };
+    let candidates: Vec<_> = loops.loops.keys().rev().filter_map(|id| Some((id, way_out(id)?))).collect();
+    // Proving termination takes longest, so it comes last.
+    let mut may_hang = loops.loops.table(false);
+    if !candidates.is_empty() && !cx.summaries[cx.function].has(Effect::Terminates) {
+        let facts = Facts::new(body, cfg, dominators);
+        for (id, found) in loops.loops.iter().filter(|&(id, _)| !is_needed[id]) {
+            may_hang[id] = may_hang[id] || !terminates(body, cfg, &facts, loops, id);
+            found.parent.into_iter().for_each(|parent| may_hang[parent] |= may_hang[id]);
         }
     }
+    // A loop inside a deleted one may be bypassed too, since nothing reaches it any more.
+    let bypasses: Vec<_> = candidates.into_iter().filter(|&(id, _)| !may_hang[id]).collect();
     let changed = !bypasses.is_empty();
-    bypasses.into_iter().for_each(|(header, edge)| jump(body, header, edge));
+    bypasses.into_iter().for_each(|(id, edge)| jump(body, loops[id].header, edge));
     changed
 }

@@ -64,12 +64,14 @@ pub(super) fn run(FunctionUnit { cx, body, analyses }: &mut FunctionUnit) -> boo
                 facts.range(result, block).constant().map(|bits| Change::Returns(block, body.ty(result), bits)),
             );
         }
-        changes.extend(
-            facts
-                .taken_edge(block)
-                .map(|edge| Change::Take(block, edge))
-                .or_else(|| possible_cases(body, &facts, block)),
-        );
+        // A condition that is computed last in its block has been tried above, and the cleanup folds a branch on a constant.
+        let is_tried = |&last: &Value| {
+            Some(last) == data.exit.operand && body.as_math(last).is_some_and(|(math, _)| math.is_comparison())
+        };
+        if !data.insts.last().is_some_and(is_tried) {
+            let taken = facts.taken_edge(block).map(|edge| Change::Take(block, edge));
+            changes.extend(taken.or_else(|| possible_cases(body, &facts, block)));
+        }
     }
     let (changed, mut replacements, mut unused) =
         (!changes.is_empty(), Replacements::default(), body.values.table(false));

@@ -80,15 +80,16 @@ pub(super) fn extract(graph: &Graph, body: &mut Body, region: &mut Region) -> (b
     }
     for &block in region.blocks() {
         extractor.block = block;
-        for param in extractor.body[block].params.clone() {
+        for position in 0..extractor.body[block].params.len() {
+            let param = extractor.body[block].params[position];
             extractor.keep(param, roles[param]);
         }
-        let insts = std::mem::take(&mut extractor.body[block].insts);
-        extractor.placed = Vec::with_capacity(insts.len());
-        for value in insts {
+        let mut insts = std::mem::take(&mut extractor.body[block].insts);
+        for value in insts.drain(..) {
             changed |= extractor.inst(value, roles, uses[value]);
         }
-        extractor.body[block].insts = std::mem::take(&mut extractor.placed);
+        insts.append(&mut extractor.placed);
+        extractor.body[block].insts = insts;
     }
     let Extractor { replacements, records, .. } = extractor;
     region.replacements = replacements;
@@ -190,7 +191,7 @@ impl Extractor<'_, '_, '_> {
     }
 
     fn planned_form(&self, class: Id) -> Option<&Node> {
-        self.states[usize::from(class)].plan.map(|(_, form)| &self.graph[class].nodes[form as usize])
+        self.states[usize::from(class)].plan.map(|(_, form)| &self.graph.forms(class)[form as usize])
     }
 
     fn is_planned_in_one_step(&self, class: Id) -> bool {
@@ -204,9 +205,10 @@ impl Extractor<'_, '_, '_> {
         let (Some(form), inst) = (self.planned_form(class), &self.body[value]) else { return false };
         let is = |arg: Value, id: Id| {
             let id = resolve(self.graph, id);
-            let constant =
-                self.graph[id].nodes.iter().any(|node| node.op().is_constant() && node.op() == self.body[arg].op);
-            constant || self.available(id) == Some(arg)
+            match self.body[arg].op {
+                op if op.is_constant() && self.graph.forms(id).iter().any(|node| node.op() == op) => true,
+                _ => self.available(id) == Some(arg),
+            }
         };
         let swapped = if let Op::Math(math) = inst.op { math.swapped().map(Op::Math) } else { None };
         (form.op() == inst.op && inst.args.iter().zip(&form.args).all(|(&arg, &id)| is(arg, id)))
@@ -227,14 +229,13 @@ impl Extractor<'_, '_, '_> {
             return self.state(class).plan.map(|(cost, _)| cost);
         }
         self.state(class).plan = None;
-        let found = &graph[class];
+        let forms = graph.forms(class);
         let mut best: Option<(u32, u32)> = None;
-        for (position, node) in found.nodes.iter().enumerate().take(MOST_FORMS) {
+        for (position, node) in forms.iter().enumerate().take(MOST_FORMS) {
             let Some(cost) = self.form_cost(node, depth) else { continue };
             // Of two forms that cost the same, the one that a rule made is the canonical one.
-            let was_rewritten = |form: u32| {
-                Some(&found.nodes[form as usize]) == graph.class(class).rewritten.map(|id| graph.id_to_node(id))
-            };
+            let was_rewritten =
+                |form: u32| Some(&forms[form as usize]) == graph.class(class).rewritten.map(|id| graph.id_to_node(id));
             if best.is_none_or(
                 |(least, form)| if cost == least { was_rewritten(form) } else { (cost < least) != self.worst },
             ) {
@@ -272,7 +273,7 @@ impl Extractor<'_, '_, '_> {
         if let Some(value) = self.available(class) {
             return value;
         }
-        let node = &graph[class].nodes[self.state(class).plan.map_or(0, |(_, form)| form as usize)];
+        let node = &graph.forms(class)[self.state(class).plan.map_or(0, |(_, form)| form as usize)];
         if node.op().is_constant() {
             return self.body.intern(node.op(), node.ty);
         }
