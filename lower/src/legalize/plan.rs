@@ -31,6 +31,8 @@ pub(super) struct Variant {
 pub(super) struct Plan {
     /// A launch takes the first variant that suits it. A kernel that runs as fibers has none.
     pub variants: Vec<Variant>,
+    /// Into how many [slices](super::cpu::slices) each block is cut along x.
+    pub slices: u64,
 }
 
 /// Why a kernel does not get a faster form.

@@ -48,6 +48,7 @@ api! {
     LLVMDisposeErrorMessage(Message);
     LLVMContextCreate() -> Ref;
     LLVMContextDispose(Ref);
+    LLVMContextSetDiscardValueNames(Ref, c_int);
     LLVMContextSetDiagnosticHandler(Ref, unsafe extern "C" fn(Ref, *mut c_void), *mut c_void);
     LLVMGetDiagInfoDescription(Ref) -> Message;
     LLVMGetDiagInfoSeverity(Ref) -> c_int;

@@ -64,6 +64,8 @@ impl<'r> LlvmModule<'r> {
             if let Target::Nvptx64(_) = target {
                 nvptx::ask_for_precision(api, module.raw);
             }
+            // The parser needs names, and the passes would only spend time on making them unique.
+            (api.LLVMContextSetDiscardValueNames)(context, 1);
             let options = Owned::new((api.LLVMCreatePassBuilderOptions)(), api.LLVMDisposePassBuilderOptions);
             let passes = pipeline::text(target, passes);
             let error = (api.LLVMRunPasses)(module.raw, passes.as_ptr(), machine.raw, options.raw);

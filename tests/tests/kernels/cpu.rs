@@ -27,6 +27,23 @@ fn a_masked_load_of_a_whole_vector_stays_within_the_buffer_s_padding() {
     assert_has(&output(text, "lower --emit ir --target x86_64"), &[whole_load]);
 }
 
+#[test]
+fn blocks_are_cut_into_slices_unless_their_threads_cooperate() {
+    let slices = |text: &str| {
+        let (legalized, call) = (output(text, "lower --emit ir"), r"call @irc.run_blocks\(@[\w.]+, (\d+),");
+        regex::Regex::new(call).unwrap().captures(&legalized).unwrap()[1].to_string()
+    };
+    let text = include_str!("../../kernels/runs/slices.ir");
+    assert_eq!(slices(text), "3");
+    for cooperation in ["barrier", "%seen: i64 = atomic_add.block %p, 1", "print %i"] {
+        assert_eq!(
+            slices(&text.replace("store %p, %new", &format!("store %p, %new  {cooperation}"))),
+            "1",
+            "{cooperation}"
+        );
+    }
+}
+
 const THROWS_BETWEEN_BARRIERS: &str = "
     fn @ratio(%a: i64, %b: i64) -> i64 noinline { entry:
       %r: i64 = sdiv %a, %b  ret %r }

@@ -16,10 +16,11 @@
 //! that can be recomputed cheaply from that block and from the thread ids is not saved.
 
 use super::prepare::promoted;
+use super::slices;
 use crate::legalize::atomics::plain_form;
 use crate::legalize::build::{Builder, Outcome};
 use crate::legalize::hidden::use_record;
-use crate::legalize::plan::{Mapping, Variant};
+use crate::legalize::plan::{Mapping, Plan, Variant};
 use crate::legalize::unit::Unit;
 use irc_ir::{
     Arena, Axis, Block, Body, Cfg, Edge, Exit, ExitKind, Flags, Inst, Layout, Loc, Math, Name, Op, OrderedMap, Param,
@@ -37,7 +38,8 @@ pub(crate) fn make_loops(unit: &mut Unit) {
         let launches = unit.known_launches(id).unwrap_or_default();
         let block =
             [3, 4, 5].map(|at| launches.first()?[at].filter(|&size| launches.iter().all(|it| it[at] == Some(size))));
-        variants.iter_mut().for_each(|variant| run_block(unit, variant, block));
+        let slices = slices::count(unit, id, &variants, block[0]);
+        variants.iter_mut().for_each(|variant| run_block(unit, variant, block, slices));
         unit.edit(id, |unit, builder| {
             let record = builder.body.params()[unit.records[&id]];
             match variants.is_empty() {
@@ -45,7 +47,7 @@ pub(crate) fn make_loops(unit: &mut Unit) {
                 false => (builder.body[Block::ENTRY].exit, builder.body[Block::ENTRY].insts) = Default::default(),
             }
         });
-        unit.plans[&id].variants = variants;
+        unit.plans[&id] = Plan { variants, slices };
     }
 }
 
@@ -56,7 +58,7 @@ struct Pause {
     after: Block,
 }
 
-fn run_block(unit: &mut Unit, variant: &mut Variant, block: [Option<u64>; 3]) {
+fn run_block(unit: &mut Unit, variant: &mut Variant, block: [Option<u64>; 3], slices: u64) {
     let id = variant.function;
     let mut builder = Builder::new(std::mem::take(&mut unit.module.functions[id].body));
     let (record, mut pauses) = (builder.body.params()[unit.records[&id]], Vec::new());
@@ -72,7 +74,9 @@ fn run_block(unit: &mut Unit, variant: &mut Variant, block: [Option<u64>; 3]) {
     unit.module.functions[id].signature.params.push(Param::from(Type::PTR));
     let mut frame =
         Frame { types: &unit.module.types, layout: Layout { size: 0, align: 8 }, offsets: OrderedMap::default() };
-    Loops::new(&mut builder, *variant, block, record, frames).write(&mut builder, &mut frame, &pauses);
+    let (blocks, start) =
+        (builder.body.blocks.keys().skip(1).collect(), builder.body[Block::ENTRY].exit.edges[0].clone());
+    Loops { variant: *variant, block, slices, record, frames, blocks, start }.write(&mut builder, &mut frame, &pauses);
     variant.frame = frame.layout;
     unit.module.functions[id].body = promoted(&unit.module, builder);
 }
@@ -117,6 +121,7 @@ struct Loops {
     variant: Variant,
     /// The sizes of a block that are the same in every launch.
     block: [Option<u64>; 3],
+    slices: u64,
     record: Value,
     frames: Value,
     /// The function's original blocks, and the block in which a thread starts.
@@ -125,12 +130,6 @@ struct Loops {
 }
 
 impl Loops {
-    fn new(builder: &mut Builder, variant: Variant, block: [Option<u64>; 3], record: Value, frames: Value) -> Self {
-        let (blocks, start) =
-            (builder.body.blocks.keys().skip(1).collect(), builder.body[Block::ENTRY].exit.edges[0].clone());
-        Self { variant, block, record, frames, blocks, start }
-    }
-
     fn write(&self, b: &mut Builder, frame: &mut Frame, pauses: &[Pause]) {
         let (live, homes) = (live_across(&b.body, pauses), b.body.homes());
         let costs = recomputation_costs(&b.body);
@@ -218,13 +217,30 @@ impl Loops {
             b.leave_if(again, Edge::new(round, &[no]));
         }
         b.end(Exit::ret(None, Loc::NONE));
-        self.answer_queries(b, [2, 1, 0].map(|depth| heads[depth].1));
+        let [x, y, z] = [2, 1, 0].map(|depth| heads[depth].1);
+        b.block = dispatch;
+        let x = self.past_earlier_slices(b, x);
+        self.answer_queries(b, [x, y, z]);
+    }
+
+    /// The id along x of the thread that has this position in the current slice.
+    fn past_earlier_slices(&self, b: &mut Builder, position: Value) -> Value {
+        if self.slices == 1 {
+            return position;
+        }
+        let inner = std::mem::replace(&mut b.block, Block::ENTRY);
+        let slice = b.read_query(self.record, ThreadQuery::ThreadId, Axis::X);
+        // The mask changes nothing, but tells LLVM that ids are small.
+        let slice = b.math_with(Math::And, slice, self.slices.next_power_of_two() - 1);
+        let first = b.math_with(Math::Mul, slice, slices::WIDTH);
+        b.block = inner;
+        b.math(Math::Add, &[first, position])
     }
 
     /// The loops' trip counts along x, y and z.
     fn sizes(&self, b: &mut Builder) -> [Value; 3] {
         let [x, y, z] = [Axis::X, Axis::Y, Axis::Z].map(|axis| match self.block[axis as usize] {
-            Some(size) => b.int(size),
+            Some(size) => b.int(if axis == Axis::X { size / self.slices } else { size }),
             None => b.read_query(self.record, ThreadQuery::BlockDim, axis),
         });
         if self.variant.mapping != Mapping::Linear {

@@ -16,7 +16,7 @@ const MOST_INLINED_BUFFERS: usize = 16;
 
 pub(in super::super) fn describe(unit: &mut Unit, kernel: &Kernel) -> Vec<Constant> {
     let (id, needs) = (kernel.function, unit.needs(kernel.function));
-    let variants = unit.plans[&id].variants.clone();
+    let (variants, slices) = (unit.plans[&id].variants.clone(), unit.plans[&id].slices);
     let is_guarded = may_overflow(unit, id, &variants);
     let block = match variants.is_empty() {
         true => run_fibers(unit, kernel, is_guarded),
@@ -29,8 +29,8 @@ pub(in super::super) fn describe(unit: &mut Unit, kernel: &Kernel) -> Vec<Consta
         "blocks",
         &[Type::PTR, Type::PTR, Type::PTR, Type::PTR, Type::I64, Type::I64],
         |unit, b, params| {
-            let block = b.address(Symbol::Function(block));
-            unit.call(b, "irc.run_blocks", &[&[block], params].concat());
+            let own = [b.address(Symbol::Function(block)), b.int(slices)];
+            unit.call(b, "irc.run_blocks", &[&own, params].concat());
         },
     );
     let spread_from = match needs {
@@ -47,8 +47,14 @@ pub(in super::super) fn describe(unit: &mut Unit, kernel: &Kernel) -> Vec<Consta
     let align = frames().map(|frame| frame.align).fold(shared.align.max(64), u32::max);
     let per_thread =
         variants.iter().map(|variant| variant.frame.size.div_ceil(variant.width.into())).max().unwrap_or(0);
-    let numbers =
-        [spread_from, shared_bytes, align.into(), per_thread, frames().map(|frame| frame.size).max().unwrap_or(0)];
+    let numbers = [
+        spread_from,
+        shared_bytes,
+        align.into(),
+        per_thread,
+        frames().map(|frame| frame.size).max().unwrap_or(0),
+        slices,
+    ];
     [word(Symbol::Function(range))].into_iter().chain(numbers.map(Constant::Bits)).collect()
 }
 

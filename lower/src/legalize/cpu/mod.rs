@@ -10,6 +10,7 @@ mod entry;
 mod inline;
 mod prepare;
 mod scalarize;
+pub(super) mod slices;
 mod variants;
 mod vectorize;
 

@@ -34,7 +34,7 @@ pub(crate) fn vectorize_kernels(unit: &mut Unit) {
                 scalar.map(|body| add_variant(unit, id, body, (1, Mapping::WholeRows), 1)).into_iter().collect()
             }
         };
-        unit.plans.insert(id, Plan { variants: plan });
+        unit.plans.insert(id, Plan { variants: plan, slices: 1 });
     }
 }
 
