@@ -1,29 +1,44 @@
 //! The call graph, and the items that are reachable from the roots.
 
-use irc_ir::{Arena, Body, EntityRef, FuncId, Linkage, Module, Op, OrderedSet, SideTables, Symbol};
+use irc_ir::{Arena, Body, EntityRef, FuncId, Linkage, Module, Op, OrderedSet, Side, SideTables, Symbol, Value};
 use petgraph::graph::{DiGraph, NodeIndex};
 use std::borrow::Borrow;
 
 /// The symbols that one body names. A caller that keeps these can rebuild the call graph without walking unchanged bodies.
 pub struct Mentions {
-    /// The target of each call and launch.
-    calls: Vec<FuncId>,
+    /// Each call and launch, with its target.
+    calls: Vec<(Value, FuncId)>,
     addresses: Vec<Symbol>,
+    uses_device: bool,
 }
 
 impl Mentions {
     /// Walks the body.
     pub fn of(body: &Body) -> Self {
-        let call =
-            |value: irc_ir::Value| if let Op::Call(id) | Op::Launch(id, _) = body[value].op { Some(id) } else { None };
-        let mut addresses = Vec::new();
-        body.for_each_use(|_, value| addresses.extend(body.as_symbol(value)));
-        Self { calls: body.insts().filter_map(call).collect(), addresses }
+        let mut found = Self { calls: Vec::new(), addresses: Vec::new(), uses_device: false };
+        for value in body.insts() {
+            if let Op::Call(id) | Op::Launch(id, _) = body[value].op {
+                found.calls.push((value, id));
+            }
+            found.uses_device |= body[value].op.side() == Some(Side::Host);
+        }
+        body.for_each_use(|_, value| found.addresses.extend(body.as_symbol(value)));
+        found
+    }
+
+    /// The calls and launches, in the order of the blocks.
+    pub fn call_sites(&self) -> impl Iterator<Item = Value> {
+        self.calls.iter().map(|call| call.0)
+    }
+
+    /// Like [`Body::uses_device`].
+    pub fn uses_device(&self) -> bool {
+        self.uses_device
     }
 
     /// Whether it calls or launches a function.
     pub fn calls(&self, callee: FuncId) -> bool {
-        self.calls.contains(&callee)
+        self.calls.iter().any(|call| call.1 == callee)
     }
 
     /// The symbols whose addresses it uses, once for each use.
@@ -69,7 +84,7 @@ impl CallGraph {
         for caller in functions.keys() {
             let mentions = mentions(caller);
             mentions.borrow().addresses.iter().copied().for_each(&mut take_address);
-            for &callee in &mentions.borrow().calls {
+            for &(_, callee) in &mentions.borrow().calls {
                 call_sites[callee] += 1;
                 if callers[callee].last() != Some(&caller) {
                     callers[callee].push(caller);
@@ -103,7 +118,7 @@ impl CallGraph {
         self.address_taken.push(false);
         self.component.push(self.components.len());
         self.components.push(vec![id]);
-        for callee in Mentions::of(&module.functions[id].body).calls {
+        for (_, callee) in Mentions::of(&module.functions[id].body).calls {
             self.call_sites[callee] += 1;
             if self.callers[callee].last() != Some(&id) {
                 self.callers[callee].push(id);
@@ -151,11 +166,10 @@ pub fn reachable_from_mentions<M: Borrow<Mentions>>(
         match symbol {
             Symbol::Function(id) => {
                 let mentions = mentions(id);
-                let Mentions { calls, addresses } = mentions.borrow();
+                let Mentions { calls, addresses, .. } = mentions.borrow();
                 calls
                     .iter()
-                    .copied()
-                    .map(Symbol::Function)
+                    .map(|call| Symbol::Function(call.1))
                     .chain(addresses.iter().copied())
                     .for_each(|it| _ = found.insert(it));
             }

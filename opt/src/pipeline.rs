@@ -14,6 +14,8 @@ const FUNCTION_ROUNDS: usize = 10;
 const MODULE_ROUNDS: usize = 6;
 /// The size from which a function's rounds end as soon as they gain little.
 const LARGE: usize = 250;
+/// A large function has changed little if its size has changed by less than one in this many instructions.
+const LITTLE: usize = 16;
 
 pub(crate) fn run(driver: &mut Driver) {
     let options = driver.unit.options.clone();
@@ -29,8 +31,10 @@ pub(crate) fn run(driver: &mut Driver) {
     };
     run_own(driver, Point::Start);
     driver.run_on_all(simplify);
-    to_fixed_point(driver, &[GLOBAL_OPT, IPCP, SPECIALISE]);
-    if options.boundary && has_two_sides(&driver.unit.module) {
+    // The host-device passes need all that is known of their functions, however large those are.
+    let has_two_sides = has_two_sides(&driver.unit);
+    to_fixed_point(driver, &[GLOBAL_OPT, IPCP, SPECIALISE], if has_two_sides { simplify_again } else { touch_up });
+    if options.boundary && has_two_sides {
         optimize_host_and_device(driver);
     }
     run_own(driver, Point::Simplified);
@@ -47,17 +51,13 @@ fn run_alone(driver: &mut Driver, pass: Pass) {
     }
 }
 
-/// Repeats module passes, and simplifies the functions that they change, until they find nothing more. Returns whether
+/// Repeats module passes, and runs `revisit` on the functions that they change, until they find nothing more. Returns whether
 /// they changed anything.
-fn to_fixed_point(driver: &mut Driver, passes: &[ModulePass]) -> bool {
+fn to_fixed_point(driver: &mut Driver, passes: &[ModulePass], revisit: fn(&mut FunctionUnit, Staleness)) -> bool {
     let mut round = || {
         let changed = passes.iter().fold(false, |changed, &pass| driver.run(pass) | changed);
         if changed {
-            driver.run_on_changed(|function, staleness| {
-                if staleness == Staleness::Anything || function.run(INLINE) {
-                    simplify(function);
-                }
-            });
+            driver.run_on_changed(revisit);
         }
         changed
     };
@@ -70,8 +70,9 @@ fn optimize_host_and_device(driver: &mut Driver) {
     let early: [&[ModulePass]; 4] = [&constants, &[NEEDLESS, MOVE_COPIES], &[FUSE], &[DISTINCT_BUFFERS]];
     // These put branches between launches, which would prevent fusion, so they wait until the others are done.
     let late: [&[ModulePass]; 1] = [&[SPLIT, UNIFORM_WORK]];
-    let mut run =
-        |stages: &[&[ModulePass]]| stages.iter().fold(false, |any, stage| to_fixed_point(driver, stage) | any);
+    let mut run = |stages: &[&[ModulePass]]| {
+        stages.iter().fold(false, |any, stage| to_fixed_point(driver, stage, simplify_again) | any)
+    };
     for _ in 0..MODULE_ROUNDS {
         if !run(&early) && !run(&late) {
             break;
@@ -82,6 +83,31 @@ fn optimize_host_and_device(driver: &mut Driver) {
     }
     run(&[&[KERNEL_PARAMETERS, UNUSED_BUFFERS]]);
     inherit_names(&mut driver.unit);
+}
+
+fn simplify_again(function: &mut FunctionUnit, staleness: Staleness) {
+    if staleness == Staleness::Anything || function.run(INLINE) {
+        simplify(function);
+    }
+}
+
+/// Like [`simplify_again`], but a large function that has changed little is only folded. [`finish`] does most of the rest.
+fn touch_up(function: &mut FunctionUnit, staleness: Staleness) {
+    let (size, id) = (function.body.size(), function.cx.function);
+    // A specialised copy has not been simplified yet.
+    if size <= LARGE || function.cx.original(id) != id {
+        return simplify_again(function, staleness);
+    }
+    if function.run(INLINE) || staleness == Staleness::Anything {
+        function.run(REWRITE);
+        if function.run(MEM2REG) || !has_changed_little(function, size) {
+            simplify(function);
+        }
+    }
+}
+
+fn has_changed_little(function: &FunctionUnit, old_size: usize) -> bool {
+    old_size > LARGE && old_size.abs_diff(function.body.size()) < old_size / LITTLE
 }
 
 /// Repeats folding, inlining and evaluation until they have nothing more to give each other.
@@ -105,7 +131,8 @@ fn simplify(function: &mut FunctionUnit) {
         let mut changed = is_clean && function.body.blocks.len() != blocks;
         let size = function.body.size();
         let has_new_code = run(function, INLINE) | run(function, MEM2REG);
-        changed |= has_new_code | run(function, BLOCK_PARAMS) | run(function, SCCP);
+        changed |= has_new_code | run(function, BLOCK_PARAMS);
+        changed |= (!has_new_code || size <= LARGE) && run(function, SCCP);
         // These are expensive and work better on rewritten code, so they wait for a round with no new code.
         if !has_new_code || round == FUNCTION_ROUNDS / 2 {
             for pass in [RANGES, LOAD_FORWARDING, DSE, JUMP_THREADING, LOOP_DELETION] {
@@ -113,7 +140,7 @@ fn simplify(function: &mut FunctionUnit) {
             }
         }
         // A large function nearly always has some small change left in it.
-        if !changed || (!has_new_code && size > LARGE && size.abs_diff(function.body.size()) < size / 64) {
+        if !changed || (!has_new_code && has_changed_little(function, size)) {
             break;
         }
     }
@@ -128,7 +155,7 @@ fn finish(function: &mut FunctionUnit) {
     // If-conversion comes late, because a branch tells `ranges` and jump threading more than a select does.
     let mut changed = function.run(IF_CONVERSION);
     // Once a loop is rotated, its body is certain to run, so LICM can hoist loads from it.
-    if function.run(LOOP_ROTATE) {
+    if function.run(LOOP_ROTATE) || function.body.size() > LARGE {
         function.run(RANGES);
         changed = true;
     }

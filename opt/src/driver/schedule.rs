@@ -92,8 +92,8 @@ fn run_batch(unit: &mut ModuleUnit, batch: &[FuncId], script: &(impl Fn(&mut Fun
         .map(batch.to_vec(), size, |id| context.attempt(id, pass, |function| script(function, stale[id])));
     for (&id, attempt) in batch.iter().zip(attempts) {
         // Each attempt assumed that the whole budget for growth was its own.
-        match attempt.filter(|(_, outcome)| outcome.growth <= unit.growth_left) {
-            Some((body, outcome)) => unit.merge(id, body, outcome),
+        match attempt.filter(|attempt| attempt.outcome.growth <= unit.growth_left) {
+            Some(attempt) => unit.merge(id, attempt),
             None => run_alone(unit, id),
         }
     }

@@ -1,6 +1,6 @@
 //! Finding launches, and taking one apart into its kernel, sizes and arguments.
 
-use crate::protocol::ModuleUnit;
+use crate::protocol::{Context, ModuleUnit};
 use irc_ir::{Block, Body, FuncId, Geometry, Inst, Math, Module, Op, OrderedMap, Storage, Type, Value};
 
 #[derive(Clone)]
@@ -86,7 +86,7 @@ pub(crate) fn split_before(body: &mut Body, value: Value) -> (Block, Block) {
 }
 
 /// Whether the host-device passes have anything to look at.
-pub(crate) fn has_two_sides(module: &Module) -> bool {
-    module.globals.values().any(|global| global.storage == Storage::Device)
-        || module.functions.values().any(|function| function.body.uses_device())
+pub(crate) fn has_two_sides(context: &Context) -> bool {
+    context.module.globals.values().any(|global| global.storage == Storage::Device)
+        || context.module.functions.keys().any(|id| context.mentions(id).uses_device())
 }

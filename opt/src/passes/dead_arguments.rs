@@ -29,7 +29,7 @@ fn drop_once(unit: &mut ModuleUnit) -> bool {
     for &id in &live {
         let body = &module.functions[id].body;
         let mut uses = body.use_counts();
-        for (call, inst) in body.insts().map(|value| (value, &body[value])) {
+        for (call, inst) in unit.mentions(id).call_sites().map(|value| (value, &body[value])) {
             let Op::Call(callee) = inst.op else { continue };
             result_is_used[callee] |= uses[call] > 0;
             // A recursive call that only passes a parameter on does not count as a use of it.
@@ -59,7 +59,7 @@ fn drop_once(unit: &mut ModuleUnit) -> bool {
             // The calls in a dead function are not updated, so its body must go.
             let declaration = Function::new(function.name, function.signature.clone());
             *unit.edit(id) = Function { linkage: Linkage::Extern, ..declaration };
-        } else if function.body.values.values().any(is_changed_call) {
+        } else if unit.mentions(id).call_sites().any(|call| is_changed_call(&function.body[call])) {
             for inst in unit.edit(id).body.values.values_mut().filter(|inst| is_changed_call(inst)) {
                 let Op::Call(callee) = inst.op else { continue };
                 inst.args = kept(&inst.args, &needed[callee]).collect();

@@ -31,7 +31,7 @@ pub(super) fn run(unit: &mut ModuleUnit) -> bool {
     while let Some(caller) = pending.pop() {
         queued[caller] = false;
         let body = &module.functions[caller].body;
-        for inst in body.insts().map(|value| &body[value]) {
+        for inst in unit.mentions(caller).call_sites().map(|value| &body[value]) {
             let Op::Call(callee) = inst.op else { continue };
             for (position, &arg) in inst.args.iter().enumerate().take(passed[callee].len()) {
                 let new = match body[arg].op {

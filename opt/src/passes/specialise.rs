@@ -17,6 +17,8 @@ use rustc_hash::FxHashMap;
 
 /// The most instructions in a function that is copied.
 const LARGEST: usize = 1500;
+/// A function that costs less than this always gets the whole trial.
+const SMALL: usize = 100;
 /// The most copies of one function that are tried.
 const MOST_COPIES: usize = 8;
 
@@ -59,7 +61,7 @@ fn candidates(context: &Context, live: &[FuncId]) -> OrderedMap<(FuncId, Binding
     let module = &context.module;
     for &caller in live {
         let body = &module.functions[caller].body;
-        for (call, inst) in body.insts().map(|value| (value, &body[value])) {
+        for (call, inst) in context.mentions(caller).call_sites().map(|value| (value, &body[value])) {
             let Op::Call(id) = inst.op else { continue };
             let (callee, is_constant) = (&module.functions[id], |arg: &irc_ir::Value| body[*arg].op.is_constant());
             // If evaluation is restricted, a copy must not fold what evaluation would have left alone.
@@ -132,13 +134,20 @@ impl Specialiser {
         }
         let mut body = unit.module.functions[id].body.clone();
         bind_parameters(&mut body, &key.1);
-        let ((), body, mut outcome) =
-            unit.try_out(id, body, |trial| self.trial.iter().for_each(|&pass| _ = trial.run(pass)));
+        let before = run_cost(&unit.module.functions[id].body);
+        let gains = |body: &Body, share: usize| run_cost(body) + (before / share).max(3) <= before;
+        let ((), body, mut outcome) = unit.try_out(id, body, |trial| {
+            let [first @ .., last] = &self.trial[..] else { return };
+            first.iter().for_each(|&pass| _ = trial.run(pass));
+            // The last pass only follows up on the others, so it is spared where a large function is far from paying.
+            if before < SMALL || gains(&trial.body, 8) {
+                trial.run(*last);
+            }
+        });
         // The copy may yet be dropped, so its remarks are held back.
         let remarks = std::mem::take(&mut outcome.log.remarks);
         unit.log.append(outcome.log);
-        let before = run_cost(&unit.module.functions[id].body);
-        let copy = (run_cost(&body) + (before / 4).max(3) <= before).then(|| {
+        let copy = gains(&body, 4).then(|| {
             unit.log.remarks.extend(remarks);
             add_copy(unit, id, body)
         });

@@ -62,6 +62,14 @@ pub(super) struct Cache {
     mentions: OnceLock<Mentions>,
 }
 
+impl Cache {
+    /// For a body that is about to go into the module. What it mentions is needed soon, and is found fastest by the thread that
+    /// has just worked on it.
+    pub fn of(body: &irc_ir::Body) -> Self {
+        Self { mentions: Mentions::of(body).into(), ..Self::default() }
+    }
+}
+
 impl Context {
     pub fn new(
         mut module: Module,

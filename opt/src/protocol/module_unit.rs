@@ -47,6 +47,13 @@ struct ModuleCache {
     address_taken: OnceCell<Arena<FuncId, bool>>,
 }
 
+/// The result of work on a function, before it is merged into the module.
+pub(crate) struct Attempt {
+    body: Body,
+    cache: Cache,
+    pub outcome: Outcome,
+}
+
 pub(crate) struct Copies {
     /// The numbers that are left for naming copies.
     pub numbers: RangeFrom<usize>,
@@ -78,7 +85,7 @@ impl ModuleUnit {
 
     /// The live functions that launch kernels, or copy, allocate or free device memory.
     pub fn hosts(&self) -> Vec<FuncId> {
-        let uses_device = |&id: &FuncId| self.module.functions[id].body.uses_device();
+        let uses_device = |&id: &FuncId| self.mentions(id).uses_device();
         self.cache.hosts.get_or_init(|| self.live_functions().into_iter().filter(uses_device).collect()).clone()
     }
 
@@ -223,14 +230,14 @@ impl ModuleUnit {
     pub fn with_function<T>(&mut self, id: FuncId, script: impl FnOnce(&mut FunctionUnit) -> T) -> T {
         let body = std::mem::take(&mut self.context.module.functions[id].body);
         let (result, body, outcome) = self.try_out(id, body, script);
-        self.merge(id, body, outcome);
+        self.merge(id, Attempt { body, cache: Cache::default(), outcome });
         result
     }
 
-    pub fn merge(&mut self, id: FuncId, body: Body, outcome: Outcome) {
+    pub fn merge(&mut self, id: FuncId, Attempt { body, cache, outcome }: Attempt) {
         let context = self.context_mut();
         context.module.functions[id].body = body;
-        context.facts[id].cache = Cache::default();
+        context.facts[id].cache = cache;
         context.growth_left = context.growth_left.saturating_sub(outcome.growth);
         for (callee, change) in outcome.call_sites {
             let sites = &mut context.graph.call_sites[callee];
@@ -242,10 +249,14 @@ impl ModuleUnit {
 
 impl Context {
     /// Runs a script on a copy of a function's body. Gives `None` if it turned out to need exclusive access.
-    pub fn attempt(&self, id: FuncId, pass: Pass, script: impl FnOnce(&mut FunctionUnit)) -> Option<(Body, Outcome)> {
+    pub fn attempt(&self, id: FuncId, pass: Pass, script: impl FnOnce(&mut FunctionUnit)) -> Option<Attempt> {
         let body = self.module.functions[id].body.clone();
         let mut unit = FunctionUnit::new(Sharing::Shared(self), &self.options, pass, id, body);
         script(&mut unit);
-        (!unit.cx.is_aborted).then_some((unit.body, unit.cx.outcome))
+        (!unit.cx.is_aborted).then(|| Attempt {
+            cache: Cache::of(&unit.body),
+            body: unit.body,
+            outcome: unit.cx.outcome,
+        })
     }
 }
