@@ -4,13 +4,15 @@
 //! order of the batch. So the result does not depend on the number of threads.
 
 use crate::options::Progress;
-use crate::protocol::{Context, FunctionUnit, ModuleUnit, Staleness};
+use crate::protocol::{Context, FunctionUnit, ModuleUnit, Phase, Staleness};
 use irc_ir::{Arena, FuncId, Op, SideTables};
 
 /// The most functions that are worked on at once. It bounds the memory that their copies take.
 const BATCH: usize = 256;
 /// The effects of a call cycle are inferred again if one in this many of its members has changed.
 const MEMBERS_PER_CHANGE: usize = 16;
+/// A cycle with more members than this seldom gains an effect, so it is solved again only while most of it is being simplified.
+const HUGE_CYCLE: usize = 100;
 
 /// Runs `script` on each stale function that a root reaches, and refines its effects.
 pub(super) fn bottom_up(unit: &mut ModuleUnit, script: impl Fn(&mut FunctionUnit, Staleness) + Sync) {
@@ -29,7 +31,11 @@ pub(super) fn bottom_up(unit: &mut ModuleUnit, script: impl Fn(&mut FunctionUnit
         // The effects that are known stay true, so a large cycle is not solved again for a change in a few of its members.
         wave.retain(|&position| {
             let members = &unit.graph.components[position];
-            members.len() <= MEMBERS_PER_CHANGE * members.iter().copied().filter(is_due).count()
+            let changed = members.iter().copied().filter(is_due).count();
+            match members.len() {
+                count @ ..=HUGE_CYCLE => count <= MEMBERS_PER_CHANGE * changed,
+                count => count <= 2 * changed && unit.phase == Phase::Early,
+            }
         });
         for batch in due.chunks(BATCH) {
             unit.options.progress.iter().for_each(|show| show(Progress { done, total: functions.len() }));

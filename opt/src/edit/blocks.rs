@@ -58,10 +58,17 @@ pub(crate) fn demote(body: &mut Body, blocks: &[Block]) {
     }
     let mut slots: irc_ir::OrderedMap<Value, Value> = Default::default();
     for block in body.blocks.keys() {
+        let is_foreign = |value: Value| homes.get(value).is_some_and(|home| home.is_some_and(|home| home != block));
+        let data = &body[block];
+        if !data.insts.iter().any(|&inst| body[inst].args.iter().copied().any(is_foreign))
+            && !data.exit.uses().any(is_foreign)
+        {
+            continue;
+        }
         let mut loaded: Vec<(Value, Value)> = Vec::new();
         let (insts, mut exit) = (std::mem::take(&mut body[block].insts), std::mem::take(&mut body[block].exit));
         let mut route = |body: &mut Body, value: Value| {
-            if homes.get(value).is_none_or(|home| home.is_none_or(|home| home == block)) {
+            if !is_foreign(value) {
                 return value;
             }
             let (ty, name) = (body.ty(value), body.name(value));

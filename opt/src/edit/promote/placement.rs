@@ -37,7 +37,7 @@ pub(super) fn limit_arguments(body: &Body, cfg: &Cfg, slots: &mut Slots, placeme
 /// The blocks that write each cell, and those that read what it holds on entry.
 pub(super) fn usages(module: &Module, body: &Body, cfg: &Cfg, slots: &Slots) -> Arena<CellId, Usage> {
     let mut usages = slots.cells.table(Usage::default());
-    for &block in &cfg.order {
+    for &block in cfg.order.iter().filter(|&&block| slots.is_involved[block]) {
         for (cell, _, ty, stored) in
             body[block].insts.iter().filter_map(|&value| accesses(module, body, slots, value)).flatten()
         {

@@ -60,6 +60,9 @@ impl ssa::Variables<CellId> for Renamer<'_> {
     }
 
     fn rewrite_block(&mut self, body: &mut Body, block: Block, definitions: &mut Definitions<CellId>) {
+        if !self.slots.is_involved[block] {
+            return;
+        }
         let insts = std::mem::take(&mut body[block].insts);
         let (mut out, types) = (Vec::with_capacity(insts.len()), &self.module.types);
         for value in insts {

@@ -4,7 +4,7 @@
 //! into which narrower stores are merged.
 
 use crate::edit::{can_extract, is_number};
-use irc_ir::{Arena, Body, Cfg, Module, Op, SideTables, Type, Value, handle};
+use irc_ir::{Arena, Block, Body, Cfg, Module, Op, SideTables, Type, Value, handle};
 use smallvec::SmallVec;
 
 /// The most scalars that an aggregate, or a copy, is taken apart into.
@@ -40,13 +40,28 @@ pub(super) struct Slots {
     pub slots: Arena<SlotId, Slot>,
     pub addresses: Arena<Value, Option<(SlotId, u64)>>,
     pub cells: Arena<CellId, Cell>,
+    /// Whether a block makes a slot or uses an address in one. Most blocks of a large function do neither.
+    pub is_involved: Arena<Block, bool>,
 }
 
 impl Slots {
     pub fn find(module: &Module, body: &Body, cfg: &Cfg) -> Self {
-        let mut found = Slots { slots: Arena::default(), addresses: body.values.table(None), cells: Arena::default() };
+        let mut found = Slots {
+            slots: Arena::default(),
+            addresses: body.values.table(None),
+            cells: Arena::default(),
+            is_involved: body.blocks.table(false),
+        };
         for &block in &cfg.order {
-            body[block].insts.iter().for_each(|&value| found.visit(module, body, value));
+            for &value in &body[block].insts {
+                let inst = &body[value];
+                if matches!(inst.op, Op::Alloca(..) | Op::New)
+                    || inst.args.iter().any(|&arg| found.addresses[arg].is_some())
+                {
+                    found.is_involved[block] = true;
+                    found.visit(module, body, value);
+                }
+            }
             for (slot, _) in body[block].exit.uses().filter_map(|value| found.addresses[value]) {
                 found.slots[slot].escapes = true;
             }
