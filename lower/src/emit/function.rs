@@ -29,6 +29,7 @@ pub(crate) fn write_definition(
     let (body, lines) = (&function.body, support.lines.as_mut().filter(|_| !is_runtime));
     let mut writer = Writer {
         scope: lines.map(|lines| lines.function(program.module, id)),
+        latches: if program.target.is_host() { support.loop_hints.add(body) } else { FxHashMap::default() },
         program,
         support,
         types: &program.module.types,
@@ -124,6 +125,10 @@ impl<'m> Writer<'m> {
         self.located(data.exit.loc, |writer| {
             writer.locate_thread_locals(data.exit.operand.as_slice());
             writer.write_exit(&data.exit);
+            if let Some(node) = writer.latches.get(&block) {
+                writer.text.pop();
+                put!(writer.text, ", !llvm.loop !{node}\n");
+            }
         });
         self.text.len()
     }

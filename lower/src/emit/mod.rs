@@ -23,6 +23,7 @@ mod globals;
 mod intrinsics;
 mod library;
 mod lines;
+mod loop_hints;
 mod math;
 mod memory;
 mod module;

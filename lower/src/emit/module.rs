@@ -42,6 +42,7 @@ fn write_piece(program: &Program, piece: Piece) -> Result<String, Errors> {
     support.write(&mut out, program)?;
     declared.into_iter().for_each(|id| write_declaration(&mut out, program, id));
     write_trailer(&mut out, program);
+    support.loop_hints.write(&mut out);
     support.lines.into_iter().for_each(|lines| lines.write(&mut out, program.target));
     Ok(out)
 }

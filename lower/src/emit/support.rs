@@ -3,6 +3,7 @@
 
 use super::globals::write_string;
 use super::lines::LineTables;
+use super::loop_hints::LoopHints;
 use super::program::Program;
 use crate::reserved::needed_by_runtime;
 use crate::syntax::{Operand, put};
@@ -22,6 +23,7 @@ pub(crate) struct Support {
     /// The functions of the C library that the code calls, or that a back end may call for it.
     pub(super) library: OrderedSet<String>,
     texts: OrderedSet<String>,
+    pub loop_hints: LoopHints,
     pub lines: Option<LineTables>,
 }
 

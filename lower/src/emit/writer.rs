@@ -31,6 +31,8 @@ pub(super) struct Writer<'m> {
     pub labels: u32,
     /// The LLVM block being written.
     pub label: Label,
+    /// The metadata node of each latch that has a [hint](super::loop_hints).
+    pub latches: FxHashMap<Block, usize>,
     /// The function in the line tables, if there are any.
     pub scope: Option<Scope>,
 }

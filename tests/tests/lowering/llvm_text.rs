@@ -143,3 +143,22 @@ fn an_unresolved_module_is_refused() {
     let module = parse(&[Source::new("test.ir", "fn @main() { entry: call @main() ret }")]).unwrap();
     assert!(lower(&module, &LowerOptions::default()).unwrap_err()[0].message.contains("must be resolved"));
 }
+
+#[test]
+fn in_a_large_function_only_loops_without_a_trip_count_are_hinted() {
+    let source = |padding: usize| {
+        format!(
+            "export fn @f(%list: ptr, %n: i64) -> i64 {{ entry: {} jump chase(%list)
+             chase(%node: ptr): %link: ptr = load %node  %is_last: bool = eq %link, null  br %is_last, sum(0, 0), chase(%link)
+             sum(%i: i64, %total: i64): %p: ptr = offset %node, i64, %i  %x: i64 = load %p  %new: i64 = add %total, %x
+               %next: i64 = add %i, 1  %more: bool = slt %next, %n  br %more, sum(%next, %new), done
+             done: ret %new }}",
+            "store.volatile %list, %list ".repeat(padding)
+        )
+    };
+    assert!(!lowered(&source(1)).contains("!llvm.loop"));
+    let text = lowered(&source(400));
+    let hinted = Vec::from_iter(text.lines().filter(|line| line.contains(", !llvm.loop")));
+    assert!(matches!(hinted[..], [line] if line.contains("label %b2, label %b1,")), "{hinted:?}");
+    crate::support::jit(&source(400)).address("f").unwrap();
+}
