@@ -5,6 +5,7 @@ use petgraph::graph::{DiGraph, NodeIndex};
 use std::borrow::Borrow;
 
 /// The symbols that one body names. A caller that keeps these can rebuild the call graph without walking unchanged bodies.
+/// They refer to instructions by number, so any edit of the body makes them stale, and compaction does too.
 pub struct Mentions {
     /// Each call and launch, with its target.
     calls: Vec<(Value, FuncId)>,

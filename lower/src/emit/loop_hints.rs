@@ -1,6 +1,6 @@
 //! Tells LLVM which loops of a large function it need not try to unroll or vectorize.
 //!
-//! It can do neither without a trip count. But it searches for one again in each pass, through all the branches that lead to the
+//! It can do little without a trip count. But it searches for one again in each pass, through all the branches that lead to the
 //! loop, which is slow in a large function.
 
 use crate::syntax::put;

@@ -15,7 +15,7 @@ use crate::queries::is_removable;
 use crate::records::{RemarkKind, Topic};
 use irc_ir::{Arena, Block, Body, Cfg, Effect, Op, SideTables, Value};
 
-/// It does not change the control flow.
+/// Removes dead instructions and block parameters. It does not change the control flow.
 pub(super) fn eliminate_dead_code(cx: &mut FunctionContext, body: &mut Body, cfg: &Cfg) {
     let live = live_values(cx, body, cfg);
     if cx.watches(Topic::Remarks) {

@@ -9,7 +9,7 @@
 //!                                                 %s1 += A[y + 1][k] * %b
 //! ```
 //!
-//! The rows may disagree only at the guards that come before the kernel's first store. If they do, or if the block has too few rows
+//! The rows may disagree only at the guards that come before the loop and before the first store. If they do, or if the block has too few rows
 //! left, the thread starts again, and runs the original code for each row in turn.
 
 use crate::legalize::build::Builder;

@@ -47,9 +47,10 @@ pub(super) fn find(
         let keeps_lanes_together =
             |&block: &Block| uniformity.schedule.start(block).is_some_and(|step| !uniformity.diverges(step));
         let blocks = loops.blocks(id);
-        if !(is_uniform(walk.counter) && is_uniform(walk.bound) && blocks.iter().all(keeps_lanes_together))
-            || !blocks.iter().flat_map(|&block| &body[block].insts).all(|&value| only_reads(body, value))
-        {
+        let is_in_lockstep =
+            is_uniform(walk.counter) && is_uniform(walk.bound) && blocks.iter().all(keeps_lanes_together);
+        let writes = blocks.iter().flat_map(|&block| &body[block].insts).any(|&value| !only_reads(body, value));
+        if writes || !is_in_lockstep {
             continue;
         }
         for &block in blocks.iter().filter(|&&block| dominators.dominates(block, latch)) {
