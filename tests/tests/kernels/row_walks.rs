@@ -25,17 +25,17 @@ struct Walk {
 
 #[derive(Clone, Copy, Debug)]
 enum Shape {
-    TestsFirst,
-    TestsLast,
+    WhileDo,
+    DoWhile,
     /// The test is of the next iteration's counter, and comes before the load.
-    TestsAhead,
+    LookAhead,
 }
 
 const PLAIN: Walk = Walk {
     element: "f32",
     counter: "i32",
     test: "slt",
-    shape: Shape::TestsLast,
+    shape: Shape::DoWhile,
     start: 0,
     count: 40,
     threads: 64,
@@ -47,17 +47,17 @@ impl Walk {
     fn program(self) -> String {
         let Walk { element, counter, test, shape, start, count, threads, has_fixed_rows, extra } = self;
         let (total, length) = (threads * count, if has_fixed_rows { count.to_string() } else { "%length".into() });
-        let bound = start + count + i64::from(matches!(shape, Shape::TestsAhead)) - i64::from(test.ends_with("le"));
+        let bound = start + count + i64::from(matches!(shape, Shape::LookAhead)) - i64::from(test.ends_with("le"));
         let advance = format!("%next: {counter} = add.nsw %k, 1");
         let go_on_if = |tested: &str| format!("%more: bool = {test} {tested}, %bound  br %more,");
         let (before, after) = match shape {
-            Shape::TestsFirst => {
+            Shape::WhileDo => {
                 (format!("{} read, done(%sum)", go_on_if("%k")), format!("{advance}  jump loop(%next, %new)"))
             }
-            Shape::TestsAhead => {
+            Shape::LookAhead => {
                 (format!("{advance}  {} read, done(%sum)", go_on_if("%next")), "jump loop(%next, %new)".into())
             }
-            Shape::TestsLast => {
+            Shape::DoWhile => {
                 ("jump read".into(), format!("{advance}  {} loop(%next, %new), done(%new)", go_on_if("%next")))
             }
         };
@@ -113,7 +113,7 @@ impl Walk {
 #[test]
 fn a_tile_ends_where_the_loop_does() {
     let mut random = fastrand::Rng::with_seed(1);
-    for shape in [Shape::TestsFirst, Shape::TestsLast, Shape::TestsAhead] {
+    for shape in [Shape::WhileDo, Shape::DoWhile, Shape::LookAhead] {
         for (test, count) in [("slt", 31), ("sle", 32), ("ult", 47), ("ule", 15), ("ne", 33)] {
             let walk = Walk {
                 element: random.choice(["f32", "f64", "i32", "i64"]).unwrap(),
