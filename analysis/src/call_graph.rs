@@ -1,6 +1,6 @@
 //! The call graph, and the items that are reachable from the roots.
 
-use irc_ir::{Arena, Body, EntityRef, FuncId, Linkage, Module, Op, OrderedSet, Side, SideTables, Symbol, Value};
+use irc_ir::{Arena, Body, EntityRef, FuncId, Linkage, Module, Op, OrderedSet, SideTables, Symbol, Value};
 use petgraph::graph::{DiGraph, NodeIndex};
 use std::borrow::Borrow;
 
@@ -16,15 +16,13 @@ pub struct Mentions {
 impl Mentions {
     /// Walks the body.
     pub fn of(body: &Body) -> Self {
-        let mut found = Self { calls: Vec::new(), addresses: Vec::new(), uses_device: false };
-        for value in body.insts() {
-            if let Op::Call(id) | Op::Launch(id, _) = body[value].op {
-                found.calls.push((value, id));
-            }
-            found.uses_device |= body[value].op.side() == Some(Side::Host);
-        }
-        body.for_each_use(|_, value| found.addresses.extend(body.as_symbol(value)));
-        found
+        let call = |value: Value| match body[value].op {
+            Op::Call(id) | Op::Launch(id, _) => Some((value, id)),
+            _ => None,
+        };
+        let mut addresses = Vec::new();
+        body.for_each_use(|_, value| addresses.extend(body.as_symbol(value)));
+        Self { calls: body.insts().filter_map(call).collect(), addresses, uses_device: body.uses_device() }
     }
 
     /// The calls and launches, in the order of the blocks.

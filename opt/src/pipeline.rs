@@ -14,7 +14,7 @@ const FUNCTION_ROUNDS: usize = 10;
 const MODULE_ROUNDS: usize = 6;
 /// The size from which a function's rounds end as soon as they gain little.
 const LARGE: usize = 250;
-/// A large function has changed little if its size has changed by less than one in this many instructions.
+/// A large function has changed little if its size has changed by less than `1 / LITTLE`.
 const LITTLE: usize = 16;
 
 pub(crate) fn run(driver: &mut Driver) {
@@ -31,7 +31,7 @@ pub(crate) fn run(driver: &mut Driver) {
     };
     run_own(driver, Point::Start);
     driver.run_on_all(simplify);
-    // The host-device passes need all that is known of their functions, however large those are.
+    // The host-device passes need fully simplified functions, however large those are.
     let has_two_sides = has_two_sides(&driver.unit);
     to_fixed_point(driver, &[GLOBAL_OPT, IPCP, SPECIALISE], if has_two_sides { simplify_again } else { touch_up });
     if options.boundary && has_two_sides {
@@ -132,6 +132,7 @@ fn simplify(function: &mut FunctionUnit) {
         let size = function.body.size();
         let has_new_code = run(function, INLINE) | run(function, MEM2REG);
         changed |= has_new_code | run(function, BLOCK_PARAMS);
+        // In a large function, SCCP waits for the next round if there is new code.
         changed |= (!has_new_code || size <= LARGE) && run(function, SCCP);
         // These are expensive and work better on rewritten code, so they wait for a round with no new code.
         if !has_new_code || round == FUNCTION_ROUNDS / 2 {
@@ -154,7 +155,8 @@ fn finish(function: &mut FunctionUnit) {
     }
     // If-conversion comes late, because a branch tells `ranges` and jump threading more than a select does.
     let mut changed = function.run(IF_CONVERSION);
-    // Once a loop is rotated, its body is certain to run, so LICM can hoist loads from it.
+    // Once a loop is rotated, its body is certain to run, so LICM can hoist loads from it. A large function gets
+    // `ranges` and `rewrite` in any case, because its rounds may have ended early.
     if function.run(LOOP_ROTATE) || function.body.size() > LARGE {
         function.run(RANGES);
         changed = true;
@@ -165,7 +167,7 @@ fn finish(function: &mut FunctionUnit) {
     if function.cx.options.level == Level::Saturate {
         changed |= function.run(SATURATE);
     }
-    if changed || function.body.size() > LARGE {
+    if changed {
         function.run(REWRITE);
     }
     // This comes last, because rewriting would undo it.

@@ -142,7 +142,7 @@ impl Paths {
         }
         if checked.is_empty() && !fails {
             let Some(first) = headers.iter().map(|&header| cfg.rank(header)).min() else { return taken };
-            // Ranges would serve only to prove that loops end. That gains nothing once an earlier call may not.
+            // Ranges would serve only to prove that loops end. That is of no use if an earlier call may never return.
             let is_lost = |&block: &Block| body[block].insts.iter().any(|&value| may_hang(value));
             if taken.values().all(Option::is_none) && cfg.order[..=first as usize].iter().any(is_lost) {
                 headers.into_iter().for_each(|header| self.endless[header] = true);

@@ -138,6 +138,7 @@ impl Body {
         new_value[value]
     }
 
+    /// This is kept out of line, so that the common case stays small enough to inline.
     #[inline(never)]
     fn carry_constant(&mut self, value: Value, old: &Inst) -> Value {
         assert!(old.op.is_constant(), "{value:?} = {:?} is used where it is not defined", old.op);

@@ -1,7 +1,7 @@
 //! Tells LLVM which loops of a large function it need not try to unroll or vectorize.
 //!
-//! It can do little without a trip count. But it searches for one again in each pass, through all the branches that lead to the
-//! loop, which is slow in a large function.
+//! LLVM can do little with a loop that has no trip count. Yet each of its passes searches for one again, through all the branches
+//! that lead to the loop, and that is slow in a large function.
 
 use crate::syntax::put;
 use irc_analysis::{LoopId, Loops};
@@ -34,7 +34,8 @@ impl LoopHints {
             body[edge.from].exit.edges.len() <= 2 && others.all(|to| !cfg.is_retreating(edge.from, to))
         };
         for (id, found) in loops.loops.iter() {
-            if found.back_edges.iter().all(is_plain) && !(Subject { body, loops: &loops, homes: &homes, id }).may_gain()
+            if found.back_edges.iter().all(is_plain)
+                && !(HintCandidate { body, loops: &loops, homes: &homes, id }).may_gain()
             {
                 self.count += 1;
                 latches.extend(found.back_edges.iter().map(|edge| (edge.from, HINT + self.count)));
@@ -51,14 +52,14 @@ impl LoopHints {
     }
 }
 
-struct Subject<'a> {
+struct HintCandidate<'a> {
     body: &'a Body,
     loops: &'a Loops,
     homes: &'a Arena<Value, Block>,
     id: LoopId,
 }
 
-impl Subject<'_> {
+impl HintCandidate<'_> {
     /// An innermost loop may be vectorized if all its exits can be counted. Any small loop may be unrolled if one exit counts to
     /// a constant.
     fn may_gain(&self) -> bool {
@@ -85,10 +86,8 @@ impl Subject<'_> {
             _ if self.is_invariant(value) || depth == 0 => true,
             Op::Param => self.homes[value] == self.loops[self.id].header,
             Op::Load => {
-                self.is_invariant(self.body.nearby_base_of(inst.args[0])) && {
-                    let mut steps = self.body.nearby_address_steps(inst.args[0]);
-                    steps.all(|step| step.args[1..].iter().all(|&index| self.is_invariant(index)))
-                }
+                let indices = self.body.nearby_address_steps(inst.args[0]).flat_map(|step| &step.args[1..]).copied();
+                indices.chain([self.body.nearby_base_of(inst.args[0])]).all(|part| self.is_invariant(part))
             }
             op => {
                 (op.is_pure() || op.is_checked()) && inst.args.iter().all(|&arg| self.follows_counters(arg, depth - 1))

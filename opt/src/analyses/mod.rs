@@ -1,4 +1,4 @@
-//! The analyses of one function's control flow, computed when first asked for and kept until that changes.
+//! The analyses of one function's control flow, computed when first asked for and kept until the control flow changes.
 
 mod size;
 

@@ -52,15 +52,15 @@ fn live_values(cx: &FunctionContext, body: &Body, cfg: &Cfg) -> Arena<Value, boo
             headers.push(block);
         }
     }
-    let positions =
-        |block: Block| (0..).zip(&body[block].params).map(move |(position, &param)| (param, (block, position)));
     let mut pending: Vec<Value> = headers.iter().flat_map(|&block| &body[block].params).copied().collect();
     pending.retain(|&param| live[param]);
     if pending.is_empty() {
         return live;
     }
     let mut params = body.values.table((Block::ENTRY, 0u32));
-    cfg.order.iter().flat_map(|&block| positions(block)).for_each(|(param, place)| params[param] = place);
+    for &block in &cfg.order {
+        (0..).zip(&body[block].params).for_each(|(position, &param)| params[param] = (block, position));
+    }
     while let Some(value) = pending.pop() {
         let mut mark = |value: Value| pending.extend((!std::mem::replace(&mut live[value], true)).then_some(value));
         body[value].args.iter().for_each(|&arg| mark(arg));

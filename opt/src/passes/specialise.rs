@@ -135,11 +135,12 @@ impl Specialiser {
         let mut body = unit.module.functions[id].body.clone();
         bind_parameters(&mut body, &key.1);
         let before = run_cost(&unit.module.functions[id].body);
+        // Whether a body saves at least `1 / share` of the original's cost.
         let gains = |body: &Body, share: usize| run_cost(body) + (before / share).max(3) <= before;
         let ((), body, mut outcome) = unit.try_out(id, body, |trial| {
             let [first @ .., last] = &self.trial[..] else { return };
             first.iter().for_each(|&pass| _ = trial.run(pass));
-            // The last pass only follows up on the others, so it is spared where a large function is far from paying.
+            // The last pass only follows up on the others, so it is skipped if a large copy has saved little so far.
             if before < SMALL || gains(&trial.body, 8) {
                 trial.run(*last);
             }

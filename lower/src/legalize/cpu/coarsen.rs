@@ -9,13 +9,14 @@
 //!                                                 %s1 += A[y + 1][k] * %b
 //! ```
 //!
-//! The rows may disagree only at the guards that come before the loop and before the first store. If they do, or if the block has too few rows
-//! left, the thread starts again, and runs the original code for each row in turn.
+//! The rows may disagree only at guards, which are branches that come before the loop and before the first store. If they do, or
+//! if the block has too few rows left, the thread starts again and runs the original code for each row in turn.
 
+use super::prepare::only_computes;
 use crate::legalize::build::Builder;
 use irc_analysis::{LoopId, Loops};
 use irc_ir::{
-    Arena, Axis, Behaviour, Block, Body, Cfg, Dominators, Edge, Exit, ExitKind, Flags, Inst, Loc, Math, Op, SideTables,
+    Arena, Axis, Block, Body, Cfg, Dominators, Edge, Exit, ExitKind, Flags, Inst, Loc, Math, Op, SideTables,
     ThreadQuery, Type, Types, Value,
 };
 use smallvec::{SmallVec, smallvec};
@@ -34,7 +35,8 @@ pub(super) struct Coarsened {
     pub shared: Loc,
 }
 
-/// `registers` is how many a vector of 32-bit lanes takes. `heights` has the rows of the blocks of every launch, if they are known.
+/// `registers` is the number of registers that one vector of 32-bit lanes takes. `heights` has each launch's block size along y, if
+/// all of those are known.
 pub(super) fn coarsen(types: &Types, body: &Body, registers: u32, heights: Option<&[u64]>) -> Option<Coarsened> {
     let ends_plainly = |exit: &Exit| matches!(exit.kind, ExitKind::Return | ExitKind::Jump | ExitKind::Branch);
     if body.size() > LARGEST
@@ -61,10 +63,8 @@ pub(super) fn coarsen(types: &Types, body: &Body, registers: u32, heights: Optio
     Some(Coarsened { body: builder.finish(), rows: rows as u32, shared: body[shared].loc })
 }
 
-/// Checks have become branches by now, so an instruction that had one cannot throw.
 fn can_interleave(inst: &Inst) -> bool {
-    matches!(inst.op.row().behaviour, Behaviour::Pure | Behaviour::Checked(_) | Behaviour::Queries)
-        || (matches!(inst.op, Op::Load | Op::Store) && !inst.is_volatile())
+    only_computes(inst) || (matches!(inst.op, Op::Load | Op::Store) && !inst.is_volatile())
 }
 
 /// The values that are computed from the thread's id along an axis.
@@ -90,7 +90,7 @@ fn dependents(body: &Body, axis: Axis) -> Arena<Value, bool> {
     }
 }
 
-/// A load that rows could share, in an innermost loop that keeps its results in registers. A loop that stores is bound by that.
+/// A load that rows could share. The loop must be innermost and must not store, since each row would still make its own stores.
 fn shared_load(body: &Body, loops: &Loops, id: LoopId, is_shared: impl Fn(Value) -> bool) -> Option<Value> {
     let insts = || loops.blocks(id).iter().flat_map(|&block| &body[block].insts).copied();
     let suits = loops[id].is_innermost && insts().all(|value| body[value].op != Op::Store);

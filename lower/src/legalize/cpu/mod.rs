@@ -1,8 +1,8 @@
 //! Kernels on the `cpu` device. A core runs one block at a time, and the kernel becomes a function that does so.
 //!
-//! Where it can, the kernel is [vectorized](vectorize) across its threads, and [coarsened](coarsen) if that pays. The vectors, or else single threads, then run one after
-//! another in [loops](barriers), which end at each barrier. What cannot be put in loops runs as fibers: each thread on a stack
-//! of its own.
+//! Where it can, the kernel is [vectorized](vectorize) across its threads, and [coarsened](coarsen) if that pays. The vectors, or
+//! else single threads, then run one after another in [loops](barriers), which end at each barrier. What cannot be put in loops
+//! runs as fibers: each thread on a stack of its own.
 
 mod barriers;
 mod coarsen;

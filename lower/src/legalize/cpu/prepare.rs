@@ -7,8 +7,8 @@ use crate::legalize::plan::Obstacle;
 use crate::legalize::unit::Unit;
 use irc_analysis::Loops;
 use irc_ir::{
-    Arena, Behaviour, Block, Body, Cfg, Dominators, Edge, Exit, Flags, FuncId, Loc, Module, Op, OrderedMap, SideTables,
-    Type, Value,
+    Arena, Behaviour, Block, Body, Cfg, Dominators, Edge, Exit, Flags, FuncId, Inst, Loc, Module, Op, OrderedMap,
+    SideTables, Type, Value,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -28,10 +28,16 @@ pub(super) fn with_scalars(unit: &Unit, id: FuncId) -> Result<Body, Obstacle> {
     Ok(promoted(module, builder))
 }
 
+/// The kernel in [loop-closed SSA form](close_loops).
 pub(super) fn with_closed_loops(module: &Module, body: Body) -> Body {
     let mut builder = Builder::new(body);
     close_loops(&mut builder);
     promoted(module, builder)
+}
+
+/// Whether an instruction only computes a value. Checks have become branches by now, so one that had a check cannot throw.
+pub(super) fn only_computes(inst: &Inst) -> bool {
+    matches!(inst.op.row().behaviour, Behaviour::Pure | Behaviour::Checked(_) | Behaviour::Queries)
 }
 
 /// Finishes a body, and promotes its variables to SSA values. Large values stay in memory.

@@ -1,4 +1,4 @@
-//! Cuts blocks into slices that cores can run apart, so that a launch of a few long-running blocks still keeps them all busy.
+//! Cuts blocks into slices that different cores can run, so that a launch of a few long-running blocks keeps every core busy.
 //!
 //! That is right only if a block's threads do not cooperate. The size of a slice is a constant in the kernel's loop, so the
 //! block's size along x must be known.
@@ -30,7 +30,7 @@ pub(super) fn count(unit: &Unit, id: FuncId, variants: &[Variant], row: Option<u
         let body = &unit.module.functions[variant.function].body;
         variant.mapping == Mapping::WholeRows && body.insts().all(|value| stands_alone(&body[value]))
     };
-    // Within a block, lines and the first throw keep the order of the threads.
+    // Besides cooperation, slices would change the order of printed lines, and which thread is the first to throw.
     let stays_whole =
         unit.needs(id).intersects(Needs::SHARES | Needs::WAITS | Needs::POLLS | Needs::PRINTS | Needs::THROWS);
     match row.filter(|row| row.is_multiple_of(WIDTH)) {

@@ -2,10 +2,11 @@
 
 use super::values::lane_type;
 use crate::device::Needs;
+use crate::legalize::cpu::prepare::only_computes;
 use crate::legalize::plan::Obstacle;
 use crate::legalize::unit::Unit;
 use irc_analysis::{Loops, ScheduleStep as Step, StepId, Uniformity};
-use irc_ir::{Behaviour, Block, Body, Inst, Op, Value};
+use irc_ir::{Block, Body, Op, Value};
 use rustc_hash::FxHashSet;
 
 pub(super) fn check(unit: &Unit, body: &Body, loops: &Loops, uniformity: &Uniformity) -> Result<(), Obstacle> {
@@ -42,9 +43,7 @@ pub(super) fn check(unit: &Unit, body: &Body, loops: &Loops, uniformity: &Unifor
 fn may_come_late(body: &Body, uniformity: &Uniformity, meeting: StepId, value: Value) -> bool {
     let (schedule, is_barrier) = (&uniformity.schedule, body[value].op == Op::Barrier);
     let waits = |block: Block| body[block].insts.iter().any(|&it| body[it].op.row().is_convergent);
-    let is_quiet =
-        |inst: &Inst| inst.op.is_pure() || inst.op.is_checked() || inst.op.row().behaviour == Behaviour::Queries;
-    let acts = |block: Block| !body[block].insts.iter().all(|&it| is_quiet(&body[it]));
+    let acts = |block: Block| !body[block].insts.iter().all(|&it| only_computes(&body[it]));
     // Each step is paired with whether the path to it has had an effect.
     let mut pending: Vec<(StepId, bool)> = uniformity.waiting(meeting).iter().map(|&step| (step, false)).collect();
     let mut seen = FxHashSet::default();

@@ -12,13 +12,14 @@
 //!   br %more, loop(%next), done
 //! ```
 
+use crate::legalize::cpu::prepare::only_computes;
 use irc_analysis::{LoopId, Loops, Uniformity};
-use irc_ir::{Arena, Behaviour, Block, Body, Dominators, ExitKind, Flags, Math, Op, Type, Types, Value};
+use irc_ir::{Arena, Block, Body, Dominators, ExitKind, Flags, Inst, Math, Op, Type, Types, Value};
 
 /// How far back the computation of an address is followed.
 const DEEPEST: u32 = 8;
 
-/// What tells how often a load is still to run.
+/// The counter and the bound of a loop, which tell how many more times a load in it will run.
 #[derive(Clone, Copy)]
 pub(super) struct RowWalk {
     /// It grows by one in each iteration.
@@ -39,7 +40,7 @@ pub(super) fn find(
 ) -> Vec<(Value, RowWalk)> {
     let (homes, mut found) = (body.homes(), Vec::new());
     for id in loops.loops.keys().filter(|&id| loops[id].is_innermost && loops[id].back_edges.len() == 1) {
-        let (subject, latch) = (Subject { types, body, loops, id, homes: &homes }, loops[id].back_edges[0].from);
+        let (subject, latch) = (InnerLoop { types, body, loops, id, homes: &homes }, loops[id].back_edges[0].from);
         let Some((test, walk)) = subject.exit_test().filter(|&(test, _)| dominators.dominates(test, latch)) else {
             continue;
         };
@@ -49,7 +50,7 @@ pub(super) fn find(
         let blocks = loops.blocks(id);
         let is_in_lockstep =
             is_uniform(walk.counter) && is_uniform(walk.bound) && blocks.iter().all(keeps_lanes_together);
-        let writes = blocks.iter().flat_map(|&block| &body[block].insts).any(|&value| !only_reads(body, value));
+        let writes = blocks.iter().flat_map(|&block| &body[block].insts).any(|&value| !only_reads(&body[value]));
         if writes || !is_in_lockstep {
             continue;
         }
@@ -63,16 +64,12 @@ pub(super) fn find(
     found
 }
 
-/// Checks have become branches by now, so an instruction that had one cannot throw.
-fn only_reads(body: &Body, value: Value) -> bool {
-    match body[value].op.row().behaviour {
-        Behaviour::Pure | Behaviour::Checked(_) | Behaviour::Queries => true,
-        _ => body[value].op == Op::Load && !body[value].is_volatile(),
-    }
+fn only_reads(inst: &Inst) -> bool {
+    only_computes(inst) || (inst.op == Op::Load && !inst.is_volatile())
 }
 
 /// An innermost loop with one back edge.
-struct Subject<'a> {
+struct InnerLoop<'a> {
     types: &'a Types,
     body: &'a Body,
     loops: &'a Loops,
@@ -80,7 +77,7 @@ struct Subject<'a> {
     homes: &'a Arena<Value, Block>,
 }
 
-impl Subject<'_> {
+impl InnerLoop<'_> {
     fn is_invariant(&self, value: Value) -> bool {
         !self.loops.contains(self.id, self.homes[value])
     }
@@ -92,8 +89,8 @@ impl Subject<'_> {
         Some(self.body.edge(found.back_edges[0]).args[position])
     }
 
-    /// The block of the loop's only exit, if that compares a counter with an invariant bound. The walk is that of a load which
-    /// comes before the test.
+    /// The block with the loop's only exit, if that compares a counter with an invariant bound. The returned walk holds for a load
+    /// that comes before the test in each iteration.
     fn exit_test(&self) -> Option<(Block, RowWalk)> {
         let (body, &[edge]) = (self.body, &self.loops.exits(self.body, self.id)[..]) else { return None };
         let exit = &body[edge.from].exit;
@@ -119,8 +116,8 @@ impl Subject<'_> {
         inst.op == Op::Load && self.step(inst.args[0], Flags::empty(), DEEPEST) == Some(self.types.size(inst.ty) as i64)
     }
 
-    /// By how much an address or an integer grows from each iteration to the next. Below an extension, arithmetic must have the
-    /// flag `exact`, which says that it does not wrap around.
+    /// How much an address or an integer grows from each iteration to the next. In the operand of an extension, arithmetic must
+    /// not wrap around, so `exact` is then the flag that it must have: `nsw` or `nuw`.
     fn step(&self, value: Value, exact: Flags, depth: u32) -> Option<i64> {
         if self.is_invariant(value) {
             return Some(0);

@@ -17,9 +17,10 @@ use super::values::lane_type;
 use crate::legalize::build::Builder;
 use irc_ir::{Edge, Math, Op, Type, Value};
 
-/// Each takes a few hundred instructions.
+/// The most loads of one kernel that are tiled. Each takes a few hundred instructions.
 const MOST_TILED: usize = 8;
-/// How much of each row a tile holds. Rows often compete for one set of the cache, so a line is not left half read.
+/// How much of each row a tile holds, which is one cache line. Rows often map to the same cache set, so a line that was only half
+/// read could be evicted before its other half is needed.
 pub(super) const ROW_BYTES: u64 = 64;
 /// A shuffle within a part of a register that is this wide is cheap on every processor.
 const GRANULE_BYTES: u32 = 16;
