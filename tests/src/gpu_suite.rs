@@ -37,7 +37,7 @@ impl Suite {
         format!("program{}", self.entries.len())
     }
 
-    fn expect(&mut self, name: String, status: i32, output: &str, said: &[String]) {
+    fn expect(&mut self, name: String, status: i32, output: Option<&str>, said: &[String]) {
         let file = self.next_file();
         self.entries.push(json!({ "name": name, "file": file, "status": status, "output": output, "said": said }));
     }
@@ -53,7 +53,7 @@ impl Suite {
         let Answer { status, stdout, stderr } = answer(&self.folder, &["run", "--device=nvptx64", "-"], text);
         assert!([0, THREW].contains(&status), "{name}: {stderr}");
         self.build(name, text, flags);
-        self.expect(format!("{name} {}", flags.join(" ")), status, &stdout, &[]);
+        self.expect(format!("{name} {}", flags.join(" ")), status, Some(&stdout), &[]);
     }
 
     /// Adds the programs in `kernels/runs`, which state what they print and throw, and those in `device`.
@@ -66,7 +66,7 @@ impl Suite {
                 self.expect(
                     format!("{name} {}", flags.join(" ")),
                     if said.is_empty() { 0 } else { THREW },
-                    &output,
+                    Some(&output),
                     &said,
                 );
             }
@@ -92,8 +92,43 @@ impl Suite {
         for program in crate::cuda_programs::programs("cuda/programs") {
             let arguments = program.arguments();
             self.build(&program.name, "", &[flags, &Vec::from_iter(arguments.iter().map(String::as_str))].concat());
-            self.expect(format!("{} {}", program.name, flags.join(" ")), 0, &program.output(), &[]);
+            self.expect(format!("{} {}", program.name, flags.join(" ")), 0, Some(&program.output()), &[]);
         }
+    }
+
+    /// Adds programs that the driver or the GPU makes fail. Each must say why, and must not go on.
+    pub fn add_failures(&mut self, flags: &[&str]) {
+        let printing = |line: &str, sizes: &str| {
+            format!("kernel fn @k() {{ entry: print {line:?}  ret }}  fn @main() {{ entry: launch @k() {sizes}  ret }}")
+        };
+        let fault = r#"export global @nowhere: ptr  kernel fn @k(%p: ptr) { entry: store %p, 1  ret }
+            fn @main() { entry: print "before"  %p: ptr = load @nowhere  launch @k(%p) grid 1 block 1  print "after"  ret }"#;
+        let copy = r#"export global @nowhere: ptr  kernel fn @k(%p: ptr) { entry: store.volatile %p, 1  ret }
+            fn @fetch(%to: ptr) noinline { entry: %from: ptr = load @nowhere  to_host %to, %from, 8  ret }
+            fn @main() { entry: %slot: ptr = alloca i64  %p: ptr = device_alloc 8  launch @k(%p) grid 1 block 1
+              print "before"  call @fetch(%slot)  %x: i64 = load %slot  print %x  ret }"#;
+        let recursion = include_str!("../device/recursion.ir").replace("= 200", "= 20000");
+        let lines = printing(&"x".repeat(10_000), "grid 15 block 1000");
+        for (name, text, output, said) in [
+            ("a fault", fault, Some("before\n"), "a kernel failed on the GPU"),
+            ("a failed copy", copy, Some("before\n"), "cannot copy to the host"),
+            ("too deep a recursion", &recursion, Some(""), "stack overflow"),
+            ("too many lines", &lines, None, "lines may be missing"),
+        ] {
+            self.build(name, text, flags);
+            self.expect(name.into(), THREW, output, &[said.into()]);
+        }
+        self.build("a failed copy", copy, &[flags, &["--on-throw=return"]].concat());
+        self.expect("a failed copy that only returns".into(), 0, Some("before\n"), &[]);
+
+        // The message must show the driver's log, which names the word.
+        self.build("bad PTX", &printing("x", "grid 1 block 1"), flags);
+        let program = self.folder.join(self.next_file());
+        let mut bytes = fs::read(&program).expect("the program was built");
+        let at = bytes.windows(6).position(|window| window == b".entry").expect("it has a kernel");
+        bytes[at..at + 6].copy_from_slice(b".entrz");
+        fs::write(program, bytes).expect("the program can be changed");
+        self.expect("bad PTX".into(), THREW, Some(""), &["does not accept the kernels".into(), ".entrz".into()]);
     }
 
     pub fn add_every_operation(&mut self, flags: &[&str]) {
@@ -106,6 +141,17 @@ impl Suite {
 
     pub fn add_random_kernels(&mut self, seeds: std::ops::Range<u64>, flags: &[&str]) {
         seeds.for_each(|seed| self.add(&format!("random kernel {seed}"), &crate::random_kernels::program(seed), flags));
+    }
+
+    pub fn add_all(&mut self, flags: &[&str]) {
+        self.add_kernel_programs(flags);
+        self.add_cases(flags);
+        self.add_cuda_programs(flags);
+        self.add_failures(flags);
+        self.add_every_operation(flags);
+        self.add_math_library(flags);
+        self.add_random_kernels(0..60, flags);
+        self.add_clang_programs(stand_in().path());
     }
 
     /// Adds a C program that runs PTX from clang, compares the results with the host's own, and checks the driver's
@@ -123,7 +169,7 @@ impl Suite {
             let device =
                 "-x cuda --cuda-device-only -nocudainc -nocudalib --cuda-gpu-arch=sm_70 --cuda-feature=+ptx81 -S";
             clang(&format!("{device} {level} kernels.cu -o"), &[&program.with_extension("in")]);
-            self.expect(format!("kernels.cu {level}"), 0, "device -3 1099511627776 0.10000000000000001 x\n", &[]);
+            self.expect(format!("kernels.cu {level}"), 0, Some("device -3 1099511627776 0.10000000000000001 x\n"), &[]);
         }
     }
 }
@@ -176,7 +222,7 @@ fn run_one(folder: &Path, driver: Option<&Path>, entry: &Json) -> Result<(), Str
     if entry["status"] != ran.status.code().unwrap_or(-1) || words.into_iter().any(|words| !said.contains(&words)) {
         return Err(format!("it ended with {}: {said}", ran.status));
     }
-    let wanted = text(&entry["output"]);
+    let Some(wanted) = entry["output"].as_str() else { return Ok(()) };
     let differences = output.lines().zip(wanted.lines()).filter(|(found, wanted)| found != wanted);
     let mut shown: Vec<_> =
         differences.take(12).map(|(found, wanted)| format!("`{found}` in place of `{wanted}`")).collect();

@@ -9,13 +9,7 @@ fn main() -> ExitCode {
     match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["build", folder, ref flags @ ..] => {
             let mut suite = Suite::new(Path::new(folder));
-            suite.add_kernel_programs(flags);
-            suite.add_cases(flags);
-            suite.add_cuda_programs(flags);
-            suite.add_every_operation(flags);
-            suite.add_math_library(flags);
-            suite.add_random_kernels(0..60, flags);
-            suite.add_clang_programs(gpu_suite::stand_in().path());
+            suite.add_all(flags);
             suite.finish();
             ExitCode::SUCCESS
         }

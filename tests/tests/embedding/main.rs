@@ -9,6 +9,7 @@ mod edits;
 mod examples;
 mod freeing;
 mod front_ends;
+mod gpu;
 mod lines;
 mod long_lived;
 mod misuse;
