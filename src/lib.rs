@@ -70,4 +70,4 @@ pub use irc_opt::{
 };
 pub use reduce::{Verdict, reduce};
 pub use render::{Colour, render};
-pub use text::{format, import, import_files, parse, print, print_functions};
+pub use text::{format, import, import_files, parse, parse_with_jobs, print, print_functions, print_with_jobs};

@@ -1,7 +1,9 @@
 //! Reading and writing modules as text.
 
 use crate::{Errors, ImportOptions, Module, Source};
+use irc_ir::Threads;
 use irc_ir::{Opaque, catch_panic};
+use std::num::NonZeroUsize;
 
 /// Reads the files of one module in the IR's text form, and verifies it.
 ///
@@ -11,7 +13,12 @@ use irc_ir::{Opaque, catch_panic};
 /// # Ok::<(), irc::Errors>(())
 /// ```
 pub fn parse(sources: &[Source]) -> Result<Module, Errors> {
-    catch_panic("parsing", || irc_ir::parse(sources).map(Module::wrap))
+    parse_with_jobs(sources, Some(NonZeroUsize::MIN))
+}
+
+/// Like [`parse`], but shares a large input among so many threads, or among one for each core.
+pub fn parse_with_jobs(sources: &[Source], jobs: Option<NonZeroUsize>) -> Result<Module, Errors> {
+    catch_panic("parsing", || irc_ir::parse_on(sources, &Threads::new(jobs)).map(Module::wrap))
 }
 
 /// Translates the LLVM IR that clang emits for C. The errors name each construct that has no counterpart in irc.
@@ -34,6 +41,11 @@ pub fn import_files(sources: &[Source], options: &ImportOptions) -> Result<Modul
 /// The text of a module, which [`parse`] reads back.
 pub fn print(module: &Module) -> String {
     irc_ir::print(module.inner())
+}
+
+/// Like [`print()`], but shares a large module among so many threads, or among one for each core.
+pub fn print_with_jobs(module: &Module, jobs: Option<NonZeroUsize>) -> String {
+    irc_ir::print_on(module.inner(), &Threads::new(jobs))
 }
 
 /// Like [`print()`], but only for the functions with these names and their instances. What they use is declared.

@@ -1,6 +1,6 @@
 //! The call graph, and the items that are reachable from the roots.
 
-use irc_ir::{Arena, Body, EntityRef, FuncId, Linkage, Module, Op, OrderedSet, SideTables, Symbol, Value};
+use irc_ir::{Arena, Body, EntityRef, FuncId, Linkage, Module, Op, OrderedSet, Side, SideTables, Symbol, Value};
 use petgraph::graph::{DiGraph, NodeIndex};
 use std::borrow::Borrow;
 
@@ -16,13 +16,19 @@ pub struct Mentions {
 impl Mentions {
     /// Walks the body.
     pub fn of(body: &Body) -> Self {
-        let call = |value: Value| match body[value].op {
-            Op::Call(id) | Op::Launch(id, _) => Some((value, id)),
-            _ => None,
-        };
-        let mut addresses = Vec::new();
-        body.for_each_use(|_, value| addresses.extend(body.as_symbol(value)));
-        Self { calls: body.insts().filter_map(call).collect(), addresses, uses_device: body.uses_device() }
+        let (mut calls, mut addresses, mut uses_device) = (Vec::new(), Vec::new(), false);
+        for block in body.blocks.values() {
+            for &value in &block.insts {
+                let inst = &body[value];
+                if let Op::Call(id) | Op::Launch(id, _) = inst.op {
+                    calls.push((value, id));
+                }
+                uses_device |= inst.op.side() == Some(Side::Host);
+                addresses.extend(inst.args.iter().filter_map(|&arg| body.as_symbol(arg)));
+            }
+            block.exit.uses().for_each(|value| addresses.extend(body.as_symbol(value)));
+        }
+        Self { calls, addresses, uses_device }
     }
 
     /// The calls and launches, in the order of the blocks.

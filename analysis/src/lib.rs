@@ -15,7 +15,7 @@ mod uniformity;
 pub use alias::{Access, Aliasing, Location, Overlap};
 pub use call_graph::{CallGraph, Mentions, reachable, reachable_from_mentions};
 pub use effects::{
-    Cause, ControlFlow, Memory, Promises, Reason, Step, Summaries, Summary, Weakened, broken_promises, weaken_promises,
+    Cause, Memory, Promises, Reason, Step, Summaries, Summary, Weakened, broken_promises, weaken_promises,
 };
 pub use escape::{Escapes, local_objects};
 pub use facts::{Facts, LaunchSizes};

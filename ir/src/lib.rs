@@ -28,6 +28,7 @@ mod source;
 pub mod ssa;
 mod target;
 mod text;
+mod threads;
 pub mod throw_record;
 mod types;
 mod typing;
@@ -61,8 +62,10 @@ pub use opaque::Opaque;
 pub use source::{Loc, Place, Source, SourceMap};
 pub use target::{Device, Geometry, Host};
 pub use text::{
-    Excerpt, format, format_constant, instruction_words, parse, print, print_excerpt, print_function, print_part,
+    Excerpt, format, format_constant, instruction_words, parse, parse_on, print, print_excerpt, print_function,
+    print_on, print_part,
 };
+pub use threads::Threads;
 pub use types::{
     Bound, Field, Layout, MAX_TYPE_DEPTH, Space, StructDef, StructId, Type, TypeError, TypeKind, TypeParam, Types,
 };

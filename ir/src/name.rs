@@ -14,6 +14,11 @@ impl Name {
     /// No name: the printer makes one up.
     pub const NONE: Name = Name(0);
 
+    /// Where it is among [`Names::texts`], unless it is a number.
+    pub(crate) fn position(self) -> Option<usize> {
+        self.number().is_none().then_some(self.0 as usize)
+    }
+
     pub(crate) fn number(self) -> Option<u32> {
         (self.0 & NUMBERED != 0).then_some(self.0 & !NUMBERED)
     }

@@ -22,6 +22,15 @@ impl Loc {
         Loc(self.0 + bytes as u32)
     }
 
+    /// The position for one of [`SourceMap::places`].
+    pub(crate) fn foreign(position: usize) -> Loc {
+        Loc(FOREIGN | position as u32)
+    }
+
+    pub(crate) fn foreign_position(self) -> Option<usize> {
+        self.is_foreign().then_some((self.0 & PAYLOAD) as usize)
+    }
+
     pub(crate) fn inlined(site: usize) -> Loc {
         Loc(INLINED | site as u32)
     }
@@ -166,7 +175,7 @@ impl SourceMap {
     /// Adds a position in a front end's own source.
     pub fn foreign(&mut self, place: Place) -> Loc {
         self.foreign.push(place);
-        Loc(FOREIGN | (self.foreign.len() - 1) as u32)
+        Loc::foreign(self.foreign.len() - 1)
     }
 
     /// Adds a position of another map, without the rest of the text that it may be in.

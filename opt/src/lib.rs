@@ -5,7 +5,6 @@
 //! | layer | holds |
 //! |---|---|
 //! | `pass`, `own_pass`, `rules`, `records`, `options` | What a user asks for, and the account that the optimizer gives |
-//! | `threads` | Sharing work, and inferring effects in parallel |
 //! | `analyses`, `edit`, `evaluation` | Cached analyses, edits of a body, and running calls at compile time |
 //! | `protocol` | What a pass is, and what it is given to work with |
 //! | `queries`, `cleanup` | Questions that several passes ask, and the cleanup that follows every pass |
@@ -33,7 +32,6 @@ mod protocol;
 mod queries;
 pub mod records;
 pub mod rules;
-mod threads;
 mod why_not;
 
 /// The edits that legalization shares with the optimizer.

@@ -72,7 +72,10 @@ fn conclude(mut unit: ModuleUnit, warnings: Vec<Diagnostic>) -> Result<Optimized
     let (Context { mut module, summaries, options, countdown, .. }, log) = unit.into_parts();
     let mut records = log.into_records(&module, &options.watch, &options.rules);
     records.extend(countdown.and_then(Countdown::into_record));
-    module.functions.values_mut().for_each(|function| function.body.unpin_labels());
+    for function in module.functions.values_mut() {
+        function.body.unpin_labels();
+        function.body.unsettle();
+    }
     write_effects(&mut module, &summaries);
     collect_garbage(&mut module);
     Ok(Optimized { module, warnings, records, wanted_bodies })

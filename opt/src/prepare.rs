@@ -5,8 +5,7 @@ use crate::edit::promote_whole_slots;
 use crate::handlers::lower_handlers;
 use crate::options::OptOptions;
 use crate::records::{Record, Stage, Topic};
-use crate::threads::Threads;
-use irc_analysis::{CallGraph, Summaries, Weakened, broken_promises, reachable};
+use irc_analysis::{CallGraph, Promises, Summaries, Weakened, broken_promises, reachable};
 use irc_ir::{Body, Cfg, Errors, FuncId, Module, OrderedSet, Symbol};
 use std::sync::Arc;
 
@@ -34,7 +33,7 @@ pub struct AsWritten {
 /// pointer from inference.
 pub fn prepare(mut module: Module, options: &OptOptions) -> Result<AsWritten, Errors> {
     irc_ir::catch_panic("inferring effects", move || {
-        let (threads, mut records) = (Threads::new(options), Vec::new());
+        let (threads, mut records) = (options.threads(), Vec::new());
         let source_bodies =
             options.watch.has(Topic::Remarks).then(|| module.functions.values().map(|it| it.body.clone()).collect());
         // A dump shows the kernels that its function launches, so those must be there.
@@ -67,7 +66,7 @@ pub fn prepare(mut module: Module, options: &OptOptions) -> Result<AsWritten, Er
                 records.extend(own);
             });
         }
-        let summaries = threads.infer_effects(&module, &graph);
+        let summaries = Summaries::infer_on(&module, &graph, Promises::Trust, &threads);
         for record in &mut records {
             if let Record::Stage(Stage { before: Some(before), after, .. }) = record {
                 [before, after].into_iter().for_each(|dump| Arc::make_mut(dump).learn_effects(&summaries));

@@ -10,7 +10,7 @@ use irc_ir::{
 };
 
 /// The paths through one function. They stay the same while its call cycle is solved, and take the most time to find.
-pub struct ControlFlow {
+pub(super) struct ControlFlow {
     cfg: Cfg,
     paths: Paths,
 }

@@ -58,6 +58,13 @@ impl Memory {
         self.meets(Self::argument(position))
     }
 
+    /// The same set, once a function takes only the arguments that are `kept`.
+    pub(super) fn for_kept_arguments(self, kept: &[bool]) -> Memory {
+        let old_positions = (0..kept.len()).filter(|&position| kept[position]);
+        let moved = old_positions.enumerate().filter(|&(_, old)| self.has_argument(old));
+        moved.fold(self - Self::ARGUMENTS, |all, (new, _)| all | Self::argument(new))
+    }
+
     /// The part that outlives the call and can change.
     pub(super) fn shared(self) -> Memory {
         Memory(self.0 & Self::ANY.0)

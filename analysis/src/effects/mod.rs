@@ -7,12 +7,12 @@ mod paths;
 mod promises;
 
 pub use explain::Step;
-pub use infer::ControlFlow;
 pub use memory::Memory;
 pub use promises::{Weakened, broken_promises, weaken_promises};
 
 use crate::CallGraph;
-use irc_ir::{Arena, Effect, EffectSet, FuncId, Function, Keyword, Loc, Module, SideTables, Symbol, Type};
+use infer::ControlFlow;
+use irc_ir::{Arena, Effect, EffectSet, FuncId, Function, Keyword, Loc, Module, SideTables, Symbol, Threads, Type};
 use rustc_hash::FxHashMap;
 use std::collections::VecDeque;
 
@@ -218,25 +218,14 @@ impl Summaries {
 
     /// Like [`Summaries::infer`], for a caller that has the call graph already.
     pub fn infer_with(module: &Module, graph: &CallGraph, promises: Promises) -> Self {
-        let mut summaries = Self::unsolved(module, promises);
-        graph.components.iter().for_each(|component| summaries.solve(module, graph, component));
+        Self::infer_on(module, graph, promises, &Threads::one())
+    }
+
+    /// The same, on these threads.
+    pub fn infer_on(module: &Module, graph: &CallGraph, promises: Promises, threads: &Threads) -> Self {
+        let mut summaries = Self { summaries: module.functions.table(Summary::best()), promises };
+        graph.waves().iter().for_each(|wave| summaries.solve_wave(module, graph, wave, threads));
         summaries
-    }
-
-    /// Placeholder summaries. Each component must be solved, callees first, before its summaries are read.
-    pub fn unsolved(module: &Module, promises: Promises) -> Self {
-        Self { summaries: module.functions.table(Summary::best()), promises }
-    }
-
-    /// The summary that [`Self::solve`] would find for a function outside any call cycle. It can be computed in
-    /// parallel with others.
-    pub fn of_acyclic(&self, module: &Module, graph: &CallGraph, id: FuncId) -> Summary {
-        self.lowered(module, graph, id, ControlFlow::of(module, graph, self, id).as_ref(), Summary::best())
-    }
-
-    /// Stores a summary that [`Self::of_acyclic`] has computed.
-    pub fn set(&mut self, id: FuncId, summary: Summary) {
-        self.summaries[id] = summary;
     }
 
     fn lowered(
@@ -260,38 +249,53 @@ impl Summaries {
         self.summaries.push(self[original].clone());
     }
 
-    /// Infers the effects of one component of the call graph, or infers them again once its bodies have changed.
-    pub fn solve(&mut self, module: &Module, graph: &CallGraph, component: &[FuncId]) {
-        if let &[id] = component
-            && !graph.is_recursive(id)
-        {
-            return self.set(id, self.of_acyclic(module, graph, id));
+    /// Follows a function that has lost the parameters which it did not need.
+    pub fn keep_parameters(&mut self, id: FuncId, needed: &[bool]) {
+        let Summary { reads, writes, writes_on_return, captures, returns, deciding_reads, .. } =
+            &mut self.summaries[id];
+        for memory in [reads, writes, writes_on_return, captures, returns, deciding_reads] {
+            *memory = memory.for_kept_arguments(needed);
         }
-        let flows: Vec<_> = component.iter().map(|&id| ControlFlow::of(module, graph, self, id)).collect();
-        self.solve_cycle(module, graph, component, &flows);
     }
 
-    /// Like [`Self::solve`], for a caller that has found the control flow of each member, as it can in parallel.
-    ///
+    /// Infers the effects of some components of the call graph, by their positions, or infers them again once their bodies have
+    /// changed. None may call another, and what they do call must be solved.
+    pub fn solve_wave(&mut self, module: &Module, graph: &CallGraph, wave: &[usize], threads: &Threads) {
+        let components = wave.iter().map(|&position| &graph.components[position]);
+        let (cycles, others): (Vec<_>, Vec<_>) = components.partition(|members| graph.is_recursive(members[0]));
+        cycles.into_iter().for_each(|members| self.solve_cycle(module, graph, members, threads));
+        let solve = |id| {
+            let flow = ControlFlow::of(module, graph, self, id);
+            (id, self.lowered(module, graph, id, flow.as_ref(), Summary::best()))
+        };
+        let size = |&id: &FuncId| module.functions[id].body.values.len();
+        let found = threads.map(others.into_iter().map(|members| members[0]).collect(), size, solve);
+        found.into_iter().for_each(|(id, summary)| self.summaries[id] = summary);
+    }
+
     /// Each member starts at the optimistic summary, and is weakened until all agree with their bodies.
-    pub fn solve_cycle(
-        &mut self,
-        module: &Module,
-        graph: &CallGraph,
-        members: &[FuncId],
-        flows: &[Option<ControlFlow>],
-    ) {
+    fn solve_cycle(&mut self, module: &Module, graph: &CallGraph, members: &[FuncId], threads: &Threads) {
+        /// A large cycle is gone through in this many batches. The members of a batch do not see each other's progress.
+        const BATCHES: usize = 32;
+        let size = |&position: &usize| module.functions[members[position]].body.values.len();
+        let all = Vec::from_iter(0..members.len());
+        let flows = threads.map(all.clone(), size, |position| ControlFlow::of(module, graph, self, members[position]));
         members.iter().for_each(|&id| self.summaries[id] = Summary::best());
         let positions: FxHashMap<FuncId, usize> = members.iter().copied().zip(0..).collect();
-        let (mut queue, mut queued) = (VecDeque::from_iter(0..members.len()), vec![true; members.len()]);
-        while let Some(position) = queue.pop_front() {
-            queued[position] = false;
-            let id = members[position];
-            let summary = self.lowered(module, graph, id, flows[position].as_ref(), self[id].clone());
-            if summary != self.summaries[id] {
-                self.summaries[id] = summary;
-                let in_cycle = graph.callers[id].iter().filter_map(|caller| positions.get(caller).copied());
-                queue.extend(in_cycle.filter(|&caller| !std::mem::replace(&mut queued[caller], true)));
+        let (mut queue, mut queued) = (VecDeque::from(all), vec![true; members.len()]);
+        while !queue.is_empty() {
+            let batch = Vec::from_iter(queue.drain(..members.len().div_ceil(BATCHES).min(queue.len())));
+            batch.iter().for_each(|&position| queued[position] = false);
+            let weaken = |position: usize| {
+                let id = members[position];
+                (id, self.lowered(module, graph, id, flows[position].as_ref(), self[id].clone()))
+            };
+            for (id, summary) in threads.map(batch, size, weaken) {
+                if summary != self.summaries[id] {
+                    self.summaries[id] = summary;
+                    let in_cycle = graph.callers[id].iter().filter_map(|caller| positions.get(caller).copied());
+                    queue.extend(in_cycle.filter(|&caller| !std::mem::replace(&mut queued[caller], true)));
+                }
             }
         }
     }

@@ -4,12 +4,23 @@ use super::{Block, BlockData, Body, Edge, Inst, Replacements, Value};
 use crate::{Arena, Cfg, EntityRef, SideTables};
 use cranelift_entity::packed_option::ReservedValue;
 
+/// Returns whether any has changed.
+#[inline]
+fn map_all(values: &mut [Value], mut map: impl FnMut(Value) -> Value) -> bool {
+    values.iter_mut().fold(false, |changed, value| {
+        let new = map(*value);
+        changed | (std::mem::replace(value, new) != new)
+    })
+}
+
 impl Body {
     /// Replaces every operand and edge argument in the body's blocks.
     pub fn map_uses(&mut self, mut map: impl FnMut(Value) -> Value) {
         for block in self.blocks.values_mut() {
             for &inst in &block.insts {
-                self.values[inst].args.iter_mut().for_each(|arg| *arg = map(*arg));
+                if map_all(&mut self.values[inst].args, &mut map) {
+                    self.settled.remove(inst);
+                }
             }
             block.exit.map_uses(&mut map);
         }
@@ -21,7 +32,9 @@ impl Body {
             self.pinned.iter_mut().for_each(|pinned| pinned.note(&mut replacements));
             for block in self.blocks.values_mut() {
                 block.insts.retain(|&inst| {
-                    self.values[inst].args.iter_mut().for_each(|arg| *arg = replacements.resolve(*arg));
+                    if map_all(&mut self.values[inst].args, |arg| replacements.resolve(arg)) {
+                        self.settled.remove(inst);
+                    }
                     !replacements.contains(inst)
                 });
                 block.exit.map_uses(|value| replacements.resolve(value));
@@ -124,6 +137,7 @@ impl Body {
             data.exit.map_uses(|value| self.carry_operand(&old_values, &mut new_value, value));
         }
         self.blocks = blocks;
+        self.settled = self.settled.renumbered(new_value.values().as_slice(), self.values.len());
         if let Some(pinned) = &mut self.pinned {
             pinned.renumber(order, |old| Some(new_value[old]).filter(|&new| new != absent), self.values.len());
         }

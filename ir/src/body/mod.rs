@@ -6,6 +6,7 @@ mod exit;
 mod inlined;
 mod inst;
 mod replacements;
+mod settled;
 
 pub use address::Displacement;
 pub use exit::{Edge, Exit, ExitKind};
@@ -40,6 +41,7 @@ pub struct Body {
     /// What each [`Op::Late`] stands for.
     pub late: Arena<LateId, Late>,
     names: Arena<Value, Name>,
+    settled: settled::Settled,
     inline_sites: Vec<InlineSite>,
     constants: FxHashMap<(Op, Type), Value>,
     pub(crate) pinned: Option<Box<crate::text::Pinned>>,
@@ -82,6 +84,12 @@ impl Body {
             self.names.push(Name::NONE);
             self.values.push(Inst::new(op, ty, &[], Loc::NONE))
         })
+    }
+
+    /// Makes [`Self::intern`] find the constants again, after they have been changed in place.
+    pub(crate) fn reintern_constants(&mut self) {
+        let values = Vec::from_iter(self.constants.drain().map(|(_, value)| value));
+        self.constants.extend(values.into_iter().map(|it| ((self.values[it].op, self.values[it].ty), it)));
     }
 
     /// The interned value for a scalar constant. Bits beyond the type's width are dropped.
@@ -229,6 +237,7 @@ impl Index<Value> for Body {
 impl IndexMut<Value> for Body {
     #[inline]
     fn index_mut(&mut self, value: Value) -> &mut Inst {
+        self.settled.remove(value);
         &mut self.values[value]
     }
 }

@@ -61,6 +61,15 @@ impl Types {
         Ok(())
     }
 
+    /// Lays out as much of a type as a copy of this table has of its twin, which shows that it can be done.
+    pub(crate) fn complete_like(&mut self, ty: Type, copy: &Types, twin: Type) {
+        match copy.info[twin] {
+            Info { contents: Some(_), .. } => _ = self.complete(ty),
+            Info { layout: Some(_), .. } => _ = self.complete_value(ty, 0),
+            _ => {}
+        }
+    }
+
     fn complete_value(&mut self, ty: Type, depth: u32) -> Result<(), TypeError> {
         let info = self.info.get(ty).ok_or(TypeError::NotAValue)?;
         if depth + info.value_depth.max(info.depth) > MAX_TYPE_DEPTH {

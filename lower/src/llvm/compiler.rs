@@ -11,10 +11,7 @@ use crate::device::{require_definitions, require_room};
 use crate::emit::{write_module, write_pieces};
 use crate::legalize::Unit;
 use crate::{Library, LlvmPasses, LowerOptions, Target, lower};
-use irc_ir::{Device, Digest, Errors, Host, Module, Side};
-use rayon::ThreadPoolBuilder;
-use rayon::prelude::*;
-use std::num::NonZeroUsize;
+use irc_ir::{Device, Digest, Errors, Host, Module, Side, Threads};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -94,12 +91,7 @@ impl Llvm {
         if texts.len() == 1 {
             return Ok(self.run(texts.remove(0), task)?);
         }
-        let threads =
-            ThreadPoolBuilder::new().num_threads(unit.split.options.jobs.map_or(0, NonZeroUsize::get)).build();
-        let threads =
-            threads.map_err(|error| LlvmError::Failed(format!("there is no thread for it to run on: {error}")))?;
-        let objects: Vec<_> =
-            threads.install(|| texts.into_par_iter().with_max_len(1).map(|text| self.run(text, task)).collect());
+        let objects = Threads::new(unit.split.options.jobs).map(texts, String::len, |text| self.run(text, task));
         let objects = objects.into_iter().collect::<Result<Vec<_>, _>>()?;
         Ok(merge(&objects).map_err(|error| LlvmError::Failed(format!("its objects cannot be merged: {error}")))?)
     }

@@ -12,6 +12,7 @@
 
 use crate::protocol::FunctionContext;
 use irc_ir::{Block, Body, Cfg, Edge, Exit, ExitKind, Inst, Math, Op, SideTables, Type, Value};
+use std::cell::LazyCell;
 
 /// Simplifies each exit by itself, which needs no analysis.
 pub(super) fn simplify_exits(cx: &FunctionContext, body: &mut Body) {
@@ -114,21 +115,21 @@ fn merge_blocks(body: &mut Body, cfg: &Cfg) {
 /// Sends edges past blocks that do nothing but jump on.
 fn skip_empty_blocks(body: &mut Body, cfg: &Cfg) -> bool {
     let is_empty = |body: &Body, block: Block| body[block].insts.is_empty() && body[block].exit.kind == ExitKind::Jump;
-    let has_params = cfg.order[1..].iter().any(|&block| is_empty(body, block) && !body[block].params.is_empty());
-    let uses = has_params.then(|| body.use_counts());
+    let uses = LazyCell::new(|| body.use_counts());
     // A block stays if later blocks use its parameters.
     let mut skippable = body.blocks.table(false);
     for &block in cfg.order[1..].iter().filter(|&&block| is_empty(body, block)) {
         let (data, next) = (&body[block], &body[block].exit.edges[0]);
         let is_local = |param: &Value| {
-            uses.as_ref()
-                .is_some_and(|uses| uses[*param] as usize == next.args.iter().filter(|&arg| arg == param).count())
+            let passed = next.args.iter().filter(|&arg| arg == param).count();
+            passed > 0 && uses[*param] as usize == passed
         };
         // A loop keeps its single latch, because most loop analyses need one. This also keeps a cycle of empty blocks.
         let is_shared_latch =
             cfg.is_retreating(block, next.target) && (cfg.incoming(block).len() > 1 || is_empty(body, next.target));
-        skippable[block] = data.params.len() <= 64 && data.params.iter().all(is_local) && !is_shared_latch;
+        skippable[block] = data.params.len() <= 64 && !is_shared_latch && data.params.iter().all(is_local);
     }
+    drop(uses);
     let mut changed = false;
     for &from in cfg.order.iter().rev() {
         for edge in body.edges_from(from) {

@@ -47,7 +47,7 @@ pub(super) fn bottom_up(unit: &mut ModuleUnit, script: impl Fn(&mut FunctionUnit
             return;
         }
         let Context { summaries, module, graph, threads, .. } = unit.context_mut();
-        threads.solve_wave(summaries, module, graph, &wave);
+        summaries.solve_wave(module, graph, &wave, threads);
         for (id, before) in members.into_iter().zip(before) {
             unit.context_mut().update_facts(id);
             let staleness = match interface(unit, id) {
@@ -92,10 +92,8 @@ fn run_batch(unit: &mut ModuleUnit, batch: &[FuncId], script: &(impl Fn(&mut Fun
     }
     batch.iter().for_each(|&id| unit.context_mut().evaluate_ahead(id));
     let (context, pass, stale): (&Context, _, _) = (unit, unit.pass, &unit.stale);
-    let size = |&id: &FuncId| context.module.functions[id].body.values.len();
-    let attempts = context
-        .threads
-        .map(batch.to_vec(), size, |id| context.attempt(id, pass, |function| script(function, stale[id])));
+    let attempts =
+        context.map_functions(batch.to_vec(), |id| context.attempt(id, pass, |function| script(function, stale[id])));
     for (&id, attempt) in batch.iter().zip(attempts) {
         // Each attempt assumed that the whole budget for growth was its own.
         match attempt.filter(|attempt| attempt.outcome.growth <= unit.growth_left) {

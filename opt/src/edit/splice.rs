@@ -18,6 +18,7 @@ pub fn splice(body: &mut Body, block: Block, call: Value, callee: &Function, rep
         replacements.insert(call, result);
     }
     let locate = |body: &mut Body, loc: Loc| body.inlined_loc(from, callee.instance.method, loc, site);
+    let is_parameter = |value: Value| from.params().last().is_some_and(|&last| value <= last);
     // The callee is compact, so each value comes before its uses, and one that has not been seen is a constant.
     for (old, data) in from.blocks.iter() {
         for &param in data.params.iter().filter(|_| old != Block::ENTRY) {
@@ -31,6 +32,9 @@ pub fn splice(body: &mut Body, block: Block, call: Value, callee: &Function, rep
                 .collect();
             let inst = Inst { args, loc: locate(body, from[value].loc), ..from[value] };
             let new = body.add(inst, from.name(value));
+            if from.is_settled(value) && !from[value].args.iter().any(|&arg| is_parameter(arg)) {
+                body.settle(new);
+            }
             body[blocks[old]].insts.push(new);
             values[value] = Some(new);
         }

@@ -3,19 +3,22 @@
 use super::analysis::Graph;
 use super::canonical::cannot_fail;
 use super::node::Node;
-use super::regions::{Region, Role};
+use super::regions::{LARGEST, Region, Role};
+use super::sleepers::{Sleepers, variables};
 use super::{analysis, eager};
 use crate::egraph::analysis::Classes;
 use crate::evaluation::Verdict;
 use crate::records::Justification;
 use egg::Id;
 use irc_ir::{Block, Body, Constant, Exit, Flags, FuncId, Math, Op, Value};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 /// Returns whether it cut a block short at a call that must throw.
-pub(super) fn build(graph: &mut Graph, body: &mut Body, region: &mut Region) -> bool {
+pub(super) fn build(graph: &mut Graph, body: &mut Body, region: &mut Region, sleepers: Option<Sleepers>) -> bool {
     let blocks = region.blocks().to_vec();
-    let mut builder = GraphBuilder { graph, body, region, pinned: FxHashMap::default(), throws: Vec::new() };
+    let fields = FxHashMap::with_capacity_and_hasher(body.values.len().min(LARGEST) / 4, FxBuildHasher);
+    let (pinned, throws) = Default::default();
+    let mut builder = GraphBuilder { graph, body, region, sleepers, pinned, fields, throws };
     for block in blocks {
         builder.body[block].insts.iter().for_each(|&value| builder.inst(value, block));
     }
@@ -36,13 +39,22 @@ struct GraphBuilder<'a, 'w, 'c, 'd> {
     graph: &'a mut Graph<'w, 'c>,
     body: &'a Body,
     region: &'a mut Region<'d>,
+    sleepers: Option<Sleepers>,
     /// The latest instance of each instruction that keeps its place, but that need not be repeated once it has run.
     pinned: FxHashMap<Node, (Value, Block)>,
+    /// The same for the addresses of fields, by the first value that is known to equal their base.
+    fields: FxHashMap<(Op, Value), (Value, Block)>,
     throws: Vec<(Block, Value, irc_ir::StrId, irc_interp::StackEntry)>,
 }
 
 impl GraphBuilder<'_, '_, '_, '_> {
     fn class(&mut self, value: Value) -> Id {
+        for woken in self.sleepers.as_mut().map_or(Vec::new(), |sleepers| sleepers.wake(self.body, value)) {
+            let node = self.node(woken);
+            let class = eager::add(self.graph, node);
+            self.assign(woken, Role::Floating(class));
+            self.name(class, woken);
+        }
         match self.region.roles[value] {
             Role::Skeleton(Some(id)) | Role::Floating(id) | Role::Known(id) | Role::Redundant(id) => {
                 self.graph.find(id)
@@ -70,9 +82,7 @@ impl GraphBuilder<'_, '_, '_, '_> {
     }
 
     fn name(&mut self, class: Id, value: Value) {
-        if self.graph.analysis.trace.is_some() {
-            self.graph.class_mut(class).name.get_or_insert(value);
-        }
+        self.graph.class_mut(class).name.get_or_insert(value);
     }
 
     fn node(&mut self, value: Value) -> Node {
@@ -89,6 +99,13 @@ impl GraphBuilder<'_, '_, '_, '_> {
         self.graph.class(class).constant.clone()
     }
 
+    fn falls_asleep(&mut self, value: Value, block: Block) -> bool {
+        let (body, Region { roles, dominators, .. }) = (self.body, &*self.region);
+        body.is_settled(value)
+            && variables(body, value).all(|arg| roles[arg] == Role::Skeleton(None))
+            && self.sleepers.as_mut().is_some_and(|sleepers| sleepers.try_add(body, dominators, value, block))
+    }
+
     fn inst(&mut self, value: Value, block: Block) {
         let inst = &self.body[value];
         if self.graph.analysis.cx.countdown.is_some() {
@@ -99,6 +116,7 @@ impl GraphBuilder<'_, '_, '_, '_> {
             Op::Math(math @ (Math::Eq | Math::Ne)) if self.are_distinct(inst.args[0], inst.args[1]) => {
                 Role::Redundant(self.graph.add(Node::bits(inst.ty, (math == Math::Ne).into())))
             }
+            _ if self.falls_asleep(value, block) => return,
             // With `contract` or `reassoc`, the result may differ from that of the plain operation, so the two must not share a
             // class.
             Op::Math(_) | Op::Lanes(_)
@@ -112,8 +130,10 @@ impl GraphBuilder<'_, '_, '_, '_> {
                 if self.graph.analysis.cx.module.types.member(owner, index.into()).1 != 0
                     && self.constant(inst.args[0]).is_none() =>
             {
-                let node = self.node(value);
-                self.pin(node, value, block)
+                let Some(earlier) = self.earlier_field(value, block) else { return };
+                // The trace shows both.
+                _ = [earlier, value].map(|field| self.node(field));
+                Role::Redundant(self.class(earlier))
             }
             op if op.is_pure() || op.is_checked() => {
                 let node = self.node(value);
@@ -160,6 +180,20 @@ impl GraphBuilder<'_, '_, '_, '_> {
                 || (cx.module.types.is_reference(body.ty(value)) && body.params().contains(&value))
         };
         a != b && [(a, b), (b, a)].into_iter().any(|(made, other)| is_made(made) && (is_made(other) || is_older(other)))
+    }
+
+    /// The address of the same field, if one dominates this one.
+    fn earlier_field(&mut self, value: Value, block: Block) -> Option<Value> {
+        let inst = &self.body[value];
+        let base = match self.region.roles[inst.args[0]] {
+            Role::Floating(class) | Role::Redundant(class) => self.graph.class(class).name,
+            _ => None,
+        };
+        let latest = self.fields.entry((inst.op, base.unwrap_or(inst.args[0]))).or_insert((value, block));
+        if !self.region.dominators.dominates(latest.1, block) {
+            *latest = (value, block);
+        }
+        Some(latest.0).filter(|&earlier| earlier != value)
     }
 
     fn pin(&mut self, node: Node, value: Value, block: Block) -> Role {

@@ -17,7 +17,7 @@ pub(super) struct Class {
     pub forward: Option<Id>,
     /// The node that the class began with, once a rule has given it another.
     pub rewritten: Option<Id>,
-    /// The first value that had it, if there is a trace.
+    /// The first value that had it.
     pub name: Option<Value>,
 }
 

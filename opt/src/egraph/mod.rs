@@ -2,7 +2,8 @@
 //!
 //! Instructions that are pure and cannot fail become nodes. The others, which Cranelift calls the skeleton, keep their
 //! places and are leaves of the graph. [`build`](build()) adds the instructions, [`eager`] or [`saturate`] applies the
-//! rules, and [`extract`] replaces each instruction by the cheapest form that can be computed where it stands.
+//! rules, and [`extract`] replaces each instruction by the cheapest form that can be computed where it stands. What has not
+//! changed since the last run is left out; see [`sleepers`].
 
 mod analysis;
 mod build;
@@ -17,6 +18,7 @@ mod node;
 mod regions;
 mod saturate;
 mod search;
+mod sleepers;
 mod trace;
 mod tracing;
 mod vector;
@@ -28,18 +30,20 @@ use build::build;
 use egg::Runner;
 use irc_ir::Body;
 use regions::{Region, for_each_region};
+use sleepers::Sleepers;
 
 pub(crate) fn rewrite_eagerly(FunctionUnit { cx, body, analyses }: &mut FunctionUnit) -> bool {
     for_each_region(body, analyses, |body, region| {
         let mut graph = Graph::new(ClassAnalysis::new(cx, body));
-        build(&mut graph, body, region) | write_back(graph, body, region)
+        let sleepers = region.is_whole().then(|| Sleepers::new(body));
+        build(&mut graph, body, region, sleepers) | write_back(graph, body, region)
     })
 }
 
 pub(crate) fn rewrite_by_saturation(FunctionUnit { cx, body, analyses }: &mut FunctionUnit) -> bool {
     for_each_region(body, analyses, |body, region| {
         let mut runner = Runner::new(ClassAnalysis::new(cx, body));
-        let cut = build(&mut runner.egraph, body, region);
+        let cut = build(&mut runner.egraph, body, region, None);
         runner.egraph.analysis.cx.loc = irc_ir::Loc::NONE;
         write_back(saturate::saturate(runner), body, region) | cut
     })

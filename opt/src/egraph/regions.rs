@@ -11,7 +11,7 @@ use irc_ir::{Arena, Block, Body, Constant, Dominators, Exit, Name, Replacements,
 use rustc_hash::FxHashMap;
 
 /// The most instructions in a region. Inlining stops short of this, so few functions have more than one.
-const LARGEST: usize = 8192;
+pub(super) const LARGEST: usize = 8192;
 
 /// What building the graph has decided about a value.
 #[derive(Clone, Copy, PartialEq)]
@@ -92,6 +92,11 @@ impl Region<'_> {
     /// The blocks of the region, each after its dominators.
     pub fn blocks(&self) -> &[Block] {
         &self.dominators.preorder[self.span.clone()]
+    }
+
+    /// Whether it is the only region of its body.
+    pub fn is_whole(&self) -> bool {
+        self.span.start == 0 && self.is_last()
     }
 
     fn is_last(&self) -> bool {

@@ -14,11 +14,7 @@ use irc_ir::{Arena, Block, Effect, ExitKind, FuncId, Function, Inst, Linkage, Op
 
 pub(super) fn run(unit: &mut ModuleUnit) -> bool {
     const MOST_ROUNDS: usize = 4;
-    let changed = (0..MOST_ROUNDS).take_while(|_| drop_once(unit)).count() > 0;
-    if changed {
-        unit.update_all_effects();
-    }
-    changed
+    (0..MOST_ROUNDS).take_while(|_| drop_once(unit)).count() > 0
 }
 
 fn drop_once(unit: &mut ModuleUnit) -> bool {
@@ -26,9 +22,10 @@ fn drop_once(unit: &mut ModuleUnit) -> bool {
     let address_taken = unit.address_taken();
     let mut needed: Arena<FuncId, Vec<bool>> = module.functions.table(Vec::new());
     let mut result_is_used = module.functions.table(false);
-    for &id in &live {
+    for (&id, mut uses) in
+        live.iter().zip(unit.map_functions(live.clone(), |id| module.functions[id].body.use_counts()))
+    {
         let body = &module.functions[id].body;
-        let mut uses = body.use_counts();
         for (call, inst) in unit.mentions(id).call_sites().map(|value| (value, &body[value])) {
             let Op::Call(callee) = inst.op else { continue };
             result_is_used[callee] |= uses[call] > 0;
@@ -75,6 +72,8 @@ fn drop_once(unit: &mut ModuleUnit) -> bool {
     // The next round must not take for proved what rested on such a promise.
     if has_lost_promise {
         unit.update_all_effects();
+    } else {
+        unit.update_call_graph();
     }
     true
 }
@@ -82,6 +81,7 @@ fn drop_once(unit: &mut ModuleUnit) -> bool {
 /// Returns whether the function has lost a promise.
 fn change_signature(unit: &mut ModuleUnit, id: FuncId, needed: &[bool], is_result_used: bool) -> bool {
     unit.facts_mut(id).constant_result = None;
+    unit.keep_parameters(id, needed);
     let is_proved_consistent = unit.summaries[id].inferred.has(Effect::Consistent);
     let Function { body, signature, attributes, .. } = unit.edit(id);
     body[Block::ENTRY].params = kept(body.params(), needed).collect();

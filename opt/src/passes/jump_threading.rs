@@ -9,7 +9,7 @@
 //! test(%t):  br %t, yes, no             test(%t):  br %t, yes, no
 //! ```
 
-use crate::edit::{copy_block, copyable_blocks, demote, jump, promote_whole_slots};
+use crate::edit::{copy_block, copyable_blocks, demote, jump, repair_ssa};
 use crate::protocol::FunctionUnit;
 use irc_analysis::{Facts, Range};
 use irc_ir::{Block, Body, EdgeRef, Flags, Op, OrderedMap, SideTables, Value};
@@ -65,7 +65,7 @@ pub(super) fn run(FunctionUnit { cx, body, analyses }: &mut FunctionUnit) -> boo
         jump(body, copy, body[copy].exit.edges[taken].clone());
         edges.into_iter().for_each(|edge| body.edge_mut(edge).target = copy);
     }
-    promote_whole_slots(&cx.module, body);
+    repair_ssa(&cx.module, body);
     true
 }
 

@@ -7,7 +7,7 @@
 //! while test { body }   =>   if test { do { body } while test }
 //! ```
 
-use crate::edit::{copy_block, copyable_blocks, demote, promote_whole_slots};
+use crate::edit::{copy_block, copyable_blocks, demote, repair_ssa};
 use crate::protocol::FunctionUnit;
 use irc_ir::{Block, ExitKind, SideTables};
 
@@ -36,6 +36,6 @@ pub(super) fn run(FunctionUnit { cx, body, analyses }: &mut FunctionUnit) -> boo
         let copy = copy_block(body, header);
         entries.into_iter().for_each(|edge| body.edge_mut(edge).target = copy);
     }
-    promote_whole_slots(&cx.module, body);
+    repair_ssa(&cx.module, body);
     true
 }

@@ -10,7 +10,7 @@
 
 use crate::edit::{Bindings, bind_parameters};
 use crate::options::EvalMode;
-use crate::protocol::{Context, FunctionPass, FunctionUnit, ModuleUnit, Transform};
+use crate::protocol::{Attempt, Context, FunctionPass, FunctionUnit, ModuleUnit, Transform};
 use crate::records::RemarkKind;
 use irc_ir::{Body, EffectSet, Flags, FuncId, Op, OrderedMap, SideTables};
 use rustc_hash::FxHashMap;
@@ -37,10 +37,17 @@ impl Transform<ModuleUnit> for Specialiser {
         // Other passes ignore a dead copy, so what they have concluded about the module may not hold for it.
         let is_reusable = |copy: FuncId| live.binary_search(&copy).is_ok() && !unit.facts[copy].assumes_its_callers;
         self.copies.retain(|_, copy| copy.is_none_or(is_reusable));
-        let mut copies = Vec::new();
-        for ((id, bindings), calls) in candidates(unit, &live) {
-            copies.extend(self.copy_for(unit, id, bindings).map(|copy| (copy, calls)));
-        }
+        let candidates = candidates(unit, &live);
+        let untried = Vec::from_iter(candidates.keys().filter(|key| self.may_try(unit, key)));
+        let (context, pass): (&Context, _) = (unit, unit.pass);
+        let attempts = context.threads.map(
+            untried.clone(),
+            |(id, _)| context.module.functions[*id].body.values.len(),
+            |key| context.attempt(key.0, pass, |trial| self.run_trial(trial, &key.1)),
+        );
+        untried.into_iter().zip(attempts).for_each(|(key, attempt)| self.conclude(unit, key, attempt));
+        let copy_for = |(key, calls)| Some((self.copies.get(&key).copied()??, calls));
+        let copies = Vec::from_iter(candidates.into_iter().filter_map(copy_for));
         for (copy, calls) in &copies {
             for &(caller, call) in calls {
                 unit.redirect_calls(caller, |FunctionUnit { cx, body, .. }| {
@@ -121,40 +128,48 @@ impl Specialiser {
         Self { trial: trial.to_vec(), copies: FxHashMap::default(), attempts: FxHashMap::default() }
     }
 
-    /// The copy of a function for some constant arguments, if one pays. It has the same parameters as the original.
-    fn copy_for(&mut self, unit: &mut ModuleUnit, id: FuncId, bindings: Bindings) -> Option<FuncId> {
-        let key = (id, bindings);
-        if let Some(&known) = self.copies.get(&key) {
-            return known;
+    /// Whether a copy has not been tried yet and may be. If so, it is charged to the budgets.
+    fn may_try(&mut self, unit: &mut ModuleUnit, key: &(FuncId, Bindings)) -> bool {
+        !self.copies.contains_key(key) && {
+            let attempts = self.attempts.entry(unit.original(key.0)).or_insert(0);
+            *attempts += 1;
+            *attempts <= MOST_COPIES && unit.try_grow(unit.module.functions[key.0].body.size())
         }
-        let attempts = self.attempts.entry(unit.original(id)).or_insert(0);
-        *attempts += 1;
-        if *attempts > MOST_COPIES || !unit.try_grow(unit.module.functions[id].body.size()) {
-            return None;
+    }
+
+    /// Simplifies a copy for some constant arguments. It keeps the parameters of the original.
+    fn run_trial(&self, trial: &mut FunctionUnit, bindings: &Bindings) {
+        let ([first @ .., last], before) = (&self.trial[..], run_cost(&trial.body)) else { return };
+        bind_parameters(&mut trial.body, bindings);
+        first.iter().for_each(|&pass| _ = trial.run(pass));
+        // The last pass only follows up on the others, so it is skipped if a large copy has saved little so far.
+        if before < SMALL || saves(&trial.body, before, 8) {
+            trial.run(*last);
         }
-        let mut body = unit.module.functions[id].body.clone();
-        bind_parameters(&mut body, &key.1);
-        let before = run_cost(&unit.module.functions[id].body);
-        // Whether a body saves at least `1 / share` of the original's cost.
-        let gains = |body: &Body, share: usize| run_cost(body) + (before / share).max(3) <= before;
-        let ((), body, mut outcome) = unit.try_out(id, body, |trial| {
-            let [first @ .., last] = &self.trial[..] else { return };
-            first.iter().for_each(|&pass| _ = trial.run(pass));
-            // The last pass only follows up on the others, so it is skipped if a large copy has saved little so far.
-            if before < SMALL || gains(&trial.body, 8) {
-                trial.run(*last);
-            }
+    }
+
+    /// Keeps a copy if it pays. A trial that needed the module to itself is repeated first.
+    fn conclude(&mut self, unit: &mut ModuleUnit, key: &(FuncId, Bindings), attempt: Option<Attempt>) {
+        let (id, bindings) = (key.0, &key.1);
+        let (body, mut outcome) = attempt.map(|it| (it.body, it.outcome)).unwrap_or_else(|| {
+            let body = unit.module.functions[id].body.clone();
+            let ((), body, outcome) = unit.try_out(id, body, |trial| self.run_trial(trial, bindings));
+            (body, outcome)
         });
         // The copy may yet be dropped, so its remarks are held back.
         let remarks = std::mem::take(&mut outcome.log.remarks);
         unit.log.append(outcome.log);
-        let copy = gains(&body, 4).then(|| {
+        let copy = saves(&body, run_cost(&unit.module.functions[id].body), 4).then(|| {
             unit.log.remarks.extend(remarks);
             add_copy(unit, id, body)
         });
-        self.copies.insert(key, copy);
-        copy
+        self.copies.insert(key.clone(), copy);
     }
+}
+
+/// Whether a body saves at least `1 / share` of the cost `before`.
+fn saves(body: &Body, before: usize, share: usize) -> bool {
+    run_cost(body) + (before / share).max(3) <= before
 }
 
 fn add_copy(unit: &mut ModuleUnit, id: FuncId, body: Body) -> FuncId {

@@ -4,9 +4,8 @@ use crate::analyses::{Analyses, InlineCost};
 use crate::evaluation::{Evaluations, Verdict};
 use crate::options::{EvalMode, OptOptions};
 use crate::records::Countdown;
-use crate::threads::Threads;
 use irc_analysis::{CallGraph, LaunchSizes, Mentions, Summaries, Weakened};
-use irc_ir::{Address, Arena, Constant, ExitKind, FuncId, Global, GlobalId, Image, Module, Op, Type, Value};
+use irc_ir::{Address, Arena, Constant, ExitKind, FuncId, Global, GlobalId, Image, Module, Op, Threads, Type, Value};
 use rustc_hash::FxHashMap;
 use std::sync::{Arc, OnceLock};
 
@@ -89,7 +88,7 @@ impl Context {
             facts: module.functions.keys().map(|_| FunctionFacts::default()).collect(),
             module,
             options: Arc::new(options.clone()),
-            threads: Threads::new(options),
+            threads: options.threads(),
             graph,
             summaries,
             evaluations,
@@ -112,7 +111,19 @@ impl Context {
 
     /// The call graph of the module as it is now. `graph` is that of the last update.
     pub fn current_call_graph(&self) -> CallGraph {
+        self.find_mentions();
         CallGraph::from_mentions(&self.module, |id| self.mentions(id))
+    }
+
+    /// Has the threads find what each function mentions, where that is not known.
+    pub(super) fn find_mentions(&self) {
+        let unknown = self.facts.iter().filter(|(_, facts)| facts.cache.mentions.get().is_none());
+        self.map_functions(unknown.map(|(id, _)| id).collect(), |id| _ = self.mentions(id));
+    }
+
+    /// Shares work on some functions among the threads, and gives the results in their order.
+    pub fn map_functions<T: Send>(&self, functions: Vec<FuncId>, work: impl Fn(FuncId) -> T + Sync) -> Vec<T> {
+        self.threads.map(functions, |&id| self.module.functions[id].body.values.len(), work)
     }
 
     /// Whether a function has a loop of its own.

@@ -17,7 +17,7 @@ use crate::pass::Pass;
 pub(crate) use call_remarks::note;
 pub(crate) use context::{Context, Phase};
 pub(crate) use function_context::{FunctionContext, FunctionUnit};
-pub(crate) use module_unit::{ModuleUnit, Staleness};
+pub(crate) use module_unit::{Attempt, ModuleUnit, Staleness};
 
 pub(crate) trait Transform<Unit> {
     /// Returns whether it changed anything.

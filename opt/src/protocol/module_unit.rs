@@ -4,7 +4,7 @@ use super::context::{Cache, Context, FunctionFacts, Phase};
 use super::function_context::{FunctionUnit, Outcome, Sharing};
 use crate::pass::Pass;
 use crate::records::Log;
-use irc_analysis::reachable_from_mentions;
+use irc_analysis::{Promises, Summaries, reachable_from_mentions};
 use irc_ir::{Arena, Body, FuncId, Function, Global, GlobalId, OrderedSet, SideTables, StrId, Symbol};
 use rustc_hash::FxHashMap;
 use std::cell::OnceCell;
@@ -49,7 +49,7 @@ struct ModuleCache {
 
 /// The result of work on a function, before it is merged into the module.
 pub(crate) struct Attempt {
-    body: Body,
+    pub body: Body,
     cache: Cache,
     pub outcome: Outcome,
 }
@@ -73,7 +73,10 @@ impl Deref for ModuleUnit {
 impl ModuleUnit {
     /// The functions and globals that a root reaches.
     pub fn reachable(&self) -> &OrderedSet<Symbol> {
-        self.cache.reachable.get_or_init(|| reachable_from_mentions(&self.module, |id| self.mentions(id)))
+        self.cache.reachable.get_or_init(|| {
+            self.find_mentions();
+            reachable_from_mentions(&self.module, |id| self.mentions(id))
+        })
     }
 
     /// The functions with bodies that a root reaches, in the module's order.
@@ -177,14 +180,19 @@ impl ModuleUnit {
     /// Infers the effects of all functions from scratch.
     pub fn update_all_effects(&mut self) {
         self.update_call_graph();
-        self.context.summaries = self.threads.infer_effects(&self.module, &self.graph);
+        self.context.summaries = Summaries::infer_on(&self.module, &self.graph, Promises::Trust, &self.threads);
+    }
+
+    /// Updates the effects of a function that has lost the parameters which it did not need.
+    pub fn keep_parameters(&mut self, id: FuncId, needed: &[bool]) {
+        self.context.summaries.keep_parameters(id, needed);
     }
 
     /// Infers the effects of the function that was added last, which nothing calls yet.
     pub fn infer_effects_of_new(&mut self, id: FuncId) {
         let context = &mut self.context;
         context.graph.add_uncalled(&context.module, id);
-        context.summaries.solve(&context.module, &context.graph, &[id]);
+        context.summaries.solve_wave(&context.module, &context.graph, &[context.graph.component[id]], &context.threads);
         context.update_facts(id);
     }
 

@@ -59,7 +59,7 @@ impl Explaining {
         lowering: impl Fn() -> Result<LowerOptions, Failure>,
     ) -> Result<Explained, Failure> {
         self.refuse_to_overwrite(input)?;
-        let source: &Module = Box::leak(Box::new(input.module()?));
+        let source: &Module = Box::leak(Box::new(input.module(options.opt.jobs)?));
         let (functions, questions) = self.questions.settle(source, remarks)?;
         let topics = questions.iter().flat_map(|question| question.topics()).copied();
         let topics = topics.chain(self.html.iter().flat_map(|_| explain::PAGE_TOPICS).copied());

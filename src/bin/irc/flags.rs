@@ -61,7 +61,7 @@ pub struct Input {
 }
 
 impl Input {
-    pub fn module(&self) -> Result<Module, Failure> {
+    pub fn module(&self, jobs: Option<NonZeroUsize>) -> Result<Module, Failure> {
         if self.files.is_empty() {
             return Err(Failure::Usage("no input file is named; - is standard input".into()));
         }
@@ -74,7 +74,7 @@ impl Input {
             }
             sources.push(irc::Source::new("<imported>", irc::print(&imported)));
         }
-        Ok(irc::parse(&sources)?)
+        Ok(irc::parse_with_jobs(&sources, jobs)?)
     }
 
     pub fn options(&self) -> Options {
@@ -199,7 +199,7 @@ impl Optimizing {
     /// Reads the input and optimizes it, and reports the warnings and remarks.
     pub fn apply(&self, input: &Input) -> Result<&'static Module, Failure> {
         // The module is leaked, because the process is about to end and freeing a large one takes time.
-        let source = Box::leak(Box::new(input.module()?));
+        let source = Box::leak(Box::new(input.module(self.jobs)?));
         let result = guarded(source, &self.options(input)?, irc::optimize)?;
         report(&result.warnings);
         if let Some(remarks) = self.remarks() {

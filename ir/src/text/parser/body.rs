@@ -1,7 +1,8 @@
 //! Blocks, exits, operands, and the names that a body defines.
 
-use super::{Kind, MAX_ERRORS, Parsed, Parser, Reported};
+use super::{Kind, MAX_ERRORS, Parsed, Parser, Reported, Unread};
 use crate::code::Code;
+use crate::elaborate::finish_function;
 use crate::text::literal::parse_number;
 use crate::{Block, Body, Edge, Exit, ExitKind, FuncId, Inst, Late, Literal, Loc, Name, Op, Operands, Type, Value};
 use rustc_hash::FxHashMap;
@@ -21,9 +22,17 @@ fn is_undefined(inst: &Inst) -> bool {
     inst.op == Op::Param && inst.ty == Type::UNKNOWN
 }
 
-impl Parser<'_> {
+impl<'s> Parser<'s> {
+    /// Reads a function's body, if it has one, and elaborates and verifies the function.
+    pub(super) fn finish_body(&mut self, id: FuncId, unread: Option<&Unread<'s>>, sound: bool) {
+        if unread.is_none_or(|unread| self.body(id, unread, sound).is_ok()) && sound {
+            finish_function(&mut self.module, id, &mut self.errors);
+        }
+    }
+
     /// Reads a body. If the headers were not all `sound`, only the first error is worth reporting.
-    pub(super) fn body(&mut self, id: FuncId, params: &[(Name, Loc)], sound: bool) -> Parsed<()> {
+    fn body(&mut self, id: FuncId, unread: &Unread<'s>, sound: bool) -> Parsed<()> {
+        self.resume(unread.start);
         let function = &self.module.functions[id];
         let param_types: Vec<Type> = function.signature.param_types().collect();
         self.type_params.clone_from(&function.type_params);
@@ -34,7 +43,7 @@ impl Parser<'_> {
         let before = self.errors.len();
         self.expect(b'{')?;
         let entry = self.label()?;
-        for (&(name, loc), ty) in params.iter().zip(param_types) {
+        for (&(name, loc), ty) in unread.params.iter().zip(param_types) {
             self.define_param(entry, name, loc, ty)?;
         }
         let mut open = Some(entry);

@@ -43,7 +43,7 @@ impl Parser<'_> {
             self.expect(b'=')?;
         }
         let (loc, text) = (self.loc(), self.take(Kind::Word, "an instruction")?);
-        let mut parts = text.split('.');
+        let mut parts = text.split(['.']);
         let word = parts.next().unwrap_or(text);
         let mut args = Operands::new();
         let mut op = self.operation(word, loc, &mut args)?;

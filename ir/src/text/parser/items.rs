@@ -1,7 +1,7 @@
 //! The headers of items. Bodies and initializers are skipped, to be read later.
 
 use super::link::Header;
-use super::{Declared, Kind, MAX_ERRORS, ParamNames, Parsed, Parser};
+use super::{Declared, Kind, MAX_ERRORS, ParamNames, Parsed, Parser, Unread};
 use crate::code::Code;
 use crate::text::lexer::skip_group;
 use crate::{
@@ -190,12 +190,13 @@ impl Parser<'_> {
         let body = match linkage {
             Linkage::Extern if self.token.kind == Kind::End || self.at_item() => None,
             Linkage::Extern => return self.expected_one_of("an attribute or the next item", attribute_words()),
-            _ if self.at(b'{') => Some((self.here(), param_names)),
+            _ if self.at(b'{') => {
+                let start = self.here();
+                self.skip_token_or_group();
+                Some(Unread { start, bytes: self.previous_end - start.at, params: param_names })
+            }
             _ => return self.expected_one_of("an attribute or `{`", attribute_words()),
         };
-        if body.is_some() {
-            self.skip_token_or_group();
-        }
         let plain = Function::new(name, signature);
         let item = Function { loc, type_params, linkage, kernel, device, overlay, attributes, ..plain };
         self.functions.push(Header { file: self.cursor.base, item, rest: body });

@@ -1,6 +1,6 @@
 //! Joins the items of several files: declarations meet their definitions, and private names are kept apart.
 
-use super::{Cursor, ParamNames, Parser};
+use super::{Parser, Unread};
 use crate::code::Code;
 use crate::{Function, Linkage, Loc, Name, OrderedMap, Symbol, Type, TypeParam};
 use rustc_hash::FxHashMap;
@@ -14,7 +14,7 @@ pub(super) struct Header<Item, Rest> {
     pub rest: Option<Rest>,
 }
 
-pub(super) type FunctionHeader<'s> = Header<Function, (Cursor<'s>, ParamNames)>;
+pub(super) type FunctionHeader<'s> = Header<Function, Unread<'s>>;
 
 /// What dispatch tells the methods of one name and one table apart by.
 fn accepts(function: &Function) -> (&[TypeParam], Vec<Type>) {

@@ -5,6 +5,7 @@ mod init;
 mod inst;
 mod items;
 mod link;
+mod shares;
 mod surroundings;
 mod types;
 
@@ -16,9 +17,11 @@ use super::lexer::{Kind, Token, skip_blanks, token_at};
 use super::literal::unescape;
 use crate::builder::Program;
 use crate::code::Code;
-use crate::elaborate::{elaborate_items, finish_function};
+use crate::elaborate::elaborate_items;
 use crate::verify::{Callees, MAX_ERRORS, check_alignment, verify_items};
-use crate::{Diagnostic, Errors, FuncId, GlobalId, Loc, Module, Name, Source, StructId, Symbol, TableId, TypeParam};
+use crate::{
+    Diagnostic, Errors, FuncId, GlobalId, Loc, Module, Name, Source, StructId, Symbol, TableId, Threads, TypeParam,
+};
 use rustc_hash::FxHashMap;
 
 /// More characters than the exact value of any `f64` has.
@@ -26,15 +29,20 @@ const MAX_NUMBER_LENGTH: usize = 4096;
 
 /// Parses and verifies one or more texts as a single module. The errors come in the order of the source.
 pub fn parse(sources: &[Source]) -> Result<Module, Errors> {
-    parse_with(sources, None)
+    parse_on(sources, &Threads::one())
+}
+
+/// Like [`parse`], on these threads.
+pub fn parse_on(sources: &[Source], threads: &Threads) -> Result<Module, Errors> {
+    parse_with(sources, None, threads)
 }
 
 /// Parses a text that may use the items of a program, and call functions which neither has.
 pub(crate) fn parse_fragment(source: &Source, program: &Program) -> Result<Module, Errors> {
-    parse_with(std::slice::from_ref(source), Some(program))
+    parse_with(std::slice::from_ref(source), Some(program), &Threads::one())
 }
 
-fn parse_with(sources: &[Source], program: Option<&Program>) -> Result<Module, Errors> {
+fn parse_with(sources: &[Source], program: Option<&Program>, threads: &Threads) -> Result<Module, Errors> {
     let has_struct_vec = sources.iter().any(|source| types::declares_struct_vec(&source.text));
     let mut parser = Parser { has_struct_vec, ..Parser::default() };
     for source in sources {
@@ -60,16 +68,12 @@ fn parse_with(sources: &[Source], program: Option<&Program>) -> Result<Module, E
             break;
         }
     }
-    for (id, cursor) in std::mem::take(&mut parser.bodies) {
-        let parsed = cursor.is_none_or(|(cursor, params)| {
-            parser.resume(cursor);
-            parser.body(id, &params, sound).is_ok()
-        });
-        if parsed && sound {
-            finish_function(&mut parser.module, id, &mut parser.errors);
-        }
-        if parser.errors.len() >= MAX_ERRORS {
-            break;
+    if !(parser.errors.is_empty() && parser.bodies_in_shares(threads)) {
+        for (id, unread) in std::mem::take(&mut parser.bodies) {
+            parser.finish_body(id, unread.as_ref(), sound);
+            if parser.errors.len() >= MAX_ERRORS {
+                break;
+            }
         }
     }
     let Parser { module, mut errors, .. } = parser;
@@ -97,6 +101,7 @@ struct Cursor<'s> {
 }
 
 /// A struct or table that may be named before it is declared.
+#[derive(Clone)]
 struct Declared<Id> {
     id: Id,
     first_use: Loc,
@@ -104,6 +109,21 @@ struct Declared<Id> {
 }
 
 type ParamNames = Vec<(Name, Loc)>;
+
+/// A body that has only been skipped so far.
+#[derive(Clone)]
+struct Unread<'s> {
+    start: Cursor<'s>,
+    bytes: usize,
+    params: ParamNames,
+}
+
+impl Unread<'_> {
+    /// Roughly how many it has.
+    fn instructions(&self) -> usize {
+        self.bytes / 24
+    }
+}
 
 struct Parser<'s> {
     module: Module,
@@ -126,7 +146,7 @@ struct Parser<'s> {
     globals: Vec<link::Header<crate::Global, Cursor<'s>>>,
     /// What a file means by a name that another file has too.
     private_names: FxHashMap<(Loc, Name), Name>,
-    bodies: Vec<(FuncId, Option<(Cursor<'s>, ParamNames)>)>,
+    bodies: Vec<(FuncId, Option<Unread<'s>>)>,
     initializers: Vec<(GlobalId, Cursor<'s>)>,
     /// The bytes that the initializers so far take up.
     data_size: u64,

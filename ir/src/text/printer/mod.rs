@@ -11,21 +11,35 @@ pub(crate) use pinned::Pinned;
 
 use super::literal::{write_image, write_item_name, write_quoted};
 use crate::{
-    Body, FuncId, Function, Global, Linkage, Loc, Math, Module, Name, Param, Storage, Table, TableScope, Type,
+    Body, FuncId, Function, Global, Linkage, Loc, Math, Module, Name, Param, Storage, Table, TableScope, Threads, Type,
     TypeParam,
 };
-use std::cell::OnceCell;
 use std::fmt::Write;
+use std::sync::OnceLock;
 
 /// The module in canonical form: tables, structs, globals, and then functions.
 pub fn print(module: &Module) -> String {
+    print_on(module, &Threads::one())
+}
+
+/// Like [`print()`], on these threads.
+pub fn print_on(module: &Module, threads: &Threads) -> String {
     let mut printer = Printer::new(module);
     printer.section(module.tables.values(), Printer::table);
     printer.structs();
     printer.section(module.globals.values(), Printer::global);
     printer.section(module.functions.values().filter(|function| function.is_extern()), Printer::function);
-    for function in module.functions.values().filter(|function| !function.is_extern()) {
-        printer.section([function], Printer::function);
+    let size = |function: &&Function| function.body.values.len();
+    let shares = threads.shares(module.functions.values().filter(|function| !function.is_extern()).collect(), size);
+    let print_share = |share: Vec<&Function>| {
+        let struct_names = printer.struct_names.clone();
+        let mut own = Printer { module, out: String::new(), struct_names, hidden_methods: OnceLock::new() };
+        share.into_iter().for_each(|function| own.section([function], Printer::function));
+        own.out
+    };
+    for text in threads.map(shares, |share| share.iter().map(size).sum(), print_share) {
+        printer.put_if(!printer.out.is_empty() && !text.is_empty(), "\n");
+        printer.put(&text);
     }
     printer.out
 }
@@ -42,7 +56,7 @@ struct Printer<'m> {
     out: String,
     /// For a resolved module, the struct types that it uses and their names.
     struct_names: crate::OrderedMap<Type, String>,
-    hidden_methods: OnceCell<Vec<Math>>,
+    hidden_methods: OnceLock<Vec<Math>>,
 }
 
 impl<'m> Printer<'m> {
@@ -57,7 +71,7 @@ impl<'m> Printer<'m> {
     ) -> Self {
         let struct_names =
             if module.resolved { structs::name_used_structs(module, globals, functions) } else { Default::default() };
-        Self { module, out: String::new(), struct_names, hidden_methods: OnceCell::new() }
+        Self { module, out: String::new(), struct_names, hidden_methods: OnceLock::new() }
     }
 
     /// The functions of the math library whose names the module has given to functions of its own.

@@ -22,6 +22,15 @@ pub(crate) fn promote_whole_slots(module: &Module, body: &mut Body) -> bool {
     promote_slots_of(module, body, &|_| true)
 }
 
+/// Promotes the slots that a pass has made to get new block parameters.
+pub(crate) fn repair_ssa(module: &Module, body: &mut Body) {
+    let analyses = Analyses::default();
+    let mut found = Slots::find(module, body, analyses.cfg(body));
+    if found.assign_cells(module, body) {
+        rename::rename(module, body, &analyses, &mut found);
+    }
+}
+
 /// Promotes, without taking copies apart, the stack slots whose accesses all have types that are `wanted`.
 pub fn promote_slots_of(module: &Module, body: &mut Body, wanted: &dyn Fn(Type) -> bool) -> bool {
     promote_slots(module, body, &Analyses::default(), false, wanted)

@@ -9,6 +9,7 @@ mod explain;
 use super::regions::Region;
 use crate::egraph::analysis::{Classes, Graph};
 use crate::egraph::canonical::{cannot_fail, resolve};
+use crate::egraph::class::Class;
 use crate::egraph::derivations::Derivations;
 use crate::egraph::eager::LARGEST_MADE;
 use crate::egraph::node::{Head, Node};
@@ -52,7 +53,7 @@ struct Extractor<'a, 'w, 'c> {
 
 /// Returns whether anything changed, and the records of that.
 pub(super) fn extract(graph: &Graph, body: &mut Body, region: &mut Region) -> (bool, Vec<Record>) {
-    let Some(current) = body.values.keys().next() else { return (false, Vec::new()) };
+    let Some(&current) = region.assigned.first() else { return (false, Vec::new()) };
     let (replacements, states) =
         (std::mem::take(&mut region.replacements), vec![ClassState::default(); graph.nodes().len()]);
     let Region { dominators, roles, uses, assigned, earlier, .. } = &*region;
@@ -83,6 +84,10 @@ pub(super) fn extract(graph: &Graph, body: &mut Body, region: &mut Region) -> (b
         for position in 0..extractor.body[block].params.len() {
             let param = extractor.body[block].params[position];
             extractor.keep(param, roles[param]);
+        }
+        let stays = |&value: &Value| roles[value] == Role::Skeleton(None);
+        if extractor.body[block].insts.iter().all(stays) {
+            continue;
         }
         let mut insts = std::mem::take(&mut extractor.body[block].insts);
         for value in insts.drain(..) {
@@ -138,7 +143,8 @@ impl Extractor<'_, '_, '_> {
         let margin = u32::from(!self.body[value].flags.is_empty() && !self.is_planned_in_one_step(class));
         let plan =
             plan.filter(|&cost| reused || self.worst || own.is_none_or(|own| cost.saturating_add(margin) <= own));
-        let plan = plan.filter(|_| reused || !is_floating || !self.plans_itself(class, value));
+        let is_itself = plan.is_some() && !reused && is_floating && self.plans_itself(class, value);
+        let plan = plan.filter(|_| !is_itself);
         if self.derivations.is_some() && (!is_known || uses > 0) {
             self.explain(value, class, own, plan);
         }
@@ -147,6 +153,10 @@ impl Extractor<'_, '_, '_> {
             let (instance, saving) = (Some((value, self.block)), if uses > 1 { 0 } else { own.unwrap_or(0) });
             *self.state(class) = ClassState { instance, saving, ..ClassState::default() };
             self.put_constant_last(value);
+            let Class { is_merged, constant, .. } = self.graph.class(class);
+            if is_itself && !is_merged && constant.is_none() && self.body[value].op.is_pure() {
+                self.body.settle(value);
+            }
             return false;
         };
         let first_new = self.body.values.len();

@@ -12,7 +12,7 @@
 
 mod search;
 
-use crate::edit::{Emitter, block_on, new_slot, place_slots, promote_whole_slots, store};
+use crate::edit::{Emitter, block_on, new_slot, place_slots, repair_ssa, store};
 use crate::protocol::{FunctionContext, FunctionUnit};
 use crate::queries::MemoryAccesses;
 use irc_ir::{Block, Body, EdgeRef, Inst, Name, Op, Replacements, SideTables, Value};
@@ -95,7 +95,7 @@ fn apply(cx: &FunctionContext, body: &mut Body, plans: Vec<Plan>) {
     body.apply(replacements);
     if !slots.is_empty() {
         place_slots(body, slots.into_iter().rev());
-        promote_whole_slots(&cx.module, body);
+        repair_ssa(&cx.module, body);
     }
 }
 

@@ -31,7 +31,7 @@ pub struct Check {
 
 impl Check {
     pub fn run(self) -> Outcome {
-        let source = self.input.module()?;
+        let source = self.input.module(self.opt.jobs)?;
         let libraries = self.link.iter().map(|path| read_library(path)).collect::<Result<_, _>>()?;
         let mut options = self.opt.options(&self.input)?;
         (options.arch, options.libraries, options.rdc) = (self.arch, libraries, self.rdc);

@@ -36,7 +36,7 @@ impl Effects {
     fn answer(self) -> Outcome {
         let Effects { mut input, output, json: as_json, compare_table, opt } = self;
         let Some(mut table) = compare_table else {
-            let instances = irc::effects(&input.module()?, &opt.options(&input)?)?;
+            let instances = irc::effects(&input.module(opt.jobs)?, &opt.options(&input)?)?;
             return output.write(if as_json {
                 json(&Vec::from_iter(instances.iter().map(row)))
             } else {
@@ -48,7 +48,7 @@ impl Effects {
         let usage = || Failure::Usage("--compare-table needs a table's name, or --table".into());
         let table = table.or_else(|| input.table.take()).ok_or_else(usage)?;
         input.table.take_if(|own| *own == table);
-        let changes = irc::compare_tables(&input.module()?, &opt.options(&input)?, &table)?;
+        let changes = irc::compare_tables(&input.module(opt.jobs)?, &opt.options(&input)?, &table)?;
         output.write(if as_json { json(&changes) } else { changes_text(&changes) })
     }
 }

@@ -65,7 +65,7 @@ impl Opt {
         }
         match () {
             _ if explaining.quiet => Ok(Status::DONE),
-            _ if functions.is_empty() => self.output.write(irc::print(&result.module)),
+            _ if functions.is_empty() => self.output.write(irc::print_with_jobs(&result.module, self.opt.jobs)),
             _ => self.output.write(irc::print_functions(&result.module, &functions)),
         }
     }

@@ -63,7 +63,7 @@ impl Run {
     }
 
     fn interpret(&self) -> Outcome {
-        let source = self.input.module()?;
+        let source = self.input.module(self.opt.jobs)?;
         let stdout = io::stdout().lock();
         let mut output: Box<dyn Write> =
             if stdout.is_terminal() { Box::new(stdout) } else { Box::new(io::BufWriter::new(stdout)) };

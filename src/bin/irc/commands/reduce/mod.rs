@@ -34,7 +34,7 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
 
 impl Reduce {
     pub fn run(self) -> Outcome {
-        let module = self.input.module()?;
+        let module = self.input.module(None)?;
         signals::holding_interrupts(|| {
             let test = TestCommand::new(&self.test, self.timeout)?;
             let mut search =
