@@ -36,6 +36,11 @@ impl Mentions {
         self.calls.iter().map(|call| call.0)
     }
 
+    /// The target of each call and launch.
+    pub fn callees(&self) -> impl Iterator<Item = FuncId> {
+        self.calls.iter().map(|call| call.1)
+    }
+
     /// Like [`Body::uses_device`].
     pub fn uses_device(&self) -> bool {
         self.uses_device
@@ -44,6 +49,10 @@ impl Mentions {
     /// Whether it calls or launches a function.
     pub fn calls(&self, callee: FuncId) -> bool {
         self.calls.iter().any(|call| call.1 == callee)
+    }
+
+    fn function_addresses(&self) -> impl Iterator<Item = FuncId> {
+        self.addresses.iter().filter_map(|&symbol| as_function(symbol))
     }
 
     /// The symbols whose addresses it uses, once for each use.
@@ -78,17 +87,12 @@ impl CallGraph {
     pub fn from_mentions<M: Borrow<Mentions>>(module: &Module, mentions: impl Fn(FuncId) -> M) -> Self {
         let functions = &module.functions;
         let (mut callees, mut callers) = (functions.table(Vec::new()), functions.table(Vec::<FuncId>::new()));
-        let (mut call_sites, mut address_taken) = (functions.table(0), functions.table(false));
+        let (mut call_sites, mut address_taken) = (functions.table(0), taken_by_globals(module));
         let mut graph = DiGraph::<(), ()>::with_capacity(functions.len(), functions.len());
         functions.values().for_each(|_| _ = graph.add_node(()));
-        let mut take_address = |symbol| {
-            if let Symbol::Function(id) = symbol {
-                address_taken[id] = true;
-            }
-        };
         for caller in functions.keys() {
             let mentions = mentions(caller);
-            mentions.borrow().addresses.iter().copied().for_each(&mut take_address);
+            mentions.borrow().function_addresses().for_each(|id| address_taken[id] = true);
             for &(_, callee) in &mentions.borrow().calls {
                 call_sites[callee] += 1;
                 if callers[callee].last() != Some(&caller) {
@@ -98,11 +102,6 @@ impl CallGraph {
                 }
             }
         }
-        module
-            .globals
-            .values()
-            .flat_map(|global| global.init.addresses())
-            .for_each(|entry| take_address(entry.1.symbol));
         // Kosaraju's algorithm, because petgraph's Tarjan recurses on the length of a chain of calls.
         let components: Vec<Vec<FuncId>> = petgraph::algo::kosaraju_scc(&graph)
             .into_iter()
@@ -150,6 +149,25 @@ impl CallGraph {
         let shorter = std::cmp::min_by_key(&self.callees[id], &self.callers[id], |list| list.len());
         self.components[self.component[id]].len() > 1 || shorter.contains(&id)
     }
+}
+
+fn as_function(symbol: Symbol) -> Option<FuncId> {
+    if let Symbol::Function(id) = symbol { Some(id) } else { None }
+}
+
+/// Whether the initial value of some global holds each function's address.
+fn taken_by_globals(module: &Module) -> Arena<FuncId, bool> {
+    let mut taken = module.functions.table(false);
+    let held = module.globals.values().flat_map(|global| global.init.addresses());
+    held.filter_map(|entry| as_function(entry.1.symbol)).for_each(|id| taken[id] = true);
+    taken
+}
+
+/// Just [`CallGraph::address_taken`].
+pub fn address_taken<'m>(module: &Module, mentions: impl Fn(FuncId) -> &'m Mentions) -> Arena<FuncId, bool> {
+    let mut taken = taken_by_globals(module);
+    module.functions.keys().flat_map(|id| mentions(id).function_addresses()).for_each(|id| taken[id] = true);
+    taken
 }
 
 /// The functions and globals that the roots mention, directly or not.

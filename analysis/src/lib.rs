@@ -13,7 +13,7 @@ mod termination;
 mod uniformity;
 
 pub use alias::{Access, Aliasing, Location, Overlap};
-pub use call_graph::{CallGraph, Mentions, reachable, reachable_from_mentions};
+pub use call_graph::{CallGraph, Mentions, address_taken, reachable, reachable_from_mentions};
 pub use effects::{
     Cause, Memory, Promises, Reason, Step, Summaries, Summary, Weakened, broken_promises, weaken_promises,
 };

@@ -91,9 +91,10 @@ pub struct Evaluator {
 }
 
 impl Evaluator {
-    /// Copies the module's bodies as they are now. `externs` gives meanings to functions that have none.
+    /// `bodies` has one for each function of the module. `externs` gives meanings to functions that have none.
     pub fn new(
         module: &Module,
+        bodies: Vec<Body>,
         summaries: &Summaries,
         limits: Limits,
         externs: HashMap<String, ExternMeaning>,
@@ -110,13 +111,12 @@ impl Evaluator {
                 machine.code.shadowed.insert(shadowed);
             }
         }
-        Self { machine, bodies: module.functions.values().map(|function| function.body.clone()).collect(), externs }
+        Self { machine, bodies: bodies.into(), externs }
     }
 
-    /// Runs these bodies in place of those that it copied.
-    pub fn with_bodies(mut self, bodies: impl IntoIterator<Item = Body>) -> Self {
-        self.bodies.values_mut().zip(bodies).for_each(|(own, body)| *own = body);
-        self
+    /// Gives the bodies back.
+    pub fn into_bodies(self) -> Vec<Body> {
+        self.bodies.into()
     }
 
     /// Whether this overlay may be evaluated as the method that it shadows, which inlining it would prevent.

@@ -91,7 +91,15 @@ impl Cfg {
     /// Walks the body from its entry. The result is stale once an exit changes.
     pub fn new(body: &Body) -> Self {
         let successors = Successors::new(body);
-        let order = successors.reverse_postorder();
+        Self::with_order(body, successors.reverse_postorder(), successors)
+    }
+
+    /// The same, for a body that has just been [compacted](Body::compact).
+    pub fn of_compact(body: &Body) -> Self {
+        Self::with_order(body, body.blocks.keys().collect(), Successors::new(body))
+    }
+
+    fn with_order(body: &Body, order: Vec<Block>, successors: Successors) -> Self {
         let mut rank = body.blocks.table(UNREACHABLE);
         let mut starts = vec![0u32; body.blocks.len() + 2];
         let mut has_cycle = false;

@@ -1,5 +1,6 @@
 //! The threads that share the work on a module's functions. They start only once there is enough of it.
 
+use crate::{Body, Module};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use std::cmp::Reverse;
 use std::num::NonZeroUsize;
@@ -58,6 +59,11 @@ impl Threads {
         });
         drop(tasks);
         results.into_iter().flatten().collect()
+    }
+
+    /// The result for the body of each function of a module.
+    pub fn map_bodies<R: Send>(&self, module: &Module, work: impl Fn(&Body) -> R + Sync) -> Vec<R> {
+        self.map(module.functions.values().map(|it| &it.body).collect(), |body| body.values.len(), work)
     }
 
     /// Divides items into runs of about the same size, at most one for each thread, for work that costs something to set up.

@@ -9,7 +9,7 @@ use irc_analysis::{CallGraph, Summaries, Weakened};
 use irc_interp::{Evaluation, Evaluator, Limits, StackEntry, Stop, StopKind};
 use irc_ir::{
     Arena, Block, Body, Constant, Effect, EffectSet, ExitKind, FuncId, Function, Inlining, Module, OrderedSet,
-    SideTables, StrId, Value,
+    SideTables, StrId, Threads, Value,
 };
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
@@ -79,6 +79,7 @@ impl Evaluations {
         weakened: Vec<Weakened>,
         source_bodies: Option<Vec<Body>>,
         options: &OptOptions,
+        threads: &Threads,
     ) -> Self {
         let mut plain_overlay = module.functions.table(None);
         let is_plain = |&id: &FuncId| {
@@ -109,10 +110,10 @@ impl Evaluations {
             callees: graph.callees[id].clone(),
             height: heights[id],
         };
-        let evaluator = || Evaluator::new(module, summaries, Limits::EVALUATION, options.externs.clone());
+        let evaluator = |bodies| Evaluator::new(module, bodies, summaries, Limits::EVALUATION, options.externs.clone());
         Self {
-            evaluator: evaluator(),
-            counter: source_bodies.map(|bodies| evaluator().with_bodies(bodies)),
+            evaluator: evaluator(threads.map_bodies(module, Body::clone)),
+            counter: source_bodies.map(evaluator),
             originals: module.functions.iter().map(original).collect(),
             summaries: summaries.clone(),
             weakened,

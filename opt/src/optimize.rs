@@ -1,7 +1,8 @@
 //! The entry point: runs the pipeline, starts again if a promise turns out to be false, and finishes the module.
 
 use crate::driver::Driver;
-use crate::edit::collect_garbage;
+use crate::edit::keep_only;
+use crate::evaluation::Evaluations;
 use crate::options::{Level, OptOptions};
 use crate::pipeline;
 use crate::prepare::AsWritten;
@@ -44,20 +45,29 @@ pub fn optimize(mut input: AsWritten, options: &OptOptions) -> Result<Optimized,
                 input.summaries[id].effects != input.summaries[id].inferred && !input.module.functions[id].is_extern()
             };
             attempts += 1;
-            let spare =
-                (attempts < MOST_ATTEMPTS && input.module.functions.keys().any(doubtful)).then(|| input.clone());
+            let spare = (attempts < MOST_ATTEMPTS && input.module.functions.keys().any(doubtful))
+                .then(|| without_bodies(&mut input));
             let context = Context::new(input.module, input.summaries, input.weakened, input.source_bodies, options);
             let mut driver = Driver::new(context, input.records);
             pipeline::run(&mut driver);
-            let contradicted = &driver.unit.evaluations.contradicted;
             // If evaluation saw a promise broken, earlier passes may have relied on it, so everything is redone without
             // it.
-            match spare.filter(|_| !contradicted.is_empty()) {
-                Some(spare) => input = without_promises(spare, contradicted, &mut warnings),
-                None => return conclude(driver.unit, warnings),
-            }
+            let Some(mut spare) = spare.filter(|_| !driver.unit.evaluations.contradicted.is_empty()) else {
+                return conclude(driver.unit, warnings);
+            };
+            let Evaluations { evaluator, contradicted, .. } = driver.unit.into_parts().0.evaluations;
+            spare.module.functions.values_mut().zip(evaluator.into_bodies()).for_each(|(it, body)| it.body = body);
+            input = without_promises(spare, &contradicted, &mut warnings);
         }
     })
+}
+
+/// A copy of all but the bodies, of which the evaluator keeps a copy anyway.
+fn without_bodies(input: &mut AsWritten) -> AsWritten {
+    let bodies = Vec::from_iter(input.module.functions.values_mut().map(|it| std::mem::take(&mut it.body)));
+    let copy = input.clone();
+    input.module.functions.values_mut().zip(bodies).for_each(|(it, body)| it.body = body);
+    copy
 }
 
 fn conclude(mut unit: ModuleUnit, warnings: Vec<Diagnostic>) -> Result<Optimized, Errors> {
@@ -68,7 +78,7 @@ fn conclude(mut unit: ModuleUnit, warnings: Vec<Diagnostic>) -> Result<Optimized
             return Err(unfolded.into());
         }
     }
-    let wanted_bodies = unit.evaluations.wanted_bodies(&unit.module);
+    let (wanted_bodies, live) = (unit.evaluations.wanted_bodies(&unit.module), unit.reachable().clone());
     let (Context { mut module, summaries, options, countdown, .. }, log) = unit.into_parts();
     let mut records = log.into_records(&module, &options.watch, &options.rules);
     records.extend(countdown.and_then(Countdown::into_record));
@@ -77,7 +87,7 @@ fn conclude(mut unit: ModuleUnit, warnings: Vec<Diagnostic>) -> Result<Optimized
         function.body.unsettle();
     }
     write_effects(&mut module, &summaries);
-    collect_garbage(&mut module);
+    keep_only(&mut module, &live);
     Ok(Optimized { module, warnings, records, wanted_bodies })
 }
 

@@ -7,12 +7,13 @@ use crate::own_pass::Point;
 use crate::pass::Pass;
 use crate::passes::*;
 use crate::protocol::{FunctionPass, FunctionUnit, ModulePass, Phase, Staleness};
+use irc_ir::Effect;
 use smallvec::SmallVec;
 
 /// How often the passes that feed each other may be repeated, for one function and for the module.
 const FUNCTION_ROUNDS: usize = 10;
 const MODULE_ROUNDS: usize = 6;
-/// The size from which a function's rounds end as soon as they gain little.
+/// A function of more instructions than this is large. Its rounds end as soon as they gain little.
 const LARGE: usize = 250;
 /// A large function has changed little if its size has changed by less than `1 / LITTLE`.
 const LITTLE: usize = 16;
@@ -106,8 +107,19 @@ fn touch_up(function: &mut FunctionUnit, staleness: Staleness) {
     }
 }
 
+fn is_large(function: &FunctionUnit) -> bool {
+    function.body.size() > LARGE
+}
+
+/// Whether most of the expensive passes wait for [`finish`]. A large function would otherwise get them again with each caller
+/// that it is inlined into. But the host-device passes need their results, and checks are best removed before loops are rotated.
+fn defers_passes(function: &FunctionUnit) -> bool {
+    let cx = &function.cx;
+    is_large(function) && !cx.has_device_code && cx.summaries[cx.function].has(Effect::Nothrow)
+}
+
 fn has_changed_little(function: &FunctionUnit, old_size: usize) -> bool {
-    old_size > LARGE && old_size.abs_diff(function.body.size()) < old_size / LITTLE
+    is_large(function) && old_size.abs_diff(function.body.size()) < old_size / LITTLE
 }
 
 /// Repeats folding, inlining and evaluation until they have nothing more to give each other.
@@ -136,7 +148,8 @@ fn simplify(function: &mut FunctionUnit) {
         changed |= (!has_new_code || size <= LARGE) && run(function, SCCP);
         // These are expensive and work better on rewritten code, so they wait for a round with no new code.
         if !has_new_code || round == FUNCTION_ROUNDS / 2 {
-            for pass in [RANGES, LOAD_FORWARDING, DSE, JUMP_THREADING, LOOP_DELETION] {
+            let all = [RANGES, LOAD_FORWARDING, DSE, JUMP_THREADING, LOOP_DELETION];
+            for &pass in if defers_passes(function) { &[LOAD_FORWARDING][..] } else { &all } {
                 changed |= run(function, pass);
             }
         }
@@ -153,11 +166,15 @@ fn finish(function: &mut FunctionUnit) {
     if function.run(INLINE) {
         simplify(function);
     }
+    let was_large = is_large(function);
+    if defers_passes(function) {
+        [DSE, JUMP_THREADING, LOOP_DELETION].into_iter().for_each(|pass| _ = function.run(pass));
+    }
     // If-conversion comes late, because a branch tells `ranges` and jump threading more than a select does.
     let mut changed = function.run(IF_CONVERSION);
     // Once a loop is rotated, its body is certain to run, so LICM can hoist loads from it. A large function gets
     // `ranges` and `rewrite` in any case, because its rounds may have ended early.
-    if function.run(LOOP_ROTATE) || function.body.size() > LARGE {
+    if function.run(LOOP_ROTATE) || was_large {
         function.run(RANGES);
         changed = true;
     }

@@ -5,8 +5,8 @@ use crate::edit::promote_whole_slots;
 use crate::handlers::lower_handlers;
 use crate::options::OptOptions;
 use crate::records::{Record, Stage, Topic};
-use irc_analysis::{CallGraph, Promises, Summaries, Weakened, broken_promises, reachable};
-use irc_ir::{Body, Cfg, Errors, FuncId, Module, OrderedSet, Symbol};
+use irc_analysis::{CallGraph, Mentions, Promises, Summaries, Weakened, broken_promises, reachable};
+use irc_ir::{Arena, Body, Cfg, Errors, FuncId, Module, OrderedSet, Symbol};
 use std::sync::Arc;
 
 /// A resolved module and its effects. The code is as its author wrote it, except that stack slots have been promoted
@@ -58,7 +58,9 @@ pub fn prepare(mut module: Module, options: &OptOptions) -> Result<AsWritten, Er
             .iter()
             .map(|&id| with_body(&mut module, id, |module, body| Before::new(module, id, body, watch, None)));
         let before = Vec::from_iter(before);
-        let (weakened, graph) = (lower_handlers(&mut module), CallGraph::new(&module));
+        let weakened = lower_handlers(&mut module);
+        let mentions: Arena<FuncId, _> = threads.map_bodies(&module, Mentions::of).into();
+        let graph = CallGraph::from_mentions(&module, |id| &mentions[id]);
         for (id, before) in watched.into_iter().zip(before) {
             with_body(&mut module, id, |module, body| {
                 let mut own = Vec::new();

@@ -13,7 +13,12 @@ pub(crate) fn report_remaining_calls(unit: &mut ModuleUnit) -> Vec<Diagnostic> {
     remarks.withdraw_stale(functions.iter().map(|&id| &unit.module.functions[id].body));
     let (last_remarks, mut errors) = (remarks.kept(), Vec::new());
     unit.log.remarks = remarks;
+    let is_asked = [Topic::Remarks, Topic::Checks].into_iter().any(|topic| unit.options.watch.has(topic));
     for id in functions {
+        let body = &unit.module.functions[id].body;
+        if !is_asked && !unit.mentions(id).call_sites().any(|call| body[call].flags.contains(Flags::MUST_FOLD)) {
+            continue;
+        }
         unit.with_function(id, |FunctionUnit { cx, body, .. }| {
             let measures = cx.watches(Topic::WhyNot).then(|| (CallerSize::of(&cx.module, body), body.use_counts()));
             for call in body.insts() {

@@ -94,11 +94,17 @@ pub(super) fn summarize(
     let mut futures = Vec::new();
     for &block in &paths.live {
         let insts = paths.insts(body, block);
-        futures.clear();
-        futures.extend(insts.iter().rev().scan(paths.at_exit[block], |future, &value| {
-            Some(std::mem::replace(future, callee(value).map_or(*future, |callee| future.before_call(callee))))
-        }));
-        for (&value, &after) in insts.iter().zip(futures.iter().rev()) {
+        // The future changes only at calls. This has it after each of them, the first call's on top.
+        let mut before = paths.at_exit[block];
+        for callee in insts.iter().rev().filter_map(|&value| callee(value)) {
+            futures.push(before);
+            before = before.before_call(callee);
+        }
+        let mut after = before;
+        for &value in insts {
+            if callee(value).is_some() {
+                after = futures.pop().unwrap_or(after);
+            }
             (inference.future, inference.loc) = (after, body[value].loc);
             match body[value].op {
                 Op::Call(target) => inference.call(target, &body[value].args, callees.in_cycle(target)),
@@ -199,12 +205,15 @@ impl EffectInference<'_> {
 
     fn inst(&mut self, value: Value, may_throw: bool) {
         let inst = &self.body[value];
-        let (word, args) = (inst.op.word(), inst.args.as_slice());
         let row = inst.op.row();
         self.summary.speculatable &=
             matches!(row.behaviour, Behaviour::Pure | Behaviour::Checked(_)) && inst.flags.is_empty();
         self.summary.needs_device_or_library |= row.side.is_some();
         self.summary.convergent |= row.is_convergent;
+        if row.behaviour == Behaviour::Pure && !row.operands.contains(&Use::Captured) {
+            return;
+        }
+        let (word, args) = (inst.op.word(), inst.args.as_slice());
         if may_throw {
             self.lose(Effect::Nothrow, Reason::MayThrow(word));
         }

@@ -10,6 +10,7 @@ use irc_ir::{
     Op, SideTables, Symbol, Value,
 };
 use rustc_hash::FxHashSet;
+use std::cell::OnceCell;
 
 /// A promise that does not hold under the table in force.
 #[derive(Clone, Copy, Debug)]
@@ -113,13 +114,9 @@ fn obstacles(
 /// Finds the promises that every path of their function breaks. `summaries` must trust promises.
 pub fn broken_promises(module: &Module, summaries: &Summaries) -> Vec<(FuncId, Effect, Diagnostic)> {
     let doubtful = |id: FuncId| module.functions[id].attributes.promises - summaries[id].inferred;
-    let mut suspects =
-        module.functions.keys().filter(|&id| !module.functions[id].is_extern() && !doubtful(id).is_empty()).peekable();
-    if suspects.peek().is_none() {
-        return Vec::new();
-    }
+    let suspects = module.functions.keys().filter(|&id| !module.functions[id].is_extern() && !doubtful(id).is_empty());
     let mut search =
-        BrokenPromiseSearch { module, summaries, changeable: changeable_globals(module), verdicts: Default::default() };
+        BrokenPromiseSearch { module, summaries, changeable: OnceCell::new(), verdicts: Default::default() };
     let mut broken = Vec::new();
     for id in suspects {
         let Some((effect, steps)) =
@@ -151,7 +148,7 @@ fn changeable_globals(module: &Module) -> FxHashSet<Symbol> {
 struct BrokenPromiseSearch<'a> {
     module: &'a Module,
     summaries: &'a Summaries,
-    changeable: FxHashSet<Symbol>,
+    changeable: OnceCell<FxHashSet<Symbol>>,
     /// Cached answers, by function, effect, and whether that function is the one that makes the promise.
     verdicts: rustc_hash::FxHashMap<(FuncId, Effect, bool), Option<Vec<Step>>>,
 }
@@ -269,7 +266,9 @@ impl BrokenPromiseSearch<'_> {
             }
             Op::Load if effect == Effect::Consistent => Reason::Reads(
                 word,
-                Some(symbol_behind(body, inst.args[0]).filter(|symbol| self.changeable.contains(symbol))?),
+                Some(symbol_behind(body, inst.args[0]).filter(|symbol| {
+                    self.changeable.get_or_init(|| changeable_globals(self.module)).contains(symbol)
+                })?),
             ),
             _ => return None,
         };

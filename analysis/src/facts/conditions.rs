@@ -1,7 +1,7 @@
 //! The conditions that hold on each edge of a branch.
 
 use irc_ir::{Body, EdgeRef, ExitKind, Math, Type, Value};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 /// A value, or a constant that need not exist in the body.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -24,36 +24,40 @@ pub(crate) struct Condition {
     pub other: Term,
 }
 
-/// A comparison of two values is listed for each of them as its subject.
-pub(crate) fn conditions_on(body: &Body, edge: EdgeRef) -> SmallVec<[Condition; 4]> {
+/// Visits the conditions that hold on an edge. A comparison of two values comes once for each of them as its subject.
+#[inline]
+pub(crate) fn for_each_condition(body: &Body, edge: EdgeRef, mut visit: impl FnMut(Condition)) {
     const MOST: usize = 12;
-    let (exit, mut found) = (&body[edge.from].exit, SmallVec::new());
-    let mut pending: SmallVec<[(Value, bool); 4]> = match (&exit.kind, exit.operand) {
-        (ExitKind::Branch, Some(condition)) => smallvec![(condition, edge.position == 0)],
+    let mut visit = |subject: Value, comparison: Math, other: Term| {
+        if body.as_bits(subject).is_none() {
+            visit(Condition { subject, comparison, other });
+        }
+    };
+    let exit = &body[edge.from].exit;
+    let mut next = match (&exit.kind, exit.operand) {
+        (ExitKind::Branch, Some(condition)) => Some((condition, edge.position == 0)),
         (ExitKind::Switch(cases), Some(subject)) if edge.position > 0 => {
             let bits = cases[edge.position as usize - 1] as u64 & body.ty(subject).mask();
-            return smallvec![Condition { subject, comparison: Math::Eq, other: Term::Bits(bits) }];
+            return visit(subject, Math::Eq, Term::Bits(bits));
         }
-        _ => return found,
+        _ => return,
     };
-    while let Some((value, holds)) = pending.pop().filter(|_| found.len() < MOST) {
-        found.push(Condition { subject: value, comparison: Math::Eq, other: Term::Bits(holds.into()) });
+    let (mut pending, mut count) = (SmallVec::<[(Value, bool); 4]>::new(), 0);
+    while let Some((value, holds)) = next.filter(|_| count < MOST) {
+        visit(value, Math::Eq, Term::Bits(holds.into()));
+        count += 1;
         match body.as_math(value) {
             Some((Math::And, &[a, b])) if holds => pending.extend([(a, true), (b, true)]),
             Some((Math::Or, &[a, b])) if !holds => pending.extend([(a, false), (b, false)]),
             Some((Math::Xor, &[a, b])) if let Some(flip) = body.as_bits(b) => pending.push((a, holds ^ (flip != 0))),
             Some((math, &[a, b])) if let Some(negated) = math.negated().filter(|_| body.ty(a) != Type::BOOL) => {
                 let comparison = if holds { math } else { negated };
-                found.push(Condition { subject: a, comparison, other: Term::of(body, b) });
-                found.extend(comparison.swapped().map(|comparison| Condition {
-                    subject: b,
-                    comparison,
-                    other: Term::of(body, a),
-                }));
+                visit(a, comparison, Term::of(body, b));
+                comparison.swapped().into_iter().for_each(|swapped| visit(b, swapped, Term::of(body, a)));
+                count += 2;
             }
             _ => {}
         }
+        next = pending.pop();
     }
-    found.retain(|condition| body.as_bits(condition.subject).is_none());
-    found
 }

@@ -1,6 +1,6 @@
 //! The conditions that branches establish, and where each holds.
 
-use super::{Condition, conditions_on};
+use super::{Condition, for_each_condition};
 use crate::Range;
 use irc_ir::{Arena, Block, Body, Cfg, Dominators, SideTables, Value, handle};
 use smallvec::SmallVec;
@@ -35,7 +35,7 @@ impl Guards {
         for (position, &block) in (0..).zip(&dominators.preorder) {
             let mut ways_in = cfg.incoming(block).iter().filter(|edge| !dominators.dominates(block, edge.from));
             let (Some(&edge), None) = (ways_in.next(), ways_in.next()) else { continue };
-            for &condition in &conditions_on(body, edge) {
+            for_each_condition(body, edge, |condition| {
                 if timeline_of[condition.subject] == u32::MAX {
                     timeline_of[condition.subject] = timelines.len() as u32;
                     timelines.push(Timeline::new());
@@ -43,7 +43,7 @@ impl Guards {
                 let timeline = &mut timelines[timeline_of[condition.subject] as usize];
                 let outer = advance(timeline, &all, dominators, position);
                 timeline.push((position, Some(all.push(Guard { condition, block, outer, range: None }))));
-            }
+            });
         }
         timelines.iter_mut().for_each(|timeline| _ = advance(timeline, &all, dominators, u32::MAX));
         Self { all, timelines, timeline_of }

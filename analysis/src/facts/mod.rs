@@ -8,7 +8,7 @@ mod guards;
 mod order;
 mod threads;
 
-pub(crate) use conditions::{Condition, Term, conditions_on};
+pub(crate) use conditions::{Condition, Term, for_each_condition};
 pub(crate) use counters::step_of;
 pub use threads::LaunchSizes;
 
@@ -123,11 +123,10 @@ impl<'a> Facts<'a> {
     /// The nearest conditions on a value that hold at a point.
     pub(crate) fn conditions(&self, value: Value, point: Point) -> SmallVec<[Condition; 4]> {
         const MOST: usize = 8;
-        let mut found = match point {
-            Point::On(edge) => conditions_on(self.body, edge),
-            Point::In(_) => SmallVec::new(),
-        };
-        found.retain(|condition| condition.subject == value);
+        let mut found = SmallVec::new();
+        if let Point::On(edge) = point {
+            for_each_condition(self.body, edge, |it| found.extend((it.subject == value).then_some(it)));
+        }
         let outer = |guard: &&Guard| Some(&self.guards.all[guard.outer?]);
         let chain = std::iter::successors(self.innermost_guard(value, point.block()), outer);
         chain.take(MOST).for_each(|guard| found.push(guard.condition));

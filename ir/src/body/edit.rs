@@ -1,16 +1,19 @@
-//! Edits that sweep over a whole body: replacing values, removing code, and compaction.
+//! Edits that sweep over a whole body: replacing values and removing code.
 
-use super::{Block, BlockData, Body, Edge, Inst, Replacements, Value};
+use super::{Block, BlockData, Body, Edge, Replacements, Value};
 use crate::{Arena, Cfg, EntityRef, SideTables};
-use cranelift_entity::packed_option::ReservedValue;
 
 /// Returns whether any has changed.
 #[inline]
 fn map_all(values: &mut [Value], mut map: impl FnMut(Value) -> Value) -> bool {
-    values.iter_mut().fold(false, |changed, value| {
+    let mut changed = false;
+    for value in values {
         let new = map(*value);
-        changed | (std::mem::replace(value, new) != new)
-    })
+        if new != *value {
+            (*value, changed) = (new, true);
+        }
+    }
+    changed
 }
 
 impl Body {
@@ -88,7 +91,8 @@ impl Body {
                     }
                 }
             }
-            !again
+            // Without a back edge, every argument was final when its block was visited.
+            !(again && cfg.has_cycle())
         });
         if !replacements.is_empty() {
             self.retain_params(|param| !replacements.contains(param));
@@ -106,56 +110,5 @@ impl Body {
         let edges = self.blocks.values_mut().flat_map(|block| &mut block.exit.edges);
         edges.for_each(|edge| edge.target = renumbered[edge.target]);
         old
-    }
-
-    /// Drops unreachable blocks and unplaced values, and renumbers the rest in reverse postorder.
-    pub fn compact(&mut self) {
-        self.compact_in(&Cfg::reverse_postorder(self));
-    }
-
-    /// Like [`Body::compact`], for a caller that has the reverse postorder already.
-    pub fn compact_in(&mut self, order: &[Block]) {
-        if !order.iter().copied().eq(self.blocks.keys()) {
-            self.keep_blocks(order);
-        }
-        let absent = Value::reserved_value();
-        let mut new_value = self.values.table(absent);
-        let size = self.values.len();
-        let mut old_values = std::mem::replace(&mut self.values, Arena::with_capacity(size));
-        let old_names = std::mem::replace(&mut self.names, Arena::with_capacity(size));
-        let mut blocks = std::mem::take(&mut self.blocks);
-        self.constants.clear();
-        for data in blocks.values_mut() {
-            for list in [data.params.as_mut_slice(), data.insts.as_mut_slice()] {
-                for value in list {
-                    let mut args = std::mem::take(&mut old_values[*value].args);
-                    args.iter_mut().for_each(|arg| *arg = self.carry_operand(&old_values, &mut new_value, *arg));
-                    new_value[*value] = self.add(Inst { args, ..old_values[*value] }, old_names[*value]);
-                    *value = new_value[*value];
-                }
-            }
-            data.exit.map_uses(|value| self.carry_operand(&old_values, &mut new_value, value));
-        }
-        self.blocks = blocks;
-        self.settled = self.settled.renumbered(new_value.values().as_slice(), self.values.len());
-        if let Some(pinned) = &mut self.pinned {
-            pinned.renumber(order, |old| Some(new_value[old]).filter(|&new| new != absent), self.values.len());
-        }
-    }
-
-    /// A definition dominates its uses, so an operand that has not been seen yet is a constant.
-    #[inline(always)]
-    fn carry_operand(&mut self, old: &Arena<Value, Inst>, new_value: &mut Arena<Value, Value>, value: Value) -> Value {
-        if new_value[value].is_reserved_value() {
-            new_value[value] = self.carry_constant(value, &old[value]);
-        }
-        new_value[value]
-    }
-
-    /// This is kept out of line, so that the common case stays small enough to inline.
-    #[inline(never)]
-    fn carry_constant(&mut self, value: Value, old: &Inst) -> Value {
-        assert!(old.op.is_constant(), "{value:?} = {:?} is used where it is not defined", old.op);
-        self.intern(old.op, old.ty)
     }
 }

@@ -1,6 +1,7 @@
 //! The blocks and values of one function.
 
 mod address;
+mod compact;
 mod edit;
 mod exit;
 mod inlined;

@@ -29,6 +29,11 @@ impl Replacements {
     /// The value that finally stands for this one.
     #[inline]
     pub fn resolve(&mut self, value: Value) -> Value {
+        if self.contains(value) { self.follow(value) } else { value }
+    }
+
+    /// Finds the end of a chain of replacements, and shortens the chain.
+    fn follow(&mut self, value: Value) -> Value {
         let mut last = value;
         while self.contains(last) {
             last = self.0[last.index()];

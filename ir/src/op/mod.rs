@@ -280,7 +280,7 @@ impl Op {
     /// The instruction that is written as this word and a plain list of operands.
     pub(crate) fn plain(word: &str) -> Option<Op> {
         (Math::from_word(word).map(Op::Math))
-            .or_else(|| PLAIN.into_iter().find(|op| op.word() == word))
+            .or_else(|| PLAIN.iter().copied().find(|op| op.word() == word))
             .or_else(|| Reduction::from_word(word).map(Op::Reduce))
             .or_else(|| ShuffleKind::from_word(word).map(Op::Shuffle))
             .or_else(|| Vote::from_word(word).map(Op::Vote))

@@ -39,21 +39,22 @@ pub(crate) fn is_plain_name(name: &str) -> bool {
     name.bytes().next().is_some_and(|first| !first.is_ascii_digit()) && name_end(name, 0) == name.len()
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn name_end(text: &str, mut at: usize) -> usize {
     let bytes = text.as_bytes();
-    loop {
-        while bytes.get(at).is_some_and(|&byte| NAME_BYTES[usize::from(byte)]) {
-            at += 1;
-        }
-        if bytes.get(at).is_none_or(u8::is_ascii) {
-            return at;
-        }
-        match text[at..].chars().next().filter(|letter| letter.is_alphanumeric()) {
-            Some(letter) => at += letter.len_utf8(),
-            None => return at,
+    while let Some(&byte) = bytes.get(at) {
+        match byte {
+            _ if NAME_BYTES[usize::from(byte)] => at += 1,
+            0x80.. if let Some(length) = letter_length(text, at) => at += length,
+            _ => break,
         }
     }
+    at
+}
+
+#[cold]
+fn letter_length(text: &str, at: usize) -> Option<usize> {
+    text[at..].chars().next().filter(|letter| letter.is_alphanumeric()).map(char::len_utf8)
 }
 
 fn line_end(bytes: &[u8], at: usize) -> usize {
@@ -74,8 +75,16 @@ fn quoted_end(bytes: &[u8], mut at: usize) -> Result<usize, usize> {
 }
 
 /// The position of the next token.
-#[inline]
+#[inline(always)]
 pub(super) fn skip_blanks(bytes: &[u8], mut at: usize) -> usize {
+    while matches!(bytes.get(at), Some(b' ' | b'\n')) {
+        at += 1;
+    }
+    if matches!(bytes.get(at), Some(b'\t' | b'\r' | b'\x0c' | b'/' | 0xef)) { skip_rare_blanks(bytes, at) } else { at }
+}
+
+#[cold]
+fn skip_rare_blanks(bytes: &[u8], mut at: usize) -> usize {
     loop {
         match bytes.get(at) {
             Some(b' ' | b'\n' | b'\t' | b'\r' | b'\x0c') => at += 1,

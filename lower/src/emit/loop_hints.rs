@@ -1,7 +1,7 @@
 //! Tells LLVM which loops of a large function it need not try to unroll or vectorize.
 //!
 //! LLVM can do little with a loop that has no trip count. Yet each of its passes searches for one again, through all the branches
-//! that lead to the loop, and that is slow in a large function.
+//! that lead to the loop, and that is slow in a large function. Most of its other loops run too few iterations to repay unrolling.
 
 use crate::syntax::put;
 use irc_analysis::{LoopId, Loops};
@@ -12,14 +12,19 @@ use rustc_hash::FxHashMap;
 const LARGE: usize = 400;
 /// How far back the condition of an exit is followed.
 const DEEPEST: u32 = 6;
-/// The metadata number of the hint. The loops' own nodes follow it, below those of the line tables.
-const HINT: usize = 1 << 25;
+/// The metadata number of the first loop's node. It lies below those of the line tables.
+const FIRST_NODE: usize = 1 << 25;
 
-/// The loops that have a hint so far, in one text.
-#[derive(Default)]
-pub(crate) struct LoopHints {
-    count: usize,
+/// What LLVM is not to try.
+#[derive(Clone, Copy)]
+enum Hint {
+    Unrolling,
+    Anything,
 }
+
+/// The hints so far in one text, each for one loop.
+#[derive(Default)]
+pub(crate) struct LoopHints(Vec<Hint>);
 
 impl LoopHints {
     /// The latches whose branches are to have an `!llvm.loop` node, each with its number.
@@ -35,44 +40,58 @@ impl LoopHints {
         };
         for (id, found) in loops.loops.iter() {
             if found.back_edges.iter().all(is_plain)
-                && !(HintCandidate { body, loops: &loops, homes: &homes, id }).may_gain()
+                && let Some(hint) = (HintCandidate { body, cfg: &cfg, loops: &loops, homes: &homes, id }).hint()
             {
-                self.count += 1;
-                latches.extend(found.back_edges.iter().map(|edge| (edge.from, HINT + self.count)));
+                latches.extend(found.back_edges.iter().map(|edge| (edge.from, FIRST_NODE + self.0.len())));
+                self.0.push(hint);
             }
         }
         latches
     }
 
     pub fn write(&self, mut out: &mut String) {
-        if self.count > 0 {
-            put!(out, "!{HINT} = !{{!\"llvm.loop.disable_nonforced\"}}\n");
-            (HINT + 1..=HINT + self.count).for_each(|node| put!(out, "!{node} = distinct !{{!{node}, !{HINT}}}\n"));
+        for (node, hint) in (FIRST_NODE..).zip(&self.0) {
+            let property = match hint {
+                Hint::Unrolling => "llvm.loop.unroll.disable",
+                Hint::Anything => "llvm.loop.disable_nonforced",
+            };
+            put!(out, "!{node} = distinct !{{!{node}, !{{!\"{property}\"}}}}\n");
         }
     }
 }
 
 struct HintCandidate<'a> {
     body: &'a Body,
+    cfg: &'a Cfg,
     loops: &'a Loops,
     homes: &'a Arena<Value, Block>,
     id: LoopId,
 }
 
 impl HintCandidate<'_> {
-    /// An innermost loop may be vectorized if all its exits can be counted. Any small loop may be unrolled if one exit counts to
-    /// a constant.
-    fn may_gain(&self) -> bool {
+    /// Any small loop may be unrolled whole if it counts from a constant to a constant. An innermost loop may be vectorized if
+    /// all its exits can be counted. If it computes with floats, it is probably hot, and may be unrolled too.
+    fn hint(&self) -> Option<Hint> {
         const LARGEST_UNROLLED: usize = 64;
-        let (body, is_innermost) = (self.body, self.loops[self.id].is_innermost);
-        if !is_innermost && self.loops.blocks(self.id).len() > LARGEST_UNROLLED {
-            return false;
+        let (body, blocks, is_innermost) = (self.body, self.loops.blocks(self.id), self.loops[self.id].is_innermost);
+        if !is_innermost && blocks.len() > LARGEST_UNROLLED {
+            return Some(Hint::Anything);
         }
+        let is_constant = |&value: &Value| body[value].op.is_constant();
         let exits = self.loops.exits(body, self.id);
         let mut conditions = exits.iter().filter_map(|edge| body[edge.from].exit.operand);
-        let has_constant_bound = |condition: Value| body[condition].args.iter().any(|&arg| body[arg].op.is_constant());
-        (is_innermost && conditions.clone().all(|condition| self.follows_counters(condition, DEEPEST)))
-            || conditions.any(|condition| has_constant_bound(condition) && self.follows_counters(condition, DEEPEST))
+        let ends_at_constant = |condition: Value| {
+            body[condition].args.iter().any(is_constant) && self.follows_counters(condition, DEEPEST)
+        };
+        let starts_at_constant = |entry: EdgeRef| body.edge(entry).args.iter().any(is_constant);
+        if self.loops.entries(self.cfg, self.id).all(starts_at_constant) && conditions.clone().any(ends_at_constant) {
+            return None;
+        }
+        if !(is_innermost && conditions.all(|condition| self.follows_counters(condition, DEEPEST))) {
+            return Some(Hint::Anything);
+        }
+        let has_floats = blocks.iter().flat_map(|&block| &body[block].insts).any(|&it| body.ty(it).lane().is_float());
+        (!has_floats).then_some(Hint::Unrolling)
     }
 
     fn is_invariant(&self, value: Value) -> bool {

@@ -35,20 +35,22 @@ impl Analyses {
         self.cfg(body).has_cycle().then(|| (self.cfg(body), self.dominators(body), self.loops(body)))
     }
 
-    /// Drops the analyses if the control flow has changed. The driver calls this after each pass that reports a change. A pass
-    /// calls it only if it changes the control flow and then needs analyses again.
+    /// Drops the analyses if the control flow has changed. The cleanup does that after each pass that reports a change. A
+    /// pass calls it only if it changes the control flow and then needs analyses again.
     pub fn refresh(&mut self, body: &Body) {
         if !self.are_valid_for(body) {
             *self = Self::default();
         }
     }
 
-    /// Compacts the body, by the order of the cached graph if that still describes it.
-    pub fn compact(&self, body: &mut Body) {
+    /// Compacts the body. The analyses are kept if that leaves its blocks as they were.
+    pub fn compact(&mut self, body: &mut Body) {
         match self.cfg.get().filter(|cached| cached.describes(body)) {
+            Some(cfg) if cfg.order.iter().copied().eq(body.blocks.keys()) => return body.compact_in(&cfg.order),
             Some(cfg) => body.compact_in(&cfg.order),
             None => body.compact(),
         }
+        *self = Self { cfg: Cfg::of_compact(body).into(), ..Self::default() };
     }
 
     /// Whether what is cached still describes the body.

@@ -17,7 +17,8 @@ use irc_ir::{Arena, Block, Body, Cfg, Effect, Op, SideTables, Value};
 
 /// Removes dead instructions and block parameters. It does not change the control flow.
 pub(super) fn eliminate_dead_code(cx: &mut FunctionContext, body: &mut Body, cfg: &Cfg) {
-    let live = live_values(cx, body, cfg);
+    let mut doubtful = Vec::new();
+    let live = live_values(cx, body, cfg, &mut doubtful);
     if cx.watches(Topic::Remarks) {
         let relies_on = Effect::EffectFree | Effect::Nothrow | Effect::Terminates;
         for &value in cfg.order.iter().flat_map(|&block| &body[block].insts).filter(|&&value| !live[value]) {
@@ -26,14 +27,16 @@ pub(super) fn eliminate_dead_code(cx: &mut FunctionContext, body: &mut Body, cfg
             }
         }
     }
-    body.retain_insts(|value| live[value]);
+    doubtful.into_iter().for_each(|block| body[block].insts.retain(|&value| live[value]));
     if cfg.order[1..].iter().any(|&block| body[block].params.iter().any(|&param| !live[param])) {
         body.retain_params(|param| live[param]);
     }
 }
 
 /// One backward sweep sees each use before its definition, except for the arguments of back edges. A worklist follows those.
-fn live_values(cx: &FunctionContext, body: &Body, cfg: &Cfg) -> Arena<Value, bool> {
+///
+/// It adds to `doubtful` all blocks that may have a dead instruction.
+fn live_values(cx: &FunctionContext, body: &Body, cfg: &Cfg, doubtful: &mut Vec<Block>) -> Arena<Value, bool> {
     let (mut live, mut headers) = (body.values.table(false), Vec::new());
     for &block in cfg.order.iter().rev() {
         let data = &body[block];
@@ -45,6 +48,8 @@ fn live_values(cx: &FunctionContext, body: &Body, cfg: &Cfg) -> Arena<Value, boo
             if live[value] || !is_removable(cx, body, value) {
                 live[value] = true;
                 body[value].args.iter().for_each(|&arg| live[arg] = true);
+            } else if doubtful.last() != Some(&block) {
+                doubtful.push(block);
             }
         }
         if !data.params.is_empty() && cfg.incoming(block).last().is_some_and(|edge| cfg.is_retreating(edge.from, block))

@@ -59,6 +59,16 @@ fn end_at_last_call(cx: &FunctionContext, body: &mut Body, block: Block) {
 fn fold_exit(body: &mut Body, block: Block) -> bool {
     let exit = &body[block].exit;
     let Some(operand) = exit.operand.filter(|_| !exit.edges.is_empty()) else { return false };
+    let goes_on = |edge: &Edge| !body[edge.target].insts.is_empty() || !body[edge.target].exit.edges.is_empty();
+    // Nearly every branch is of this kind, and stays.
+    if let (ExitKind::Branch, [a, b]) = (&exit.kind, &exit.edges[..])
+        && !matches!(body[operand].op, Op::Const(_) | Op::Math(Math::Xor))
+        && a.target != b.target
+        && goes_on(a)
+        && goes_on(b)
+    {
+        return false;
+    }
     let mut useful = exit.edges.iter().enumerate().filter(|(_, edge)| !is_dead_end(body, edge.target));
     let first = useful.next().unwrap_or((0, &exit.edges[0]));
     let only = useful.all(|(_, edge)| edge == first.1 || end_alike(body, edge, first.1)).then_some(first.0);

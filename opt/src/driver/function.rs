@@ -60,9 +60,6 @@ impl FunctionUnit<'_> {
         });
         let cx = &mut self.cx;
         cx.outcome.log.stop_clock(pass, start);
-        if changed {
-            self.analyses.refresh(&self.body);
-        }
         if changed && (cx.options.verify_each || cx.options.own_passes.iter().any(|own| own.id == pass)) {
             cx.outcome.log.failure = verify(&cx.module, cx.function, &self.body, pass);
         } else if cx.options.verify_each && !cx.is_aborted {

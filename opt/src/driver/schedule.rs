@@ -5,7 +5,7 @@
 
 use crate::options::Progress;
 use crate::protocol::{Context, FunctionUnit, ModuleUnit, Phase, Staleness};
-use irc_ir::{Arena, FuncId, Op, SideTables};
+use irc_ir::{Arena, FuncId, SideTables};
 
 /// The most functions that are worked on at once. It bounds the memory that their copies take.
 const BATCH: usize = 256;
@@ -66,12 +66,9 @@ pub(super) fn bottom_up(unit: &mut ModuleUnit, script: impl Fn(&mut FunctionUnit
 
 /// Calls from dead functions must not keep the inliner from seeing that a function has only one caller.
 fn discount_dead_calls(context: &mut Context, live: &Arena<FuncId, bool>) {
-    for (_, function) in context.module.functions.iter().filter(|&(id, _)| !live[id]) {
-        for value in function.body.insts() {
-            if let Op::Call(callee) = function.body[value].op {
-                context.graph.call_sites[callee] -= 1;
-            }
-        }
+    let dead = context.module.functions.keys().filter(|&id| !live[id]);
+    for callee in Vec::from_iter(dead.flat_map(|id| context.mentions(id).callees())) {
+        context.graph.call_sites[callee] -= 1;
     }
 }
 

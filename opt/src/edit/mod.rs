@@ -11,7 +11,7 @@ pub(crate) use blocks::{
 };
 pub(crate) use emitter::{Emitter, can_extract, is_number};
 pub use module::collect_garbage;
-pub(crate) use module::{Bindings, bind_parameters, is_private, kept};
+pub(crate) use module::{Bindings, bind_parameters, is_private, keep_only, kept};
 pub use promote::promote_slots_of;
 pub(crate) use promote::{promote_and_split_slots, promote_whole_slots, repair_ssa};
 pub use splice::splice;

@@ -1,7 +1,7 @@
 //! Questions and edits that concern whole functions and their callers.
 
 use irc_analysis::reachable;
-use irc_ir::{Arena, Body, EntityRef, FuncId, Module, Op, Replacements, SideTables, Symbol};
+use irc_ir::{Arena, Body, EntityRef, FuncId, Module, Op, OrderedSet, Replacements, SideTables, Symbol};
 
 /// Some of a function's parameters, by position, each with a constant.
 pub(crate) type Bindings = Vec<(usize, Op)>;
@@ -26,6 +26,11 @@ pub(crate) fn bind_parameters(body: &mut Body, constants: &Bindings) {
 
 /// Drops what no root reaches, and puts the functions in the order of the source.
 pub fn collect_garbage(module: &mut Module) {
+    keep_only(module, &reachable(module));
+}
+
+/// The same, for a caller that knows what the roots reach.
+pub(crate) fn keep_only(module: &mut Module, live: &OrderedSet<Symbol>) {
     fn keep<K: EntityRef, V>(items: &mut Arena<K, V>, order: impl Fn(K, &V) -> Option<irc_ir::Loc>) -> Arena<K, K> {
         let mut renumbered = items.table(K::new(0));
         let old = std::mem::take(items);
@@ -35,7 +40,6 @@ pub fn collect_garbage(module: &mut Module) {
         kept.into_iter().for_each(|(_, id, item)| renumbered[id] = items.push(item));
         renumbered
     }
-    let live = reachable(module);
     let functions =
         keep(&mut module.functions, |id, function| live.contains(&Symbol::Function(id)).then_some(function.loc));
     let globals = keep(&mut module.globals, |id, _| live.contains(&Symbol::Global(id)).then_some(irc_ir::Loc::NONE));

@@ -9,12 +9,34 @@
 //! ```
 
 use crate::edit::{is_private, kept};
-use crate::protocol::{ModuleUnit, Phase};
-use irc_ir::{Arena, Block, Effect, ExitKind, FuncId, Function, Inst, Linkage, Op, SideTables, Type};
+use crate::protocol::{Context, ModuleUnit, Phase};
+use irc_ir::{Arena, Block, Effect, ExitKind, FuncId, Function, Linkage, Op, SideTables, Type};
 
 pub(super) fn run(unit: &mut ModuleUnit) -> bool {
     const MOST_ROUNDS: usize = 4;
     (0..MOST_ROUNDS).take_while(|_| drop_once(unit)).count() > 0
+}
+
+/// What one function uses.
+struct Usage {
+    parameters: Vec<bool>,
+    /// The callees whose results it uses.
+    results: Vec<FuncId>,
+}
+
+impl Usage {
+    fn of(context: &Context, id: FuncId) -> Self {
+        let body = &context.module.functions[id].body;
+        let (mut uses, mut results) = (body.use_counts(), Vec::new());
+        for (call, inst) in context.mentions(id).call_sites().map(|value| (value, &body[value])) {
+            let Op::Call(callee) = inst.op else { continue };
+            results.extend((uses[call] > 0).then_some(callee));
+            // A recursive call that only passes a parameter on does not count as a use of it.
+            let passed_on = inst.args.iter().zip(body.params()).filter(|(arg, param)| callee == id && arg == param);
+            passed_on.for_each(|(&arg, _)| uses[arg] -= 1);
+        }
+        Self { parameters: body.params().iter().map(|&param| uses[param] > 0).collect(), results }
+    }
 }
 
 fn drop_once(unit: &mut ModuleUnit) -> bool {
@@ -22,21 +44,10 @@ fn drop_once(unit: &mut ModuleUnit) -> bool {
     let address_taken = unit.address_taken();
     let mut needed: Arena<FuncId, Vec<bool>> = module.functions.table(Vec::new());
     let mut result_is_used = module.functions.table(false);
-    for (&id, mut uses) in
-        live.iter().zip(unit.map_functions(live.clone(), |id| module.functions[id].body.use_counts()))
-    {
-        let body = &module.functions[id].body;
-        for (call, inst) in unit.mentions(id).call_sites().map(|value| (value, &body[value])) {
-            let Op::Call(callee) = inst.op else { continue };
-            result_is_used[callee] |= uses[call] > 0;
-            // A recursive call that only passes a parameter on does not count as a use of it.
-            inst.args
-                .iter()
-                .zip(body.params())
-                .filter(|(arg, param)| callee == id && arg == param)
-                .for_each(|(&arg, _)| uses[arg] -= 1);
-        }
-        needed[id] = body.params().iter().map(|&param| uses[param] > 0).collect();
+    let context: &Context = unit;
+    for (&id, usage) in live.iter().zip(context.map_functions(live.clone(), |id| Usage::of(context, id))) {
+        usage.results.into_iter().for_each(|callee| result_is_used[callee] = true);
+        needed[id] = usage.parameters;
     }
     let mut is_changed = module.functions.table(false);
     for &id in &live {
@@ -51,14 +62,14 @@ fn drop_once(unit: &mut ModuleUnit) -> bool {
     let mut has_lost_promise = false;
     for id in module.functions.keys() {
         let function = &unit.module.functions[id];
-        let is_changed_call = |inst: &Inst| matches!(inst.op, Op::Call(callee) if is_changed[callee]);
         if live.binary_search(&id).is_err() && !function.is_extern() {
             // The calls in a dead function are not updated, so its body must go.
             let declaration = Function::new(function.name, function.signature.clone());
             *unit.edit(id) = Function { linkage: Linkage::Extern, ..declaration };
-        } else if unit.mentions(id).call_sites().any(|call| is_changed_call(&function.body[call])) {
-            for inst in unit.edit(id).body.values.values_mut().filter(|inst| is_changed_call(inst)) {
-                let Op::Call(callee) = inst.op else { continue };
+        } else {
+            let calls = unit.mentions(id).call_sites().zip(unit.mentions(id).callees());
+            for (call, callee) in Vec::from_iter(calls.filter(|&(_, callee)| is_changed[callee])) {
+                let inst = &mut unit.edit(id).body[call];
                 inst.args = kept(&inst.args, &needed[callee]).collect();
                 inst.ty = if inst.ty.is_value() && !result_is_used[callee] { Type::VOID } else { inst.ty };
             }

@@ -17,7 +17,8 @@ use crate::protocol::{FunctionContext, FunctionUnit};
 use irc_ir::{AtomicKind, Behaviour, Body, Math, Op, Ordering, Replacements, SideTables, Type, Value};
 
 pub(super) fn run(FunctionUnit { cx, body, analyses }: &mut FunctionUnit) -> bool {
-    expand_private_atomics(cx, body, analyses) | promote_and_split_slots(&cx.module, body, analyses)
+    body.values.values().any(|inst| matches!(inst.op, Op::Alloca(..) | Op::New))
+        && expand_private_atomics(cx, body, analyses) | promote_and_split_slots(&cx.module, body, analyses)
 }
 
 /// Turns atomics on a stack slot that no other thread can reach into plain accesses. Returns whether there were any.
@@ -25,7 +26,7 @@ pub(super) fn run(FunctionUnit { cx, body, analyses }: &mut FunctionUnit) -> boo
 /// Plain accesses let the slot be promoted, and a GPU has no atomics for a thread's own memory.
 fn expand_private_atomics(cx: &FunctionContext, body: &mut Body, analyses: &Analyses) -> bool {
     let is_atomic = |value: &Value| body[*value].op.row().behaviour == Behaviour::Atomic;
-    if !body.insts().any(|value| is_atomic(&value)) {
+    if !body.values.values().any(|inst| inst.op.ordering().is_some()) {
         return false;
     }
     let aliasing = cx.aliasing(body, &analyses.cfg(body).order);

@@ -61,8 +61,9 @@ pub(super) fn run(FunctionUnit { body, analyses, .. }: &mut FunctionUnit) -> boo
         return false;
     }
     let (facts, mut replacements) = (solver.facts, Replacements::default());
-    for (value, &fact) in facts.iter().filter(|(value, _)| !body[*value].op.is_constant()).collect::<Vec<_>>() {
+    for (value, &fact) in facts.iter() {
         match fact {
+            _ if body[value].op.is_constant() => {}
             Lattice::Bits(bits) => replacements.insert(value, body.constant(body.ty(value), bits)),
             Lattice::Same(other) if other != value => replacements.insert(value, other),
             _ => {}

@@ -12,8 +12,9 @@ use crate::edit::{Bindings, bind_parameters};
 use crate::options::EvalMode;
 use crate::protocol::{Attempt, Context, FunctionPass, FunctionUnit, ModuleUnit, Transform};
 use crate::records::RemarkKind;
-use irc_ir::{Body, EffectSet, Flags, FuncId, Op, OrderedMap, SideTables};
+use irc_ir::{Body, EffectSet, Flags, FuncId, Op, OrderedMap, SideTables, Value};
 use rustc_hash::FxHashMap;
+use std::sync::OnceLock;
 
 /// The most instructions in a function that is copied.
 const LARGEST: usize = 1500;
@@ -56,35 +57,47 @@ impl Transform<ModuleUnit> for Specialiser {
                 });
             }
         }
-        unit.update_call_graph();
+        if !copies.is_empty() {
+            unit.update_call_graph();
+        }
         !copies.is_empty()
     }
 }
 
 /// Each callee and set of constant arguments that may be worth a copy, with its calls and the functions that they are in.
-fn candidates(context: &Context, live: &[FuncId]) -> OrderedMap<(FuncId, Bindings), Vec<(FuncId, irc_ir::Value)>> {
-    let mut wanted: OrderedMap<(FuncId, Bindings), Vec<(FuncId, irc_ir::Value)>> = OrderedMap::default();
-    let mut deciding: OrderedMap<FuncId, Vec<bool>> = OrderedMap::default();
+fn candidates(context: &Context, live: &[FuncId]) -> OrderedMap<(FuncId, Bindings), Vec<(FuncId, Value)>> {
     let module = &context.module;
-    for &caller in live {
+    let is_copyable = |id: &FuncId| {
+        let function = &module.functions[*id];
+        !(function.is_extern() || function.signature.variadic || function.attributes.opaque)
+    };
+    let deciding = module.functions.table(OnceLock::new());
+    let calls_in = |caller: FuncId| {
         let body = &module.functions[caller].body;
-        for (call, inst) in context.mentions(caller).call_sites().map(|value| (value, &body[value])) {
-            let Op::Call(id) = inst.op else { continue };
-            let (callee, is_constant) = (&module.functions[id], |arg: &irc_ir::Value| body[*arg].op.is_constant());
+        let is_constant = |arg: &Value| body[*arg].op.is_constant();
+        let candidate = |call: Value| {
+            let inst = &body[call];
+            let Op::Call(id) = inst.op else { return None };
             // If evaluation is restricted, a copy must not fold what evaluation would have left alone.
             let is_left = inst.args.iter().all(is_constant) && context.options.eval != EvalMode::Traced;
-            let is_fixed = callee.is_extern() || callee.signature.variadic || callee.attributes.opaque;
-            if is_left || is_fixed || inst.flags.contains(Flags::MUST_FOLD) || !inst.args.iter().any(is_constant) {
-                continue;
+            if is_left
+                || !is_copyable(&id)
+                || inst.flags.contains(Flags::MUST_FOLD)
+                || !inst.args.iter().any(is_constant)
+            {
+                return None;
             }
-            let deciding = deciding.entry(id).or_insert_with(|| deciding_parameters(&callee.body));
+            let deciding = deciding[id].get_or_init(|| deciding_parameters(&module.functions[id].body));
             let constants =
                 inst.args.iter().enumerate().filter(|(position, arg)| deciding[*position] && is_constant(arg));
             let bindings: Bindings = constants.map(|(position, &arg)| (position, body[arg].op)).collect();
-            if !bindings.is_empty() {
-                wanted.entry((id, bindings)).or_default().push((caller, call));
-            }
-        }
+            (!bindings.is_empty()).then_some(((id, bindings), (caller, call)))
+        };
+        Vec::from_iter(context.mentions(caller).call_sites().filter_map(candidate))
+    };
+    let mut wanted = OrderedMap::<_, Vec<_>>::default();
+    for (key, call) in context.map_functions(live.to_vec(), calls_in).into_iter().flatten() {
+        wanted.entry(key).or_default().push(call);
     }
     wanted
 }
@@ -114,7 +127,7 @@ fn deciding_parameters(body: &Body) -> Vec<bool> {
 
 /// An estimate of how expensive a body is to run. Calls and divisions count most, since a copy can often remove them.
 fn run_cost(body: &Body) -> usize {
-    let of_inst = |value: irc_ir::Value| match body[value].op {
+    let of_inst = |value: Value| match body[value].op {
         Op::Math(math) if math.is_division() && body.as_bits(body[value].args[1]).is_none() => 12,
         Op::CallIndirect(_) => 24,
         Op::Call(_) => 12,

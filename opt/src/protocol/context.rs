@@ -5,7 +5,9 @@ use crate::evaluation::{Evaluations, Verdict};
 use crate::options::{EvalMode, OptOptions};
 use crate::records::Countdown;
 use irc_analysis::{CallGraph, LaunchSizes, Mentions, Summaries, Weakened};
-use irc_ir::{Address, Arena, Constant, ExitKind, FuncId, Global, GlobalId, Image, Module, Op, Threads, Type, Value};
+use irc_ir::{
+    Address, Arena, Constant, ExitKind, FuncId, Global, GlobalId, Image, Module, Op, Side, Threads, Type, Value,
+};
 use rustc_hash::FxHashMap;
 use std::sync::{Arc, OnceLock};
 
@@ -18,6 +20,8 @@ pub(crate) struct Context {
     pub facts: Arena<FuncId, FunctionFacts>,
     pub evaluations: Evaluations,
     pub phase: Phase,
+    /// Whether it had a kernel or a device function to begin with.
+    pub has_device_code: bool,
     /// Whether a pass over the module is running. If it runs function passes, their changes are recorded under its name.
     pub is_in_module_pass: bool,
     /// How many more instructions inlining and specialising may add to the module.
@@ -65,7 +69,11 @@ impl Cache {
     /// For a body that is about to go into the module. What it mentions is needed soon, and is found fastest by the thread that
     /// has just worked on it.
     pub fn of(body: &irc_ir::Body) -> Self {
-        Self { mentions: Mentions::of(body).into(), ..Self::default() }
+        Self::knowing(Mentions::of(body))
+    }
+
+    fn knowing(mentions: Mentions) -> Self {
+        Self { mentions: mentions.into(), ..Self::default() }
     }
 }
 
@@ -77,18 +85,22 @@ impl Context {
         source_bodies: Option<Vec<irc_ir::Body>>,
         options: &OptOptions,
     ) -> Self {
-        let graph = CallGraph::new(&module);
-        let evaluations = Evaluations::new(&module, &graph, &summaries, weakened, source_bodies, options);
+        let threads = options.threads();
+        let mentions: Arena<FuncId, _> = threads.map_bodies(&module, Mentions::of).into();
+        let graph = CallGraph::from_mentions(&module, |id| &mentions[id]);
+        let evaluations = Evaluations::new(&module, &graph, &summaries, weakened, source_bodies, options, &threads);
+        let facts = |mentions| FunctionFacts { cache: Cache::knowing(mentions), ..Default::default() };
         // An effect that is known now stays true, even if a rewrite hides its proof or inlines the promise behind it.
         for id in module.functions.keys() {
             module.functions[id].attributes.promises = summaries[id].effects;
         }
         let size: usize = module.functions.values().map(|function| function.body.size()).sum();
         Self {
-            facts: module.functions.keys().map(|_| FunctionFacts::default()).collect(),
+            facts: Vec::from(mentions).into_iter().map(facts).collect(),
+            has_device_code: module.functions.values().any(|function| function.instance.side == Side::Device),
             module,
             options: Arc::new(options.clone()),
-            threads: options.threads(),
+            threads,
             graph,
             summaries,
             evaluations,

@@ -4,7 +4,7 @@ use super::context::{Cache, Context, FunctionFacts, Phase};
 use super::function_context::{FunctionUnit, Outcome, Sharing};
 use crate::pass::Pass;
 use crate::records::Log;
-use irc_analysis::{Promises, Summaries, reachable_from_mentions};
+use irc_analysis::{Promises, Summaries, address_taken, reachable_from_mentions};
 use irc_ir::{Arena, Body, FuncId, Function, Global, GlobalId, OrderedSet, SideTables, StrId, Symbol};
 use rustc_hash::FxHashMap;
 use std::cell::OnceCell;
@@ -95,7 +95,8 @@ impl ModuleUnit {
     /// Whether each function may get calls that the module does not show: through its address, or from a rewrite rule.
     pub fn address_taken(&self) -> &Arena<FuncId, bool> {
         self.cache.address_taken.get_or_init(|| {
-            let mut taken = self.current_call_graph().address_taken;
+            self.find_mentions();
+            let mut taken = address_taken(&self.module, |id| self.mentions(id));
             taken.iter_mut().for_each(|(id, is_taken)| *is_taken |= self.rules_match(id));
             taken
         })

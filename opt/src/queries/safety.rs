@@ -37,12 +37,15 @@ pub(crate) fn always_continues(context: &Context, body: &Body, value: Value) -> 
 }
 
 /// Whether an instruction can go when nothing uses its result.
+#[inline]
 pub(crate) fn is_removable(context: &Context, body: &Body, value: Value) -> bool {
-    let (op, row) = (body[value].op, body[value].op.row());
-    match (op, row.behaviour) {
-        (_, Behaviour::Pure) => true,
-        (Op::Call(callee), _) => context.summaries[callee].is_removable(),
-        (_, Behaviour::Atomic | Behaviour::Prints) => false,
-        _ => !row.writes() && always_continues(context, body, value),
+    match body[value].op {
+        Op::Store => false,
+        Op::Call(callee) => context.summaries[callee].is_removable(),
+        op => match op.row().behaviour {
+            Behaviour::Pure => true,
+            Behaviour::Atomic | Behaviour::Prints => false,
+            _ => !op.row().writes() && always_continues(context, body, value),
+        },
     }
 }

@@ -130,7 +130,7 @@ pub struct Optimizing {
     /// Optimize host and device code apart: fuse no launches, remove no copies, specialise no kernels
     #[arg(long, hide_short_help = true)]
     pub no_boundary: bool,
-    /// How many threads optimize and compile; the result is the same for any number [default: one for each core]
+    /// How many threads read, optimize and compile; the result is the same for any number [default: one for each core]
     #[arg(short, long, value_name = "N", hide_short_help = true)]
     pub jobs: Option<NonZeroUsize>,
     /// Verify each function after each pass

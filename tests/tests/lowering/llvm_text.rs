@@ -145,20 +145,26 @@ fn an_unresolved_module_is_refused() {
 }
 
 #[test]
-fn in_a_large_function_only_loops_without_a_trip_count_are_hinted() {
-    let source = |padding: usize| {
+fn in_a_large_function_loops_are_hinted_unless_they_may_gain() {
+    let source = |padding: usize, ty: &str, add: &str, end: &str| {
         format!(
-            "export fn @f(%list: ptr, %n: i64) -> i64 {{ entry: {} jump chase(%list)
+            "export fn @f(%list: ptr, %n: i64) -> {ty} {{ entry: {} jump chase(%list)
              chase(%node: ptr): %link: ptr = load %node  %is_last: bool = eq %link, null  br %is_last, sum(0, 0), chase(%link)
-             sum(%i: i64, %total: i64): %p: ptr = offset %node, i64, %i  %x: i64 = load %p  %new: i64 = add %total, %x
-               %next: i64 = add %i, 1  %more: bool = slt %next, %n  br %more, sum(%next, %new), done
+             sum(%i: i64, %total: {ty}): %p: ptr = offset %node, {ty}, %i  %x: {ty} = load %p  %new: {ty} = {add} %total, %x
+               %next: i64 = add %i, 1  %more: bool = slt %next, {end}  br %more, sum(%next, %new), done
              done: ret %new }}",
             "store.volatile %list, %list ".repeat(padding)
         )
     };
-    assert!(!lowered(&source(1)).contains("!llvm.loop"));
-    let text = lowered(&source(400));
-    let hinted = Vec::from_iter(text.lines().filter(|line| line.contains(", !llvm.loop")));
-    assert!(matches!(hinted[..], [line] if line.contains("label %b2, label %b1,")), "{hinted:?}");
-    crate::support::jit(&source(400)).address("f").unwrap();
+    let hints = |source: String| {
+        let text = lowered(&source);
+        Vec::from_iter(text.split("\"llvm.loop.").skip(1).map(|rest| rest.split('"').next().unwrap().to_string()))
+    };
+    assert!(hints(source(1, "i64", "add", "%n")).is_empty());
+    assert_eq!(hints(source(400, "i64", "add", "4")), ["disable_nonforced"]);
+    assert_eq!(hints(source(400, "f64", "fadd", "%n")), ["disable_nonforced"]);
+    let mut both = hints(source(400, "i64", "add", "%n"));
+    both.sort();
+    assert_eq!(both, ["disable_nonforced", "unroll.disable"]);
+    crate::support::jit(&source(400, "i64", "add", "%n")).address("f").unwrap();
 }

@@ -8,3 +8,4 @@ mod random_programs;
 mod records;
 mod rules;
 mod scale;
+mod threads;
