@@ -80,7 +80,11 @@ pub(crate) fn demote(body: &mut Body, blocks: &[Block]) {
             })
         };
         for &inst in &insts {
-            (0..body[inst].args.len()).for_each(|at| body[inst].args[at] = route(body, body[inst].args[at]));
+            for at in 0..body[inst].args.len() {
+                if is_foreign(body[inst].args[at]) {
+                    body[inst].args[at] = route(body, body[inst].args[at]);
+                }
+            }
         }
         exit.map_uses(|value| route(body, value));
         if body[block].insts.is_empty() {
