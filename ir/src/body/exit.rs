@@ -5,12 +5,20 @@ use crate::{Loc, StrId, Type};
 use smallvec::{SmallVec, smallvec};
 
 /// A control-flow edge, with the arguments for its target's parameters.
-#[derive(Clone, PartialEq, Eq, Hash, Debug)]
+#[derive(PartialEq, Eq, Hash, Debug)]
 pub struct Edge {
     /// The block that it enters.
     pub target: Block,
     /// One for each of the target's parameters.
     pub args: Operands,
+}
+
+// As for `Inst`, this is faster than the derived one.
+impl Clone for Edge {
+    #[inline]
+    fn clone(&self) -> Self {
+        Self::new(self.target, &self.args)
+    }
 }
 
 impl Edge {

@@ -49,7 +49,9 @@ pub(super) fn run(FunctionUnit { cx, body, analyses }: &mut FunctionUnit) -> boo
         }
     }
     let changed = dead.values().any(|&dead| dead);
-    body.retain_insts(|value| !dead[value]);
+    if changed {
+        body.retain_insts(|value| !dead[value]);
+    }
     changed
 }
 

@@ -13,7 +13,7 @@ use crate::analyses::{InlineCost, frame_size};
 use crate::edit::splice;
 use crate::protocol::{FunctionContext, FunctionUnit, Phase};
 use crate::records::RemarkKind;
-use irc_ir::{Body, EffectSet, Flags, FuncId, Inlining, Linkage, Module, Op, Replacements, Value};
+use irc_ir::{Body, EffectSet, Flags, FuncId, Inlining, Inst, Linkage, Module, Op, Replacements, Value};
 use std::fmt;
 
 /// A callee this small is inlined wherever it is called.
@@ -51,7 +51,7 @@ impl fmt::Display for InliningObstacle {
 }
 
 /// How large the caller has become.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct CallerSize {
     /// In instructions.
     size: usize,
@@ -127,7 +127,9 @@ fn stack_obstacle(cx: &FunctionContext, caller: CallerSize, added: u64) -> Optio
 }
 
 pub(super) fn run(FunctionUnit { cx, body, .. }: &mut FunctionUnit) -> bool {
-    if !body.values.values().any(|inst| matches!(inst.op, Op::Call(_))) {
+    // Most runs find nothing, and can tell so without measuring the caller.
+    let may_inline = |(value, inst): (Value, &Inst)| matches!(inst.op, Op::Call(id) if obstacle_to_inlining(cx, body, value, id, CallerSize::default()).is_none());
+    if !body.values.iter().any(may_inline) {
         return false;
     }
     let (mut extent, mut replacements, mut changed) =

@@ -73,8 +73,10 @@ pub(super) fn run(FunctionUnit { cx, body, analyses }: &mut FunctionUnit) -> boo
             changes.extend(taken.or_else(|| possible_cases(body, &facts, block)));
         }
     }
-    let (changed, mut replacements, mut unused) =
-        (!changes.is_empty(), Replacements::default(), body.values.table(false));
+    if changes.is_empty() {
+        return false;
+    }
+    let (mut replacements, mut unused) = (Replacements::default(), body.values.table(false));
     for change in changes {
         match change {
             Change::Constant(value, bits) => replacements.insert(value, body.constant(body.ty(value), bits)),
@@ -93,7 +95,7 @@ pub(super) fn run(FunctionUnit { cx, body, analyses }: &mut FunctionUnit) -> boo
     }
     body.retain_insts(|value| !unused[value]);
     body.apply(replacements);
-    changed
+    true
 }
 
 fn is_variable(body: &Body, value: Value) -> bool {

@@ -25,18 +25,28 @@ struct Promotion {
 
 pub(super) fn run(FunctionUnit { cx, body, analyses }: &mut FunctionUnit) -> bool {
     let Some((cfg, dominators, loops)) = analyses.for_loops(body) else { return false };
+    let homes = body.homes();
+    // The stores that a loop is certain to make, to an address that it does not change.
+    let stores_of = |id: LoopId| {
+        let certain = own_blocks(body, dominators, loops, id).into_iter().filter(|(_, certain)| *certain);
+        let is_wanted = |&value: &Value| {
+            matches!(body[value].op, Op::Store | Op::SetField(_)) && !loops.contains(id, homes[body[value].args[0]])
+        };
+        (id, Vec::from_iter(certain.flat_map(|(block, _)| &body[block].insts).copied().filter(is_wanted)))
+    };
+    let small = loops.loops.keys().filter(|&id| loops.blocks(id).len() <= LARGEST_LOOP);
+    let candidates = Vec::from_iter(small.map(stores_of).filter(|(_, stores)| !stores.is_empty()));
+    if candidates.is_empty() {
+        return false;
+    }
     let aliasing = cx.aliasing(body, &cfg.order);
-    let (accesses, homes) = (MemoryAccesses::new(body, &aliasing), body.homes());
+    let accesses = MemoryAccesses::new(body, &aliasing);
     let writers = writers(body, loops, &accesses);
     let (mut found, mut is_taken, mut is_border) = (Vec::new(), body.values.table(false), body.blocks.table(false));
-    for id in loops.loops.keys().filter(|&id| writers[id].is_some() && loops.blocks(id).len() <= LARGEST_LOOP) {
-        let certain = own_blocks(body, dominators, loops, id).into_iter().filter(|(_, certain)| *certain);
-        let stores = certain.flat_map(|(block, _)| accesses.in_block(block)).copied();
+    for (id, stores) in candidates.into_iter().filter(|&(id, _)| writers[id].is_some()) {
         let mut promotions = Vec::new();
-        for store in
-            stores.filter(|&store| !loops.contains(id, homes[body[store].args.first().copied().unwrap_or(store)]))
-        {
-            let access = accesses.of(store).filter(|access| access.stored.is_some() && !is_taken[store]);
+        for store in stores {
+            let access = accesses.of(store).filter(|_| !is_taken[store]);
             if let Some(all) = access.and_then(|access| accesses_of(cx, body, &aliasing, &accesses, loops, id, access))
             {
                 all.iter().for_each(|&value| is_taken[value] = true);
