@@ -35,7 +35,7 @@ impl Threads {
         self.helpers.get_or_init(start).as_ref()
     }
 
-    /// The result for each item, in the order of the items. `size` counts an item's instructions.
+    /// The result for each item, in the order of the items. `size` estimates an item's work, in instructions or a smaller unit.
     pub fn map<T: Send, R: Send>(
         &self,
         items: Vec<T>,

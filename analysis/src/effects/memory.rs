@@ -60,6 +60,10 @@ impl Memory {
 
     /// The same set, once a function takes only the arguments that are `kept`.
     pub(super) fn for_kept_arguments(self, kept: &[bool]) -> Memory {
+        // The set may date from before the function's body got a constant in place of a dropped argument.
+        if (0..kept.len()).any(|position| !kept[position] && self.has_argument(position)) {
+            return self | Self::ANY;
+        }
         let old_positions = (0..kept.len()).filter(|&position| kept[position]);
         let moved = old_positions.enumerate().filter(|&(_, old)| self.has_argument(old));
         moved.fold(self - Self::ARGUMENTS, |all, (new, _)| all | Self::argument(new))

@@ -30,7 +30,7 @@ impl Settled {
 
 impl Body {
     /// Marks an instruction. The mark goes when the instruction is borrowed to be changed, or an operand is replaced. An edit
-    /// straight through [`Body::values`] leaves it, so a mark may only ever be a reason to do less.
+    /// straight through [`Body::values`] leaves it, so a pass may use marks to skip work, but never to justify a change.
     pub fn settle(&mut self, value: Value) {
         let marks = &mut self.settled.0;
         marks.resize(marks.len().max(self.values.len()), false);

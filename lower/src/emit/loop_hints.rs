@@ -69,7 +69,7 @@ struct HintCandidate<'a> {
 }
 
 impl HintCandidate<'_> {
-    /// Any small loop may be unrolled whole if it counts from a constant to a constant. An innermost loop may be vectorized if
+    /// Any small loop may be unrolled whole if it seems to have a constant trip count. An innermost loop may be vectorized if
     /// all its exits can be counted. If it computes with floats, it is probably hot, and may be unrolled too.
     fn hint(&self) -> Option<Hint> {
         const LARGEST_UNROLLED: usize = 64;

@@ -18,6 +18,7 @@ pub fn splice(body: &mut Body, block: Block, call: Value, callee: &Function, rep
         replacements.insert(call, result);
     }
     let locate = |body: &mut Body, loc: Loc| body.inlined_loc(from, callee.instance.method, loc, site);
+    // In a compact body, the parameters have the lowest numbers.
     let is_parameter = |value: Value| from.params().last().is_some_and(|&last| value <= last);
     // The callee is compact, so each value comes before its uses, and one that has not been seen is a constant.
     for (old, data) in from.blocks.iter() {
@@ -32,6 +33,7 @@ pub fn splice(body: &mut Body, block: Block, call: Value, callee: &Function, rep
                 .collect();
             let inst = Inst { args, loc: locate(body, from[value].loc), ..from[value] };
             let new = body.add(inst, from.name(value));
+            // An argument may allow rewrites that the parameter did not.
             if from.is_settled(value) && !from[value].args.iter().any(|&arg| is_parameter(arg)) {
                 body.settle(new);
             }

@@ -6,7 +6,7 @@
 
 use irc_ir::{Arena, Block, Body, Dominators, Inst, Op, SideTables, Value};
 
-/// The most sleepers that may use one value. Each is compared with those before it.
+/// An instruction is compared with the sleepers that use its first operand. If there are more than this, it stays awake.
 const MOST_USERS: usize = 16;
 const END: u32 = u32::MAX;
 

@@ -127,8 +127,11 @@ fn stack_obstacle(cx: &FunctionContext, caller: CallerSize, added: u64) -> Optio
 }
 
 pub(super) fn run(FunctionUnit { cx, body, .. }: &mut FunctionUnit) -> bool {
-    // Most runs find nothing, and can tell so without measuring the caller.
-    let may_inline = |(value, inst): (Value, &Inst)| matches!(inst.op, Op::Call(id) if obstacle_to_inlining(cx, body, value, id, CallerSize::default()).is_none());
+    // Most runs find nothing. What an empty caller could not take, a larger one cannot either.
+    let may_inline = |(value, inst): (Value, &Inst)| match inst.op {
+        Op::Call(id) => obstacle_to_inlining(cx, body, value, id, CallerSize::default()).is_none(),
+        _ => false,
+    };
     if !body.values.iter().any(may_inline) {
         return false;
     }

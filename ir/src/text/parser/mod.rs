@@ -119,9 +119,10 @@ struct Unread<'s> {
 }
 
 impl Unread<'_> {
-    /// Roughly how many it has.
+    /// Estimates the number of its instructions.
     fn instructions(&self) -> usize {
-        self.bytes / 24
+        const BYTES_PER_LINE: usize = 24;
+        self.bytes / BYTES_PER_LINE
     }
 }
 
