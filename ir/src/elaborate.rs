@@ -123,7 +123,8 @@ struct Elaborator<'a> {
 
 impl Elaborator<'_> {
     fn block(&mut self, block: Block, result: Type) {
-        for value in std::mem::take(&mut self.body[block].insts) {
+        let mut insts = std::mem::take(&mut self.body[block].insts);
+        for value in insts.drain(..) {
             self.inst(value);
             self.insts.push(value);
         }
@@ -146,7 +147,8 @@ impl Elaborator<'_> {
                 }
             }
         }
-        (self.body[block].insts, self.body[block].exit) = (std::mem::take(&mut self.insts), exit);
+        insts.append(&mut self.insts);
+        (self.body[block].insts, self.body[block].exit) = (insts, exit);
     }
 
     fn inst(&mut self, value: Value) {

@@ -61,7 +61,7 @@ impl<'m> Labels<'m> {
         };
         labels.next_number = labels.next_number.max(body.pinned.as_ref().map_or(0, |pinned| pinned.next_number));
         let mut space = Namespace::new(names, placed().map(|value| body.name(value)).filter(|n| n.number().is_none()));
-        let mut numbers = FxHashSet::default();
+        let mut numbers = FxHashSet::with_capacity_and_hasher(body.values.len(), Default::default());
         for value in placed().filter(|&value| body.ty(value).is_value()) {
             let name = body.name(value);
             labels.values[value] = match name.number() {

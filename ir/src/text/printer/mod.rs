@@ -17,6 +17,9 @@ use crate::{
 use std::fmt::Write;
 use std::sync::OnceLock;
 
+/// More than most modules need, so that the text seldom has to be moved as it grows.
+const BYTES_PER_VALUE: usize = 48;
+
 /// The module in canonical form: tables, structs, globals, and then functions.
 pub fn print(module: &Module) -> String {
     print_on(module, &Threads::one())
@@ -33,11 +36,14 @@ pub fn print_on(module: &Module, threads: &Threads) -> String {
     let shares = threads.shares(module.functions.values().filter(|function| !function.is_extern()).collect(), size);
     let print_share = |share: Vec<&Function>| {
         let struct_names = printer.struct_names.clone();
-        let mut own = Printer { module, out: String::new(), struct_names, hidden_methods: OnceLock::new() };
+        let out = String::with_capacity(BYTES_PER_VALUE * share.iter().map(size).sum::<usize>());
+        let mut own = Printer { module, out, struct_names, hidden_methods: OnceLock::new() };
         share.into_iter().for_each(|function| own.section([function], Printer::function));
         own.out
     };
-    for text in threads.map(shares, |share| share.iter().map(size).sum(), print_share) {
+    let texts = threads.map(shares, |share| share.iter().map(size).sum(), print_share);
+    printer.out.reserve(texts.iter().map(|text| text.len() + 1).sum());
+    for text in texts {
         printer.put_if(!printer.out.is_empty() && !text.is_empty(), "\n");
         printer.put(&text);
     }
