@@ -3,7 +3,7 @@
 use super::checks::{run_guarded, verify};
 use super::recording::Before;
 use crate::pass::Pass;
-use crate::protocol::{Context, FunctionUnit, ModuleUnit, Transform};
+use crate::protocol::{FunctionUnit, ModuleUnit, Transform};
 use crate::records::{Dump, LastStep, Record, Stage, Topic};
 use irc_ir::{Body, FuncId, Module, OrderedMap};
 use rustc_hash::FxHashMap;
@@ -79,11 +79,9 @@ impl ModuleUnit {
     /// Cleans up the functions that have been edited, which renumbers their values. The driver does this after every pass.
     /// A pass calls it only if it goes on to analyse its own edits.
     pub fn commit(&mut self) {
-        let mut edited = Vec::from_iter(std::mem::take(&mut self.edited));
-        edited.retain(|&id| !self.module.functions[id].is_extern());
-        let (context, pass): (&Context, _) = (self, self.pass);
-        let attempts = context.map_functions(edited.clone(), |id| context.attempt(id, pass, |unit| unit.clean_up()));
-        for (id, attempt) in edited.into_iter().zip(attempts) {
+        let edited = std::mem::take(&mut self.edited).into_iter().filter(|&id| !self.module.functions[id].is_extern());
+        let tasks = Vec::from_iter(edited.map(|id| (id, ())));
+        for (&(id, ()), attempt) in tasks.iter().zip(self.attempt_all(&tasks, |unit, ()| unit.clean_up())) {
             match attempt {
                 Some(attempt) => self.merge(id, attempt),
                 None => self.clean_up(id),

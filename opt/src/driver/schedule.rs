@@ -88,9 +88,8 @@ fn run_batch(unit: &mut ModuleUnit, batch: &[FuncId], script: &(impl Fn(&mut Fun
         return run_alone(unit, only);
     }
     batch.iter().for_each(|&id| unit.context_mut().evaluate_ahead(id));
-    let (context, pass, stale): (&Context, _, _) = (unit, unit.pass, &unit.stale);
-    let attempts =
-        context.map_functions(batch.to_vec(), |id| context.attempt(id, pass, |function| script(function, stale[id])));
+    let tasks = Vec::from_iter(batch.iter().map(|&id| (id, unit.stale[id])));
+    let attempts = unit.attempt_all(&tasks, |function, &staleness| script(function, staleness));
     for (&id, attempt) in batch.iter().zip(attempts) {
         // Each attempt assumed that the whole budget for growth was its own.
         match attempt.filter(|attempt| attempt.outcome.growth <= unit.growth_left) {

@@ -40,12 +40,8 @@ impl Transform<ModuleUnit> for Specialiser {
         self.copies.retain(|_, copy| copy.is_none_or(is_reusable));
         let candidates = candidates(unit, &live);
         let untried = Vec::from_iter(candidates.keys().filter(|key| self.may_try(unit, key)));
-        let (context, pass): (&Context, _) = (unit, unit.pass);
-        let attempts = context.threads.map(
-            untried.clone(),
-            |(id, _)| context.module.functions[*id].body.values.len(),
-            |key| context.attempt(key.0, pass, |trial| self.run_trial(trial, &key.1)),
-        );
+        let tasks = Vec::from_iter(untried.iter().map(|(id, bindings)| (*id, bindings)));
+        let attempts = unit.attempt_all(&tasks, |trial, bindings| self.run_trial(trial, bindings));
         untried.into_iter().zip(attempts).for_each(|(key, attempt)| self.conclude(unit, key, attempt));
         let copy_for = |(key, calls)| Some((self.copies.get(&key).copied()??, calls));
         let copies = Vec::from_iter(candidates.into_iter().filter_map(copy_for));

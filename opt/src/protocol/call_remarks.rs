@@ -85,6 +85,7 @@ impl FunctionContext<'_> {
     pub fn report_evaluation(&mut self, body: &Body, call: Value, callee: FuncId, args: Vec<Constant>) -> Arc<Verdict> {
         let verdict = self.evaluate(callee, args.clone());
         if self.watches(Topic::Remarks) || body[call].flags.contains(Flags::MUST_FOLD) {
+            self.outcome.describes_verdicts = true;
             let remark = self.describe_verdict(body, call, callee, &args, &verdict);
             self.record(body, call, callee, args, remark);
         }

@@ -2,7 +2,8 @@
 //!
 //! Several functions may be optimized at once, so a function pass only reads the [`Context`]. What it has to add goes into
 //! its [`Outcome`], which the driver merges afterwards. The exception is the first evaluation of a call, which does change
-//! the context. Work that shares the context aborts there, and is redone with exclusive access.
+//! the context. Work that shares the context aborts there, and is redone with exclusive access. But the run of a function that has
+//! effects seldom ends, so the work goes on as if it had failed, and that [guess](super::attempts) is checked afterwards.
 
 use super::context::Context;
 use crate::analyses::Analyses;
@@ -11,7 +12,7 @@ use crate::options::OptOptions;
 use crate::pass::Pass;
 use crate::records::{Dump, Justification, LastStep, Log, Topic};
 use irc_analysis::Aliasing;
-use irc_ir::{Block, Body, Constant, FuncId, GlobalId, Image, Loc, Type};
+use irc_ir::{Block, Body, Constant, FuncId, GlobalId, Image, Loc, OrderedSet, Type};
 use rustc_hash::FxHashMap;
 use std::ops::Deref;
 use std::sync::Arc;
@@ -37,6 +38,10 @@ pub(crate) struct Outcome {
     pub growth: usize,
     /// The change in the number of calls of each function.
     pub call_sites: FxHashMap<FuncId, i64>,
+    /// The calls whose evaluation was taken to fail, in order.
+    pub(super) guesses: OrderedSet<(FuncId, Vec<Constant>)>,
+    /// Whether a remark says what came of an evaluation.
+    pub(super) describes_verdicts: bool,
 }
 
 /// A view of the [`Context`] for the work on one function.
@@ -119,8 +124,9 @@ impl FunctionContext<'_> {
         match &mut self.context {
             Sharing::Exclusive(context) => context.evaluate(callee, args),
             Sharing::Shared(context) => {
-                context.evaluations.recall(self.options, &context.summaries, callee, args).unwrap_or_else(|_| {
-                    self.is_aborted = true;
+                context.evaluations.recall(self.options, &context.summaries, callee, args).unwrap_or_else(|call| {
+                    self.is_aborted |= context.summaries[callee].is_foldable();
+                    self.outcome.guesses.insert(call);
                     Arc::new(Verdict::Unproven)
                 })
             }

@@ -7,6 +7,7 @@
 //! - It does not clean up, verify, time or record itself. The [driver](crate::driver) does that.
 //! - State that only one pass needs lives in that pass. The [`Context`] holds only facts that passes share.
 
+mod attempts;
 mod call_remarks;
 mod context;
 mod function_context;
@@ -14,10 +15,11 @@ mod module_unit;
 
 use crate::pass::Pass;
 
+pub(crate) use attempts::Attempt;
 pub(crate) use call_remarks::note;
 pub(crate) use context::{Context, Phase};
 pub(crate) use function_context::{FunctionContext, FunctionUnit};
-pub(crate) use module_unit::{Attempt, ModuleUnit, Staleness};
+pub(crate) use module_unit::{ModuleUnit, Staleness};
 
 pub(crate) trait Transform<Unit> {
     /// Returns whether it changed anything.

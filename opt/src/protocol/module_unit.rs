@@ -1,5 +1,6 @@
 //! What a module pass works with.
 
+use super::attempts::Attempt;
 use super::context::{Cache, Context, FunctionFacts, Phase};
 use super::function_context::{FunctionUnit, Outcome, Sharing};
 use crate::pass::Pass;
@@ -45,13 +46,6 @@ struct ModuleCache {
     live: OnceCell<Vec<FuncId>>,
     hosts: OnceCell<Vec<FuncId>>,
     address_taken: OnceCell<Arena<FuncId, bool>>,
-}
-
-/// The result of work on a function, before it is merged into the module.
-pub(crate) struct Attempt {
-    pub body: Body,
-    cache: Cache,
-    pub outcome: Outcome,
 }
 
 pub(crate) struct Copies {
@@ -253,19 +247,5 @@ impl ModuleUnit {
             *sites = (i64::from(*sites) + change).max(0) as u32;
         }
         self.log.append(outcome.log);
-    }
-}
-
-impl Context {
-    /// Runs a script on a copy of a function's body. Gives `None` if it turned out to need exclusive access.
-    pub fn attempt(&self, id: FuncId, pass: Pass, script: impl FnOnce(&mut FunctionUnit)) -> Option<Attempt> {
-        let body = self.module.functions[id].body.clone();
-        let mut unit = FunctionUnit::new(Sharing::Shared(self), &self.options, pass, id, body);
-        script(&mut unit);
-        (!unit.cx.is_aborted).then(|| Attempt {
-            cache: Cache::of(&unit.body),
-            body: unit.body,
-            outcome: unit.cx.outcome,
-        })
     }
 }

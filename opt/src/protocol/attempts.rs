@@ -1,0 +1,57 @@
+//! Work on copies of several bodies at once, which changes nothing until it is merged.
+
+use super::context::{Cache, Context};
+use super::function_context::{FunctionUnit, Outcome, Sharing};
+use super::module_unit::ModuleUnit;
+use crate::evaluation::Verdict;
+use crate::pass::Pass;
+use irc_ir::{Body, FuncId};
+
+/// The result of work on a function, before it is merged into the module.
+pub(crate) struct Attempt {
+    pub body: Body,
+    pub(super) cache: Cache,
+    pub outcome: Outcome,
+}
+
+impl ModuleUnit {
+    /// Runs a script on a copy of each function's body, with what the task has for it. Gives `None` for those that turn out to
+    /// need exclusive access.
+    pub fn attempt_all<T: Sync>(
+        &mut self,
+        tasks: &[(FuncId, T)],
+        script: impl Fn(&mut FunctionUnit, &T) + Sync,
+    ) -> Vec<Option<Attempt>> {
+        let pass = self.pass;
+        let run = |context: &Context, positions: Vec<usize>| {
+            let size = |&at: &usize| context.module.functions[tasks[at].0].body.values.len();
+            context.threads.map(positions, size, |at| context.attempt(tasks[at].0, pass, |it| script(it, &tasks[at].1)))
+        };
+        let (mut attempts, mut misleading) = (run(self, (0..tasks.len()).collect()), Vec::new());
+        for (position, attempt) in attempts.iter_mut().enumerate() {
+            let Some(Attempt { outcome, .. }) = attempt.as_mut().filter(|it| !it.outcome.guesses.is_empty()) else {
+                continue;
+            };
+            let fails = |(callee, args)| matches!(*self.context_mut().evaluate(callee, args), Verdict::Stopped(..));
+            if !outcome.guesses.drain(..).all(fails) {
+                *attempt = None;
+            } else if outcome.describes_verdicts {
+                misleading.push(position);
+            }
+        }
+        // Their code is right, but their remarks lack the reasons. A second attempt takes the same path, and now finds those.
+        let repeated = run(self, misleading.clone());
+        misleading.into_iter().zip(repeated).for_each(|(position, attempt)| attempts[position] = attempt);
+        attempts
+    }
+}
+
+impl Context {
+    fn attempt(&self, id: FuncId, pass: Pass, script: impl FnOnce(&mut FunctionUnit)) -> Option<Attempt> {
+        let body = self.module.functions[id].body.clone();
+        let mut unit = FunctionUnit::new(Sharing::Shared(self), &self.options, pass, id, body);
+        script(&mut unit);
+        let FunctionUnit { cx, body, .. } = unit;
+        (!cx.is_aborted).then(|| Attempt { cache: Cache::of(&body), body, outcome: cx.outcome })
+    }
+}
