@@ -36,6 +36,11 @@ impl Mentions {
         self.calls.iter().map(|call| call.0)
     }
 
+    /// Each call and launch, with its target.
+    pub fn sites_and_callees(&self) -> impl Iterator<Item = (Value, FuncId)> {
+        self.calls.iter().copied()
+    }
+
     /// The target of each call and launch.
     pub fn callees(&self) -> impl Iterator<Item = FuncId> {
         self.calls.iter().map(|call| call.1)

@@ -67,7 +67,7 @@ fn drop_once(unit: &mut ModuleUnit) -> bool {
             let declaration = Function::new(function.name, function.signature.clone());
             *unit.edit(id) = Function { linkage: Linkage::Extern, ..declaration };
         } else {
-            let calls = unit.mentions(id).call_sites().zip(unit.mentions(id).callees());
+            let calls = unit.mentions(id).sites_and_callees();
             for (call, callee) in Vec::from_iter(calls.filter(|&(_, callee)| is_changed[callee])) {
                 let inst = &mut unit.edit(id).body[call];
                 inst.args = kept(&inst.args, &needed[callee]).collect();

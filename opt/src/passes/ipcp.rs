@@ -38,7 +38,7 @@ enum Source {
 /// The arguments of a function's calls, where the callee is `wanted`.
 fn arguments(context: &Context, caller: FuncId, wanted: impl Fn(FuncId) -> bool) -> Vec<Argument> {
     let (body, mentions, mut found) = (&context.module.functions[caller].body, context.mentions(caller), Vec::new());
-    for (call, callee) in mentions.call_sites().zip(mentions.callees()).filter(|&(_, callee)| wanted(callee)) {
+    for (call, callee) in mentions.sites_and_callees().filter(|&(_, callee)| wanted(callee)) {
         for (position, &arg) in body[call].args.iter().enumerate() {
             let source = match body[arg].op {
                 op if op.is_constant() => Source::Known(Passed::Always(op)),
