@@ -16,7 +16,7 @@ pub fn parse(sources: &[Source]) -> Result<Module, Errors> {
     parse_with_jobs(sources, Some(NonZeroUsize::MIN))
 }
 
-/// Like [`parse`], but shares a large input among so many threads, or among one for each core.
+/// Like [`parse`], but shares a large input among `jobs` threads. `None` means one for each core.
 pub fn parse_with_jobs(sources: &[Source], jobs: Option<NonZeroUsize>) -> Result<Module, Errors> {
     catch_panic("parsing", || irc_ir::parse_on(sources, &Threads::new(jobs)).map(Module::wrap))
 }
@@ -43,7 +43,7 @@ pub fn print(module: &Module) -> String {
     irc_ir::print(module.inner())
 }
 
-/// Like [`print()`], but shares a large module among so many threads, or among one for each core.
+/// Like [`print()`], but shares a large module among `jobs` threads. `None` means one for each core.
 pub fn print_with_jobs(module: &Module, jobs: Option<NonZeroUsize>) -> String {
     irc_ir::print_on(module.inner(), &Threads::new(jobs))
 }

@@ -94,7 +94,7 @@ pub(super) fn summarize(
     let mut futures = Vec::new();
     for &block in &paths.live {
         let insts = paths.insts(body, block);
-        // The future changes only at calls. This has it after each of them, the first call's on top.
+        // The future changes only at calls. Push the future after each call, so that the first call's is on top.
         let mut before = paths.at_exit[block];
         for callee in insts.iter().rev().filter_map(|&value| callee(value)) {
             futures.push(before);

@@ -249,7 +249,7 @@ impl Summaries {
         self.summaries.push(self[original].clone());
     }
 
-    /// Follows a function that has lost the parameters which it did not need.
+    /// Updates a function's summary after the parameters that are not `needed` were removed.
     pub fn keep_parameters(&mut self, id: FuncId, needed: &[bool]) {
         let Summary { reads, writes, writes_on_return, captures, returns, deciding_reads, .. } =
             &mut self.summaries[id];

@@ -3,7 +3,7 @@
 use super::{Body, Value};
 use crate::EntityRef;
 
-/// By value. It may be shorter than the body's arena.
+/// One flag for each value. The table may be shorter than the body's arena.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Settled(Vec<bool>);
 

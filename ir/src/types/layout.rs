@@ -61,7 +61,8 @@ impl Types {
         Ok(())
     }
 
-    /// Lays out as much of a type as a copy of this table has of its twin, which shows that it can be done.
+    /// Lays out `ty` as far as `copy` has laid out `twin`, which is the same type in a copy of this table. That succeeded
+    /// there, so it cannot fail here.
     pub(crate) fn complete_like(&mut self, ty: Type, copy: &Types, twin: Type) {
         match copy.info[twin] {
             Info { contents: Some(_), .. } => _ = self.complete(ty),

@@ -1,7 +1,8 @@
 //! Tells LLVM which loops of a large function it need not try to unroll or vectorize.
 //!
 //! LLVM can do little with a loop that has no trip count. Yet each of its passes searches for one again, through all the branches
-//! that lead to the loop, and that is slow in a large function. Most of its other loops run too few iterations to repay unrolling.
+//! that lead to the loop, and that is slow in a large function. Most other loops of such a function run too few iterations
+//! to repay unrolling.
 
 use crate::syntax::put;
 use irc_analysis::{LoopId, Loops};

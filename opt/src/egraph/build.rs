@@ -131,7 +131,7 @@ impl GraphBuilder<'_, '_, '_, '_> {
                     && self.constant(inst.args[0]).is_none() =>
             {
                 let Some(earlier) = self.earlier_field(value, block) else { return };
-                // The trace shows both.
+                // Give both fields a node, so that the trace can show them.
                 _ = [earlier, value].map(|field| self.node(field));
                 Role::Redundant(self.class(earlier))
             }

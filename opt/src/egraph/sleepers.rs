@@ -24,7 +24,7 @@ struct Use {
     next: u32,
 }
 
-/// The operands that are no constants.
+/// The operands that are not constants.
 pub(super) fn variables(body: &Body, value: Value) -> impl Iterator<Item = Value> + Clone {
     body[value].args.iter().copied().filter(|&arg| !body[arg].op.is_constant())
 }

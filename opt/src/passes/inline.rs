@@ -127,7 +127,8 @@ fn stack_obstacle(cx: &FunctionContext, caller: CallerSize, added: u64) -> Optio
 }
 
 pub(super) fn run(FunctionUnit { cx, body, .. }: &mut FunctionUnit) -> bool {
-    // Most runs find nothing. What an empty caller could not take, a larger one cannot either.
+    // Most runs find nothing. A call that would not be inlined into an empty caller is not inlined into a larger
+    // one, so check that before measuring the caller.
     let may_inline = |(value, inst): (Value, &Inst)| match inst.op {
         Op::Call(id) => obstacle_to_inlining(cx, body, value, id, CallerSize::default()).is_none(),
         _ => false,

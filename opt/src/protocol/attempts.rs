@@ -15,8 +15,8 @@ pub(crate) struct Attempt {
 }
 
 impl ModuleUnit {
-    /// Runs a script on a copy of each function's body, with what the task has for it. Gives `None` for those that turn out to
-    /// need exclusive access.
+    /// Runs a script on a copy of each function's body, and passes it the data of that task. Gives `None` for the
+    /// functions that turn out to need exclusive access.
     pub fn attempt_all<T: Sync>(
         &mut self,
         tasks: &[(FuncId, T)],

@@ -20,7 +20,7 @@ pub(crate) struct Context {
     pub facts: Arena<FuncId, FunctionFacts>,
     pub evaluations: Evaluations,
     pub phase: Phase,
-    /// Whether it had a kernel or a device function to begin with.
+    /// Whether the module had a kernel or a device function before any pass ran.
     pub has_device_code: bool,
     /// Whether a pass over the module is running. If it runs function passes, their changes are recorded under its name.
     pub is_in_module_pass: bool,

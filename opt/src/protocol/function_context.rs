@@ -2,8 +2,9 @@
 //!
 //! Several functions may be optimized at once, so a function pass only reads the [`Context`]. What it has to add goes into
 //! its [`Outcome`], which the driver merges afterwards. The exception is the first evaluation of a call, which does change
-//! the context. Work that shares the context aborts there, and is redone with exclusive access. But the run of a function that has
-//! effects seldom ends, so the work goes on as if it had failed, and that [guess](super::attempts) is checked afterwards.
+//! the context. Work that shares the context aborts there, and is redone with exclusive access. Evaluating a function that has
+//! effects seldom succeeds, however. For such a call the work goes on as if the evaluation had failed, and that
+//! [guess](super::attempts) is checked afterwards.
 
 use super::context::Context;
 use crate::analyses::Analyses;
