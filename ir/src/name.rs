@@ -50,10 +50,12 @@ impl Names {
     }
 
     /// Interns the name of a value, which may be a number.
+    #[inline]
     pub fn intern_value(&mut self, text: &str) -> Name {
         let plain = matches!(text.as_bytes(), [b'0'] | [b'1'..=b'9', ..]) && text.len() <= 9;
-        match plain.then(|| text.parse::<u32>()) {
-            Some(Ok(number)) => Name(NUMBERED | number),
+        let append = |number: u32, byte: u8| byte.is_ascii_digit().then(|| 10 * number + u32::from(byte - b'0'));
+        match plain.then(|| text.bytes().try_fold(0, append)) {
+            Some(Some(number)) => Name(NUMBERED | number),
             _ => self.intern(text),
         }
     }

@@ -149,8 +149,14 @@ impl Paths {
                 return taken;
             }
         }
+        headers.sort_unstable();
+        headers.dedup();
         let dominators = Dominators::new(body, cfg);
-        let facts = Facts::new(body, cfg, &dominators);
+        let operands = checked.iter().flat_map(|&(_, value)| &body[value].args);
+        let counters =
+            headers.iter().flat_map(|&header| &body[header].params).filter(|&&param| body.ty(param).is_int());
+        let branches = cfg.order.iter().filter(|_| fails).filter_map(|&block| body[block].exit.operand);
+        let facts = Facts::about(body, cfg, &dominators, operands.chain(counters).copied().chain(branches));
         checked.into_iter().for_each(|(block, value)| self.throwing[value] = facts.may_throw(module, value, block));
         cfg.order.iter().filter(|_| fails).for_each(|&block| taken[block] = facts.taken_edge(block));
         let loops = Loops::new(body, cfg, &dominators);

@@ -29,13 +29,16 @@ pub(super) struct Guards {
 }
 
 impl Guards {
-    pub fn new(body: &Body, cfg: &Cfg, dominators: &Dominators) -> Self {
+    pub fn new(body: &Body, cfg: &Cfg, dominators: &Dominators, is_wanted: impl Fn(Value) -> bool) -> Self {
         let (mut all, mut timeline_of) = (Arena::with_capacity(2 * body.blocks.len()), body.values.table(u32::MAX));
         let mut timelines = Vec::with_capacity(body.blocks.len());
         for (position, &block) in (0..).zip(&dominators.preorder) {
             let mut ways_in = cfg.incoming(block).iter().filter(|edge| !dominators.dominates(block, edge.from));
             let (Some(&edge), None) = (ways_in.next(), ways_in.next()) else { continue };
             for_each_condition(body, edge, |condition| {
+                if !is_wanted(condition.subject) {
+                    return;
+                }
                 if timeline_of[condition.subject] == u32::MAX {
                     timeline_of[condition.subject] = timelines.len() as u32;
                     timelines.push(Timeline::new());

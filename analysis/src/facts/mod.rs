@@ -6,6 +6,7 @@ mod counters;
 mod floats;
 mod guards;
 mod order;
+mod slice;
 mod threads;
 
 pub(crate) use conditions::{Condition, Term, for_each_condition};
@@ -55,15 +56,36 @@ impl<'a> Facts<'a> {
 
     /// The same, for a kernel whose launches all have these sizes.
     pub fn in_launch(body: &'a Body, cfg: &'a Cfg, dominators: &'a Dominators, sizes: LaunchSizes) -> Self {
+        Self::analyse((body, cfg, dominators), sizes, body.homes(), |_| true)
+    }
+
+    /// Like [`Facts::new`], but analyses only what can tell something about `subjects`. Of other values it may know nothing.
+    pub fn about(
+        body: &'a Body,
+        cfg: &'a Cfg,
+        dominators: &'a Dominators,
+        subjects: impl IntoIterator<Item = Value>,
+    ) -> Self {
+        let homes = body.homes();
+        let is_in_slice = slice::of(body, cfg, &homes, subjects);
+        Self::analyse((body, cfg, dominators), LaunchSizes::default(), homes, |value| is_in_slice[value])
+    }
+
+    fn analyse(
+        (body, cfg, dominators): (&'a Body, &'a Cfg, &'a Dominators),
+        sizes: LaunchSizes,
+        homes: Arena<Value, Block>,
+        is_wanted: impl Fn(Value) -> bool,
+    ) -> Self {
         let mut facts = Self {
             sizes,
             body,
             cfg,
             dominators,
-            homes: body.homes(),
+            homes,
             known: body.values.table(u32::MAX),
             ranges: Vec::with_capacity(body.values.len() / 2),
-            guards: Guards::new(body, cfg, dominators),
+            guards: Guards::new(body, cfg, dominators, &is_wanted),
         };
         let mut guards = facts.guards.all.keys().peekable();
         for &block in &dominators.preorder {
@@ -73,19 +95,19 @@ impl<'a> Facts<'a> {
                 let (range, ty) = (outer.unwrap_or_else(|| facts.at_definition(subject)), body.ty(subject));
                 facts.guards.all[id].range = Some(range.assuming(ty, comparison, &facts.term(other, ty, block)));
             }
-            facts.define_values(block);
+            facts.define_values(block, &is_wanted);
         }
         facts
     }
 
-    fn define_values(&mut self, block: Block) {
+    fn define_values(&mut self, block: Block, is_wanted: impl Fn(Value) -> bool) {
         let body = self.body;
         for (position, &param) in body[block].params.iter().enumerate() {
-            if block != Block::ENTRY && body.ty(param).is_int_or_bool() {
+            if block != Block::ENTRY && is_wanted(param) && body.ty(param).is_int_or_bool() {
                 self.define(param, self.param_range(block, position));
             }
         }
-        for &value in &body[block].insts {
+        for &value in body[block].insts.iter().filter(|&&value| is_wanted(value)) {
             let inst = &body[value];
             match inst.op {
                 _ if !inst.ty.is_int_or_bool() => {}
@@ -167,7 +189,8 @@ impl<'a> Facts<'a> {
         self.homes[value] != block && self.dominators.dominates(self.homes[value], block)
     }
 
-    pub(crate) fn home(&self, value: Value) -> Block {
+    /// The block that defines a value. A constant counts as the entry's.
+    pub fn home(&self, value: Value) -> Block {
         self.homes[value]
     }
 

@@ -49,6 +49,12 @@ pub struct Body {
 }
 
 impl Body {
+    /// An empty body, with room for about so many instructions.
+    pub(crate) fn with_capacity(instructions: usize) -> Self {
+        let (values, names) = (Arena::with_capacity(instructions), Arena::with_capacity(instructions));
+        Self { values, names, blocks: Arena::with_capacity(instructions / 4), ..Self::default() }
+    }
+
     /// The function's parameters.
     pub fn params(&self) -> &[Value] {
         self.blocks.get(Block::ENTRY).map_or(&[], |entry| &entry.params)

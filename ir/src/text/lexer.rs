@@ -124,20 +124,39 @@ fn number_end(text: &str, start: usize) -> usize {
 }
 
 /// The first token at or after `at`.
-#[inline]
+#[inline(always)]
 pub(super) fn token_at(text: &str, at: usize) -> Token {
     let bytes = text.as_bytes();
     let start = skip_blanks(bytes, at);
-    let quoted = |kind, open| quoted_end(bytes, open).map_or_else(|end| (Kind::Invalid, end), |end| (kind, end));
-    let named = |kind| Some(name_end(text, start + 1)).filter(|&end| end > start + 1).map(|end| (kind, end));
-    let (kind, end) = match bytes[start..] {
-        [] => (Kind::End, start),
-        [b'%', ..] => named(Kind::Value).unwrap_or((Kind::Invalid, start + 1)),
-        [punct @ (b',' | b':' | b'=' | b'(' | b')' | b'{' | b'}' | b'[' | b']' | b'<' | b'>' | b';' | b'+'), ..] => {
-            (Kind::Punct(punct), start + 1)
+    let (kind, end) = match bytes.get(start) {
+        Some(&punct @ (b',' | b':' | b'=' | b'(' | b')')) => (Kind::Punct(punct), start + 1),
+        Some(b'%')
+            if let end = name_end(text, start + 1)
+                && end > start + 1 =>
+        {
+            (Kind::Value, end)
         }
+        Some(b'a'..=b'z') => (Kind::Word, name_end(text, start + 1)),
+        _ => rarer_token(text, start),
+    };
+    Token { kind, start, end }
+}
+
+/// The kind and the end of the token at `start`, if it is none of those that [`token_at`] finds by itself.
+#[inline(never)]
+fn rarer_token(text: &str, start: usize) -> (Kind, usize) {
+    let bytes = text.as_bytes();
+    let quoted = |kind, open| quoted_end(bytes, open).map_or_else(|end| (Kind::Invalid, end), |end| (kind, end));
+    match bytes[start..] {
+        [] => (Kind::End, start),
+        [punct @ (b'{' | b'}' | b'[' | b']' | b'<' | b'>' | b';' | b'+'), ..] => (Kind::Punct(punct), start + 1),
         [b'@', b'"', ..] => quoted(Kind::Item, start + 1),
-        [b'@', ..] => named(Kind::Item).unwrap_or((Kind::Invalid, start + 1)),
+        [b'@', ..]
+            if let end = name_end(text, start + 1)
+                && end > start + 1 =>
+        {
+            (Kind::Item, end)
+        }
         [b'"', ..] => quoted(Kind::Text, start),
         [b'-', b'>', ..] => (Kind::Arrow, start + 2),
         [b'0'..=b'9' | b'-', ..] => (Kind::Number, number_end(text, start)),
@@ -146,6 +165,5 @@ pub(super) fn token_at(text: &str, at: usize) -> Token {
             end if &bytes[start..end] == b"..." => (Kind::Ellipsis, end),
             end => (Kind::Word, end),
         },
-    };
-    Token { kind, start, end }
+    }
 }

@@ -104,7 +104,11 @@ impl Verifier<'_> {
         let vector = |ty: Type| needs(ty.is_vector(), "a vector", ty);
         let scalar = |ty: Type| needs(ty.is_int() || ty.is_float() || ty.is_pointer(), "a number or a ptr", ty);
         let field = |ty: Type, index: u32| {
-            types.fields(ty).get(index as usize).map(|field| field.ty).ok_or(format!("there is no field {index}"))
+            types
+                .fields(ty)
+                .get(index as usize)
+                .map(|field| field.ty)
+                .ok_or_else(|| format!("there is no field {index}"))
         };
         Ok(match inst.op {
             Op::Param | Op::Const(_) | Op::Address(_) => return Err("a value stands among the instructions".into()),

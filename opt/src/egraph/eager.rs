@@ -9,7 +9,7 @@ use super::search::{Bound, Match, may_match, search};
 use super::tracing;
 use crate::egraph::analysis::Classes;
 use crate::records::{Justification, Topic};
-use crate::rules::{Expr, Opcode, Term};
+use crate::rules::{Candidate, Expr, Opcode, Term};
 use egg::Id;
 use irc_ir::{Constant, Math, Op, Symbol, Type};
 use smallvec::SmallVec;
@@ -158,11 +158,10 @@ fn rewrite(graph: &mut Graph, id: Id, node: &Node, depth: u32) -> Option<Id> {
     let rules = &graph.analysis.cx.options.rules;
     let codes = |position: usize| node.args.get(position).map_or(u128::MAX, |&arg| graph.class(arg).codes);
     let (first, second, mut forms) = (codes(0), codes(1), 0);
-    for &position in &rules.by_root[Opcode::of(node.op()).index()] {
+    let candidates = rules.by_root[Opcode::of(node.op()).index()].iter();
+    for &Candidate { position, .. } in candidates.filter(|candidate| candidate.accepts(first, second)) {
         let matcher = &rules.matchers[position];
-        let [a, b] = matcher.operand_codes;
-        let has_codes = (first & a != 0 && second & b != 0) || (first & b != 0 && second & a != 0);
-        if matcher.rule.explores || !has_codes || !may_match(graph, matcher, node) {
+        if matcher.rule.explores || !may_match(graph, matcher, node) {
             continue;
         }
         let mut found = None;

@@ -48,6 +48,7 @@ struct PatternSearch<'a, 'w, 'c> {
 #[inline]
 pub(super) fn may_match(graph: &Graph, matcher: &Matcher, root: &Node) -> bool {
     match (matcher.checks.get(1), &root.args[..]) {
+        (_, [first, ..]) if matcher.first_type.is_some_and(|ty| ty != graph.class(*first).ty.lane()) => false,
         (Some(Check::Same(..)), &[a, b]) if root.op().math().is_some() => graph.find(a) == graph.find(b),
         (Some(Check::Number(_, number)), args) => args
             .iter()

@@ -39,7 +39,7 @@ pub(super) fn run(FunctionUnit { cx, body, analyses }: &mut FunctionUnit) -> boo
         return false;
     }
     let dominators = analyses.dominators(body);
-    let (facts, homes) = (Facts::new(body, cfg, dominators), body.homes());
+    let facts = Facts::about(body, cfg, dominators, candidates.iter().filter_map(|&block| body[block].exit.operand));
     let mut edges_by_outcome: OrderedMap<(Block, usize), Vec<EdgeRef>> = OrderedMap::default();
     let mut is_copied = body.blocks.table(false);
     for block in candidates {
@@ -47,7 +47,7 @@ pub(super) fn run(FunctionUnit { cx, body, analyses }: &mut FunctionUnit) -> boo
         // An edge out of a block that is itself being copied waits for the next round.
         for &edge in cfg.incoming(block) {
             if let Some(bits) = (!is_copied[edge.from])
-                .then(|| range_through(body, &facts, &homes, edge, operand, DEEPEST_OPERAND).constant())
+                .then(|| range_through(body, &facts, edge, operand, DEEPEST_OPERAND).constant())
                 .flatten()
             {
                 edges_by_outcome.entry((block, exit.taken(body.ty(operand), bits))).or_default().push(edge);
@@ -70,16 +70,9 @@ pub(super) fn run(FunctionUnit { cx, body, analyses }: &mut FunctionUnit) -> boo
 }
 
 /// The range of a value in the block that an edge leads to, when control has come by that edge.
-fn range_through(
-    body: &Body,
-    facts: &Facts,
-    homes: &irc_ir::Arena<Value, Block>,
-    edge: EdgeRef,
-    value: Value,
-    depth: u32,
-) -> Range {
+fn range_through(body: &Body, facts: &Facts, edge: EdgeRef, value: Value, depth: u32) -> Range {
     let (taken, inst) = (body.edge(edge), &body[value]);
-    if homes[value] != taken.target {
+    if facts.home(value) != taken.target {
         return facts.range_on(value, edge);
     }
     match inst.op {
@@ -90,7 +83,7 @@ fn range_through(
             let from = body.ty(inst.args[0]);
             // Pointers compare as their addresses do.
             let from = if from.is_pointer() && math.is_comparison() { irc_ir::Type::I64 } else { from };
-            let range = |&arg: &Value| range_through(body, facts, homes, edge, arg, depth - 1);
+            let range = |&arg: &Value| range_through(body, facts, edge, arg, depth - 1);
             Range::of_operands(math, Flags::empty(), from, inst.ty, &inst.args, range)
         }
         _ => Range::full(inst.ty.lane()),

@@ -2,7 +2,7 @@
 
 use super::parse::MOST_PARTS;
 use super::rule::{Expr, Number, Operator, Rule, Term};
-use irc_ir::{Keyword, Math, Op};
+use irc_ir::{Keyword, Math, Op, Type};
 
 /// A small number for each kind of node that patterns tell apart.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -74,6 +74,8 @@ pub(crate) struct Matcher {
     pub slot_types: Vec<usize>,
     /// The codes that the root's first two operands must be among, which rules most nodes out at once.
     pub operand_codes: [u128; 2],
+    /// The type of the root's first operand, or of its lanes, if the rule is for only one.
+    pub first_type: Option<Type>,
 }
 
 fn codes(operator: Operator) -> (Opcode, Option<Opcode>) {
@@ -121,7 +123,9 @@ impl Matcher {
             _ => [required(1), u128::MAX],
         };
         let slot_types = parts.iter().map(|part| part.ty).collect();
-        Self { checks, variable_slots: variable_slots.into_iter().flatten().collect(), slot_types, operand_codes, rule }
+        let first_type = parts.get(1).and_then(|part| rule.types[part.ty]);
+        let variable_slots = variable_slots.into_iter().flatten().collect();
+        Self { checks, variable_slots, slot_types, operand_codes, first_type, rule }
     }
 
     /// The codes of the nodes that the pattern can match.

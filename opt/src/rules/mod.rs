@@ -29,10 +29,26 @@ const BUILT_IN: [(&str, &str); 10] = [
 #[derive(Clone)]
 pub struct RuleSet {
     pub(crate) matchers: Vec<Arc<Matcher>>,
-    /// For each [`Opcode`], the positions of the rules that may match a node with it.
-    pub(crate) by_root: Vec<Vec<usize>>,
+    /// For each [`Opcode`], the rules that may match a node with it.
+    pub(crate) by_root: Vec<Vec<Candidate>>,
     /// The names of the functions whose calls the rules match, other than those of the math library.
     callees: Vec<String>,
+}
+
+/// A rule's entry in [`RuleSet::by_root`]. Most are ruled out by what it holds, without a look at the rule.
+#[derive(Clone, Copy)]
+pub(crate) struct Candidate {
+    pub position: usize,
+    operand_codes: [u128; 2],
+}
+
+impl Candidate {
+    /// Whether it may match operands that have these codes, in either order.
+    #[inline]
+    pub fn accepts(&self, first: u128, second: u128) -> bool {
+        let [a, b] = self.operand_codes;
+        ((first & a != 0) & (second & b != 0)) | ((first & b != 0) & (second & a != 0))
+    }
 }
 
 impl Default for RuleSet {
@@ -87,7 +103,8 @@ impl RuleSet {
     fn insert(&mut self, rule: Rule) {
         self.callees.extend(rule.callees.iter().cloned());
         let matcher = Matcher::new(rule);
-        matcher.roots().for_each(|code| self.by_root[code.index()].push(self.matchers.len()));
+        let candidate = Candidate { position: self.matchers.len(), operand_codes: matcher.operand_codes };
+        matcher.roots().for_each(|code| self.by_root[code.index()].push(candidate));
         self.matchers.push(Arc::new(matcher));
     }
 }

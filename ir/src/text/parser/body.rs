@@ -36,7 +36,7 @@ impl<'s> Parser<'s> {
         let function = &self.module.functions[id];
         let param_types: Vec<Type> = function.signature.param_types().collect();
         self.type_params.clone_from(&function.type_params);
-        self.scope.body = Body::default();
+        self.scope.body = Body::with_capacity(unread.instructions());
         self.scope.values.clear();
         self.scope.blocks.clear();
         self.scope.order.clear();

@@ -43,11 +43,10 @@ impl Parser<'_> {
             self.expect(b'=')?;
         }
         let (loc, text) = (self.loc(), self.take(Kind::Word, "an instruction")?);
-        let mut parts = text.split(['.']);
-        let word = parts.next().unwrap_or(text);
+        let (word, modifiers) = text.split_at(text.bytes().position(|byte| byte == b'.').unwrap_or(text.len()));
         let mut args = Operands::new();
         let mut op = self.operation(word, loc, &mut args)?;
-        let flags = self.modifiers(&mut op, parts, loc)?;
+        let flags = modifiers.strip_prefix('.').map_or(Ok(Flags::empty()), |all| self.modifiers(&mut op, all, loc))?;
         if name.is_none() && matches!(word, "call" | "call_base") {
             ty = Type::UNKNOWN;
         }
@@ -58,9 +57,9 @@ impl Parser<'_> {
         }
     }
 
-    fn modifiers<'w>(&mut self, op: &mut Op, words: impl Iterator<Item = &'w str>, loc: Loc) -> Parsed<Flags> {
+    fn modifiers(&mut self, op: &mut Op, words: &str, loc: Loc) -> Parsed<Flags> {
         let mut flags = Flags::empty();
-        for word in words {
+        for word in words.split(['.']) {
             match (op.ordering_mut(), Flags::WORDS.iter().find(|row| row.1 == word)) {
                 (_, Some(row)) => flags |= row.0,
                 (Some((own, _)), _) if let Some(ordering) = Ordering::from_word(word) => *own = ordering,

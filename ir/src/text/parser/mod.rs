@@ -186,6 +186,7 @@ impl<'s> Parser<'s> {
         self.seek(cursor.at);
     }
 
+    #[inline(never)]
     fn seek(&mut self, at: usize) {
         self.previous_end = at;
         self.token = token_at(self.cursor.text, at);
@@ -199,11 +200,13 @@ impl<'s> Parser<'s> {
         self.cursor.base.plus(self.token.start)
     }
 
+    #[inline(always)]
     fn text(&self) -> &'s str {
         &self.cursor.text[self.token.start..self.token.end]
     }
 
     /// Moves past the token and returns its text.
+    #[inline(always)]
     fn advance(&mut self) -> &'s str {
         let text = self.text();
         self.seek(self.token.end);
@@ -214,11 +217,14 @@ impl<'s> Parser<'s> {
         self.token.kind == Kind::Punct(punct)
     }
 
+    #[inline(always)]
     fn at_word(&self, word: &str) -> bool {
-        self.token.kind == Kind::Word && self.text() == word
+        self.token.kind == Kind::Word
+            && self.cursor.text.as_bytes()[self.token.start..self.token.end] == *word.as_bytes()
     }
 
     /// The first byte of the token after this one.
+    #[inline(always)]
     fn peek(&self) -> Option<u8> {
         let bytes = self.cursor.text.as_bytes();
         bytes.get(skip_blanks(bytes, self.token.end)).copied()
@@ -228,13 +234,15 @@ impl<'s> Parser<'s> {
         self.cursor.text[self.previous_end..self.token.start].contains('\n')
     }
 
+    #[inline(always)]
     fn eat_if(&mut self, found: bool) -> bool {
         if found {
-            self.advance();
+            self.seek(self.token.end);
         }
         found
     }
 
+    #[inline(always)]
     fn eat(&mut self, punct: u8) -> bool {
         self.eat_if(self.at(punct))
     }
@@ -255,14 +263,21 @@ impl<'s> Parser<'s> {
         self.eat_if(found)
     }
 
+    #[inline(always)]
     fn expect(&mut self, punct: u8) -> Parsed<()> {
-        if self.eat(punct) { Ok(()) } else { self.expected(&format!("`{}`", char::from(punct))) }
+        if self.eat(punct) { Ok(()) } else { self.expected_punct(punct) }
+    }
+
+    #[cold]
+    fn expected_punct(&mut self, punct: u8) -> Parsed<()> {
+        self.expected(&format!("`{}`", char::from(punct)))
     }
 
     fn expect_word(&mut self, word: &'static str) -> Parsed<()> {
         if self.eat_word(word) { Ok(()) } else { self.expected(&format!("`{word}`")) }
     }
 
+    #[inline(always)]
     fn take(&mut self, kind: Kind, what: &str) -> Parsed<&'s str> {
         if self.token.kind == kind { Ok(self.advance()) } else { self.expected(what) }
     }
@@ -289,6 +304,7 @@ impl<'s> Parser<'s> {
         self.expected_one_of(what, [])
     }
 
+    #[cold]
     fn expected_one_of<'w, T>(&mut self, what: &str, words: impl IntoIterator<Item = &'w str>) -> Parsed<T> {
         let text = self.text();
         let found = match self.token.kind {
