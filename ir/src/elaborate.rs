@@ -69,9 +69,13 @@ pub(crate) fn elaborate_items(module: &mut Module, errors: &mut Vec<Diagnostic>)
 
 /// Elaborates and verifies one function of the module.
 pub(crate) fn finish_function(module: &mut Module, id: FuncId, errors: &mut Vec<Diagnostic>) {
-    if !verify_handles(module, &module.functions[id], errors) {
-        return;
+    if verify_handles(module, &module.functions[id], errors) {
+        finish_parsed_function(module, id, errors);
     }
+}
+
+/// Like [`finish_function`], for a function whose handles are known to be in range.
+pub(crate) fn finish_parsed_function(module: &mut Module, id: FuncId, errors: &mut Vec<Diagnostic>) {
     let body = std::mem::take(&mut module.functions[id].body);
     let mut function = Function { body, ..module.functions[id].clone() };
     let elaborated = elaborate(module, &mut function, errors);

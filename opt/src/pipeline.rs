@@ -15,6 +15,8 @@ const FUNCTION_ROUNDS: usize = 10;
 const MODULE_ROUNDS: usize = 6;
 /// A function of more instructions than this is large. Its rounds end as soon as they gain little.
 const LARGE: usize = 250;
+/// A function of more instructions than this may [defer](defers_passes) some passes.
+const MEDIUM: usize = 100;
 /// A large function has changed little if its size has changed by less than `1 / LITTLE`.
 const LITTLE: usize = 16;
 
@@ -111,11 +113,13 @@ fn is_large(function: &FunctionUnit) -> bool {
     function.body.size() > LARGE
 }
 
-/// Whether most of the expensive passes wait for [`finish`]. A large function would otherwise get them again with each caller
-/// that it is inlined into. But the host-device passes need their results, and checks are best removed before loops are rotated.
+/// Whether `ranges`, `dse`, jump threading and loop deletion run only once on this function, in [`finish`]. Otherwise they run
+/// in each round, and again in each caller that the function is inlined into. Two kinds of function need them early. In a module
+/// with device code, the host-device passes depend on their results. And a function that may throw has checks, which are easier
+/// to remove before loops are rotated.
 fn defers_passes(function: &FunctionUnit) -> bool {
     let cx = &function.cx;
-    is_large(function) && !cx.has_device_code && cx.summaries[cx.function].has(Effect::Nothrow)
+    function.body.size() > MEDIUM && !cx.has_device_code && cx.summaries[cx.function].has(Effect::Nothrow)
 }
 
 fn has_changed_little(function: &FunctionUnit, old_size: usize) -> bool {
@@ -166,15 +170,15 @@ fn finish(function: &mut FunctionUnit) {
     if function.run(INLINE) {
         simplify(function);
     }
-    let was_large = is_large(function);
-    if defers_passes(function) {
+    let (has_deferred, was_large) = (defers_passes(function), is_large(function));
+    if has_deferred {
         [DSE, JUMP_THREADING, LOOP_DELETION].into_iter().for_each(|pass| _ = function.run(pass));
     }
     // If-conversion comes late, because a branch tells `ranges` and jump threading more than a select does.
     let mut changed = function.run(IF_CONVERSION);
     // Once a loop is rotated, its body is certain to run, so LICM can hoist loads from it. A large function gets
     // `ranges` and `rewrite` in any case, because its rounds may have ended early.
-    if function.run(LOOP_ROTATE) || was_large {
+    if function.run(LOOP_ROTATE) || has_deferred || was_large {
         function.run(RANGES);
         changed = true;
     }

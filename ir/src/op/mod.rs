@@ -279,11 +279,16 @@ impl Op {
 
     /// The instruction that is written as this word and a plain list of operands.
     pub(crate) fn plain(word: &str) -> Option<Op> {
-        (Math::from_word(word).map(Op::Math))
-            .or_else(|| PLAIN.iter().copied().find(|op| op.word() == word))
-            .or_else(|| Reduction::from_word(word).map(Op::Reduce))
-            .or_else(|| ShuffleKind::from_word(word).map(Op::Shuffle))
-            .or_else(|| Vote::from_word(word).map(Op::Vote))
+        // A front end that keeps its variables in stack slots writes these two most.
+        (match word {
+            "load" => Some(Op::Load),
+            "store" => Some(Op::Store),
+            _ => Math::from_word(word).map(Op::Math),
+        })
+        .or_else(|| PLAIN.iter().copied().find(|op| op.word() == word))
+        .or_else(|| Reduction::from_word(word).map(Op::Reduce))
+        .or_else(|| ShuffleKind::from_word(word).map(Op::Shuffle))
+        .or_else(|| Vote::from_word(word).map(Op::Vote))
     }
 
     pub(crate) fn plain_words() -> impl Iterator<Item = &'static str> {

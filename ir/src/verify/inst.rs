@@ -19,6 +19,7 @@ impl Verifier<'_> {
     fn check(&self, value: Value) -> Check {
         let (inst, word) = (&self.body[value], || self.body.word(value));
         let allowed = match inst.op {
+            _ if inst.flags.is_empty() => inst.flags,
             Op::Late(id) => match self.body.late[id] {
                 Late::Field(ty, _) => Op::Field(ty, 0).allowed_flags(),
                 Late::Call(_) | Late::CallBase(_) => crate::Flags::MUST_FOLD,
@@ -26,7 +27,9 @@ impl Verifier<'_> {
             },
             op => op.allowed_flags(),
         };
-        if let Some(flag) = (inst.flags - allowed).words().next() {
+        if inst.flags != allowed
+            && let Some(flag) = (inst.flags - allowed).words().next()
+        {
             return Err(format!("`{}` cannot be marked `{flag}`", word()));
         }
         let generic = !self.function.type_params.is_empty();

@@ -5,7 +5,7 @@
 
 use crate::options::Progress;
 use crate::protocol::{Context, FunctionUnit, ModuleUnit, Phase, Staleness};
-use irc_ir::{Arena, FuncId, SideTables};
+use irc_ir::{Arena, Effect, FuncId, SideTables};
 
 /// The most functions that are worked on at once. It bounds the memory that their copies take.
 const BATCH: usize = 256;
@@ -13,6 +13,7 @@ const BATCH: usize = 256;
 const MEMBERS_PER_CHANGE: usize = 16;
 /// A cycle with more members than this seldom gains an effect, so it is solved again only while most of it is being simplified.
 const HUGE_CYCLE: usize = 100;
+const MANY_INSTRUCTIONS: usize = 100;
 
 /// Runs `script` on each stale function that a root reaches, and refines its effects.
 pub(super) fn bottom_up(unit: &mut ModuleUnit, script: impl Fn(&mut FunctionUnit, Staleness) + Sync) {
@@ -33,6 +34,7 @@ pub(super) fn bottom_up(unit: &mut ModuleUnit, script: impl Fn(&mut FunctionUnit
             let members = &unit.graph.components[position];
             let changed = members.iter().copied().filter(is_due).count();
             match members.len() {
+                _ if unit.phase != Phase::Early && members.iter().all(|&id| has_final_effects(unit, id)) => false,
                 count @ ..=HUGE_CYCLE => count <= MEMBERS_PER_CHANGE * changed,
                 count => count <= 2 * changed && unit.phase == Phase::Early,
             }
@@ -62,6 +64,16 @@ pub(super) fn bottom_up(unit: &mut ModuleUnit, script: impl Fn(&mut FunctionUnit
             }
         }
     }
+}
+
+/// Whether the late passes are unlikely to have given a function an effect that its callers could use. That is so for a long one
+/// that has side effects and no checks to lose. If it relies on a promise, however, it may now be seen to break that.
+fn has_final_effects(context: &Context, id: FuncId) -> bool {
+    let summary = &context.summaries[id];
+    summary.has(Effect::Nothrow)
+        && !summary.has(Effect::EffectFree)
+        && summary.effects == summary.inferred
+        && context.module.functions[id].body.size() > MANY_INSTRUCTIONS
 }
 
 /// Calls from dead functions must not keep the inliner from seeing that a function has only one caller.

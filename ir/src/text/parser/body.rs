@@ -2,7 +2,7 @@
 
 use super::{Kind, MAX_ERRORS, Parsed, Parser, Reported, Unread};
 use crate::code::Code;
-use crate::elaborate::finish_function;
+use crate::elaborate::finish_parsed_function;
 use crate::text::literal::parse_number;
 use crate::{Block, Body, Edge, Exit, ExitKind, FuncId, Inst, Late, Literal, Loc, Name, Op, Operands, Type, Value};
 use rustc_hash::FxHashMap;
@@ -26,7 +26,7 @@ impl<'s> Parser<'s> {
     /// Reads a function's body, if it has one, and elaborates and verifies the function.
     pub(super) fn finish_body(&mut self, id: FuncId, unread: Option<&Unread<'s>>, sound: bool) {
         if unread.is_none_or(|unread| self.body(id, unread, sound).is_ok()) && sound {
-            finish_function(&mut self.module, id, &mut self.errors);
+            finish_parsed_function(&mut self.module, id, &mut self.errors);
         }
     }
 
