@@ -61,6 +61,18 @@ impl LoopHints {
     }
 }
 
+/// Whether a body has a loop that LLVM may replace by copies of its iterations.
+pub(super) fn may_unroll_whole(body: &Body) -> bool {
+    let cfg = Cfg::new(body);
+    cfg.has_cycle() && {
+        let (loops, homes) = (Loops::new(body, &cfg, &Dominators::new(body, &cfg)), body.homes());
+        loops
+            .loops
+            .keys()
+            .any(|id| HintCandidate { body, cfg: &cfg, loops: &loops, homes: &homes, id }.may_unroll_whole())
+    }
+}
+
 struct HintCandidate<'a> {
     body: &'a Body,
     cfg: &'a Cfg,
@@ -73,26 +85,44 @@ impl HintCandidate<'_> {
     /// Any small loop may be unrolled whole if it seems to have a constant trip count. An innermost loop may be vectorized if
     /// all its exits can be counted. If it computes with floats, it is probably hot, and may be unrolled too.
     fn hint(&self) -> Option<Hint> {
-        const LARGEST_UNROLLED: usize = 64;
         let (body, blocks, is_innermost) = (self.body, self.loops.blocks(self.id), self.loops[self.id].is_innermost);
-        if !is_innermost && blocks.len() > LARGEST_UNROLLED {
-            return Some(Hint::Anything);
-        }
-        let is_constant = |&value: &Value| body[value].op.is_constant();
-        let exits = self.loops.exits(body, self.id);
-        let mut conditions = exits.iter().filter_map(|edge| body[edge.from].exit.operand);
-        let ends_at_constant = |condition: Value| {
-            body[condition].args.iter().any(is_constant) && self.follows_counters(condition, DEEPEST)
-        };
-        let starts_at_constant = |entry: EdgeRef| body.edge(entry).args.iter().any(is_constant);
-        if self.loops.entries(self.cfg, self.id).all(starts_at_constant) && conditions.clone().any(ends_at_constant) {
+        if self.may_unroll_whole() {
             return None;
         }
+        let mut conditions = self.conditions();
         if !(is_innermost && conditions.all(|condition| self.follows_counters(condition, DEEPEST))) {
             return Some(Hint::Anything);
         }
         let has_floats = blocks.iter().flat_map(|&block| &body[block].insts).any(|&it| body.ty(it).lane().is_float());
         (!has_floats).then_some(Hint::Unrolling)
+    }
+
+    fn conditions(&self) -> impl Iterator<Item = Value> {
+        self.loops.exits(self.body, self.id).into_iter().filter_map(|edge| self.body[edge.from].exit.operand)
+    }
+
+    fn may_unroll_whole(&self) -> bool {
+        const LARGEST_UNROLLED: usize = 64;
+        (self.loops[self.id].is_innermost || self.loops.blocks(self.id).len() <= LARGEST_UNROLLED)
+            && self.conditions().any(|condition| self.follows_constants(condition, DEEPEST))
+    }
+
+    /// Whether a value may be a function of those of the header's parameters that start at constants.
+    fn follows_constants(&self, value: Value, depth: u32) -> bool {
+        let (body, inst) = (self.body, &self.body[value]);
+        match inst.op {
+            op if op.is_constant() || depth == 0 => true,
+            Op::Param => {
+                let position = body[self.loops[self.id].header].params.iter().position(|&param| param == value);
+                let starts_at_constant = |at: usize| {
+                    self.loops.entries(self.cfg, self.id).all(|entry| body[body.edge(entry).args[at]].op.is_constant())
+                };
+                position.is_some_and(starts_at_constant)
+            }
+            op => {
+                (op.is_pure() || op.is_checked()) && inst.args.iter().all(|&arg| self.follows_constants(arg, depth - 1))
+            }
+        }
     }
 
     fn is_invariant(&self, value: Value) -> bool {

@@ -31,6 +31,7 @@ mod pieces;
 mod print;
 mod program;
 mod shuffle;
+mod slp;
 mod stack;
 mod support;
 mod symbols;
@@ -41,3 +42,4 @@ mod writer;
 pub(crate) use module::{write_module, write_pieces};
 #[cfg(feature = "cranelift")]
 pub(crate) use program::Program;
+pub(crate) use slp::SKIPS_SLP;

@@ -110,6 +110,10 @@ api! {
     LLVMABISizeOfType(Ref, Ref) -> u64;
     LLVMGetEnumAttributeKindForName(Text, usize) -> c_uint;
     LLVMGetEnumAttributeAtIndex(Ref, c_uint, c_uint) -> Ref;
+    LLVMGetStringAttributeAtIndex(Ref, c_uint, Text, c_uint) -> Ref;
+    LLVMCreateEnumAttribute(Ref, c_uint, u64) -> Ref;
+    LLVMAddAttributeAtIndex(Ref, c_uint, Ref);
+    LLVMRemoveEnumAttributeAtIndex(Ref, c_uint, c_uint);
     LLVMGetTypeAttributeValue(Ref) -> Ref;
     LLVMGetTargetFromTriple(Text, *mut Ref, *mut Message) -> Failed;
     LLVMCreateTargetMachine(Ref, Text, Text, Text, c_int, c_int, c_int) -> Ref;

@@ -16,17 +16,33 @@ const SIMPLIFY: &str = "simplifycfg<switch-range-to-icmp>";
 const SIMPLIFY_AND_SHARE: &str = "simplifycfg<switch-range-to-icmp;hoist-common-insts;sink-common-insts>";
 const SIMPLIFY_FOR_VECTORS: &str = "simplifycfg<forward-switch-cond;switch-range-to-icmp;switch-to-lookup;no-keep-loops;hoist-common-insts;sink-common-insts>";
 
-/// The pipeline in the syntax of `opt -passes`.
-pub(super) fn text(target: Target, passes: LlvmPasses) -> CString {
-    CString::new(if passes == LlvmPasses::Short { short() } else { full(target) }).unwrap_or_default()
+/// A pipeline, in the syntax of `opt -passes`.
+pub(super) enum Pipeline {
+    Whole(CString),
+    /// The second half starts with the SLP vectorizer, which some functions [skip](super::slp).
+    Halves([CString; 2]),
 }
 
-fn short() -> String {
-    format!(
-        "always-inline,inferattrs,function(sroa<modify-cfg>,early-cse,{COMBINE},{SIMPLIFY},tailcallelim,\
-         loop-mssa(loop-rotate,licm,simple-loop-unswitch),loop(loop-idiom,indvars,loop-unroll-full),sroa<modify-cfg>,\
-         loop-vectorize,{SIMPLIFY_FOR_VECTORS},slp-vectorizer,loop-unroll<O2>,{COMBINE},loop-mssa(licm),div-rem-pairs,{SIMPLIFY}),globaldce"
-    )
+pub(super) fn choose(target: Target, passes: LlvmPasses, some_skip_slp: bool) -> Pipeline {
+    let text = |text: String| CString::new(text).unwrap_or_default();
+    match passes {
+        LlvmPasses::Short if some_skip_slp => Pipeline::Halves(short().map(text)),
+        LlvmPasses::Short => Pipeline::Whole(text(short().join(","))),
+        LlvmPasses::Full => Pipeline::Whole(text(full(target))),
+    }
+}
+
+fn short() -> [String; 2] {
+    [
+        format!(
+            "always-inline,inferattrs,function(sroa<modify-cfg>,early-cse,{COMBINE},{SIMPLIFY},tailcallelim,\
+             loop-mssa(loop-rotate,licm,simple-loop-unswitch),loop(loop-idiom,indvars,loop-unroll-full),sroa<modify-cfg>,\
+             loop-vectorize,{SIMPLIFY_FOR_VECTORS})"
+        ),
+        format!(
+            "function(slp-vectorizer,loop-unroll<O2>,{COMBINE},loop-mssa(licm),div-rem-pairs,{SIMPLIFY}),globaldce"
+        ),
+    ]
 }
 
 fn full(target: Target) -> String {

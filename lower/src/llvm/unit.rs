@@ -2,8 +2,10 @@
 
 use super::api::{Api, Owned, Ref};
 use super::error::LlvmError;
+use super::pipeline::{self, Pipeline};
 use super::reports::Reports;
-use super::{library, nvptx, pipeline};
+use super::{library, nvptx, slp};
+use crate::emit::SKIPS_SLP;
 use crate::llvm::reports::parse;
 use crate::{Library, LlvmPasses, Target};
 use irc_ir::Host;
@@ -67,9 +69,16 @@ impl<'r> LlvmModule<'r> {
             // The parser needs names, and the passes would only spend time on making them unique.
             (api.LLVMContextSetDiscardValueNames)(context, 1);
             let options = Owned::new((api.LLVMCreatePassBuilderOptions)(), api.LLVMDisposePassBuilderOptions);
-            let passes = pipeline::text(target, passes);
-            let error = (api.LLVMRunPasses)(module.raw, passes.as_ptr(), machine.raw, options.raw);
-            reports.conclude(api.check(error))?;
+            let run = |passes: &CStr| {
+                reports.conclude(api.check((api.LLVMRunPasses)(module.raw, passes.as_ptr(), machine.raw, options.raw)))
+            };
+            match pipeline::choose(target, passes, text.contains(SKIPS_SLP)) {
+                Pipeline::Whole(passes) => run(&passes)?,
+                Pipeline::Halves([first, second]) => {
+                    run(&first)?;
+                    slp::while_excluded(api, context, module.raw, || run(&second))?;
+                }
+            }
             Ok(Self { reports, module, machine })
         }
     }

@@ -1,0 +1,56 @@
+//! Finds the functions in which LLVM's SLP vectorizer would search in vain.
+//!
+//! That pass tries each group of `phi`s, comparisons and indices as a vector, and is the slowest of the short pipeline. On integers
+//! it gains only where several neighbours in memory are read or written together.
+
+use super::loop_hints::may_unroll_whole;
+use irc_ir::{BlockData, Body, Displacement, Op, Type, Types, Value};
+
+/// The fewest instructions of a function that is worth the test.
+const LEAST_SIZE: usize = 100;
+/// The fewest neighbours that repay a vector of integers.
+const LEAST_LANES: usize = 4;
+
+/// The attribute that marks such a function for the [pipeline](crate::llvm).
+pub(crate) const SKIPS_SLP: &str = "irc-skip-slp";
+
+pub(super) fn is_futile(types: &Types, body: &Body) -> bool {
+    let is_scalar = |ty: Type| !ty.is_float() && !ty.is_vector() && !types.is_aggregate(ty);
+    body.size() >= LEAST_SIZE
+        && body.values.values().all(|inst| is_scalar(inst.ty))
+        && !body.blocks.values().any(|block| accesses_neighbours(types, body, block))
+        && !may_unroll_whole(body)
+}
+
+/// The accesses that could be lanes of one vector have the same operation, base and type.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Access {
+    group: (Op, Value, Type),
+    /// `None` if it has a variable index. LLVM may find that it lies next to any other such access.
+    offset: Option<u64>,
+}
+
+fn accesses_neighbours(types: &Types, body: &Body, block: &BlockData) -> bool {
+    let access = |&value: &Value| {
+        let inst = &body[value];
+        let ty = match inst.op {
+            Op::Load => inst.ty,
+            // The code generator merges stores of constants by itself.
+            Op::Store if !body[inst.args[1]].op.is_constant() => body.ty(inst.args[1]),
+            _ => return None,
+        };
+        let offset =
+            body.nearby_address_steps(inst.args[0]).try_fold(0u64, |sum, step| match body.displacement(types, step) {
+                Displacement::Bytes(bytes) => Some(sum.wrapping_add(bytes)),
+                Displacement::Scaled(..) => None,
+            });
+        Some(Access { group: (inst.op, body.nearby_base_of(inst.args[0]), ty), offset })
+    };
+    let mut accesses = Vec::from_iter(block.insts.iter().filter_map(access));
+    accesses.sort_unstable();
+    accesses.dedup_by(|a, b| a == b && a.offset.is_some());
+    let follows = |a: &Access, b: &Access| {
+        a.group == b.group && a.offset.map(|offset| offset.wrapping_add(types.size(a.group.2))) == b.offset
+    };
+    accesses.chunk_by(follows).any(|run| run.len() >= LEAST_LANES)
+}
