@@ -3,8 +3,9 @@
 use crate::device::{Split, require_room};
 use crate::emit::write_module;
 use crate::legalize::{self, LegalizePass};
+use crate::runtime::Runtime;
 use crate::{LowerOptions, Manifest};
-use irc_ir::{Diagnostic, Errors, Module, Side};
+use irc_ir::{Device, Diagnostic, Errors, Module, Side};
 use irc_opt::Remark;
 
 /// Writes what the roots of a resolved module reach on one side as LLVM text, which LLVM 19 and later read.
@@ -40,8 +41,11 @@ pub fn legalize(
 /// All that lowering has to say of a module.
 #[derive(Debug)]
 pub struct Lowered {
-    /// What [`lower`] gives.
+    /// What [`lower`] gives, unless `lacks_runtime` is set.
     pub text: String,
+    /// Whether `text` only declares the runtime that launches kernels on the `cpu` device. That runtime is larger than most kernels,
+    /// and a JIT has it already. [`lower`] is certain to succeed on such a module.
+    pub lacks_runtime: bool,
     /// The LLVM text of the accelerator's half, if `text` is the host's half and the module has both.
     pub device_text: Option<String>,
     /// What [`manifest`](crate::manifest) gives.
@@ -60,6 +64,11 @@ pub struct Lowered {
 /// common work only once.
 pub fn lower_in_full(module: &Module, options: &LowerOptions) -> Result<Lowered, Errors> {
     require_room(module, options)?;
+    let lacks_runtime = options.device == Device::Cpu
+        && module.functions.values().any(|function| function.kernel)
+        && options.libraries.is_empty()
+        && !Runtime::of(options.host.into(), options.host.into()).may_clash_with(module);
+    let options = &LowerOptions { is_part: lacks_runtime, ..options.clone() };
     let split = Split::new(module, options)?;
     let write = |side| {
         let unit = legalize::run(&split, side, &mut |_, _| {})?;
@@ -72,6 +81,7 @@ pub fn lower_in_full(module: &Module, options: &LowerOptions) -> Result<Lowered,
     let has_places = records_places || !split.manifest.throws.is_empty();
     Ok(Lowered {
         text,
+        lacks_runtime,
         device_text,
         remarks,
         may_overflow,

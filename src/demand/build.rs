@@ -14,7 +14,7 @@ use irc_ir::{Copier, Digest, FuncId, Linkage, Module, Storage};
 use irc_lower::lower_in_full;
 use irc_opt::{OptOptions, Optimized};
 use rustc_hash::FxHashMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 /// A part is optimized again whenever evaluation needs the body of a callee in another part. The first retries add just
 /// that callee's part, the next add all that the callee reaches, and the last adds all that the part itself reaches.
@@ -119,7 +119,7 @@ impl Job<'_> {
             globals,
             options: options.clone(),
             device_target: options.device_target().map_err(|error| vec![error])?,
-            llvm: lowered.text,
+            llvm: if lowered.lacks_runtime { OnceLock::new() } else { lowered.text.into() },
             device_llvm: lowered.device_text,
             manifest: lowered.manifest,
             may_overflow: lowered.may_overflow,

@@ -109,7 +109,8 @@ pub struct Part {
     pub(crate) globals: Vec<(String, String)>,
     pub(crate) options: LowerOptions,
     pub(super) device_target: Target,
-    pub(super) llvm: String,
+    /// For a part with kernels of the `cpu` device, it is written only if it is asked for.
+    pub(super) llvm: OnceLock<String>,
     pub(super) device_llvm: Option<String>,
     pub(super) manifest: Manifest,
     pub(super) may_overflow: bool,
@@ -127,7 +128,9 @@ impl Part {
 
     /// Its LLVM text.
     pub fn llvm(&self) -> &str {
-        &self.llvm
+        self.llvm.get_or_init(|| {
+            irc_lower::lower(&self.module, &self.options).expect("all but the runtime has been lowered")
+        })
     }
 
     /// The machine that the text is for.

@@ -8,8 +8,9 @@ use irc_ir::{BlockData, Body, Displacement, Op, Type, Types, Value};
 
 /// The fewest instructions of a function that is worth the test.
 const LEAST_SIZE: usize = 100;
-/// The fewest neighbours that repay a vector of integers.
+/// The fewest neighbours that repay a vector of integers, and the fewest bytes that they must have together.
 const LEAST_LANES: usize = 4;
+const LEAST_BYTES: u64 = 8;
 
 /// The attribute that marks such a function for the [pipeline](crate::llvm).
 pub(crate) const SKIPS_SLP: &str = "irc-skip-slp";
@@ -52,5 +53,7 @@ fn accesses_neighbours(types: &Types, body: &Body, block: &BlockData) -> bool {
     let follows = |a: &Access, b: &Access| {
         a.group == b.group && a.offset.map(|offset| offset.wrapping_add(types.size(a.group.2))) == b.offset
     };
-    accesses.chunk_by(follows).any(|run| run.len() >= LEAST_LANES)
+    let fills_vector =
+        |run: &[Access]| run.len() >= LEAST_LANES && run.len() as u64 * types.size(run[0].group.2) >= LEAST_BYTES;
+    accesses.chunk_by(follows).any(fills_vector)
 }

@@ -28,11 +28,14 @@ pub(super) struct Variant {
 }
 
 /// How a kernel runs.
+#[derive(Clone)]
 pub(super) struct Plan {
     /// A launch takes the first variant that suits it. A kernel that runs as fibers has none.
     pub variants: Vec<Variant>,
     /// Into how many [slices](super::cpu::slices) each block is cut along x.
     pub slices: u64,
+    /// Along how many axes, from x on, the variants loop over a block's threads. The runtime repeats them for the other axes.
+    pub axes: usize,
 }
 
 /// Why a kernel does not get a faster form.

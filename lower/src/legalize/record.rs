@@ -26,11 +26,13 @@ impl Builder {
         self.load(Type::PTR, field)
     }
 
+    pub fn write_query(&mut self, record: Value, query: ThreadQuery, axis: Axis, answer: Value) {
+        let field = self.inside(record, offset(query, axis));
+        self.store(field, answer);
+    }
+
     /// Stores a thread's ids in the record, where a callee or a throw will read them.
     pub fn write_thread_ids(&mut self, record: Value, ids: [Value; 3]) {
-        for (&axis, id) in Axis::ALL.iter().zip(ids) {
-            let field = self.inside(record, offset(ThreadQuery::ThreadId, axis));
-            self.store(field, id);
-        }
+        Axis::ALL.iter().zip(ids).for_each(|(&axis, id)| self.write_query(record, ThreadQuery::ThreadId, axis, id));
     }
 }

@@ -36,6 +36,8 @@ pub(crate) struct Unit<'s> {
     pub(super) sites: Sites,
     /// How each kernel of the `cpu` device runs.
     pub(super) plans: OrderedMap<FuncId, Plan>,
+    /// Whether it is a JIT's part whose code is all [as simple as a map](super::cpu::maps), and so needs few of LLVM's passes.
+    pub has_only_maps: bool,
     /// Whether the objects that the host returns to other code must be pinned.
     pub(super) pins_results: bool,
     /// For the types of each indirect call with references, the function that tells whether its target is the module's own.
@@ -71,6 +73,7 @@ impl<'s> Unit<'s> {
             records: FxHashMap::default(),
             sites: FxHashMap::default(),
             plans: OrderedMap::default(),
+            has_only_maps: false,
             pins_results: false,
             finders: OrderedMap::default(),
             remarks: Vec::new(),

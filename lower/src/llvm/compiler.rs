@@ -3,6 +3,7 @@
 use super::api::{Api, Owned};
 use super::error::LlvmError;
 use super::merge::merge;
+use super::pipeline::Passes;
 use super::reports::Reports;
 use super::unit::{Emit, LlvmModule};
 use super::{fatal, library, loadable, locate, nvptx, ptx, unit};
@@ -10,7 +11,7 @@ use crate::backend::{CodeGenerator, Input};
 use crate::device::{require_definitions, require_room};
 use crate::emit::{write_module, write_pieces};
 use crate::legalize::Unit;
-use crate::{Library, LlvmPasses, LowerOptions, Target, lower};
+use crate::{Library, LowerOptions, Target, lower};
 use irc_ir::{Device, Digest, Errors, Host, Module, Side, Threads};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -26,7 +27,7 @@ pub struct Llvm {
 #[derive(Clone, Copy)]
 struct Task {
     target: Target,
-    passes: LlvmPasses,
+    passes: Passes,
     emit: Emit,
     destination: Destination,
 }
@@ -69,24 +70,22 @@ impl Llvm {
     pub fn compile(&self, text: &str, target: impl Into<Target>, emit: Emit) -> Result<Vec<u8>, LlvmError> {
         self.run(
             text.into(),
-            Task { target: target.into(), passes: LlvmPasses::Full, emit, destination: Destination::Linker },
+            Task { target: target.into(), passes: Passes::Full, emit, destination: Destination::Linker },
         )
     }
 
     /// Like [`Llvm::compile`], for an object that irc's own loader can take.
     pub(crate) fn compile_for_loader(&self, text: &str) -> Result<Vec<u8>, LlvmError> {
-        let (target, passes) = (Host::default().into(), LlvmPasses::Full);
+        let (target, passes) = (Host::default().into(), Passes::Full);
         self.run(text.into(), Task { target, passes, emit: Emit::Object, destination: Destination::Loader })
     }
 
     /// Writes a legalized module as text, in several pieces if it is large, and compiles that.
     fn compile_unit(&self, unit: &Unit, emit: Emit, destination: Destination) -> Result<Vec<u8>, Errors> {
-        // Kernels are written for LLVM to finish, and irc has not seen the code of libraries.
-        let needs_all = !unit.target.is_host() || !self.libraries.is_empty() || crate::uses_device(unit.split.module);
-        let passes = if needs_all { LlvmPasses::Full } else { unit.split.options.llvm_passes };
+        let passes = Passes::for_unit(unit, !self.libraries.is_empty());
         let task = Task { target: unit.target, passes, emit, destination };
         // The short pipeline does not look from one function into another, so it loses nothing by the division.
-        let is_divided = (passes, emit) == (LlvmPasses::Short, Emit::Object);
+        let is_divided = (passes, emit) == (Passes::Short, Emit::Object);
         let mut texts = if is_divided { write_pieces(unit)? } else { vec![write_module(unit)?] };
         if texts.len() == 1 {
             return Ok(self.run(texts.remove(0), task)?);

@@ -1,6 +1,6 @@
 //! The passes that LLVM runs on irc's code.
 //!
-//! The short pipeline does what irc leaves to LLVM, and cleans up after legalization.
+//! The short pipeline does what irc leaves to LLVM, and cleans up after legalization. The minimal one only cleans up.
 //!
 //! The full one has the passes of LLVM's `default<O2>`, in its order, except for `memcpyopt` and for those that only serve coroutines, OpenMP
 //! and profiles. In LLVM 20 to 22, `memcpyopt` deletes `memmove(p, p + k, n)` after `memset(p, _, n)`, although the move reads
@@ -8,7 +8,8 @@
 //!
 //! Every name and option here must be known to LLVM 19, the oldest that irc loads.
 
-use crate::{LlvmPasses, Target};
+use crate::legalize::Unit;
+use crate::{LlvmPasses, Target, uses_device};
 use std::ffi::CString;
 
 const COMBINE: &str = "instcombine<no-verify-fixpoint>";
@@ -23,13 +24,41 @@ pub(super) enum Pipeline {
     Halves([CString; 2]),
 }
 
-pub(super) fn choose(target: Target, passes: LlvmPasses, some_skip_slp: bool) -> Pipeline {
-    let text = |text: String| CString::new(text).unwrap_or_default();
-    match passes {
-        LlvmPasses::Short if some_skip_slp => Pipeline::Halves(short().map(text)),
-        LlvmPasses::Short => Pipeline::Whole(text(short().join(","))),
-        LlvmPasses::Full => Pipeline::Whole(text(full(target))),
+/// Which passes a module needs.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Passes {
+    /// For a module that has only [maps](crate::legalize::Unit::has_only_maps).
+    Minimal,
+    Short,
+    Full,
+}
+
+impl Passes {
+    pub fn for_unit(unit: &Unit, has_libraries: bool) -> Self {
+        match unit.split.options.llvm_passes {
+            // irc has not seen the code of libraries.
+            _ if has_libraries => Passes::Full,
+            _ if unit.has_only_maps => Passes::Minimal,
+            // Other kernels are written for LLVM to finish.
+            _ if !unit.target.is_host() || uses_device(unit.split.module) => Passes::Full,
+            LlvmPasses::Short => Passes::Short,
+            LlvmPasses::Full => Passes::Full,
+        }
     }
+
+    pub fn pipeline(self, target: Target, some_skip_slp: bool) -> Pipeline {
+        let text = |text: String| CString::new(text).unwrap_or_default();
+        match self {
+            Passes::Minimal => Pipeline::Whole(text(minimal())),
+            Passes::Short if some_skip_slp => Pipeline::Halves(short().map(text)),
+            Passes::Short => Pipeline::Whole(text(short().join(","))),
+            Passes::Full => Pipeline::Whole(text(full(target))),
+        }
+    }
+}
+
+fn minimal() -> String {
+    format!("always-inline,function(sroa<modify-cfg>,{SIMPLIFY},early-cse,{COMBINE},{SIMPLIFY},loop-mssa(licm))")
 }
 
 fn short() -> [String; 2] {

@@ -2,12 +2,12 @@
 
 use super::api::{Api, Owned, Ref};
 use super::error::LlvmError;
-use super::pipeline::{self, Pipeline};
+use super::pipeline::{Passes, Pipeline};
 use super::reports::Reports;
 use super::{library, nvptx, slp};
 use crate::emit::SKIPS_SLP;
 use crate::llvm::reports::parse;
-use crate::{Library, LlvmPasses, Target};
+use crate::{Library, Target};
 use irc_ir::Host;
 use std::ffi::{CStr, CString, c_int};
 use std::ptr::null_mut;
@@ -45,7 +45,7 @@ impl<'r> LlvmModule<'r> {
         context: Ref,
         text: &str,
         target: Target,
-        passes: LlvmPasses,
+        passes: Passes,
         libraries: &[Library],
     ) -> Result<Self, LlvmError> {
         let api = &*reports.api;
@@ -72,7 +72,7 @@ impl<'r> LlvmModule<'r> {
             let run = |passes: &CStr| {
                 reports.conclude(api.check((api.LLVMRunPasses)(module.raw, passes.as_ptr(), machine.raw, options.raw)))
             };
-            match pipeline::choose(target, passes, text.contains(SKIPS_SLP)) {
+            match passes.pipeline(target, text.contains(SKIPS_SLP)) {
                 Pipeline::Whole(passes) => run(&passes)?,
                 Pipeline::Halves([first, second]) => {
                     run(&first)?;

@@ -10,6 +10,7 @@ mod examples;
 mod freeing;
 mod front_ends;
 mod gpu;
+mod launch_shapes;
 mod lines;
 mod long_lived;
 mod misuse;

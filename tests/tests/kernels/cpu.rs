@@ -30,8 +30,9 @@ fn a_masked_load_of_a_whole_vector_stays_within_the_buffer_s_padding() {
 #[test]
 fn blocks_are_cut_into_slices_unless_their_threads_cooperate() {
     let slices = |text: &str| {
-        let (legalized, call) = (output(text, "lower --emit ir"), r"call @irc.run_blocks\(@[\w.]+, (\d+),");
-        regex::Regex::new(call).unwrap().captures(&legalized).unwrap()[1].to_string()
+        // The number of slices is the last word but one of the kernel's plan.
+        let (legalized, plan) = (output(text, "lower --emit ir"), r"\.plan: .* = \{.*, (\d+), \d+ *\}");
+        regex::Regex::new(plan).unwrap().captures(&legalized).unwrap()[1].to_string()
     };
     let text = include_str!("../../kernels/runs/slices.ir");
     assert_eq!(slices(text), "3");

@@ -1,8 +1,8 @@
 //! What the LLVM text says, and what is refused.
 
-use crate::support::{lowered, lowered_with, refusal};
+use crate::support::{llvm, lowered, lowered_with, refusal, resolved};
 use irc_ir::{Abi, Host, Source, parse};
-use irc_lower::{LowerOptions, OnThrow, lower};
+use irc_lower::{Emit, LowerOptions, OnThrow, lower};
 use irc_tests::with;
 
 /// The line that defines or declares a function.
@@ -167,4 +167,32 @@ fn in_a_large_function_loops_are_hinted_unless_they_may_gain() {
     both.sort();
     assert_eq!(both, ["disable_nonforced", "unroll.disable"]);
     crate::support::jit(&source(400, "i64", "add", "%n")).address("f").unwrap();
+}
+
+#[test]
+fn the_slp_vectorizer_skips_only_long_functions_with_no_neighbours() {
+    // `@f` adds to so many neighbours in memory, and has a loop for the loop vectorizer.
+    let source = |padding: usize, neighbours: usize| {
+        let update = |i| {
+            format!(
+                "%p{i}: ptr = offset %a, i32, {i}  %x{i}: i32 = load %p{i}  %y{i}: i32 = xor %x{i}, %k  store %p{i}, %y{i} "
+            )
+        };
+        format!(
+            "export fn @f(%a: ptr, %k: i32, %n: i64) -> i32 {{ entry: {} {} jump sum(0, 0)
+             sum(%i: i64, %total: i32): %p: ptr = offset %a, i32, %i  %x: i32 = load %p  %new: i32 = add %total, %x
+               %next: i64 = add %i, 1  %more: bool = slt %next, %n  br %more, sum(%next, %new), done
+             done: ret %new }}",
+            "store.volatile %a, 0i8 ".repeat(padding),
+            String::from_iter((0..neighbours).map(update)),
+        )
+    };
+    for (padding, neighbours, is_skipped) in [(1, 2, false), (100, 2, true), (100, 4, false)] {
+        let source = source(padding, neighbours);
+        assert_eq!(header(&lowered(&source), "f").contains("irc-skip-slp"), is_skipped, "{padding} {neighbours}");
+        let options = with!(LowerOptions::default(), host: Host::X86_64);
+        let code = irc_lower::compile(&llvm(), &resolved(&source), &options, Emit::Assembly).unwrap();
+        let code = String::from_utf8(code).unwrap();
+        assert!(code.contains("paddd") && (neighbours < 4 || code.contains("movdqu\t%xmm")), "{code}");
+    }
 }

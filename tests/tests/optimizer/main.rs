@@ -8,4 +8,5 @@ mod random_programs;
 mod records;
 mod rules;
 mod scale;
+mod slices;
 mod threads;

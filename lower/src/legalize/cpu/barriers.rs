@@ -23,8 +23,8 @@ use crate::legalize::hidden::use_record;
 use crate::legalize::plan::{Mapping, Plan, Variant};
 use crate::legalize::unit::Unit;
 use irc_ir::{
-    Arena, Axis, Block, Body, Cfg, Edge, Exit, ExitKind, Flags, Inst, Layout, Loc, Math, Name, Op, OrderedMap, Param,
-    Scope, SideTables, ThreadQuery, Type, Types, Value,
+    Arena, Axis, Block, Body, Cfg, Edge, Exit, ExitKind, Flags, Inst, Keyword, Layout, Loc, Math, Name, Op, OrderedMap,
+    Param, Scope, SideTables, ThreadQuery, Type, Types, Value,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -39,7 +39,8 @@ pub(crate) fn make_loops(unit: &mut Unit) {
         let block =
             [3, 4, 5].map(|at| launches.first()?[at].filter(|&size| launches.iter().all(|it| it[at] == Some(size))));
         let slices = slices::count(unit, id, &variants, block[0]);
-        variants.iter_mut().for_each(|variant| run_block(unit, variant, block, slices));
+        let axes = variants.iter().map(|variant| looped_axes(unit, variant, block)).max().unwrap_or(Axis::ALL.len());
+        variants.iter_mut().for_each(|variant| run_block(unit, variant, Extent { block, slices, axes }));
         unit.edit(id, |unit, builder| {
             let record = builder.body.params()[unit.records[&id]];
             match variants.is_empty() {
@@ -47,8 +48,36 @@ pub(crate) fn make_loops(unit: &mut Unit) {
                 false => (builder.body[Block::ENTRY].exit, builder.body[Block::ENTRY].insts) = Default::default(),
             }
         });
-        unit.plans[&id] = Plan { variants, slices };
+        unit.plans[&id] = Plan { variants, slices, axes };
     }
+}
+
+/// Along how many axes a variant must loop. Threads that never wait for each other, and that do not ask for their ids along the
+/// last axes, are all alike there. Most launches have only one thread along those, and each loop costs time to compile. A loop whose
+/// count is known stays, since it may be hot.
+fn looped_axes(unit: &Unit, variant: &Variant, block: [Option<u64>; 3]) -> usize {
+    let body = &unit.module.functions[variant.function].body;
+    let needed = |value: Value| match body[value].op {
+        Op::Thread(ThreadQuery::ThreadId, axis) => axis as usize + 1,
+        Op::Barrier => Axis::ALL.len(),
+        _ => 1,
+    };
+    let least = match variant.mapping {
+        Mapping::Linear => Axis::ALL.len(),
+        _ if variant.rows > 1 => 2,
+        _ => 1,
+    };
+    let known = block.iter().rposition(|size| size.is_some_and(|size| size > 1)).map_or(1, |axis| axis + 1);
+    body.insts().map(needed).fold(least.max(known), usize::max)
+}
+
+/// The threads that one call of a variant runs.
+#[derive(Clone, Copy)]
+struct Extent {
+    /// The sizes of a block that are the same in every launch.
+    block: [Option<u64>; 3],
+    slices: u64,
+    axes: usize,
 }
 
 /// A barrier, with the block that ends at it and the block that resumes after it.
@@ -58,7 +87,7 @@ struct Pause {
     after: Block,
 }
 
-fn run_block(unit: &mut Unit, variant: &mut Variant, block: [Option<u64>; 3], slices: u64) {
+fn run_block(unit: &mut Unit, variant: &mut Variant, extent: Extent) {
     let id = variant.function;
     let mut builder = Builder::new(std::mem::take(&mut unit.module.functions[id].body));
     let (record, mut pauses) = (builder.body.params()[unit.records[&id]], Vec::new());
@@ -76,7 +105,7 @@ fn run_block(unit: &mut Unit, variant: &mut Variant, block: [Option<u64>; 3], sl
         Frame { types: &unit.module.types, layout: Layout { size: 0, align: 8 }, offsets: OrderedMap::default() };
     let (blocks, start) =
         (builder.body.blocks.keys().skip(1).collect(), builder.body[Block::ENTRY].exit.edges[0].clone());
-    Loops { variant: *variant, block, slices, record, frames, blocks, start }.write(&mut builder, &mut frame, &pauses);
+    Loops { variant: *variant, extent, record, frames, blocks, start }.write(&mut builder, &mut frame, &pauses);
     variant.frame = frame.layout;
     unit.module.functions[id].body = promoted(&unit.module, builder);
 }
@@ -119,9 +148,7 @@ impl Frame<'_> {
 /// The loops over a block's vectors.
 struct Loops {
     variant: Variant,
-    /// The sizes of a block that are the same in every launch.
-    block: [Option<u64>; 3],
-    slices: u64,
+    extent: Extent,
     record: Value,
     frames: Value,
     /// The function's original blocks, and the block in which a thread starts.
@@ -148,11 +175,14 @@ impl Loops {
         b.enter(round, &[yes]);
         b.store(current, self.frames);
         b.store(has_paused, no);
-        let heads = [(); 3].map(|()| {
+        let open_loop = |_| {
             let (head, id) = b.block_with([Type::I64]);
             b.enter(head, &[zero]);
             (head, id[0])
-        });
+        };
+        // The loop along x is the innermost, and comes first.
+        let mut heads = Vec::from_iter((0..self.extent.axes).map(open_loop));
+        heads.reverse();
         let (own, dispatch, next) = (b.load(Type::PTR, current), b.block, b.new_block());
         let resume = (!pauses.is_empty()).then(|| frame.reserve(Layout { size: 8, align: 8 }));
         let begin = b.new_block();
@@ -207,7 +237,7 @@ impl Loops {
         let following = b.inside(own, frame.layout.size);
         b.store(current, following);
         let [width, rows] = [self.variant.width, self.variant.rows].map(|step| b.int(step.into()));
-        for ((head, id), (size, step)) in heads.into_iter().rev().zip(sizes.into_iter().zip([width, rows, one])) {
+        for (&(head, id), (size, step)) in heads.iter().zip(sizes.into_iter().zip([width, rows, one])) {
             let following = b.flagged(Op::Math(Math::Add), Flags::NSW | Flags::NUW, Type::I64, &[id, step]);
             let more = b.math(Math::Ult, &[following, size]);
             b.leave_if(more, Edge::new(head, &[following]));
@@ -217,7 +247,7 @@ impl Loops {
             b.leave_if(again, Edge::new(round, &[no]));
         }
         b.end(Exit::ret(None, Loc::NONE));
-        let [x, y, z] = [2, 1, 0].map(|depth| heads[depth].1);
+        let [x, y, z] = [0, 1, 2].map(|axis| heads.get(axis).map_or(zero, |head| head.1));
         b.block = dispatch;
         let x = self.past_earlier_slices(b, x);
         self.answer_queries(b, [x, y, z]);
@@ -225,13 +255,13 @@ impl Loops {
 
     /// The id along x of the thread that has this position in the current slice.
     fn past_earlier_slices(&self, b: &mut Builder, position: Value) -> Value {
-        if self.slices == 1 {
+        if self.extent.slices == 1 {
             return position;
         }
         let inner = std::mem::replace(&mut b.block, Block::ENTRY);
         let slice = b.read_query(self.record, ThreadQuery::ThreadId, Axis::X);
         // The mask changes nothing, but tells LLVM that ids are small.
-        let slice = b.math_with(Math::And, slice, self.slices.next_power_of_two() - 1);
+        let slice = b.math_with(Math::And, slice, self.extent.slices.next_power_of_two() - 1);
         let first = b.math_with(Math::Mul, slice, slices::WIDTH);
         b.block = inner;
         b.math(Math::Add, &[first, position])
@@ -239,8 +269,9 @@ impl Loops {
 
     /// The loops' trip counts along x, y and z.
     fn sizes(&self, b: &mut Builder) -> [Value; 3] {
-        let [x, y, z] = [Axis::X, Axis::Y, Axis::Z].map(|axis| match self.block[axis as usize] {
-            Some(size) => b.int(if axis == Axis::X { size / self.slices } else { size }),
+        let [x, y, z] = [Axis::X, Axis::Y, Axis::Z].map(|axis| match self.extent.block[axis as usize] {
+            _ if axis as usize >= self.extent.axes => b.int(1),
+            Some(size) => b.int(if axis == Axis::X { size / self.extent.slices } else { size }),
             None => b.read_query(self.record, ThreadQuery::BlockDim, axis),
         });
         if self.variant.mapping != Mapping::Linear {

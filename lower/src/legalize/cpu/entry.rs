@@ -3,11 +3,12 @@
 use super::super::launches::word;
 use crate::device::{Kernel, Needs, Role};
 use crate::legalize::build::Builder;
-use crate::legalize::plan::{Mapping, Variant};
+use crate::legalize::plan::{Mapping, Plan, Variant};
 use crate::legalize::unit::Unit;
 use crate::stack;
 use irc_ir::{
-    Axis, Constant, Exit, FuncId, Function, Inlining, Math, Op, Param, Signature, Symbol, ThreadQuery, Type, Value,
+    Axis, Constant, Edge, Exit, Flags, FuncId, Function, Inlining, Math, Op, Ordering, Param, Scope, Signature, Symbol,
+    ThreadQuery, Type, Value,
 };
 
 /// A launch is spread over cores only if its threads run at least this many instructions in total.
@@ -16,23 +17,15 @@ const MOST_INLINED_BUFFERS: usize = 16;
 
 pub(in super::super) fn describe(unit: &mut Unit, kernel: &Kernel) -> Vec<Constant> {
     let (id, needs) = (kernel.function, unit.needs(kernel.function));
-    let (variants, slices) = (unit.plans[&id].variants.clone(), unit.plans[&id].slices);
+    let Plan { variants, slices, axes } = unit.plans[&id].clone();
     let is_guarded = may_overflow(unit, id, &variants);
     let block = match variants.is_empty() {
         true => run_fibers(unit, kernel, is_guarded),
         false if is_guarded => guarded(unit, kernel, &variants),
         false => choose_variant(unit, kernel, &variants),
     };
-    let range = add(
-        unit,
-        kernel,
-        "blocks",
-        &[Type::PTR, Type::PTR, Type::PTR, Type::PTR, Type::I64, Type::I64],
-        |unit, b, params| {
-            let own = [b.address(Symbol::Function(block)), b.int(slices)];
-            unit.call(b, "irc.run_blocks", &[&own, params].concat());
-        },
-    );
+    let may_fail = is_guarded || variants.is_empty() || needs.contains(Needs::THROWS);
+    let range = run_neighbours(unit, kernel, block, slices, may_fail);
     let spread_from = match needs {
         // A kernel that prints stays on one core, so that its lines come in the order of the blocks.
         _ if needs.contains(Needs::PRINTS) => u64::MAX,
@@ -54,8 +47,39 @@ pub(in super::super) fn describe(unit: &mut Unit, kernel: &Kernel) -> Vec<Consta
         per_thread,
         frames().map(|frame| frame.size).max().unwrap_or(0),
         slices,
+        axes as u64,
     ];
     [word(Symbol::Function(range))].into_iter().chain(numbers.map(Constant::Bits)).collect()
+}
+
+/// The function that runs the blocks, or the slices, from one position along x up to another. `block` finds the number of its slice in
+/// the record, in place of a thread's id.
+fn run_neighbours(unit: &mut Unit, kernel: &Kernel, block: FuncId, slices: u64, may_fail: bool) -> FuncId {
+    add(unit, kernel, "blocks", &[Type::PTR, Type::PTR, Type::PTR, Type::PTR, Type::I64, Type::I64], |_, b, params| {
+        let (record, failure, first, end) = (params[1], params[3], params[4], params[5]);
+        let (head, position) = b.block_with([Type::I64]);
+        b.enter(head, &[first]);
+        let mut column = position[0];
+        if slices > 1 {
+            let count = b.int(slices);
+            let [quotient, slice] = [Math::Udiv, Math::Urem]
+                .map(|math| b.flagged(Op::Math(math), Flags::UNCHECKED, Type::I64, &[column, count]));
+            b.write_query(record, ThreadQuery::ThreadId, Axis::X, slice);
+            column = quotient;
+        }
+        b.write_query(record, ThreadQuery::BlockId, Axis::X, column);
+        b.inst(Op::Call(block), Type::VOID, &params[..3]);
+        if may_fail {
+            let load_atomically = Op::AtomicLoad(Ordering::Relaxed, Scope::default());
+            let sites = [b.load(Type::I64, record), b.inst(load_atomically, Type::I64, &[failure])];
+            let site = b.math(Math::Or, &sites);
+            let has_failed = b.math_with(Math::Ne, site, 0);
+            b.divert_if(has_failed, |b| b.end(Exit::ret(None, b.loc)));
+        }
+        let next = b.math_with(Math::Add, position[0], 1);
+        let more = b.math(Math::Ult, &[next, end]);
+        b.leave_if(more, Edge::new(head, &[next]));
+    })
 }
 
 fn may_overflow(unit: &Unit, id: FuncId, variants: &[Variant]) -> bool {
@@ -103,7 +127,7 @@ fn unpack(unit: &Unit, b: &mut Builder, kernel: &Kernel, packed: Value, record: 
     let load = |(ty, offset)| {
         let address = b.inside(packed, offset);
         // An empty argument has no offset of its own, so its address need not be aligned.
-        let flags = if unit.module.types.size(ty) == 0 { irc_ir::Flags::UNALIGNED } else { irc_ir::Flags::empty() };
+        let flags = if unit.module.types.size(ty) == 0 { Flags::UNALIGNED } else { Flags::empty() };
         b.flagged(Op::Load, flags, ty, &[address])
     };
     types.enumerate().map(place).chain(state).map(load).chain([record, shared]).collect()
@@ -111,7 +135,7 @@ fn unpack(unit: &Unit, b: &mut Builder, kernel: &Kernel, packed: Value, record: 
 
 fn choose_variant(unit: &mut Unit, kernel: &Kernel, variants: &[Variant]) -> FuncId {
     variants.iter().for_each(|variant| mark_distinct(unit, variant.function));
-    add(unit, kernel, "block", &[Type::PTR; 3], |unit, b, params| {
+    let block = add(unit, kernel, "block", &[Type::PTR; 3], |unit, b, params| {
         let args = [unpack(unit, b, kernel, params[0], params[1]), vec![params[2]]].concat();
         let row = b.read_query(params[1], ThreadQuery::BlockDim, Axis::X);
         for (position, variant) in variants.iter().enumerate() {
@@ -123,7 +147,12 @@ fn choose_variant(unit: &mut Unit, kernel: &Kernel, variants: &[Variant]) -> Fun
             let suits = b.math_with(Math::Eq, rest, 0);
             b.divert_if(suits, |b| (call(b), b.end(Exit::ret(None, b.loc))).1);
         }
-    })
+    });
+    // LLVM's inliner would do the same, but only after optimizing each by itself, which kernels with loops need.
+    for id in variants.iter().map(|variant| variant.function).chain([block]).filter(|_| unit.has_only_maps) {
+        unit.module.functions[id].attributes.inlining.get_or_insert(Inlining::Always);
+    }
+    block
 }
 
 /// Marks the pointers to a block's frames and shared memory as `noalias`. Shared memory is not marked if a callee also

@@ -8,6 +8,7 @@ mod barriers;
 mod coarsen;
 mod entry;
 mod inline;
+pub(super) mod maps;
 mod prepare;
 mod scalarize;
 pub(super) mod slices;

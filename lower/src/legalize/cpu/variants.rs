@@ -1,11 +1,11 @@
 //! Chooses the widths at which each kernel runs, and makes a variant of the kernel for each.
 
 use super::coarsen::{Coarsened, coarsen};
-use super::{prepare, vectorize};
+use super::{maps, prepare, vectorize};
 use crate::device::Needs;
 use crate::legalize::plan::{Mapping, Obstacle, Plan, Variant};
 use crate::legalize::unit::Unit;
-use irc_ir::{Body, Diagnostic, FuncId, Function, Layout, Loc, Note, Op, ShuffleKind, Side};
+use irc_ir::{Axis, Body, Diagnostic, FuncId, Function, Keyword, Layout, Loc, Note, Op, ShuffleKind, Side};
 use irc_opt::{Remark, RemarkKind};
 
 /// The most instructions of a kernel that counts as small.
@@ -34,8 +34,9 @@ pub(crate) fn vectorize_kernels(unit: &mut Unit) {
                 scalar.map(|body| add_variant(unit, id, body, (1, Mapping::WholeRows), 1)).into_iter().collect()
             }
         };
-        unit.plans.insert(id, Plan { variants: plan, slices: 1 });
+        unit.plans.insert(id, Plan { variants: plan, slices: 1, axes: Axis::ALL.len() });
     }
+    unit.has_only_maps = maps::has_only_maps(unit);
 }
 
 /// Finds a place where a kernel waits for other threads other than at its own barriers and shuffles, such as in a
