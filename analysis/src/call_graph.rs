@@ -19,14 +19,17 @@ impl Mentions {
         let (mut calls, mut addresses, mut uses_device) = (Vec::new(), Vec::new(), false);
         for block in body.blocks.values() {
             for &value in &block.insts {
-                let inst = &body[value];
-                if let Op::Call(id) | Op::Launch(id, _) = inst.op {
-                    calls.push((value, id));
+                match body[value].op {
+                    Op::Load | Op::Store | Op::Math(_) | Op::Field(..) | Op::Offset(_) => {}
+                    op => {
+                        calls.extend(op.symbol().and_then(as_function).map(|callee| (value, callee)));
+                        uses_device |= op.side() == Some(Side::Host);
+                    }
                 }
-                uses_device |= inst.op.side() == Some(Side::Host);
-                addresses.extend(inst.args.iter().filter_map(|&arg| body.as_symbol(arg)));
             }
-            block.exit.uses().for_each(|value| addresses.extend(body.as_symbol(value)));
+        }
+        if body.values.values().any(|inst| matches!(inst.op, Op::Address(_))) {
+            body.for_each_use(|_, value| addresses.extend(body.as_symbol(value)));
         }
         Self { calls, addresses, uses_device }
     }

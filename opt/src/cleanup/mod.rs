@@ -8,6 +8,7 @@ mod dce;
 mod simplify_cfg;
 
 use crate::protocol::FunctionUnit;
+use simplify_cfg::Progress;
 
 /// The name under which the cleanup is timed and recorded.
 pub(crate) const NAME: &str = "cleanup";
@@ -16,14 +17,19 @@ const MOST_ROUNDS: usize = 8;
 
 pub(crate) fn clean_up(FunctionUnit { cx, body, analyses }: &mut FunctionUnit) {
     simplify_cfg::simplify_exits(cx, body);
+    let mut may_have_dead_code = true;
     for _ in 0..MOST_ROUNDS {
         analyses.refresh(body);
         let cfg = analyses.cfg(body);
         let are_params_settled = body.replace_trivial_params(cfg);
-        dce::eliminate_dead_code(cx, body, cfg);
-        if !simplify_cfg::simplify_blocks(body, cfg) && are_params_settled {
+        if may_have_dead_code {
+            dce::eliminate_dead_code(cx, body, cfg);
+        }
+        let progress = simplify_cfg::simplify_blocks(body, cfg);
+        if progress == Progress::None && are_params_settled {
             break;
         }
+        may_have_dead_code = progress == Progress::Folded;
     }
     analyses.compact(body);
 }

@@ -16,17 +16,34 @@ use std::cell::LazyCell;
 
 /// Simplifies each exit by itself, which needs no analysis.
 pub(super) fn simplify_exits(cx: &FunctionContext, body: &mut Body) {
+    let has_last_call = body.values.values().any(|inst| never_returns(cx, inst));
     for block in body.blocks.keys() {
-        end_at_last_call(cx, body, block);
+        if has_last_call {
+            end_at_last_call(cx, body, block);
+        }
         fold_exit(body, block);
     }
 }
 
-/// Merges and bypasses blocks. Returns whether an edge has changed, which may allow more.
-pub(super) fn simplify_blocks(body: &mut Body, cfg: &Cfg) -> bool {
+/// What has happened to the edges. Any change may allow more.
+#[derive(PartialEq)]
+pub(super) enum Progress {
+    None,
+    /// Some now lead past empty blocks. All values are still used.
+    Bypassed,
+    /// Some have gone, and with them the uses of their conditions and arguments.
+    Folded,
+}
+
+/// Merges and bypasses blocks.
+pub(super) fn simplify_blocks(body: &mut Body, cfg: &Cfg) -> Progress {
     merge_blocks(body, cfg);
-    let skipped = skip_empty_blocks(body, cfg);
-    cfg.order.iter().fold(skipped, |changed, &block| fold_exit(body, block) | changed)
+    let has_bypassed = skip_empty_blocks(body, cfg);
+    match cfg.order.iter().fold(false, |changed, &block| fold_exit(body, block) | changed) {
+        true => Progress::Folded,
+        false if has_bypassed => Progress::Bypassed,
+        false => Progress::None,
+    }
 }
 
 fn is_dead_end(body: &Body, block: Block) -> bool {
@@ -44,10 +61,13 @@ fn end_alike(body: &Body, a: &Edge, b: &Edge) -> bool {
     result(a).is_some_and(|first| result(b) == Some(first))
 }
 
+fn never_returns(cx: &FunctionContext, inst: &Inst) -> bool {
+    matches!(inst.op, Op::Call(callee) if !cx.summaries[callee].may_return)
+}
+
 /// Drops what follows a call that never returns.
 fn end_at_last_call(cx: &FunctionContext, body: &mut Body, block: Block) {
-    let never_returns = |&value: &Value| matches!(body[value].op, Op::Call(callee) if !cx.summaries[callee].may_return);
-    if let Some(position) = body[block].insts.iter().position(never_returns)
+    if let Some(position) = body[block].insts.iter().position(|&value| never_returns(cx, &body[value]))
         && (position + 1 < body[block].insts.len() || body[block].exit.kind != ExitKind::Unreachable)
     {
         body[block].insts.truncate(position + 1);

@@ -2,6 +2,7 @@
 
 use super::analysis::Graph;
 use super::canonical::cannot_fail;
+use super::eager::Added;
 use super::node::Node;
 use super::regions::{LARGEST, Region, Role};
 use super::sleepers::{Sleepers, variables};
@@ -51,14 +52,15 @@ impl GraphBuilder<'_, '_, '_, '_> {
     fn class(&mut self, value: Value) -> Id {
         for woken in self.sleepers.as_mut().map_or(Vec::new(), |sleepers| sleepers.wake(self.body, value)) {
             let node = self.node(woken);
-            let class = eager::add(self.graph, node);
-            self.assign(woken, Role::Floating(class));
-            self.name(class, woken);
+            let role = self.add_unchanged(node);
+            self.assign(woken, role);
         }
         match self.region.roles[value] {
-            Role::Skeleton(Some(id)) | Role::Floating(id) | Role::Known(id) | Role::Redundant(id) => {
-                self.graph.find(id)
-            }
+            Role::Skeleton(Some(id))
+            | Role::Floating(id)
+            | Role::Unchanged(id)
+            | Role::Known(id)
+            | Role::Redundant(id) => self.graph.find(id),
             _ => {
                 let inst = &self.body[value];
                 let id = self.graph.add(if inst.op.is_constant() {
@@ -79,6 +81,9 @@ impl GraphBuilder<'_, '_, '_, '_> {
     fn assign(&mut self, value: Value, role: Role) {
         self.region.roles[value] = role;
         self.region.assigned.push(value);
+        if let Role::Floating(class) | Role::Unchanged(class) = role {
+            self.name(class, value);
+        }
     }
 
     fn name(&mut self, class: Id, value: Value) {
@@ -97,6 +102,19 @@ impl GraphBuilder<'_, '_, '_, '_> {
         let is_leaf = matches!(self.region.roles[value], Role::Skeleton(_)) && !self.body[value].op.is_constant();
         let class = (!is_leaf || self.region.constants.contains_key(&value)).then(|| self.class(value))?;
         self.graph.class(class).constant.clone()
+    }
+
+    fn is_unchanged(&self, value: Value) -> bool {
+        let is_unchanged = |arg: Value| matches!(self.region.roles[arg], Role::Skeleton(_) | Role::Unchanged(_));
+        self.sleepers.is_some() && self.body.is_settled(value) && variables(self.body, value).all(is_unchanged)
+    }
+
+    /// If the graph has the node already, a rule or a changed instruction has made it, and the instruction may be redundant.
+    fn add_unchanged(&mut self, node: Node) -> Role {
+        match eager::add_as_it_is(self.graph, node) {
+            Added::New(class) => Role::Unchanged(class),
+            Added::Known(class) => Role::Floating(class),
+        }
     }
 
     fn falls_asleep(&mut self, value: Value, block: Block) -> bool {
@@ -137,7 +155,9 @@ impl GraphBuilder<'_, '_, '_, '_> {
             }
             op if op.is_pure() || op.is_checked() => {
                 let node = self.node(value);
-                if cannot_fail(self.graph, &node) {
+                if self.is_unchanged(value) {
+                    self.add_unchanged(node)
+                } else if cannot_fail(self.graph, &node) {
                     Role::Floating(eager::add(self.graph, node))
                 } else {
                     self.pin(node, value, block)
@@ -161,9 +181,6 @@ impl GraphBuilder<'_, '_, '_, '_> {
             _ => return,
         };
         self.assign(value, role);
-        if let Role::Floating(class) = role {
-            self.name(class, value);
-        }
     }
 
     /// Whether two addresses must differ, because one is a fresh allocation and the other is an older address or
@@ -186,7 +203,7 @@ impl GraphBuilder<'_, '_, '_, '_> {
     fn earlier_field(&mut self, value: Value, block: Block) -> Option<Value> {
         let inst = &self.body[value];
         let base = match self.region.roles[inst.args[0]] {
-            Role::Floating(class) | Role::Redundant(class) => self.graph.class(class).name,
+            Role::Floating(class) | Role::Unchanged(class) | Role::Redundant(class) => self.graph.class(class).name,
             _ => None,
         };
         let latest = self.fields.entry((inst.op, base.unwrap_or(inst.args[0]))).or_insert((value, block));

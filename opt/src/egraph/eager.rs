@@ -25,14 +25,26 @@ pub(super) fn add(graph: &mut Graph, node: Node) -> Id {
     add_within(graph, node, DEPTH)
 }
 
-fn add_within(graph: &mut Graph, node: Node, depth: u32) -> Id {
+/// The class of a node that has been added, and whether that made it.
+pub(super) enum Added {
+    New(Id),
+    Known(Id),
+}
+
+/// Adds a node in canonical form, but neither folds nor rewrites it.
+pub(super) fn add_as_it_is(graph: &mut Graph, node: Node) -> Added {
     let node = canonical(graph, node);
     let first_new = Id::from(graph.nodes().len());
     graph.analysis.trace.iter_mut().for_each(|trace| trace.adding(&node));
     let id = graph.add(node);
-    if id < first_new {
-        return resolve(graph, id);
-    }
+    if id < first_new { Added::Known(resolve(graph, id)) } else { Added::New(id) }
+}
+
+fn add_within(graph: &mut Graph, node: Node, depth: u32) -> Id {
+    let id = match add_as_it_is(graph, node) {
+        Added::New(id) => id,
+        Added::Known(id) => return id,
+    };
     let node = graph.id_to_node(id).clone();
     let folded = fold(graph, id, &node, depth).inspect(|&result| tracing::folded(graph, &node, result));
     let simpler = folded.or_else(|| rewrite(graph, id, &node, depth.checked_sub(1)?));

@@ -131,10 +131,19 @@ impl Extractor<'_, '_, '_> {
                 self.keep(value, role);
                 return false;
             }
-            Role::Floating(class) | Role::Known(class) | Role::Redundant(class) => resolve(self.graph, class),
+            Role::Unchanged(class) if !self.graph.class(class).is_merged && self.available(class).is_none() => {
+                let saving = if uses > 1 { 0 } else { self.own_cost(value, roles) };
+                *self.state(class) =
+                    ClassState { instance: Some((value, self.block)), saving, ..ClassState::default() };
+                self.placed.push(value);
+                return false;
+            }
+            Role::Floating(class) | Role::Unchanged(class) | Role::Known(class) | Role::Redundant(class) => {
+                resolve(self.graph, class)
+            }
         };
         let (is_floating, is_known) =
-            (matches!(roles[value], Role::Floating(_)), matches!(roles[value], Role::Known(_)));
+            (matches!(roles[value], Role::Floating(_) | Role::Unchanged(_)), matches!(roles[value], Role::Known(_)));
         self.placed.extend(is_known.then_some(value));
         let own = is_floating.then(|| self.own_cost(value, roles));
         let reused = self.available(class).is_some() || self.graph.class(class).bits().is_some();
@@ -189,7 +198,7 @@ impl Extractor<'_, '_, '_> {
     fn own_cost(&self, value: Value, roles: &Arena<Value, Role>) -> u32 {
         let inst = &self.body[value];
         let saving = |&arg: &Value| match roles[arg] {
-            Role::Floating(class) | Role::Redundant(class) => {
+            Role::Floating(class) | Role::Unchanged(class) | Role::Redundant(class) => {
                 self.states[usize::from(resolve(self.graph, class))].saving
             }
             _ => 0,
