@@ -5,7 +5,8 @@ use super::machine::{Limits, Machine, Mode, State, World};
 use super::stop::{Stop, StopKind};
 use super::values::{push_constant, to_constant};
 use irc_analysis::Summaries;
-use irc_ir::{Arena, Body, Constant, Effect, FuncId, Module, Type};
+use irc_ir::{Body, Constant, Effect, FuncId, Module, Type};
+use rustc_hash::FxHashMap;
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -86,15 +87,15 @@ pub struct Evaluation {
 /// Evaluates calls on the original bodies, whatever the optimizer has since done to those in the module.
 pub struct Evaluator {
     machine: Machine,
-    bodies: Arena<FuncId, Body>,
+    /// The original body of each function that may have another in the module.
+    bodies: FxHashMap<FuncId, Body>,
     externs: Externs,
 }
 
 impl Evaluator {
-    /// `bodies` has one for each function of the module. `externs` gives meanings to functions that have none.
+    /// It runs the module's own bodies until it is [given](Self::preserve) others. `externs` gives meanings to functions that have none.
     pub fn new(
         module: &Module,
-        bodies: Vec<Body>,
         summaries: &Summaries,
         limits: Limits,
         externs: HashMap<String, ExternMeaning>,
@@ -111,12 +112,17 @@ impl Evaluator {
                 machine.code.shadowed.insert(shadowed);
             }
         }
-        Self { machine, bodies: bodies.into(), externs }
+        Self { machine, bodies: FxHashMap::default(), externs }
     }
 
-    /// Gives the bodies back.
-    pub fn into_bodies(self) -> Vec<Body> {
-        self.bodies.into()
+    /// Keeps the original body of a function, unless it has that already. It must be called before the module's body changes.
+    pub fn preserve(&mut self, id: FuncId, original: impl FnOnce() -> Body) {
+        self.bodies.entry(id).or_insert_with(original);
+    }
+
+    /// Gives back the bodies that it has kept.
+    pub fn into_bodies(self) -> FxHashMap<FuncId, Body> {
+        self.bodies
     }
 
     /// Whether this overlay may be evaluated as the method that it shadows, which inlining it would prevent.

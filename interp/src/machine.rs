@@ -10,8 +10,8 @@ use super::stop::{StackEntry, Stop, StopKind};
 use super::throws::Throws;
 use super::values::width;
 use super::watch::Watches;
-use irc_ir::{Arena, Body, FuncId, Module, SideTables};
-use rustc_hash::FxHashSet;
+use irc_ir::{Body, FuncId, Module, SideTables};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// How much one run may use.
 #[derive(Clone, Copy, Debug)]
@@ -55,7 +55,7 @@ pub(super) struct Frame {
 pub(super) struct World<'a> {
     pub module: &'a Module,
     /// The bodies to run, where they are not those in the module.
-    pub bodies: &'a Arena<FuncId, Body>,
+    pub bodies: &'a FxHashMap<FuncId, Body>,
     pub externs: &'a Externs,
     pub environment: &'a Environment,
     pub output: &'a mut dyn std::io::Write,

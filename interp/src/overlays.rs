@@ -4,7 +4,7 @@ use super::machine::{Limits, Machine, Mode, World};
 use super::memory::{Kind, Memory};
 use super::print::scalar_text;
 use super::stop::StopKind;
-use irc_ir::{Arena, Diagnostic, FuncId, Layout, Module, Type};
+use irc_ir::{Diagnostic, FuncId, Layout, Module, Type};
 
 const TRIALS: u64 = 600;
 const LIMITS: Limits = Limits { fuel: 200_000, depth: 10_000, bytes: 64 << 20 };
@@ -115,7 +115,7 @@ fn trial(module: &Module, id: FuncId, number: u64) -> (String, Result<String, St
     let args = describe(&machine.state.memory, &mut params(), &sampler.registers);
     let mut world = World {
         module,
-        bodies: &Arena::default(),
+        bodies: &Default::default(),
         externs: &Default::default(),
         environment: &Default::default(),
         output: &mut std::io::sink(),

@@ -5,7 +5,7 @@ use super::machine::{Limits, Machine, Mode, State, World};
 use super::stop::{StackEntry, Stop, StopKind};
 use crate::evaluate::ExternMeaning;
 use crate::library::Environment;
-use irc_ir::{Arena, FuncId, Module, Type};
+use irc_ir::{FuncId, Module, Type};
 use std::collections::HashMap;
 use std::path::PathBuf;
 
@@ -61,7 +61,7 @@ pub fn run_with(
     output: &mut dyn std::io::Write,
 ) -> RunReport {
     let mut machine = Machine::new(Mode::Run, limits);
-    let mut world = World { module, bodies: &Arena::default(), externs, environment, output };
+    let mut world = World { module, bodies: &Default::default(), externs, environment, output };
     let ending = run_to_end(&mut machine, &mut world, main).map_or_else(Ending::Stopped, Ending::Returned);
     let instructions = limits.fuel.saturating_add_signed(-machine.state.fuel);
     let memory = &mut machine.state.memory;

@@ -3,7 +3,6 @@
 use crate::device::{Split, require_room};
 use crate::emit::write_module;
 use crate::legalize::{self, LegalizePass};
-use crate::runtime::Runtime;
 use crate::{LowerOptions, Manifest};
 use irc_ir::{Device, Diagnostic, Errors, Module, Side};
 use irc_opt::Remark;
@@ -44,7 +43,7 @@ pub struct Lowered {
     /// What [`lower`] gives, unless `lacks_runtime` is set.
     pub text: String,
     /// Whether `text` only declares the runtime that launches kernels on the `cpu` device. That runtime is larger than most kernels,
-    /// and a JIT has it already. [`lower`] is certain to succeed on such a module.
+    /// and a JIT has it already. [`lower`] then fails only if the module exports a name that the runtime needs.
     pub lacks_runtime: bool,
     /// The LLVM text of the accelerator's half, if `text` is the host's half and the module has both.
     pub device_text: Option<String>,
@@ -66,8 +65,7 @@ pub fn lower_in_full(module: &Module, options: &LowerOptions) -> Result<Lowered,
     require_room(module, options)?;
     let lacks_runtime = options.device == Device::Cpu
         && module.functions.values().any(|function| function.kernel)
-        && options.libraries.is_empty()
-        && !Runtime::of(options.host.into(), options.host.into()).may_clash_with(module);
+        && options.libraries.is_empty();
     let options = &LowerOptions { is_part: lacks_runtime, ..options.clone() };
     let split = Split::new(module, options)?;
     let write = |side| {

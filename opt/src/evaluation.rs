@@ -9,7 +9,7 @@ use irc_analysis::{CallGraph, Summaries, Weakened};
 use irc_interp::{Evaluation, Evaluator, Limits, StackEntry, Stop, StopKind};
 use irc_ir::{
     Arena, Block, Body, Constant, Effect, EffectSet, ExitKind, FuncId, Function, Inlining, Module, OrderedSet,
-    SideTables, StrId, Threads, Value,
+    SideTables, StrId, Value,
 };
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
@@ -79,7 +79,6 @@ impl Evaluations {
         weakened: Vec<Weakened>,
         source_bodies: Option<Vec<Body>>,
         options: &OptOptions,
-        threads: &Threads,
     ) -> Self {
         let mut plain_overlay = module.functions.table(None);
         let is_plain = |&id: &FuncId| {
@@ -110,10 +109,15 @@ impl Evaluations {
             callees: graph.callees[id].clone(),
             height: heights[id],
         };
-        let evaluator = |bodies| Evaluator::new(module, bodies, summaries, Limits::EVALUATION, options.externs.clone());
+        let evaluator = || Evaluator::new(module, summaries, Limits::EVALUATION, options.externs.clone());
+        let counter = |bodies: Vec<Body>| {
+            let mut counter = evaluator();
+            module.functions.keys().zip(bodies).for_each(|(id, body)| counter.preserve(id, || body));
+            counter
+        };
         Self {
-            evaluator: evaluator(threads.map_bodies(module, Body::clone)),
-            counter: source_bodies.map(evaluator),
+            evaluator: evaluator(),
+            counter: source_bodies.map(counter),
             originals: module.functions.iter().map(original).collect(),
             summaries: summaries.clone(),
             weakened,
@@ -128,6 +132,13 @@ impl Evaluations {
     /// Records a function that was just added to the module as a copy of `of`.
     pub fn add_copy(&mut self, of: FuncId) {
         self.originals.push(Original { callees: Vec::new(), ..self.originals[of] });
+    }
+
+    /// Keeps a function's body as it was written, before that is first changed. A copy is never evaluated itself.
+    pub fn preserve(&mut self, id: FuncId, body: impl FnOnce() -> Body) {
+        if self.originals[id].id == id {
+            self.evaluator.preserve(id, body);
+        }
     }
 
     /// Forgets the runs that gave up at a variable, since it may now be known never to change.

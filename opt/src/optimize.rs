@@ -55,14 +55,18 @@ pub fn optimize(mut input: AsWritten, options: &OptOptions) -> Result<Optimized,
             let Some(mut spare) = spare.filter(|_| !driver.unit.evaluations.contradicted.is_empty()) else {
                 return conclude(driver.unit, warnings);
             };
-            let Evaluations { evaluator, contradicted, .. } = driver.unit.into_parts().0.evaluations;
-            spare.module.functions.values_mut().zip(evaluator.into_bodies()).for_each(|(it, body)| it.body = body);
+            let Context { module, evaluations: Evaluations { evaluator, contradicted, .. }, .. } =
+                driver.unit.into_parts().0;
+            let mut originals = evaluator.into_bodies();
+            for ((id, function), latest) in spare.module.functions.iter_mut().zip(Vec::from(module.functions)) {
+                function.body = originals.remove(&id).unwrap_or(latest.body);
+            }
             input = without_promises(spare, &contradicted, &mut warnings);
         }
     })
 }
 
-/// A copy of all but the bodies, of which the evaluator keeps a copy anyway.
+/// A copy of all but the bodies, of which the evaluator keeps the originals anyway.
 fn without_bodies(input: &mut AsWritten) -> AsWritten {
     let bodies = Vec::from_iter(input.module.functions.values_mut().map(|it| std::mem::take(&mut it.body)));
     let copy = input.clone();

@@ -123,7 +123,7 @@ fn defers_passes(function: &FunctionUnit) -> bool {
 }
 
 fn has_changed_little(function: &FunctionUnit, old_size: usize) -> bool {
-    is_large(function) && old_size.abs_diff(function.body.size()) < old_size / LITTLE
+    (is_large(function) || defers_passes(function)) && old_size.abs_diff(function.body.size()) < old_size / LITTLE
 }
 
 /// Repeats folding, inlining and evaluation until they have nothing more to give each other.

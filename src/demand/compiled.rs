@@ -128,9 +128,8 @@ impl Part {
 
     /// Its LLVM text.
     pub fn llvm(&self) -> &str {
-        self.llvm.get_or_init(|| {
-            irc_lower::lower(&self.module, &self.options).expect("all but the runtime has been lowered")
-        })
+        // The part has been lowered without the runtime. Its exports end in digests, so none has a name that the runtime needs.
+        self.llvm.get_or_init(|| irc_lower::lower(&self.module, &self.options).expect("the runtime can be linked in"))
     }
 
     /// The machine that the text is for.

@@ -31,7 +31,7 @@ pub(super) fn compile(
     most: u64,
 ) -> Option<Entry> {
     let (module, function) = (world.module, &world.module.functions[id]);
-    let body = world.bodies.get(id).unwrap_or(&function.body);
+    let body = world.bodies.get(&id).unwrap_or(&function.body);
     let width = |ty: Type| width(&module.types, ty);
     let mut registers = body.values.table(ZERO);
     let mut next = u64::from(FIRST_PARAM);

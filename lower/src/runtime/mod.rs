@@ -2,8 +2,7 @@
 //! what a module uses is linked into it. No pass legalizes it, so it has no value of more than 16 scalars, and no throw.
 
 use crate::Target;
-use crate::reserved::is_library_name;
-use irc_ir::{FuncId, Host, Late, Linkage, Loc, Module, Op, Source, Symbol};
+use irc_ir::{FuncId, Host, Late, Loc, Module, Op, Source, Symbol};
 use rustc_hash::FxHashMap;
 use std::sync::LazyLock;
 
@@ -104,21 +103,6 @@ impl Runtime {
 
     pub fn find(&self, name: &str) -> Symbol {
         self.symbols[name]
-    }
-
-    /// Whether a module shares an item under a name that the runtime has, or that its code may call. Both may declare the same
-    /// C function.
-    pub fn may_clash_with(&self, module: &Module) -> bool {
-        let functions = module.functions.values().map(|it| (it.name, it.linkage, it.is_extern()));
-        let globals = module.globals.values().map(|it| (it.name, it.linkage, false));
-        functions.chain(globals).any(|(name, linkage, declares_function)| {
-            let name = &module.names[name];
-            match self.symbols.get(name) {
-                _ if linkage == Linkage::Internal => false,
-                Some(&Symbol::Function(id)) => !(declares_function && self.module.functions[id].is_extern()),
-                own => own.is_some() || (!declares_function && is_library_name(name)),
-            }
-        })
     }
 
     pub fn name(&self, symbol: Symbol) -> &str {

@@ -88,7 +88,7 @@ impl Context {
         let threads = options.threads();
         let mentions: Arena<FuncId, _> = threads.map_bodies(&module, Mentions::of).into();
         let graph = CallGraph::from_mentions(&module, |id| &mentions[id]);
-        let evaluations = Evaluations::new(&module, &graph, &summaries, weakened, source_bodies, options, &threads);
+        let evaluations = Evaluations::new(&module, &graph, &summaries, weakened, source_bodies, options);
         let facts = |mentions| FunctionFacts { cache: Cache::knowing(mentions), ..Default::default() };
         // An effect that is known now stays true, even if a rewrite hides its proof or inlines the promise behind it.
         for id in module.functions.keys() {

@@ -102,6 +102,7 @@ impl ModuleUnit {
     /// A function, to change. The driver will clean it up after the pass, and simplify it again later.
     pub fn edit(&mut self, id: FuncId) -> &mut Function {
         self.mark_edited(id);
+        self.preserve_original(id);
         &mut self.context.module.functions[id]
     }
 
@@ -115,6 +116,10 @@ impl ModuleUnit {
     pub fn redirect_calls(&mut self, id: FuncId, script: impl FnOnce(&mut FunctionUnit)) {
         self.stale[id] = self.stale[id].max(Staleness::Callees);
         self.with_function(id, script);
+    }
+
+    fn preserve_original(&mut self, id: FuncId) {
+        self.context.evaluations.preserve(id, || self.context.module.functions[id].body.clone());
     }
 
     fn mark_edited(&mut self, id: FuncId) {
@@ -231,6 +236,7 @@ impl ModuleUnit {
 
     /// Runs a script on a function, with exclusive access to the context, and merges the outcome.
     pub fn with_function<T>(&mut self, id: FuncId, script: impl FnOnce(&mut FunctionUnit) -> T) -> T {
+        self.preserve_original(id);
         let body = std::mem::take(&mut self.context.module.functions[id].body);
         let (result, body, outcome) = self.try_out(id, body, script);
         self.merge(id, Attempt { body, cache: Cache::default(), outcome });
@@ -239,7 +245,8 @@ impl ModuleUnit {
 
     pub fn merge(&mut self, id: FuncId, Attempt { body, cache, outcome }: Attempt) {
         let context = self.context_mut();
-        context.module.functions[id].body = body;
+        let old = std::mem::replace(&mut context.module.functions[id].body, body);
+        context.evaluations.preserve(id, || old);
         context.facts[id].cache = cache;
         context.growth_left = context.growth_left.saturating_sub(outcome.growth);
         for (callee, change) in outcome.call_sites {

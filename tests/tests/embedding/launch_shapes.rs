@@ -71,12 +71,14 @@ fn the_text_of_a_kernels_part_has_the_runtime() {
 }
 
 #[test]
-fn a_name_that_the_runtime_needs_is_refused_when_the_kernel_is_compiled() {
+fn a_part_may_use_the_names_that_the_runtime_does() {
     let mut compiler = compiler(
-        "extern global @sem_wait: i64  export global @irc_workers: i64
-         kernel fn @k() { entry: ret }
-         fn @f() { entry: %x: i64 = load @sem_wait  store @irc_workers, %x  launch @k() grid 1 block 1  ret }",
+        "extern global @sem_wait: i64  export global @irc_workers: i64  export global @memset: i64
+         export fn @free() noinline { entry: %x: i64 = load @sem_wait  store @irc_workers, %x  store @memset, %x  ret }
+         kernel fn @k(%p: ptr) { entry: store %p, 1  ret }
+         fn @f(%p: ptr) { entry: call @free()  store %p, @free  launch @k(%p) grid 1 block 1  ret }",
     );
-    let errors = compiler.compile(&Request::new("f")).unwrap_err();
-    assert!(errors.to_string().contains("irc_workers"), "{errors}");
+    for part in compiler.compile(&Request::new("f").arg(Type::PTR)).unwrap().parts() {
+        Llvm::load().unwrap().compile(part.llvm(), part.target(), Emit::Object).unwrap();
+    }
 }
