@@ -2,6 +2,7 @@
 
 use super::{Block, BlockData, Body, Edge, Replacements, Value};
 use crate::{Arena, Cfg, EntityRef, SideTables};
+use cranelift_entity::packed_option::ReservedValue;
 
 /// Returns whether any has changed.
 #[inline]
@@ -101,14 +102,26 @@ impl Body {
         is_settled
     }
 
-    /// Keeps just these blocks, numbered in this order. Returns the old ones, of which those that were kept are empty.
-    pub fn keep_blocks(&mut self, order: &[Block]) -> Arena<Block, BlockData> {
-        let mut old = std::mem::take(&mut self.blocks);
-        let mut renumbered = old.table(Block::ENTRY);
+    /// Keeps just these blocks, numbered in this order. Returns the others, in no particular order.
+    pub fn keep_blocks(&mut self, order: &[Block]) -> Vec<BlockData> {
+        let mut renumbered = self.blocks.table(Block::reserved_value());
         order.iter().enumerate().for_each(|(position, &block)| renumbered[block] = Block::new(position));
-        self.blocks = order.iter().map(|&block| std::mem::take(&mut old[block])).collect();
-        let edges = self.blocks.values_mut().flat_map(|block| &mut block.exit.edges);
+        // Blocks are large, so they are permuted in place. Each swap puts one where it belongs.
+        let (mut blocks, mut destinations) =
+            (Vec::from(std::mem::take(&mut self.blocks)), Vec::from(renumbered.clone()));
+        for position in 0..blocks.len() {
+            while let destination = destinations[position]
+                && !destination.is_reserved_value()
+                && destination.index() != position
+            {
+                blocks.swap(position, destination.index());
+                destinations.swap(position, destination.index());
+            }
+        }
+        let dropped = blocks.split_off(order.len());
+        let edges = blocks.iter_mut().flat_map(|block| &mut block.exit.edges);
         edges.for_each(|edge| edge.target = renumbered[edge.target]);
-        old
+        self.blocks = blocks.into();
+        dropped
     }
 }

@@ -1,6 +1,6 @@
 //! Terminators, which irc calls exits, and the edges that leave them.
 
-use super::inst::{Block, Operands, Value};
+use super::inst::{Block, Operands, Value, copy_short};
 use crate::{Loc, StrId, Type};
 use smallvec::{SmallVec, smallvec};
 
@@ -13,7 +13,6 @@ pub struct Edge {
     pub args: Operands,
 }
 
-// As for `Inst`, this is faster than the derived one.
 impl Clone for Edge {
     #[inline]
     fn clone(&self) -> Self {
@@ -23,8 +22,9 @@ impl Clone for Edge {
 
 impl Edge {
     /// An edge that passes `args`. For one that passes nothing, convert the block.
+    #[inline]
     pub fn new(target: Block, args: &[Value]) -> Self {
-        Self { target, args: Operands::from_slice(args) }
+        Self { target, args: copy_short(args) }
     }
 }
 
@@ -59,7 +59,7 @@ pub enum ExitKind {
 }
 
 /// How a block ends.
-#[derive(Clone, PartialEq, Eq, Hash, Debug, Default)]
+#[derive(PartialEq, Eq, Hash, Debug, Default)]
 pub struct Exit {
     /// Which exit it is. That decides how many edges it has.
     pub kind: ExitKind,
@@ -69,6 +69,19 @@ pub struct Exit {
     pub edges: SmallVec<[Edge; 2]>,
     /// Where the source has it.
     pub loc: Loc,
+}
+
+// As for operands, this is faster than a `SmallVec`'s own.
+impl Clone for Exit {
+    #[inline]
+    fn clone(&self) -> Self {
+        let edges = match &self.edges[..] {
+            [first, second] => SmallVec::from_buf([first.clone(), second.clone()]),
+            [only] => SmallVec::from_buf_and_len([only.clone(), Block::ENTRY.into()], 1),
+            _ => self.edges.clone(),
+        };
+        Self { kind: self.kind.clone(), edges, ..*self }
+    }
 }
 
 impl Exit {

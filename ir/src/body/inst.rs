@@ -21,6 +21,19 @@ impl Block {
 /// A list of values that needs no allocation while it is short.
 pub type Operands = SmallVec<[Value; 4]>;
 
+/// Copies a list that is usually short. `SmallVec`'s own ways go element by element or call `memcpy`, and both are slow for so few.
+#[inline(always)]
+pub fn copy_short<T: Copy>(items: &[T]) -> SmallVec<[T; 4]> {
+    match *items {
+        [] => SmallVec::new(),
+        [first, ..] if items.len() <= 4 => {
+            let at = |position: usize| items[position.min(items.len() - 1)];
+            SmallVec::from_buf_and_len([first, at(1), at(2), at(3)], items.len())
+        }
+        _ => SmallVec::from_slice(items),
+    }
+}
+
 /// The definition of a [`Value`].
 #[derive(PartialEq, Hash, Debug)]
 pub struct Inst {
@@ -36,17 +49,18 @@ pub struct Inst {
     pub args: Operands,
 }
 
-// This is written by hand because a `SmallVec` clones itself one element at a time, which is slow.
 impl Clone for Inst {
+    #[inline]
     fn clone(&self) -> Self {
-        Self { args: Operands::from_slice(&self.args), ..*self }
+        Self { args: copy_short(&self.args), ..*self }
     }
 }
 
 impl Inst {
     /// An instruction with no flags.
+    #[inline]
     pub fn new(op: Op, ty: Type, args: &[Value], loc: Loc) -> Self {
-        Self { op, flags: Flags::empty(), ty, loc, args: Operands::from_slice(args) }
+        Self { op, flags: Flags::empty(), ty, loc, args: copy_short(args) }
     }
 
     /// Replaces its flags.

@@ -12,7 +12,7 @@ mod settled;
 pub use address::Displacement;
 pub use exit::{Edge, Exit, ExitKind};
 pub use inlined::InlineSite;
-pub use inst::{Block, Inst, Operands, Value};
+pub use inst::{Block, Inst, Operands, Value, copy_short};
 pub use replacements::Replacements;
 
 use crate::{Arena, Bits, Late, LateId, Loc, Math, Name, Op, SideTables, Symbol, Type};
@@ -20,7 +20,7 @@ use rustc_hash::FxHashMap;
 use std::ops::{Index, IndexMut};
 
 /// The contents of a [`Block`].
-#[derive(Clone, PartialEq, Hash, Debug, Default)]
+#[derive(PartialEq, Hash, Debug, Default)]
 pub struct BlockData {
     /// Its label, which need not be unique.
     pub name: Name,
@@ -30,6 +30,13 @@ pub struct BlockData {
     pub insts: Vec<Value>,
     /// What follows the last instruction.
     pub exit: Exit,
+}
+
+impl Clone for BlockData {
+    #[inline]
+    fn clone(&self) -> Self {
+        Self { name: self.name, params: copy_short(&self.params), insts: self.insts.clone(), exit: self.exit.clone() }
+    }
 }
 
 /// The code of one function, in SSA form.

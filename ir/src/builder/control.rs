@@ -276,10 +276,10 @@ impl FunctionBuilder<'_> {
 
     pub(super) fn drop_unreachable_blocks(&mut self) {
         let body = self.body();
-        let old = body.keep_blocks(&Cfg::reverse_postorder(body));
+        let dropped = body.keep_blocks(&Cfg::reverse_postorder(body));
         // The values of dropped blocks stay in the body and must not be resolved. The verifier still reports any use of
         // one.
-        for &value in old.values().flat_map(|block| &block.insts) {
+        for &value in dropped.iter().flat_map(|block| &block.insts) {
             let Inst { ty, loc, .. } = body[value];
             body[value] = Inst::new(Op::Copy, if ty == Type::UNKNOWN { Type::VOID } else { ty }, &[], loc);
         }

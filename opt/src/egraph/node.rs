@@ -1,7 +1,7 @@
 //! The nodes of the e-graph.
 
 use egg::{Id, Language};
-use irc_ir::{Bits, Op, Type, Value};
+use irc_ir::{Bits, Op, Type, Value, copy_short};
 use smallvec::SmallVec;
 use std::hash::{Hash, Hasher};
 
@@ -23,7 +23,7 @@ pub(super) struct Node {
 impl Clone for Node {
     #[inline]
     fn clone(&self) -> Self {
-        Self { args: SmallVec::from_slice(&self.args), ..*self }
+        Self { args: copy_short(&self.args), ..*self }
     }
 }
 
@@ -36,8 +36,9 @@ impl Hash for Node {
 }
 
 impl Node {
+    #[inline]
     pub fn new(op: Op, ty: Type, args: &[Id]) -> Self {
-        Self { head: Head::Op(op), ty, args: SmallVec::from_slice(args) }
+        Self { head: Head::Op(op), ty, args: copy_short(args) }
     }
 
     pub fn leaf(value: Value, ty: Type) -> Self {
