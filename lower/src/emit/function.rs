@@ -8,7 +8,7 @@ use super::pieces::Presence;
 use super::program::Program;
 use super::support::Support;
 use super::writer::{AlignedAddress, Label, Writer, argument};
-use super::{attributes, slp};
+use super::{attributes, branchy};
 use crate::Target;
 use crate::convention::{Attribute, Convention};
 use crate::layout::{global_space, is_large};
@@ -49,8 +49,8 @@ pub(crate) fn write_definition(
     writer.name_values();
     let ends: Vec<usize> = body.blocks.keys().map(|block| writer.write_block(block)).collect();
     write_header(out, program, id, &convention, presence);
-    if program.target.is_host() && slp::is_futile(&program.module.types, body) {
-        put!(out, " \"{}\"", slp::SKIPS_SLP);
+    if program.target.is_host() && branchy::is_branchy(&program.module.types, body) {
+        put!(out, " \"{}\"", branchy::BRANCHY);
     }
     writer.scope.into_iter().for_each(|scope| put!(out, "{scope}"));
     writer.assemble(out, &ends);

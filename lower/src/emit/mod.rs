@@ -14,6 +14,7 @@ macro_rules! compute {
 mod aggregate;
 mod atomic;
 mod attributes;
+mod branchy;
 mod call;
 mod control;
 mod device;
@@ -31,7 +32,6 @@ mod pieces;
 mod print;
 mod program;
 mod shuffle;
-mod slp;
 mod stack;
 mod support;
 mod symbols;
@@ -39,7 +39,7 @@ mod thread_local;
 mod vector;
 mod writer;
 
+pub(crate) use branchy::BRANCHY;
 pub(crate) use module::{write_module, write_pieces};
 #[cfg(feature = "cranelift")]
 pub(crate) use program::Program;
-pub(crate) use slp::SKIPS_SLP;

@@ -12,7 +12,7 @@ mod nvptx;
 mod pipeline;
 mod ptx;
 mod reports;
-mod slp;
+mod subset;
 mod unit;
 
 pub use compiler::{Llvm, compile, lower_with_kernels};

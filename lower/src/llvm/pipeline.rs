@@ -8,21 +8,16 @@
 //!
 //! Every name and option here must be known to LLVM 19, the oldest that irc loads.
 
+use super::subset::Subset;
 use crate::legalize::Unit;
 use crate::{LlvmPasses, Target, uses_device};
-use std::ffi::CString;
 
 const COMBINE: &str = "instcombine<no-verify-fixpoint>";
 const SIMPLIFY: &str = "simplifycfg<switch-range-to-icmp>";
 const SIMPLIFY_AND_SHARE: &str = "simplifycfg<switch-range-to-icmp;hoist-common-insts;sink-common-insts>";
 const SIMPLIFY_FOR_VECTORS: &str = "simplifycfg<forward-switch-cond;switch-range-to-icmp;switch-to-lookup;no-keep-loops;hoist-common-insts;sink-common-insts>";
-
-/// A pipeline, in the syntax of `opt -passes`.
-pub(super) enum Pipeline {
-    Whole(CString),
-    /// The second half starts with the SLP vectorizer, which some functions [skip](super::slp).
-    Halves([CString; 2]),
-}
+const BEFORE_SHORT: &str = "always-inline,inferattrs";
+const AFTER_SHORT: &str = "globaldce";
 
 /// Which passes a module needs.
 #[derive(Clone, Copy, PartialEq)]
@@ -46,13 +41,18 @@ impl Passes {
         }
     }
 
-    pub fn pipeline(self, target: Target, some_skip_slp: bool) -> Pipeline {
-        let text = |text: String| CString::new(text).unwrap_or_default();
+    /// The runs of passes, each in the syntax of `opt -passes`.
+    pub fn runs(self, target: Target, has_branchy_functions: bool) -> Vec<(Subset, String)> {
         match self {
-            Passes::Minimal => Pipeline::Whole(text(minimal())),
-            Passes::Short if some_skip_slp => Pipeline::Halves(short().map(text)),
-            Passes::Short => Pipeline::Whole(text(short().join(","))),
-            Passes::Full => Pipeline::Whole(text(full(target))),
+            Passes::Minimal => vec![(Subset::All, minimal())],
+            Passes::Short if has_branchy_functions => vec![
+                (Subset::All, BEFORE_SHORT.into()),
+                (Subset::Others, short(Subset::Others)),
+                (Subset::Branchy, short(Subset::Branchy)),
+                (Subset::All, AFTER_SHORT.into()),
+            ],
+            Passes::Short => vec![(Subset::All, [BEFORE_SHORT, &short(Subset::All), AFTER_SHORT].join(","))],
+            Passes::Full => vec![(Subset::All, full(target))],
         }
     }
 }
@@ -61,17 +61,16 @@ fn minimal() -> String {
     format!("always-inline,function(sroa<modify-cfg>,{SIMPLIFY},early-cse,{COMBINE},{SIMPLIFY},loop-mssa(licm))")
 }
 
-fn short() -> [String; 2] {
-    [
-        format!(
-            "always-inline,inferattrs,function(sroa<modify-cfg>,early-cse,{COMBINE},{SIMPLIFY},tailcallelim,\
-             loop-mssa(loop-rotate,licm,simple-loop-unswitch),loop(loop-idiom,indvars,loop-unroll-full),sroa<modify-cfg>,\
-             loop-vectorize,{SIMPLIFY_FOR_VECTORS})"
-        ),
-        format!(
-            "function(slp-vectorizer,loop-unroll<O2>,{COMBINE},loop-mssa(licm),div-rem-pairs,{SIMPLIFY}),globaldce"
-        ),
-    ]
+fn short(subset: Subset) -> String {
+    let (counters, slp) = match subset {
+        Subset::Branchy => ("loop(loop-idiom)", ""),
+        _ => ("loop(loop-idiom,indvars,loop-unroll-full),sroa<modify-cfg>", "slp-vectorizer,"),
+    };
+    format!(
+        "function(sroa<modify-cfg>,early-cse,{COMBINE},{SIMPLIFY},tailcallelim,\
+         loop-mssa(loop-rotate,licm,simple-loop-unswitch),{counters},loop-vectorize,{SIMPLIFY_FOR_VECTORS},{slp}\
+         loop-unroll<O2>,{COMBINE},loop-mssa(licm),div-rem-pairs,{SIMPLIFY})"
+    )
 }
 
 fn full(target: Target) -> String {

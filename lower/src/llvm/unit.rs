@@ -2,10 +2,10 @@
 
 use super::api::{Api, Owned, Ref};
 use super::error::LlvmError;
-use super::pipeline::{Passes, Pipeline};
+use super::pipeline::Passes;
 use super::reports::Reports;
-use super::{library, nvptx, slp};
-use crate::emit::SKIPS_SLP;
+use super::{library, nvptx, subset};
+use crate::emit::BRANCHY;
 use crate::llvm::reports::parse;
 use crate::{Library, Target};
 use irc_ir::Host;
@@ -69,15 +69,10 @@ impl<'r> LlvmModule<'r> {
             // The parser needs names, and the passes would only spend time on making them unique.
             (api.LLVMContextSetDiscardValueNames)(context, 1);
             let options = Owned::new((api.LLVMCreatePassBuilderOptions)(), api.LLVMDisposePassBuilderOptions);
-            let run = |passes: &CStr| {
-                reports.conclude(api.check((api.LLVMRunPasses)(module.raw, passes.as_ptr(), machine.raw, options.raw)))
-            };
-            match passes.pipeline(target, text.contains(SKIPS_SLP)) {
-                Pipeline::Whole(passes) => run(&passes)?,
-                Pipeline::Halves([first, second]) => {
-                    run(&first)?;
-                    slp::while_excluded(api, context, module.raw, || run(&second))?;
-                }
+            for (subset, passes) in passes.runs(target, text.contains(BRANCHY)) {
+                let passes = CString::new(passes).unwrap_or_default();
+                let run = || (api.LLVMRunPasses)(module.raw, passes.as_ptr(), machine.raw, options.raw);
+                reports.conclude(api.check(subset::restrict_to(api, context, module.raw, subset, run)))?;
             }
             Ok(Self { reports, module, machine })
         }

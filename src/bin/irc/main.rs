@@ -15,9 +15,9 @@ use clap::{ArgAction, CommandFactory, Parser};
 use report::{Failure, Status};
 use std::process::ExitCode;
 
-// It replaces `malloc` in the whole process. The optimizer and LLVM both make and drop many small tables, at which it is much
-// quicker than the system's allocator.
-use mimalloc as _;
+/// An optimizer makes and drops many small tables, at which this is much quicker than the system's allocator.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 #[derive(Parser)]
 #[command(name = "irc", version, about = "A compiler middle-end with effects, overlay tables and an e-graph optimizer")]

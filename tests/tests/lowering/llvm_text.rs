@@ -170,7 +170,7 @@ fn in_a_large_function_loops_are_hinted_unless_they_may_gain() {
 }
 
 #[test]
-fn the_slp_vectorizer_skips_only_long_functions_with_no_neighbours() {
+fn a_long_function_with_no_neighbours_is_branchy_and_its_loops_are_still_vectorized() {
     // `@f` adds to so many neighbours in memory, and has a loop for the loop vectorizer.
     let source = |padding: usize, neighbours: usize| {
         let update = |i| {
@@ -187,9 +187,9 @@ fn the_slp_vectorizer_skips_only_long_functions_with_no_neighbours() {
             String::from_iter((0..neighbours).map(update)),
         )
     };
-    for (padding, neighbours, is_skipped) in [(1, 2, false), (100, 2, true), (100, 4, false)] {
+    for (padding, neighbours, is_branchy) in [(1, 2, false), (100, 2, true), (100, 4, false)] {
         let source = source(padding, neighbours);
-        assert_eq!(header(&lowered(&source), "f").contains("irc-skip-slp"), is_skipped, "{padding} {neighbours}");
+        assert_eq!(header(&lowered(&source), "f").contains("irc-branchy"), is_branchy, "{padding} {neighbours}");
         let options = with!(LowerOptions::default(), host: Host::X86_64);
         let code = irc_lower::compile(&llvm(), &resolved(&source), &options, Emit::Assembly).unwrap();
         let code = String::from_utf8(code).unwrap();

@@ -1,21 +1,22 @@
-//! Finds the functions in which LLVM's SLP vectorizer would search in vain.
+//! Finds the *branchy* functions: long ones that compute only with integers, scattered through memory, as parsers and interpreters do.
 //!
-//! That pass tries each group of `phi`s, comparisons and indices as a vector, and is the slowest of the short pipeline. On integers
-//! it gains only where several neighbours in memory are read or written together.
+//! The short [pipeline](crate::llvm) spares them its two slowest passes. The SLP vectorizer tries each group of `phi`s, comparisons and
+//! indices as a vector, but on integers it gains only where several neighbours in memory are accessed together. And `indvars` searches
+//! all the branches above each loop for a trip count, although irc has widened the counters already.
 
 use super::loop_hints::may_unroll_whole;
 use irc_ir::{BlockData, Body, Displacement, Op, Type, Types, Value};
 
-/// The fewest instructions of a function that is worth the test.
+/// The fewest instructions of a branchy function.
 const LEAST_SIZE: usize = 100;
 /// The fewest neighbours that repay a vector of integers, and the fewest bytes that they must have together.
 const LEAST_LANES: usize = 4;
 const LEAST_BYTES: u64 = 8;
 
-/// The attribute that marks such a function for the [pipeline](crate::llvm).
-pub(crate) const SKIPS_SLP: &str = "irc-skip-slp";
+/// The LLVM attribute that marks such a function.
+pub(crate) const BRANCHY: &str = "irc-branchy";
 
-pub(super) fn is_futile(types: &Types, body: &Body) -> bool {
+pub(super) fn is_branchy(types: &Types, body: &Body) -> bool {
     let is_scalar = |ty: Type| !ty.is_float() && !ty.is_vector() && !types.is_aggregate(ty);
     body.size() >= LEAST_SIZE
         && body.values.values().all(|inst| is_scalar(inst.ty))
