@@ -4,7 +4,7 @@
 //! indices as a vector, but on integers it gains only where several neighbours in memory are accessed together. And `indvars` searches
 //! all the branches above each loop for a trip count, although irc has widened the counters already.
 
-use super::loop_hints::may_unroll_whole;
+use super::loop_hints::may_straighten_a_loop;
 use irc_ir::{BlockData, Body, Displacement, Op, Type, Types, Value};
 
 /// The fewest instructions of a branchy function.
@@ -21,7 +21,7 @@ pub(super) fn is_branchy(types: &Types, body: &Body) -> bool {
     body.size() >= LEAST_SIZE
         && body.values.values().all(|inst| is_scalar(inst.ty))
         && !body.blocks.values().any(|block| accesses_neighbours(types, body, block))
-        && !may_unroll_whole(body)
+        && !may_straighten_a_loop(body)
 }
 
 /// The accesses that could be lanes of one vector have the same operation, base and type.

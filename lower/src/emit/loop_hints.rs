@@ -61,15 +61,13 @@ impl LoopHints {
     }
 }
 
-/// Whether a body has a loop that LLVM may replace by copies of its iterations.
-pub(super) fn may_unroll_whole(body: &Body) -> bool {
+/// Whether a body has a loop that LLVM may replace by copies of its iterations, with no exit between them.
+pub(super) fn may_straighten_a_loop(body: &Body) -> bool {
     let cfg = Cfg::new(body);
     cfg.has_cycle() && {
         let (loops, homes) = (Loops::new(body, &cfg, &Dominators::new(body, &cfg)), body.homes());
-        loops
-            .loops
-            .keys()
-            .any(|id| HintCandidate { body, cfg: &cfg, loops: &loops, homes: &homes, id }.may_unroll_whole())
+        let candidate = |id| HintCandidate { body, cfg: &cfg, loops: &loops, homes: &homes, id };
+        loops.loops.keys().map(candidate).any(|it| it.conditions().count() == 1 && it.may_unroll_whole())
     }
 }
 
