@@ -9,6 +9,8 @@ use irc_ir::{BlockData, Body, Displacement, Op, Type, Types, Value};
 
 /// The fewest instructions of a branchy function.
 const LEAST_SIZE: usize = 100;
+/// An unrolled loop may access neighbours too. But it is seldom where a function of so many instructions spends its time.
+const HUGE: usize = 1000;
 /// The fewest neighbours that repay a vector of integers, and the fewest bytes that they must have together.
 const LEAST_LANES: usize = 4;
 const LEAST_BYTES: u64 = 8;
@@ -21,7 +23,7 @@ pub(super) fn is_branchy(types: &Types, body: &Body) -> bool {
     body.size() >= LEAST_SIZE
         && body.values.values().all(|inst| is_scalar(inst.ty))
         && !body.blocks.values().any(|block| accesses_neighbours(types, body, block))
-        && !may_straighten_a_loop(body)
+        && (body.size() >= HUGE || !may_straighten_a_loop(body))
 }
 
 /// The accesses that could be lanes of one vector have the same operation, base and type.

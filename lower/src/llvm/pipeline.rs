@@ -62,14 +62,11 @@ fn minimal() -> String {
 }
 
 fn short(subset: Subset) -> String {
-    let (counters, slp) = match subset {
-        Subset::Branchy => ("loop(loop-idiom)", ""),
-        _ => ("loop(loop-idiom,indvars,loop-unroll-full),sroa<modify-cfg>", "slp-vectorizer,"),
-    };
+    let (indvars, slp) = if subset == Subset::Branchy { ("", "") } else { ("indvars,", "slp-vectorizer,") };
     format!(
         "function(sroa<modify-cfg>,early-cse,{COMBINE},{SIMPLIFY},tailcallelim,\
-         loop-mssa(loop-rotate,licm,simple-loop-unswitch),{counters},loop-vectorize,{SIMPLIFY_FOR_VECTORS},{slp}\
-         loop-unroll<O2>,{COMBINE},loop-mssa(licm),div-rem-pairs,{SIMPLIFY})"
+         loop-mssa(loop-rotate,licm,simple-loop-unswitch),loop(loop-idiom,{indvars}loop-unroll-full),sroa<modify-cfg>,\
+         loop-vectorize,{SIMPLIFY_FOR_VECTORS},{slp}loop-unroll<O2>,{COMBINE},loop-mssa(licm),div-rem-pairs,{SIMPLIFY})"
     )
 }
 
