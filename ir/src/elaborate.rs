@@ -132,6 +132,16 @@ impl Elaborator<'_> {
             self.inst(value);
             self.insts.push(value);
         }
+        insts.append(&mut self.insts);
+        let exit = &self.body[block].exit;
+        if matches!(exit.kind, ExitKind::Switch(_)) || exit.uses().any(|value| self.body.ty(value) == Type::UNKNOWN) {
+            self.exit(block, result);
+            insts.append(&mut self.insts);
+        }
+        self.body[block].insts = insts;
+    }
+
+    fn exit(&mut self, block: Block, result: Type) {
         let mut exit = std::mem::take(&mut self.body[block].exit);
         let wanted = (exit.kind == ExitKind::Return).then_some(result).filter(|ty| ty.is_value());
         exit.operand = exit.operand.map(|operand| self.typed(operand, wanted));
@@ -151,8 +161,7 @@ impl Elaborator<'_> {
                 }
             }
         }
-        insts.append(&mut self.insts);
-        (self.body[block].insts, self.body[block].exit) = (insts, exit);
+        self.body[block].exit = exit;
     }
 
     fn inst(&mut self, value: Value) {
@@ -190,7 +199,7 @@ impl Elaborator<'_> {
             Op::Math(Math::Select) if has_vector_operand(1) => Op::Lanes(Math::Select),
             Op::Math(math) if math != Math::Select && (inst.ty.is_vector() || has_vector_operand(2)) => Op::Lanes(math),
             Op::Offset(element) if inst.ty.is_vector() => Op::LaneOffset(element),
-            op => op,
+            _ => return,
         };
     }
 

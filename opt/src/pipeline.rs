@@ -15,7 +15,7 @@ const FUNCTION_ROUNDS: usize = 10;
 const MODULE_ROUNDS: usize = 6;
 /// A function of more instructions than this is large. Its rounds end as soon as they gain little.
 const LARGE: usize = 250;
-/// A function of more instructions than this may [defer](defers_passes) some passes.
+/// A function of more instructions than this may [defer](defers_passes) some passes. If so, its rounds end like a large one's.
 const MEDIUM: usize = 100;
 /// A large function has changed little if its size has changed by less than `1 / LITTLE`.
 const LITTLE: usize = 16;

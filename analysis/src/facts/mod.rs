@@ -56,7 +56,19 @@ impl<'a> Facts<'a> {
 
     /// The same, for a kernel whose launches all have these sizes.
     pub fn in_launch(body: &'a Body, cfg: &'a Cfg, dominators: &'a Dominators, sizes: LaunchSizes) -> Self {
-        Self::analyse((body, cfg, dominators), sizes, body.homes(), |_| true)
+        Self::analyse((body, cfg, dominators), sizes, body.homes(), |_| true, |_| true)
+    }
+
+    /// Like [`Facts::in_launch`], for a caller that asks about each value only where it is defined or used. A branch on a value
+    /// that has no other use then tells nothing. `uses` are the body's [counts](Body::use_counts).
+    pub fn at_uses(
+        body: &'a Body,
+        cfg: &'a Cfg,
+        dominators: &'a Dominators,
+        sizes: LaunchSizes,
+        uses: &Arena<Value, u32>,
+    ) -> Self {
+        Self::analyse((body, cfg, dominators), sizes, body.homes(), |_| true, |value| uses[value] > 1)
     }
 
     /// Like [`Facts::new`], but analyses only what can tell something about `subjects`. Of other values it may know nothing.
@@ -68,7 +80,8 @@ impl<'a> Facts<'a> {
     ) -> Self {
         let homes = body.homes();
         let is_in_slice = slice::of(body, cfg, &homes, subjects);
-        Self::analyse((body, cfg, dominators), LaunchSizes::default(), homes, |value| is_in_slice[value])
+        let is_wanted = |value: Value| is_in_slice[value];
+        Self::analyse((body, cfg, dominators), LaunchSizes::default(), homes, is_wanted, is_wanted)
     }
 
     fn analyse(
@@ -76,6 +89,7 @@ impl<'a> Facts<'a> {
         sizes: LaunchSizes,
         homes: Arena<Value, Block>,
         is_wanted: impl Fn(Value) -> bool,
+        needs_guards: impl Fn(Value) -> bool,
     ) -> Self {
         let mut facts = Self {
             sizes,
@@ -85,7 +99,7 @@ impl<'a> Facts<'a> {
             homes,
             known: body.values.table(u32::MAX),
             ranges: Vec::with_capacity(body.values.len() / 2),
-            guards: Guards::new(body, cfg, dominators, &is_wanted),
+            guards: Guards::new(body, cfg, dominators, needs_guards),
         };
         let mut guards = facts.guards.all.keys().peekable();
         for &block in &dominators.preorder {

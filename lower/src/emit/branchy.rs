@@ -1,8 +1,9 @@
 //! Finds the *branchy* functions: long ones that compute only with integers, scattered through memory, as parsers and interpreters do.
 //!
-//! The short [pipeline](crate::llvm) spares them its two slowest passes. The SLP vectorizer tries each group of `phi`s, comparisons and
-//! indices as a vector, but on integers it gains only where several neighbours in memory are accessed together. And `indvars` searches
-//! all the branches above each loop for a trip count, although irc has widened the counters already.
+//! The short [pipeline](crate::llvm) spares them its three slowest passes. The SLP vectorizer tries each group of `phi`s, comparisons and
+//! indices as a vector, but on integers it gains only where several neighbours in memory are accessed together. `indvars` searches
+//! all the branches above each loop for a trip count, although irc has widened the counters already. And the first of two runs of
+//! `instcombine` only prepares for those two.
 
 use super::loop_hints::may_straighten_a_loop;
 use irc_ir::{BlockData, Body, Displacement, Op, Type, Types, Value};

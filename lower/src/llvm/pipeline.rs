@@ -62,9 +62,10 @@ fn minimal() -> String {
 }
 
 fn short(subset: Subset) -> String {
-    let (indvars, slp) = if subset == Subset::Branchy { ("", "") } else { ("indvars,", "slp-vectorizer,") };
+    let unless_branchy = |pass: &str| if subset == Subset::Branchy { String::new() } else { format!("{pass},") };
+    let [combine, indvars, slp] = [COMBINE, "indvars", "slp-vectorizer"].map(unless_branchy);
     format!(
-        "function(sroa<modify-cfg>,early-cse,{COMBINE},{SIMPLIFY},tailcallelim,\
+        "function(sroa<modify-cfg>,early-cse,{combine}{SIMPLIFY},tailcallelim,\
          loop-mssa(loop-rotate,licm,simple-loop-unswitch),loop(loop-idiom,{indvars}loop-unroll-full),sroa<modify-cfg>,\
          loop-vectorize,{SIMPLIFY_FOR_VECTORS},{slp}loop-unroll<O2>,{COMBINE},loop-mssa(licm),div-rem-pairs,{SIMPLIFY})"
     )

@@ -26,6 +26,7 @@ const MOST_SPECULATED: u64 = 256;
 
 pub(super) fn run(FunctionUnit { cx, body, analyses }: &mut FunctionUnit) -> bool {
     let Some((cfg, _, loops)) = analyses.for_loops(body) else { return false };
+    let blocks = body.blocks.len();
     let entrances: Vec<(Block, Block)> =
         loops.loops.keys().map(|id| (loops[id].header, preheader(body, cfg, loops, id))).collect();
     let mut preheaders = body.blocks.table(Block::ENTRY);
@@ -95,6 +96,6 @@ pub(super) fn run(FunctionUnit { cx, body, analyses }: &mut FunctionUnit) -> boo
             }
         }
     }
-    // Even if nothing has moved, there are new preheaders for the cleanup to remove.
-    true
+    // Even if nothing has moved, new preheaders are for the cleanup to remove.
+    body.blocks.len() > blocks || moves.values().any(|&count| count > 0)
 }

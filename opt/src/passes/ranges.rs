@@ -32,7 +32,8 @@ pub(super) fn run(FunctionUnit { cx, body, analyses }: &mut FunctionUnit) -> boo
     let cfg = analyses.cfg(body);
     let dominators = analyses.dominators(body);
     let sizes = cx.facts[cx.function].launch_sizes;
-    let (facts, uses, mut changes) = (Facts::in_launch(body, cfg, dominators, sizes), body.use_counts(), Vec::new());
+    let uses = body.use_counts();
+    let (facts, mut changes) = (Facts::at_uses(body, cfg, dominators, sizes, &uses), Vec::new());
     for (block, data) in body.blocks.iter() {
         for &value in &data.insts {
             let may_fail = !body[value].op.is_pure();

@@ -102,9 +102,11 @@ impl<'m> Labels<'m> {
     }
 
     fn write(&self, out: &mut String, label: Label) {
-        out.push_str(&self.names[label.stem]);
+        if label.stem != Name::NONE {
+            out.push_str(&self.names[label.stem]);
+            out.extend(label.number.map(|_| '.'));
+        }
         if let Some(number) = label.number {
-            out.push_str(if label.stem == Name::NONE { "" } else { "." });
             out.push_str(itoa::Buffer::new().format(number));
         }
     }
