@@ -43,7 +43,7 @@ pub struct Lowered {
     /// What [`lower`] gives, unless `lacks_runtime` is set.
     pub text: String,
     /// Whether `text` only declares the runtime that launches kernels on the `cpu` device. That runtime is larger than most kernels,
-    /// and a JIT has it already. [`lower`] then fails only if the module exports a name that the runtime needs.
+    /// and a JIT has it already. [`lower`] gives the whole text, and fails only if the module exports a name that the runtime needs.
     pub lacks_runtime: bool,
     /// The LLVM text of the accelerator's half, if `text` is the host's half and the module has both.
     pub device_text: Option<String>,

@@ -33,7 +33,7 @@ pub(crate) fn run(driver: &mut Driver) {
         options.own_passes.iter().filter(|own| own.point == point).for_each(|own| run_alone(driver, own.id));
     };
     run_own(driver, Point::Start);
-    driver.run_on_all(simplify);
+    driver.run_on_all(|function, _| simplify(function));
     // The host-device passes need fully simplified functions, however large those are.
     let has_two_sides = has_two_sides(&driver.unit);
     to_fixed_point(driver, &[GLOBAL_OPT, IPCP, SPECIALISE], if has_two_sides { simplify_again } else { touch_up });
@@ -49,7 +49,7 @@ pub(crate) fn run(driver: &mut Driver) {
 
 fn run_alone(driver: &mut Driver, pass: Pass) {
     match pass.row() {
-        Row::Function(pass) => driver.run_on_all(|function| _ = function.run(pass)),
+        Row::Function(pass) => driver.run_on_all(|function, _| _ = function.run(pass)),
         Row::Module(pass) => _ = driver.run(pass),
     }
 }
@@ -165,7 +165,7 @@ fn simplify(function: &mut FunctionUnit) {
 }
 
 /// The passes for a function that will not be inlined any more.
-fn finish(function: &mut FunctionUnit) {
+fn finish(function: &mut FunctionUnit, staleness: Staleness) {
     function.run(EVALUATE_FUNCTION);
     if function.run(INLINE) {
         simplify(function);
@@ -188,7 +188,10 @@ fn finish(function: &mut FunctionUnit) {
     if function.cx.options.level == Level::Saturate {
         changed |= function.run(SATURATE);
     }
-    if changed {
+    // A callee may only now have gained the effects that let its calls be merged or removed.
+    if staleness == Staleness::Anything {
+        _ = function.run(REWRITE) || function.run(CLEANUP);
+    } else if changed {
         function.run(REWRITE);
     }
     // This comes last, because rewriting would undo it.

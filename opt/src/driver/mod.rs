@@ -38,9 +38,10 @@ impl Driver {
         schedule::bottom_up(&mut self.unit, script);
     }
 
-    /// Runs a script of function passes on every live function, callees first.
-    pub fn run_on_all(&mut self, script: impl Fn(&mut FunctionUnit) + Sync) {
-        self.unit.stale.values_mut().for_each(|stale| *stale = Staleness::Anything);
-        self.run_on_changed(|function, _| script(function));
+    /// Runs a script of function passes on every live function, callees first. The script gets [`Staleness::Anything`] if more
+    /// has become known of a callee.
+    pub fn run_on_all(&mut self, script: impl Fn(&mut FunctionUnit, Staleness) + Sync) {
+        self.unit.stale.values_mut().for_each(|stale| *stale = Staleness::Callees.max(*stale));
+        self.run_on_changed(script);
     }
 }

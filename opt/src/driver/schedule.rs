@@ -5,7 +5,7 @@
 
 use crate::options::Progress;
 use crate::protocol::{Context, FunctionUnit, ModuleUnit, Phase, Staleness};
-use irc_ir::{Arena, Effect, FuncId, SideTables};
+use irc_ir::{Arena, Effect, FuncId, Op, SideTables, Value};
 
 /// The most functions that are worked on at once. It bounds the memory that their copies take.
 const BATCH: usize = 256;
@@ -34,7 +34,6 @@ pub(super) fn bottom_up(unit: &mut ModuleUnit, script: impl Fn(&mut FunctionUnit
             let members = &unit.graph.components[position];
             let changed = members.iter().copied().filter(is_due).count();
             match members.len() {
-                _ if unit.phase != Phase::Early && members.iter().all(|&id| has_final_effects(unit, id)) => false,
                 count @ ..=HUGE_CYCLE => count <= MEMBERS_PER_CHANGE * changed,
                 count => count <= 2 * changed && unit.phase == Phase::Early,
             }
@@ -47,6 +46,9 @@ pub(super) fn bottom_up(unit: &mut ModuleUnit, script: impl Fn(&mut FunctionUnit
         }
         if unit.log.failure.is_some() {
             return;
+        }
+        if unit.phase != Phase::Early && unit.options.passes.is_none() {
+            wave.retain(|&position| !unit.graph.components[position].iter().all(|&id| has_final_effects(unit, id)));
         }
         let Context { summaries, module, graph, threads, .. } = unit.context_mut();
         summaries.solve_wave(module, graph, &wave, threads);
@@ -66,14 +68,25 @@ pub(super) fn bottom_up(unit: &mut ModuleUnit, script: impl Fn(&mut FunctionUnit
     }
 }
 
-/// Whether the late passes are unlikely to have given a function an effect that its callers could use. That is so for a long one
-/// that has side effects and no checks to lose. If it relies on a promise, however, it may now be seen to break that.
+/// Whether a function that has had its last passes can keep its summary, which saves inferring that again. A long function can if
+/// it is `nothrow` already, and plainly still has a side effect: any other effect that it might gain is of little use. One that
+/// relies on a promise cannot, because the passes may have revealed that it breaks the promise.
 fn has_final_effects(context: &Context, id: FuncId) -> bool {
-    let summary = &context.summaries[id];
+    let (summary, body) = (&context.summaries[id], &context.module.functions[id].body);
+    let is_shared = |address: Value| {
+        let base = body.nearby_base_of(address);
+        matches!(body[base].op, Op::Address(_)) || body.params().contains(&base)
+    };
+    let has_side_effect = |value: Value| match body[value].op {
+        Op::Store => is_shared(body[value].args[0]),
+        Op::Call(callee) => !context.summaries[callee].writes.only_arguments(),
+        _ => false,
+    };
     summary.has(Effect::Nothrow)
         && !summary.has(Effect::EffectFree)
         && summary.effects == summary.inferred
-        && context.module.functions[id].body.size() > MANY_INSTRUCTIONS
+        && body.size() > MANY_INSTRUCTIONS
+        && body.insts().any(has_side_effect)
 }
 
 /// Calls from dead functions must not keep the inliner from seeing that a function has only one caller.

@@ -2,7 +2,8 @@
 //!
 //! An instruction is [settled](Body::is_settled) once a run has found no other form of it. While none of its operands is in the
 //! graph, no rule can match it and no new node can equal it, so it sleeps. When a value enters the graph, all the sleepers that are
-//! connected to it through their operands wake, and enter it with no rule tried. So a run finds what it would with the whole body in the graph.
+//! connected to it through their operands wake. So a run finds what it would with the whole body in the graph. No rule is tried on
+//! a sleeper that wakes, since none matched it before.
 
 use irc_ir::{Arena, Block, Body, Dominators, Inst, Op, SideTables, Value};
 

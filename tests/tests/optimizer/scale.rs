@@ -99,3 +99,23 @@ fn llvm_is_held_back_only_by_very_wide_switches() {
     });
     assert_eq!(limits, [None, Some(" optsize"), None, Some(" optnone")]);
 }
+
+/// The pass that removes the store is one that a long function gets only at the end.
+#[test]
+fn calls_go_once_a_long_callee_has_lost_its_last_side_effect() {
+    for steps in [10, 60, 200] {
+        let step = |i| format!("%s{i}: i64 = lshr %v{i}, 7  %v{}: i64 = xor %v{i}, %s{i} ", i + 1);
+        let module = parsed(&format!(
+            "export global @g: i64
+             fn @f(%v0: i64) -> i64 noinline {{ entry: {} %small: bool = ult %v0, 10  br %small, test, done
+               test: %big: bool = ugt %v0, 20  br %big, never, done
+               never: store @g, 1  jump done
+               done: ret %v{steps} }}
+             export fn @unused(%x: i64) {{ entry: %r: i64 = call @f(%x)  ret }}
+             export fn @twice(%x: i64) -> i64 {{ entry: %a: i64 = call @f(%x)  %b: i64 = call @f(%x)  %d: i64 = sub %a, %b  ret %d }}",
+            String::from_iter((0..steps).map(step))
+        ));
+        let text = irc::print(&irc::optimize(&module, &options(1)).unwrap().module);
+        assert!(!text.contains("@f"), "{steps}: {text}");
+    }
+}

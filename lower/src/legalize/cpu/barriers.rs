@@ -52,9 +52,9 @@ pub(crate) fn make_loops(unit: &mut Unit) {
     }
 }
 
-/// Along how many axes a variant must loop. Threads that never wait for each other, and that do not ask for their ids along the
-/// last axes, are all alike there. Most launches have only one thread along those, and each loop costs time to compile. A loop whose
-/// count is known stays, since it may be hot.
+/// The number of axes, from x on, along which a variant must loop. If a kernel has no barrier and never asks for `thread_id z`, then
+/// threads that differ only in z run the same code, and the runtime can call the variant once for each z. The same then holds for y.
+/// That saves compiling loops which nearly always run once. But an axis keeps its loop if it is known to have several threads.
 fn looped_axes(unit: &Unit, variant: &Variant, block: [Option<u64>; 3]) -> usize {
     let body = &unit.module.functions[variant.function].body;
     let needed = |value: Value| match body[value].op {

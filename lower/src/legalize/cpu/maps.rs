@@ -11,8 +11,8 @@ use irc_ir::{Body, Cfg, Op, Side};
 /// The most instructions of a variant that is a map. It may hold two copies of the kernel, one of them masked.
 const LARGEST: usize = 400;
 
-/// It is asked once the kernels have been vectorized. Only a JIT's part qualifies, since any other module has the runtime to
-/// optimize too. The host's functions must have no loops either.
+/// Whether all the unit's kernels, which must have been vectorized, are maps, and the host's functions have no loops. It is false for
+/// any module but a JIT's part, since the others have the runtime to optimize too.
 pub(super) fn has_only_maps(unit: &Unit) -> bool {
     let (options, functions) = (unit.split.options, &unit.module.functions);
     let is_map = |variant: &Variant| variant.width > 1 && is_straight(&functions[variant.function].body);
