@@ -68,11 +68,12 @@ impl Body {
         if !order.iter().copied().eq(self.blocks.keys()) {
             self.keep_blocks(order);
         }
+        let placed: usize = self.blocks.values().map(|data| data.params.len() + data.insts.len()).sum();
+        let count = placed + self.constants.len();
         self.constants.clear();
-        let count = self.values.len();
         let mut new = Renumbering {
             old: self.values.values().as_slice(),
-            numbers: vec![Value::reserved_value(); count],
+            numbers: vec![Value::reserved_value(); self.values.len()],
             values: Vec::with_capacity(count),
             names: Vec::with_capacity(count),
             constants: &mut self.constants,

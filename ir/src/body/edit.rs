@@ -119,6 +119,10 @@ impl Body {
             }
         }
         let dropped = blocks.split_off(order.len());
+        // A body is kept for long, and an allocator need not shrink a block of memory in place.
+        if blocks.capacity() > blocks.len() + blocks.len() / 4 {
+            blocks = blocks.split_off(0);
+        }
         let edges = blocks.iter_mut().flat_map(|block| &mut block.exit.edges);
         edges.for_each(|edge| edge.target = renumbered[edge.target]);
         self.blocks = blocks.into();
