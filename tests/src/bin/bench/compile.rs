@@ -50,7 +50,7 @@ fn table(
             println!("{:<18}{rivals}{:>14}{rivals}{:>16}", "", "irc is faster", "are faster");
         }
         let build = Build::new(&kept_directory("bench").join(library.name()));
-        let tries = if let Library::Sqlite = library { 3 } else { 15 };
+        let tries = if let Library::Sqlite = library { 7 } else { 15 };
         let rounds = in_turns(tries, &rivals(&build, &build.optimizable_llvm(&library.unit()?)?)?)?;
         println!(
             "{:<18}{:>12}{:>12}{:>13.2}×{:>12}{:>12}{:>15.2}×",
