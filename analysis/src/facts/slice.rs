@@ -1,4 +1,4 @@
-//! The backward slice of some values: all the values on whose ranges theirs depend.
+//! The backward slice of some values: every value whose range is needed to compute their ranges.
 
 use irc_ir::{Arena, Block, Body, Cfg, Op, SideTables, Value};
 

@@ -71,7 +71,7 @@ pub struct Exit {
     pub loc: Loc,
 }
 
-// As for operands, this is faster than a `SmallVec`'s own.
+// Written by hand because the derived version would call `SmallVec::clone`, which is slower.
 impl Clone for Exit {
     #[inline]
     fn clone(&self) -> Self {

@@ -1,4 +1,5 @@
-//! Finds the *branchy* functions: long ones that compute only with integers, scattered through memory, as parsers and interpreters do.
+//! Finds the *branchy* functions: long functions that compute only with integers and access memory at scattered places,
+//! as parsers and interpreters do.
 //!
 //! The short [pipeline](crate::llvm) spares them its three slowest passes. The SLP vectorizer tries each group of `phi`s, comparisons and
 //! indices as a vector, but on integers it gains only where several neighbours in memory are accessed together. `indvars` searches
@@ -10,7 +11,7 @@ use irc_ir::{BlockData, Body, Displacement, Op, Type, Types, Value};
 
 /// The fewest instructions of a branchy function.
 const LEAST_SIZE: usize = 100;
-/// An unrolled loop may access neighbours too. But it is seldom where a function of so many instructions spends its time.
+/// Unrolling a loop can create accesses to neighbours. This is ignored in a huge function, which seldom spends its time in such a loop.
 const HUGE: usize = 1000;
 /// The fewest neighbours that repay a vector of integers, and the fewest bytes that they must have together.
 const LEAST_LANES: usize = 4;

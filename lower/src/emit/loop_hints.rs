@@ -105,7 +105,7 @@ impl HintCandidate<'_> {
             && self.conditions().any(|condition| self.follows_constants(condition, DEEPEST))
     }
 
-    /// Whether a value may be a function of those of the header's parameters that start at constants.
+    /// Whether a value may be computed from header parameters whose initial values are constants.
     fn follows_constants(&self, value: Value, depth: u32) -> bool {
         let (body, inst) = (self.body, &self.body[value]);
         match inst.op {

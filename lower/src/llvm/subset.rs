@@ -1,6 +1,7 @@
 //! Runs passes on only some of a module's functions.
 //!
-//! LLVM 19 has no call for that. But its passes skip a function that is `optnone`, so the others have that attribute meanwhile.
+//! LLVM 19 has no call for that. But its passes skip a function that is `optnone`, so the functions to be skipped get that attribute
+//! while the passes run.
 
 use super::api::{Api, Ref};
 use crate::emit::BRANCHY;

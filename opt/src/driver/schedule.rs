@@ -13,6 +13,7 @@ const BATCH: usize = 256;
 const MEMBERS_PER_CHANGE: usize = 16;
 /// A cycle with more members than this seldom gains an effect, so it is solved again only while most of it is being simplified.
 const HUGE_CYCLE: usize = 100;
+/// A function with more instructions than this counts as long.
 const MANY_INSTRUCTIONS: usize = 100;
 
 /// Runs `script` on each stale function that a root reaches, and refines its effects.

@@ -25,7 +25,7 @@ pub(super) fn add(graph: &mut Graph, node: Node) -> Id {
     add_within(graph, node, DEPTH)
 }
 
-/// The class of a node that has been added, and whether that made it.
+/// The class of a node that has been added, and whether the class is new or was already in the graph.
 pub(super) enum Added {
     New(Id),
     Known(Id),

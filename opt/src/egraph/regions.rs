@@ -20,7 +20,7 @@ pub(super) enum Role {
     Skeleton(Option<Id>),
     /// It may be replaced by any form in its class.
     Floating(Id),
-    /// It is [settled](Body::is_settled), and so are all that it is computed from. No rule is tried on it.
+    /// It is [settled](Body::is_settled), as is every instruction that it is computed from. No rule is tried on it.
     Unchanged(Id),
     /// It keeps its place, but its result is known to be that of a class.
     Known(Id),

@@ -74,7 +74,7 @@ pub(crate) struct Matcher {
     pub slot_types: Vec<usize>,
     /// The codes that the root's first two operands must be among, which rules most nodes out at once.
     pub operand_codes: [u128; 2],
-    /// The type of the root's first operand, or of its lanes, if the rule is for only one.
+    /// The type of the root's first operand, or of its lanes, if the rule applies to only one type.
     pub first_type: Option<Type>,
 }
 

@@ -148,7 +148,8 @@ fn choose_variant(unit: &mut Unit, kernel: &Kernel, variants: &[Variant]) -> Fun
             b.divert_if(suits, |b| (call(b), b.end(Exit::ret(None, b.loc))).1);
         }
     });
-    // LLVM's inliner would do the same, but only after optimizing each by itself, which kernels with loops need.
+    // The minimal pipeline has no inliner, so simple maps are inlined by force. Other kernels are left to LLVM's inliner,
+    // because they must be optimized before they are inlined.
     for id in variants.iter().map(|variant| variant.function).chain([block]).filter(|_| unit.has_only_maps) {
         unit.module.functions[id].attributes.inlining.get_or_insert(Inlining::Always);
     }
