@@ -3,7 +3,7 @@
 use crate::facts::{Condition, Point, Term, step_of};
 use crate::range::{Order, Sign};
 use crate::{Facts, LoopId, Loops};
-use irc_ir::{Body, Cfg, EdgeRef, Math, Op, Value};
+use irc_ir::{Block, Body, Cfg, EdgeRef, Math, Op, Value};
 
 /// Whether some counter of the loop moves towards a bound in every iteration. Inner loops and calls are not considered.
 pub fn terminates(body: &Body, cfg: &Cfg, facts: &Facts, loops: &Loops, id: LoopId) -> bool {
@@ -19,6 +19,18 @@ pub fn terminates(body: &Body, cfg: &Cfg, facts: &Facts, loops: &Loops, id: Loop
             && (ways.any(|(sign, rises)| all(&|iteration| subject.moves_without_wrapping(iteration, sign, rises)))
                 || [true, false].into_iter().any(|leftwards| all(&|iteration| subject.shrinks(iteration, leftwards)))
                 || (loops[id].back_edges.len() == 1 && all(&|iteration| subject.meets_its_bound(iteration))))
+    })
+}
+
+/// Whether every edge back to a block computes one of its parameters from that parameter. Each proof needs such a counter, and
+/// this test needs no ranges.
+pub(crate) fn has_counter(body: &Body, cfg: &Cfg, header: Block) -> bool {
+    let back_edges = || cfg.incoming(header).iter().filter(|edge| cfg.is_retreating(edge.from, header));
+    body[header].params.iter().enumerate().any(|(position, counter)| {
+        let steps = |&edge: &EdgeRef| {
+            body.as_math(body.edge(edge).args[position]).is_some_and(|(_, operands)| operands.contains(counter))
+        };
+        body.ty(*counter).is_int() && back_edges().all(steps)
     })
 }
 

@@ -1,7 +1,7 @@
 //! Infers the effect summary of one function from its body and the summaries of its callees.
 
 use super::memory::Origins;
-use super::paths::{Future, Paths};
+use super::paths::{Ending, Future, Paths};
 use super::{Cause, Memory, Reason, Summaries, Summary};
 use crate::CallGraph;
 use irc_ir::{
@@ -112,7 +112,7 @@ pub(super) fn summarize(
             }
         }
         inference.loc = body[block].exit.loc;
-        if paths.endless[block] {
+        if paths.endings[block] == Ending::Unproved {
             inference.lose(Effect::Terminates, Reason::Loops);
         }
         if paths.cut[block].is_none() {

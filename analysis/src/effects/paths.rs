@@ -1,6 +1,7 @@
 //! Which parts of a body can run, and whether the paths from each point return, throw or never end.
 
 use super::Summary;
+use crate::termination::has_counter;
 use crate::{Facts, Loops, terminates};
 use irc_ir::{Arena, Block, Body, Cfg, Dominators, EdgeRef, Effect, ExitKind, Flags, Module, SideTables, Value};
 
@@ -38,14 +39,24 @@ impl Future {
     }
 }
 
+/// What is known of whether the cycles through a block end.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Ending {
+    /// They do, or another of their blocks says otherwise.
+    Assured,
+    Unproved,
+    /// No proof was tried, because something else rules out that the function terminates.
+    Unexamined,
+}
+
 /// The parts of a body that can run.
 pub(super) struct Paths {
     /// The blocks that can be reached, in reverse postorder.
     pub live: Vec<Block>,
     /// For a block with a call that never returns, how many of its instructions can run.
     pub cut: Arena<Block, Option<usize>>,
-    /// A block in each cycle that is not known to end.
-    pub endless: Arena<Block, bool>,
+    /// Each cycle that is not known to end has a block that says so.
+    pub endings: Arena<Block, Ending>,
     pub throwing: Arena<Value, bool>,
     /// The future at the exit of each block.
     pub at_exit: Arena<Block, Future>,
@@ -65,7 +76,7 @@ impl Paths {
         let mut paths = Paths {
             live: Vec::new(),
             cut: body.blocks.table(None),
-            endless: body.blocks.table(false),
+            endings: body.blocks.table(Ending::Assured),
             throwing: body.values.table(false),
             at_exit: body.blocks.table(Future::default()),
             at_entry: Future::default(),
@@ -94,7 +105,7 @@ impl Paths {
             paths.at_exit[block] = paths.at_exit[block].or(own);
             let calls = body[block].insts.iter().rev().filter_map(|&value| callee(value));
             let mut future = calls.fold(paths.at_exit[block], Future::before_call);
-            future.may_hang |= paths.endless[block];
+            future.may_hang |= paths.endings[block] != Ending::Assured;
             if std::mem::replace(&mut at_start[block], future) != future {
                 for &EdgeRef { from, .. } in
                     cfg.incoming(block).iter().filter(|edge| reached[edge.from] && is_open(edge))
@@ -140,17 +151,21 @@ impl Paths {
                 .filter(|_| !exit.edges.is_empty())
                 .and_then(|value| Some(exit.taken(body.ty(value), body.as_bits(value)?)));
         }
-        if checked.is_empty() && !fails {
-            let Some(first) = headers.iter().map(|&header| cfg.rank(header)).min() else { return taken };
-            // Ranges would serve only to prove that loops end. That is of no use if an earlier call may never return.
-            let is_lost = |&block: &Block| body[block].insts.iter().any(|&value| may_hang(value));
-            if taken.values().all(Option::is_none) && cfg.order[..=first as usize].iter().any(is_lost) {
-                headers.into_iter().for_each(|header| self.endless[header] = true);
+        headers.sort_unstable();
+        headers.dedup();
+        if checked.is_empty() && !fails && headers.is_empty() {
+            return taken;
+        }
+        // Ranges would serve only to prove that loops end. That is of no use if one of them has no counter, or if a call may
+        // never return.
+        if checked.is_empty() && !fails && taken.values().all(Option::is_none) {
+            let hopeless = headers.iter().copied().find(|&header| !has_counter(body, cfg, header));
+            if hopeless.is_some() || cfg.order.iter().any(|&block| body[block].insts.iter().copied().any(&may_hang)) {
+                headers.into_iter().for_each(|header| self.endings[header] = Ending::Unexamined);
+                hopeless.into_iter().for_each(|header| self.endings[header] = Ending::Unproved);
                 return taken;
             }
         }
-        headers.sort_unstable();
-        headers.dedup();
         let dominators = Dominators::new(body, cfg);
         let operands = checked.iter().flat_map(|&(_, value)| &body[value].args);
         let counters =
@@ -160,12 +175,14 @@ impl Paths {
         checked.into_iter().for_each(|(block, value)| self.throwing[value] = facts.may_throw(module, value, block));
         cfg.order.iter().filter(|_| fails).for_each(|&block| taken[block] = facts.taken_edge(block));
         let loops = Loops::new(body, cfg, &dominators);
-        for (id, found) in loops.loops.iter() {
-            self.endless[found.header] = !terminates(body, cfg, &facts, &loops, id);
+        for (_, found) in loops.loops.iter().filter(|&(id, _)| !terminates(body, cfg, &facts, &loops, id)) {
+            self.endings[found.header] = Ending::Unproved;
         }
         for &block in cfg.order.iter().filter(|_| loops.irreducible) {
             let sideways = |from: Block| cfg.is_retreating(from, block) && !dominators.dominates(block, from);
-            self.endless[block] |= cfg.incoming(block).iter().any(|edge| sideways(edge.from));
+            if cfg.incoming(block).iter().any(|edge| sideways(edge.from)) {
+                self.endings[block] = Ending::Unproved;
+            }
         }
         taken
     }

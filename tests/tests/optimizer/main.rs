@@ -2,6 +2,7 @@
 
 mod account;
 mod cases;
+mod causes;
 mod passes;
 mod random_launches;
 mod random_programs;
