@@ -50,7 +50,8 @@ struct GraphBuilder<'a, 'w, 'c, 'd> {
 
 impl GraphBuilder<'_, '_, '_, '_> {
     fn class(&mut self, value: Value) -> Id {
-        for woken in self.sleepers.as_mut().map_or(Vec::new(), |sleepers| sleepers.wake(self.body, value)) {
+        let woken = self.sleepers.as_mut().map(|sleepers| sleepers.wake(self.body, &self.region.roles, value));
+        for woken in woken.unwrap_or_default() {
             let node = self.node(woken);
             let role = self.add_unchanged(node);
             self.assign(woken, role);
@@ -109,7 +110,8 @@ impl GraphBuilder<'_, '_, '_, '_> {
         self.sleepers.is_some() && self.body.is_settled(value) && variables(self.body, value).all(is_unchanged)
     }
 
-    /// If the graph has the node already, a rule or a changed instruction has made it, and the instruction may be redundant.
+    /// Adds the node of an unchanged instruction, and tries no rule on it. If the graph has an equal node already, the instruction
+    /// may be redundant, so the extractor must consider replacing it.
     fn add_unchanged(&mut self, node: Node) -> Role {
         match eager::add_as_it_is(self.graph, node) {
             Added::New(class) => Role::Unchanged(class),
@@ -119,9 +121,8 @@ impl GraphBuilder<'_, '_, '_, '_> {
 
     fn falls_asleep(&mut self, value: Value, block: Block) -> bool {
         let (body, Region { roles, dominators, .. }) = (self.body, &*self.region);
-        body.is_settled(value)
-            && variables(body, value).all(|arg| roles[arg] == Role::Skeleton(None))
-            && self.sleepers.as_mut().is_some_and(|sleepers| sleepers.try_add(body, dominators, value, block))
+        self.is_unchanged(value)
+            && self.sleepers.as_mut().is_some_and(|sleepers| sleepers.try_add(body, (roles, dominators), value, block))
     }
 
     fn inst(&mut self, value: Value, block: Block) {

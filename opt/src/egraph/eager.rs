@@ -168,8 +168,10 @@ fn remade(graph: &Graph, make: &Node) -> Option<Id> {
 /// Adds to the class the forms that rules give the node. Returns a class that should take its place altogether.
 fn rewrite(graph: &mut Graph, id: Id, node: &Node, depth: u32) -> Option<Id> {
     let rules = &graph.analysis.cx.options.rules;
-    let codes = |position: usize| node.args.get(position).map_or(u128::MAX, |&arg| graph.class(arg).codes);
-    let (first, second, mut forms) = (codes(0), codes(1), 0);
+    let codes = |position: usize| node.args.get(position).map(|&arg| graph.class(arg).codes);
+    // Candidates accept operands in either order, so an only operand must stand for both.
+    let first = codes(0).unwrap_or(u128::MAX);
+    let (second, mut forms) = (codes(1).unwrap_or(first), 0);
     let candidates = rules.by_root[Opcode::of(node.op()).index()].iter();
     for &Candidate { position, .. } in candidates.filter(|candidate| candidate.accepts(first, second)) {
         let matcher = &rules.matchers[position];
