@@ -34,15 +34,19 @@ pub fn print_on(module: &Module, threads: &Threads) -> String {
     printer.section(module.functions.values().filter(|function| function.is_extern()), Printer::function);
     let size = |function: &&Function| function.body.values.len();
     let shares = threads.shares(module.functions.values().filter(|function| !function.is_extern()).collect(), size);
-    let print_share = |share: Vec<&Function>| {
+    let print_share = |(share, mut out): (Vec<&Function>, String)| {
+        out.reserve(BYTES_PER_VALUE * share.iter().map(size).sum::<usize>());
         let struct_names = printer.struct_names.clone();
-        let out = String::with_capacity(BYTES_PER_VALUE * share.iter().map(size).sum::<usize>());
         let mut own = Printer { module, out, struct_names, hidden_methods: OnceLock::new() };
         share.into_iter().for_each(|function| own.section([function], Printer::function));
         own.out
     };
-    let texts = threads.map(shares, |share| share.iter().map(size).sum(), print_share);
-    printer.out.reserve(texts.iter().map(|text| text.len() + 1).sum());
+    // The first share continues the text so far, so that one thread alone has nothing to copy.
+    let starts = [std::mem::take(&mut printer.out)].into_iter().chain(std::iter::repeat(String::new()));
+    let tasks = shares.into_iter().zip(starts).collect();
+    let mut texts = threads.map(tasks, |(share, _)| share.iter().map(size).sum(), print_share).into_iter();
+    printer.out = texts.next().unwrap_or_default();
+    printer.out.reserve(texts.as_slice().iter().map(|text| text.len() + 1).sum());
     for text in texts {
         printer.put_if(!printer.out.is_empty() && !text.is_empty(), "\n");
         printer.put(&text);
