@@ -1,7 +1,7 @@
 //! Escape analysis: which of a function's stack slots and objects no other code can reach.
 
 use crate::Summaries;
-use irc_ir::{Arena, Behaviour, Body, Cfg, Op, SideTables, Use, Value};
+use irc_ir::{Arena, Behaviour, Body, Cfg, Op, SideTables, Use, Value, any_operand};
 
 /// For each stack slot and object of a body, whether other code may obtain its address.
 pub struct Escapes {
@@ -28,6 +28,9 @@ impl Escapes {
             for &value in &body[block].insts {
                 let inst = &body[value];
                 let row = inst.op.row();
+                if row.behaviour != Behaviour::Allocates && !any_operand(&inst.args, |arg| found.roots[arg].is_some()) {
+                    continue;
+                }
                 found.roots[value] = match row.operands.first() {
                     _ if row.behaviour == Behaviour::Allocates => Some(value),
                     Some(Use::Base) => found.roots[inst.args[0]],
@@ -45,9 +48,9 @@ impl Escapes {
                     found.escaped[root] |= kept;
                 }
             }
-            for root in body[block].exit.uses().filter_map(|value| found.roots[value]) {
-                found.escaped[root] = true;
-            }
+            body[block]
+                .exit
+                .for_each_use(|value| found.roots[value].into_iter().for_each(|root| found.escaped[root] = true));
         }
         found
     }

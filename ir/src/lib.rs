@@ -37,7 +37,7 @@ mod verify;
 pub use arena::{Arena, SideTables};
 pub use body::{
     Block, BlockData, Body, Displacement, Edge, Exit, ExitKind, InlineSite, Inst, Operands, Replacements, Value,
-    copy_short,
+    any_operand, copy_short,
 };
 pub use cfg::{Cfg, Dominators, EdgeRef};
 pub use code::Code;

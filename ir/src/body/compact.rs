@@ -28,8 +28,11 @@ impl Renumbering<'_> {
         let inst = &self.old[value.index()];
         let args = match *inst.args {
             [] => Operands::new(),
-            [a] => Operands::from_buf_and_len([self.operand(a); 4], 1),
-            [a, b] => Operands::from_buf_and_len([self.operand(a), self.operand(b), a, a], 2),
+            // One arm serves one operand and two, because the processor cannot predict which it will be.
+            ref few if few.len() <= 2 => {
+                let (first, last) = (self.operand(few[0]), self.operand(few[few.len() - 1]));
+                Operands::from_buf_and_len([first, last, last, last], few.len())
+            }
             ref many => many.iter().map(|&arg| self.operand(arg)).collect(),
         };
         self.numbers[value.index()] = self.push(Inst { args, ..*inst }, name);
@@ -69,7 +72,8 @@ impl Body {
             self.keep_blocks(order);
         }
         let placed: usize = self.blocks.values().map(|data| data.params.len() + data.insts.len()).sum();
-        let count = placed + self.constants.len();
+        // The next pass probably adds a few values, and should not have to move all the others for that.
+        let count = placed + placed / 8 + self.constants.len();
         self.constants.clear();
         let mut new = Renumbering {
             old: self.values.values().as_slice(),

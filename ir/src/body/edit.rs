@@ -1,7 +1,7 @@
 //! Edits that sweep over a whole body: replacing values and removing code.
 
-use super::{Block, BlockData, Body, Edge, Replacements, Value};
-use crate::{Arena, Cfg, EntityRef, SideTables};
+use super::{Block, BlockData, Body, Edge, Inst, Replacements, Value, any_operand};
+use crate::{Arena, Cfg, EntityRef, Op, SideTables};
 use cranelift_entity::packed_option::ReservedValue;
 
 /// Returns whether any has changed.
@@ -31,16 +31,38 @@ impl Body {
     }
 
     /// Rewrites every use of a replaced value, and takes replaced instructions out of their blocks.
-    pub fn apply(&mut self, mut replacements: Replacements) {
+    pub fn apply(&mut self, replacements: Replacements) {
+        self.replace_uses(replacements, |_| false);
+    }
+
+    /// Like [`Body::apply`], for block parameters that merely carry values which the instructions had before. That allows no new
+    /// rewrite, so an instruction whose new operands are all parameters stays [settled](Body::is_settled).
+    pub fn apply_renaming(&mut self, replacements: Replacements) {
+        self.replace_uses(replacements, |operand| operand.op == Op::Param);
+    }
+
+    fn replace_uses(&mut self, mut replacements: Replacements, keeps_mark: fn(&Inst) -> bool) {
         if !replacements.is_empty() {
+            replacements.cover(self.values.len());
             self.pinned.iter_mut().for_each(|pinned| pinned.note(&mut replacements));
             for block in self.blocks.values_mut() {
-                block.insts.retain(|&inst| {
-                    if map_all(&mut self.values[inst].args, |arg| replacements.resolve(arg)) {
-                        self.settled.remove(inst);
+                let mut loses_any = false;
+                for &inst in &block.insts {
+                    if any_operand(&self.values[inst].args, |arg| replacements.contains(arg)) {
+                        for position in 0..self.values[inst].args.len() {
+                            let old = self.values[inst].args[position];
+                            let new = replacements.resolve(old);
+                            self.values[inst].args[position] = new;
+                            if new != old && !keeps_mark(&self.values[new]) {
+                                self.settled.remove(inst);
+                            }
+                        }
                     }
-                    !replacements.contains(inst)
-                });
+                    loses_any |= replacements.contains(inst);
+                }
+                if loses_any {
+                    block.insts.retain(|&inst| !replacements.contains(inst));
+                }
                 block.exit.map_uses(|value| replacements.resolve(value));
             }
         }
@@ -119,7 +141,7 @@ impl Body {
             }
         }
         let dropped = blocks.split_off(order.len());
-        // A body is kept for long, and an allocator need not shrink a block of memory in place.
+        // A body is kept for long, so spare capacity is given back. Moving to a new vector does that, where `shrink_to_fit` might not.
         if blocks.capacity() > blocks.len() + blocks.len() / 4 {
             blocks = blocks.split_off(0);
         }

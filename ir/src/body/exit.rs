@@ -153,7 +153,15 @@ impl Exit {
         self.operand.into_iter().chain(self.edges.iter().flat_map(|edge| edge.args.iter().copied()))
     }
 
+    /// Visits each of [`Exit::uses`], in plain loops, which are faster than that iterator.
+    #[inline(always)]
+    pub fn for_each_use(&self, mut visit: impl FnMut(Value)) {
+        self.operand.into_iter().for_each(&mut visit);
+        self.edges.iter().for_each(|edge| edge.args.iter().for_each(|&arg| visit(arg)));
+    }
+
     /// Replaces each of [`Exit::uses`].
+    #[inline]
     pub fn map_uses(&mut self, mut map: impl FnMut(Value) -> Value) {
         self.operand = self.operand.map(&mut map);
         for edge in &mut self.edges {

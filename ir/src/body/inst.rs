@@ -34,6 +34,19 @@ pub fn copy_short<T: Copy>(items: &[T]) -> SmallVec<[T; 4]> {
     }
 }
 
+/// Whether `test` holds for any of a list of operands. It is called on all of them, and twice on an only one.
+///
+/// Most instructions have one operand or two. A loop would have to branch on which, and the processor cannot predict that.
+#[inline(always)]
+pub fn any_operand(operands: &[Value], mut test: impl FnMut(Value) -> bool) -> bool {
+    let (Some(&first), Some(&last)) = (operands.first(), operands.last()) else { return false };
+    let found = test(first) | test(last);
+    if operands.len() <= 2 {
+        return found;
+    }
+    operands[1..operands.len() - 1].iter().fold(found, |found, &operand| found | test(operand))
+}
+
 /// The definition of a [`Value`].
 #[derive(PartialEq, Hash, Debug)]
 pub struct Inst {

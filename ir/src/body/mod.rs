@@ -12,7 +12,7 @@ mod settled;
 pub use address::Displacement;
 pub use exit::{Edge, Exit, ExitKind};
 pub use inlined::InlineSite;
-pub use inst::{Block, Inst, Operands, Value, copy_short};
+pub use inst::{Block, Inst, Operands, Value, any_operand, copy_short};
 pub use replacements::Replacements;
 
 use crate::{Arena, Bits, Late, LateId, Loc, Math, Name, Op, SideTables, Symbol, Type};
@@ -186,17 +186,27 @@ impl Body {
     /// Calls `visit` for each use of a value.
     pub fn for_each_use(&self, mut visit: impl FnMut(Block, Value)) {
         for (block, data) in self.blocks.iter() {
-            let mut visit_all = |args: &[Value]| args.iter().for_each(|&arg| visit(block, arg));
-            data.insts.iter().for_each(|&inst| visit_all(&self[inst].args));
-            visit_all(data.exit.operand.as_slice());
-            data.exit.edges.iter().for_each(|edge| visit_all(&edge.args));
+            data.insts.iter().for_each(|&inst| self[inst].args.iter().for_each(|&arg| visit(block, arg)));
+            data.exit.for_each_use(|value| visit(block, value));
         }
     }
 
     /// How many operands and edge arguments name each value.
     pub fn use_counts(&self) -> Arena<Value, u32> {
         let mut counts = self.values.table(0);
-        self.for_each_use(|_, value| counts[value] += 1);
+        for data in self.blocks.values() {
+            for &inst in &data.insts {
+                match *self[inst].args {
+                    // Like `any_operand`, this does not branch on whether there are two.
+                    ref args if matches!(args.len(), 1 | 2) => {
+                        counts[args[0]] += 1;
+                        counts[args[args.len() - 1]] += args.len() as u32 - 1;
+                    }
+                    ref args => args.iter().for_each(|&arg| counts[arg] += 1),
+                }
+            }
+            data.exit.for_each_use(|value| counts[value] += 1);
+        }
         counts
     }
 

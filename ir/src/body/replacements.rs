@@ -2,17 +2,25 @@
 
 use super::inst::Value;
 use crate::EntityRef;
+use cranelift_entity::packed_option::PackedOption;
 
 /// Pending replacements of values. A body has no use lists, so a pass collects these and applies them in one sweep.
 #[derive(Default, Debug)]
-pub struct Replacements(Vec<Value>);
+pub struct Replacements(Vec<PackedOption<Value>>);
 
 impl Replacements {
     /// Notes that uses of `old` are to become uses of `new`, or of whatever replaces that.
     pub fn insert(&mut self, old: Value, new: Value) {
         let new = self.resolve(new);
-        self.0.extend((self.0.len()..=old.index()).map(Value::new));
-        self.0[old.index()] = new;
+        if self.0.len() <= old.index() {
+            self.cover((old.index() + 1).max(2 * self.0.len()));
+        }
+        self.0[old.index()] = Some(new).filter(|&new| new != old).into();
+    }
+
+    /// Extends the table to so many values. Looking those up then never takes the branch for a value beyond its end.
+    pub(super) fn cover(&mut self, count: usize) {
+        self.0.resize(count.max(self.0.len()), None.into());
     }
 
     /// Whether nothing has been inserted.
@@ -20,10 +28,15 @@ impl Replacements {
         self.0.is_empty()
     }
 
+    #[inline(always)]
+    fn next(&self, value: Value) -> Option<Value> {
+        self.0.get(value.index())?.expand()
+    }
+
     /// Whether the value is to be replaced.
-    #[inline]
+    #[inline(always)]
     pub fn contains(&self, value: Value) -> bool {
-        self.0.get(value.index()).is_some_and(|&next| next != value)
+        self.0.get(value.index()).is_some_and(PackedOption::is_some)
     }
 
     /// The value that finally stands for this one.
@@ -35,12 +48,12 @@ impl Replacements {
     /// Finds the end of a chain of replacements, and shortens the chain.
     fn follow(&mut self, value: Value) -> Value {
         let mut last = value;
-        while self.contains(last) {
-            last = self.0[last.index()];
+        while let Some(next) = self.next(last) {
+            last = next;
         }
         let mut step = value;
-        while step != last {
-            step = std::mem::replace(&mut self.0[step.index()], last);
+        while let Some(next) = self.next(step) {
+            (self.0[step.index()], step) = (last.into(), next);
         }
         last
     }

@@ -148,8 +148,8 @@ impl Row {
 }
 
 macro_rules! rows {
-    ($op:expr; $($pattern:pat $(if $guard:expr)? => $row:expr,)*) => {
-        match $op { $($pattern $(if $guard)? => &const { $row },)* }
+    ($op:expr $(, else $other:expr)?; $($pattern:pat $(if $guard:expr)? => $row:expr,)*) => {
+        match $op { $($pattern $(if $guard)? => &const { $row },)* $(_ => $other)? }
     };
 }
 
@@ -158,6 +158,20 @@ impl Op {
     #[inline]
     #[rustfmt::skip]
     pub fn row(self) -> &'static Row {
+        use {Behaviour::*, Use::*};
+        rows! { self, else self.row_of_variant();
+            Op::Math(Math::Ptrtoint) | Op::Lanes(Math::Ptrtoint) => row("", &[Captured], Pure),
+            Op::Math(math) | Op::Lanes(math) if math.is_division() => row("", &[Data, Data], Checked("DivideError")),
+            Op::Math(math) | Op::Lanes(math) if math.is_test() => row("", &[Data, Data], Pure),
+            Op::Atomic(super::Atomic { kind: AtomicKind::CompareExchange, .. }) => row("", &[Updated, Captured, Captured], Atomic),
+        }
+    }
+
+    /// The row that most instructions of this variant have. Without guards, and kept apart from them, this `match` compiles to a
+    /// look-up in a table instead of a jump that the processor cannot predict.
+    #[inline(never)]
+    #[rustfmt::skip]
+    fn row_of_variant(self) -> &'static Row {
         use {Behaviour::*, Side::*, Use::*};
         const ACCESS: Flags = Flags::VOLATILE.union(Flags::UNALIGNED);
         const ADDRESS: Flags = Flags::INBOUNDS.union(Flags::NUW);
@@ -165,10 +179,6 @@ impl Op {
             Op::Param | Op::Const(_) | Op::Address(_) => row("value", &[], Leaf),
             Op::Late(_) => row("value", &[], Leaf).then(Passed),
             Op::Copy => row("const", &[Flows], Pure),
-
-            Op::Math(Math::Ptrtoint) | Op::Lanes(Math::Ptrtoint) => row("", &[Captured], Pure),
-            Op::Math(math) | Op::Lanes(math) if math.is_division() => row("", &[Data, Data], Checked("DivideError")),
-            Op::Math(math) | Op::Lanes(math) if math.is_test() => row("", &[Data, Data], Pure),
             Op::Math(_) | Op::Lanes(_) => row("", &[Flows], Pure).then(Flows),
 
             Op::Make => row("make", &[], Pure).then(Flows),
@@ -201,7 +211,6 @@ impl Op {
             Op::Memmove => row("memmove", &[Written, Read, Data], Accesses).flags(Flags::VOLATILE),
             Op::Memset => row("memset", &[Written, Data, Data], Accesses).flags(Flags::VOLATILE),
 
-            Op::Atomic(super::Atomic { kind: AtomicKind::CompareExchange, .. }) => row("", &[Updated, Captured, Captured], Atomic),
             Op::Atomic(_) => row("", &[Updated, Captured], Atomic),
             Op::AtomicLoad(..) => row("atomic_load", &[Read], Atomic),
             Op::AtomicStore(..) => row("atomic_store", &[Written, Captured], Atomic),

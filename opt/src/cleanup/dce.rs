@@ -13,7 +13,7 @@
 use crate::protocol::FunctionContext;
 use crate::queries::is_removable;
 use crate::records::{RemarkKind, Topic};
-use irc_ir::{Arena, Block, Body, Cfg, Effect, Op, SideTables, Value};
+use irc_ir::{Arena, Block, Body, Cfg, Effect, Op, SideTables, Value, any_operand};
 
 /// Removes dead instructions and block parameters. It does not change the control flow.
 pub(super) fn eliminate_dead_code(cx: &mut FunctionContext, body: &mut Body, cfg: &Cfg) {
@@ -47,7 +47,7 @@ fn live_values(cx: &FunctionContext, body: &Body, cfg: &Cfg, doubtful: &mut Vec<
         for &value in data.insts.iter().rev() {
             if live[value] || !is_removable(cx, body, value) {
                 live[value] = true;
-                body[value].args.iter().for_each(|&arg| live[arg] = true);
+                any_operand(&body[value].args, |arg| std::mem::replace(&mut live[arg], true));
             } else if doubtful.last() != Some(&block) {
                 doubtful.push(block);
             }

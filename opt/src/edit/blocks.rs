@@ -3,6 +3,7 @@
 use irc_analysis::{LoopId, Loops};
 use irc_ir::{
     Arena, Block, BlockData, Body, Cfg, Edge, EdgeRef, Exit, Inst, Loc, Math, Name, Op, SideTables, Type, Value,
+    any_operand,
 };
 use rustc_hash::FxHashMap;
 
@@ -60,7 +61,7 @@ pub(crate) fn demote(body: &mut Body, blocks: &[Block]) {
     for block in body.blocks.keys() {
         let is_foreign = |value: Value| homes.get(value).is_some_and(|home| home.is_some_and(|home| home != block));
         let data = &body[block];
-        if !data.insts.iter().any(|&inst| body[inst].args.iter().copied().any(is_foreign))
+        if !data.insts.iter().any(|&inst| any_operand(&body[inst].args, is_foreign))
             && !data.exit.uses().any(is_foreign)
         {
             continue;
@@ -82,7 +83,8 @@ pub(crate) fn demote(body: &mut Body, blocks: &[Block]) {
         for &inst in &insts {
             for at in 0..body[inst].args.len() {
                 if is_foreign(body[inst].args[at]) {
-                    body[inst].args[at] = route(body, body[inst].args[at]);
+                    // Editing through `values` leaves the instruction settled, as it should be once SSA form is repaired.
+                    body.values[inst].args[at] = route(body, body[inst].args[at]);
                 }
             }
         }

@@ -26,8 +26,10 @@ pub(crate) fn promote_whole_slots(module: &Module, body: &mut Body) -> bool {
 pub(crate) fn repair_ssa(module: &Module, body: &mut Body) {
     let analyses = Analyses::default();
     let mut found = Slots::find(module, body, analyses.cfg(body));
-    if found.assign_cells(module, body) {
-        rename::rename(module, body, &analyses, &mut found);
+    if found.assign_cells(module, body)
+        && let Some(replacements) = rename::rename(module, body, &analyses, &mut found)
+    {
+        body.apply_renaming(replacements);
     }
 }
 
@@ -53,7 +55,7 @@ fn promote_slots(
         let mut found = Slots::find(module, body, cfg);
         found.slots.values_mut().for_each(|slot| slot.escapes |= !slot.accesses.iter().all(|access| wanted(access.1)));
         let progress = if found.assign_cells(module, body) {
-            rename::rename(module, body, analyses, &mut found)
+            rename::rename(module, body, analyses, &mut found).map(|replacements| body.apply(replacements)).is_some()
         } else {
             may_split && sroa::split(module, body, cfg, &found)
         };

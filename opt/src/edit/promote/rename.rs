@@ -17,16 +17,14 @@ struct Renamer<'a> {
     replacements: Replacements,
 }
 
-/// Returns whether any slot was promoted.
-pub(super) fn rename(module: &Module, body: &mut Body, analyses: &Analyses, slots: &mut Slots) -> bool {
+/// If any slot is promoted, gives the replacements for its loads, which the caller must apply.
+pub(super) fn rename(module: &Module, body: &mut Body, analyses: &Analyses, slots: &mut Slots) -> Option<Replacements> {
     let (cfg, dominators) = (analyses.cfg(body), analyses.dominators(body));
     let usages = usages(module, body, cfg, slots);
-    let Some(mut placement) = ssa::place_parameters(body, cfg, dominators, &usages, Liveness::Bounded) else {
-        return false;
-    };
+    let mut placement = ssa::place_parameters(body, cfg, dominators, &usages, Liveness::Bounded)?;
     limit_arguments(body, cfg, slots, &mut placement);
     if slots.slots.values().all(|slot| slot.cells.is_empty()) {
-        return false;
+        return None;
     }
     let (prologue, unwritten, replacements) = Default::default();
     let mut renamer = Renamer { module, slots, prologue, unwritten, replacements };
@@ -34,8 +32,7 @@ pub(super) fn rename(module: &Module, body: &mut Body, analyses: &Analyses, slot
     // The edges of unreachable blocks lack the new arguments.
     body.blocks.keys().filter(|&block| !cfg.is_reachable(block)).for_each(|block| body[block] = Default::default());
     body[Block::ENTRY].insts.splice(..0, renamer.prologue);
-    body.apply(renamer.replacements);
-    true
+    Some(renamer.replacements)
 }
 
 impl ssa::Variables<CellId> for Renamer<'_> {

@@ -4,7 +4,7 @@
 //! into which narrower stores are merged.
 
 use crate::edit::{can_extract, is_number};
-use irc_ir::{Arena, Block, Body, Cfg, Module, Op, SideTables, Type, Value, handle};
+use irc_ir::{Arena, Block, Body, Cfg, Module, Op, SideTables, Type, Value, any_operand, handle};
 use smallvec::SmallVec;
 
 /// The most scalars that an aggregate, or a copy, is taken apart into.
@@ -56,15 +56,15 @@ impl Slots {
             for &value in &body[block].insts {
                 let inst = &body[value];
                 if matches!(inst.op, Op::Alloca(..) | Op::New)
-                    || inst.args.iter().any(|&arg| found.addresses[arg].is_some())
+                    || any_operand(&inst.args, |arg| found.addresses[arg].is_some())
                 {
                     found.is_involved[block] = true;
                     found.visit(module, body, value);
                 }
             }
-            for (slot, _) in body[block].exit.uses().filter_map(|value| found.addresses[value]) {
-                found.slots[slot].escapes = true;
-            }
+            body[block].exit.for_each_use(|value| {
+                found.addresses[value].into_iter().for_each(|(slot, _)| found.slots[slot].escapes = true)
+            });
         }
         found
     }
