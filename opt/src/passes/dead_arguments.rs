@@ -14,7 +14,11 @@ use irc_ir::{Arena, Block, Effect, ExitKind, FuncId, Function, Linkage, Op, Side
 
 pub(super) fn run(unit: &mut ModuleUnit) -> bool {
     const MOST_ROUNDS: usize = 4;
-    (0..MOST_ROUNDS).take_while(|_| drop_once(unit)).count() > 0
+    let changed = (0..MOST_ROUNDS).take_while(|_| drop_once(unit)).count() > 0;
+    if changed {
+        unit.update_call_graph();
+    }
+    changed
 }
 
 /// What one function uses.
@@ -83,8 +87,6 @@ fn drop_once(unit: &mut ModuleUnit) -> bool {
     // The next round must not take for proved what rested on such a promise.
     if has_lost_promise {
         unit.update_all_effects();
-    } else {
-        unit.update_call_graph();
     }
     true
 }

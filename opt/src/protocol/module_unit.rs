@@ -46,6 +46,8 @@ struct ModuleCache {
     live: OnceCell<Vec<FuncId>>,
     hosts: OnceCell<Vec<FuncId>>,
     address_taken: OnceCell<Arena<FuncId, bool>>,
+    /// Whether nothing has changed since the context's call graph was made.
+    is_graph_current: bool,
 }
 
 pub(crate) struct Copies {
@@ -174,7 +176,9 @@ impl ModuleUnit {
     }
 
     pub fn update_call_graph(&mut self) {
-        self.context.graph = self.current_call_graph();
+        if !std::mem::replace(&mut self.cache.is_graph_current, true) {
+            self.context.graph = self.current_call_graph();
+        }
     }
 
     /// Infers the effects of all functions from scratch.
@@ -190,7 +194,7 @@ impl ModuleUnit {
 
     /// Infers the effects of the function that was added last, which nothing calls yet.
     pub fn infer_effects_of_new(&mut self, id: FuncId) {
-        let context = &mut self.context;
+        let context = self.context_mut();
         context.graph.add_uncalled(&context.module, id);
         context.summaries.solve_wave(&context.module, &context.graph, &[context.graph.component[id]], &context.threads);
         context.update_facts(id);
@@ -221,7 +225,7 @@ impl ModuleUnit {
             stale,
             edited: BTreeSet::new(),
             copies: FxHashMap::default(),
-            cache: ModuleCache::default(),
+            cache: ModuleCache { is_graph_current: true, ..ModuleCache::default() },
         }
     }
 
