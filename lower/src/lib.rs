@@ -54,5 +54,5 @@ pub use link::{LinkError, link_executable};
 pub use llvm::{Emit, Llvm, LlvmError, compile, lower_with_kernels};
 pub use options::{Collection, LlvmPasses, LowerOptions, OnThrow};
 pub use runtime::{GUARD, SHARED_RUNTIME, UNLOAD_HOOKS};
-pub use stages::{Legalized, Lowered, legalize, lower, lower_in_full};
+pub use stages::{KernelText, Legalized, Lowered, Text, legalize, lower, lower_in_full};
 pub use target::{Arch, Target};

@@ -3,7 +3,7 @@
 use crate::device::{Split, require_room};
 use crate::emit::write_module;
 use crate::legalize::{self, LegalizePass};
-use crate::{LowerOptions, Manifest};
+use crate::{LowerOptions, Manifest, Target};
 use irc_ir::{Device, Diagnostic, Errors, Module, Side};
 use irc_opt::Remark;
 
@@ -37,14 +37,38 @@ pub fn legalize(
     Ok(Legalized { module: unit.snapshot(), remarks: unit.remarks })
 }
 
+/// The LLVM text of one side of a module.
+#[derive(Debug)]
+pub enum Text {
+    /// What [`lower`] gives.
+    Whole(String),
+    /// It only declares the runtime that launches kernels on the `cpu` device. That runtime is larger than most kernels, and a JIT
+    /// has it already. [`lower`] gives the whole text, and fails only if the module exports a name that the runtime needs.
+    Kernels(KernelText),
+}
+
+impl Text {
+    /// The text itself.
+    pub fn as_str(&self) -> &str {
+        match self {
+            Text::Whole(text) | Text::Kernels(KernelText { text, .. }) => text,
+        }
+    }
+}
+
+/// What LLVM is given of a JIT's part that has kernels for the `cpu` device.
+#[derive(Debug)]
+pub struct KernelText {
+    pub(crate) text: String,
+    pub(crate) target: Target,
+    pub(crate) has_only_maps: bool,
+}
+
 /// All that lowering has to say of a module.
 #[derive(Debug)]
 pub struct Lowered {
-    /// What [`lower`] gives, unless `lacks_runtime` is set.
-    pub text: String,
-    /// Whether `text` only declares the runtime that launches kernels on the `cpu` device. That runtime is larger than most kernels,
-    /// and a JIT has it already. [`lower`] gives the whole text, and fails only if the module exports a name that the runtime needs.
-    pub lacks_runtime: bool,
+    /// The side that the options choose.
+    pub text: Text,
     /// The LLVM text of the accelerator's half, if `text` is the host's half and the module has both.
     pub device_text: Option<String>,
     /// What [`manifest`](crate::manifest) gives.
@@ -68,18 +92,19 @@ pub fn lower_in_full(module: &Module, options: &LowerOptions) -> Result<Lowered,
         && options.libraries.is_empty();
     let options = &LowerOptions { is_part: lacks_runtime, ..options.clone() };
     let split = Split::new(module, options)?;
-    let write = |side| {
-        let unit = legalize::run(&split, side, &mut |_, _| {})?;
-        Ok::<_, Errors>((write_module(&unit)?, unit.host_may_overflow(), unit.records_places(), unit.remarks))
-    };
+    let legalize = |side| legalize::run(&split, side, &mut |_, _| {});
     let has_other_half =
         options.side == Side::Host && !split.target.is_host() && split.device.symbols().next().is_some();
-    let device_text = has_other_half.then(|| write(Side::Device)).transpose()?.map(|(text, ..)| text);
-    let (text, may_overflow, records_places, remarks) = write(options.side)?;
-    let has_places = records_places || !split.manifest.throws.is_empty();
+    let device_text = has_other_half.then(|| write_module(&legalize(Side::Device)?)).transpose()?;
+    let unit = legalize(options.side)?;
+    let text = match (write_module(&unit)?, lacks_runtime) {
+        (text, true) => Text::Kernels(KernelText { text, target: unit.target, has_only_maps: unit.has_only_maps }),
+        (text, false) => Text::Whole(text),
+    };
+    let has_places = unit.records_places() || !split.manifest.throws.is_empty();
+    let (may_overflow, remarks) = (unit.host_may_overflow(), unit.remarks);
     Ok(Lowered {
         text,
-        lacks_runtime,
         device_text,
         remarks,
         may_overflow,

@@ -111,7 +111,12 @@ impl Job<'_> {
         let callees = contents.callees.iter().map(|callee| &self.done[callee]);
         Ok(Part {
             key: self.key,
-            digest: Digest::of((env!("CARGO_PKG_VERSION"), &lowered.text, &lowered.device_text, &options.libraries)),
+            digest: Digest::of((
+                env!("CARGO_PKG_VERSION"),
+                lowered.text.as_str(),
+                &lowered.device_text,
+                &options.libraries,
+            )),
             root: functions[&*symbol],
             callees: callees.filter(|part| functions.contains_key(&*part.symbol)).cloned().collect(),
             symbol,
@@ -119,7 +124,8 @@ impl Job<'_> {
             globals,
             options: options.clone(),
             device_target: options.device_target().map_err(|error| vec![error])?,
-            llvm: if lowered.lacks_runtime { OnceLock::new() } else { lowered.text.into() },
+            text: lowered.text,
+            with_runtime: OnceLock::new(),
             device_llvm: lowered.device_text,
             manifest: lowered.manifest,
             may_overflow: lowered.may_overflow,

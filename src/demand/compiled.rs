@@ -2,7 +2,7 @@
 
 use super::summary::Summary;
 use irc_ir::{Diagnostic, Digest, EffectSet, FuncId, Function, Module, Opaque, OrderedMap, Side};
-use irc_lower::{LowerOptions, Manifest, Target};
+use irc_lower::{LowerOptions, Manifest, Target, Text};
 use irc_opt::{Record, Remark};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::fmt;
@@ -109,8 +109,9 @@ pub struct Part {
     pub(crate) globals: Vec<(String, String)>,
     pub(crate) options: LowerOptions,
     pub(super) device_target: Target,
-    /// For a part with kernels of the `cpu` device, it is written only if it is asked for.
-    pub(super) llvm: OnceLock<String>,
+    pub(crate) text: Text,
+    /// The whole text of a part with kernels of the `cpu` device. It is written only if it is asked for.
+    pub(super) with_runtime: OnceLock<String>,
     pub(super) device_llvm: Option<String>,
     pub(super) manifest: Manifest,
     pub(super) may_overflow: bool,
@@ -128,8 +129,12 @@ impl Part {
 
     /// Its LLVM text.
     pub fn llvm(&self) -> &str {
-        // The part has been lowered without the runtime. Its exports end in digests, so none has a name that the runtime needs.
-        self.llvm.get_or_init(|| irc_lower::lower(&self.module, &self.options).expect("the runtime can be linked in"))
+        // The part's exports end in digests, so none has a name that the runtime needs.
+        let link_runtime = || irc_lower::lower(&self.module, &self.options).expect("the runtime can be linked in");
+        match &self.text {
+            Text::Whole(text) => text,
+            Text::Kernels(_) => self.with_runtime.get_or_init(link_runtime),
+        }
     }
 
     /// The machine that the text is for.

@@ -5,7 +5,7 @@ use super::options::EngineOptions;
 use crate::Part;
 use crate::lower::{Backend, Llvm, cranelift};
 use irc_ir::{Digest, Errors, Flags, Opaque};
-use irc_lower::{CodeGenerator, Input};
+use irc_lower::{CodeGenerator, Input, Text};
 use rustc_hash::FxHashMap;
 use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError};
 
@@ -73,13 +73,17 @@ impl Objects {
 
     /// Makes a part's final code, and caches it.
     pub fn compile(&self, part: &Part) -> Result<Vec<u8>, Errors> {
-        let mut module = std::borrow::Cow::Borrowed(part.module().inner());
-        if self.tiers {
-            // Cranelift never fuses or regroups floats, and results must not change with the tier.
-            let insts = module.to_mut().functions.values_mut().flat_map(|function| function.body.values.values_mut());
-            insts.for_each(|inst| inst.flags.remove(Flags::INEXACT));
-        }
-        let object = self.generate(self.backend, Input::Part(&module, &part.options))?;
+        let object = match (&part.text, self.backend) {
+            _ if self.tiers => {
+                // Cranelift never fuses or regroups floats, and results must not change with the tier.
+                let mut module = part.module().inner().clone();
+                let insts = module.functions.values_mut().flat_map(|function| function.body.values.values_mut());
+                insts.for_each(|inst| inst.flags.remove(Flags::INEXACT));
+                self.generate(self.backend, Input::Part(&module, &part.options))?
+            }
+            (Text::Kernels(text), Backend::Llvm) => self.llvm()?.compile_kernels(text)?,
+            _ => self.generate(self.backend, Input::Part(part.module().inner(), &part.options))?,
+        };
         self.store(self.backend, part.digest(), &object);
         Ok(object)
     }

@@ -11,7 +11,7 @@ use crate::backend::{CodeGenerator, Input};
 use crate::device::{require_definitions, require_room};
 use crate::emit::{write_module, write_pieces};
 use crate::legalize::Unit;
-use crate::{Library, LowerOptions, Target, lower};
+use crate::{KernelText, Library, LowerOptions, Target, lower};
 use irc_ir::{Device, Digest, Errors, Host, Module, Side, Threads};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -78,6 +78,14 @@ impl Llvm {
     pub(crate) fn compile_for_loader(&self, text: &str) -> Result<Vec<u8>, LlvmError> {
         let (target, passes) = (Host::default().into(), Passes::Full);
         self.run(text.into(), Task { target, passes, emit: Emit::Object, destination: Destination::Loader })
+    }
+
+    /// Gives the object that [`CodeGenerator::object`] would for the part, without legalizing it again.
+    #[doc(hidden)]
+    pub fn compile_kernels(&self, KernelText { text, target, has_only_maps }: &KernelText) -> Result<Vec<u8>, Errors> {
+        let passes = Passes::for_kernels(*has_only_maps);
+        let task = Task { target: *target, passes, emit: Emit::Object, destination: Destination::Loader };
+        Ok(self.clone().linking(&[]).run(text.clone(), task)?)
     }
 
     /// Writes a legalized module as text, in several pieces if it is large, and compiles that.

@@ -33,12 +33,15 @@ impl Passes {
         match unit.split.options.llvm_passes {
             // irc has not seen the code of libraries.
             _ if has_libraries => Passes::Full,
-            _ if unit.has_only_maps => Passes::Minimal,
-            // Other kernels are written for LLVM to finish.
-            _ if !unit.target.is_host() || uses_device(unit.split.module) => Passes::Full,
+            _ if !unit.target.is_host() || uses_device(unit.split.module) => Self::for_kernels(unit.has_only_maps),
             LlvmPasses::Short => Passes::Short,
             LlvmPasses::Full => Passes::Full,
         }
+    }
+
+    /// Kernels other than maps are written for LLVM to finish.
+    pub fn for_kernels(has_only_maps: bool) -> Self {
+        if has_only_maps { Passes::Minimal } else { Passes::Full }
     }
 
     /// The runs of passes, each in the syntax of `opt -passes`.
