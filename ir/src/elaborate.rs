@@ -104,7 +104,7 @@ fn elaborate(module: &mut Module, function: &mut Function, errors: &mut Vec<Diag
             Op::Late(id) if let Late::Field(ty, _) = function.body.late[id] => Op::Field(ty, 0),
             op => op,
         };
-        let own = (inst.ty.is_value() || inst.op == Op::Param).then_some(inst.ty);
+        let own = (inst.ty.is_value() || matches!(inst.op, Op::Param)).then_some(inst.ty);
         if !own.into_iter().chain(op.type_operand().copied()).all(|ty| complete(module, ty, inst.loc, errors)) {
             return false;
         }

@@ -102,7 +102,7 @@ pub(super) fn summarize(
         }
         let mut after = before;
         for &value in insts {
-            if callee(value).is_some() {
+            if !futures.is_empty() && callee(value).is_some() {
                 after = futures.pop().unwrap_or(after);
             }
             (inference.future, inference.loc) = (after, body[value].loc);

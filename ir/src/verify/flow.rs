@@ -78,10 +78,10 @@ impl Verifier<'_> {
 
     fn dominance(&mut self) {
         let body = self.body;
-        let mut defined: Arena<Value, Option<(Block, usize)>> = body.values.table(None);
+        let mut defined: Arena<Value, Option<(Block, u32)>> = body.values.table(None);
         for (block, data) in body.blocks.iter() {
-            for (position, &value) in data.params.iter().chain(&data.insts).enumerate() {
-                let misplaced = position < data.params.len() && body[value].op != Op::Param;
+            for (position, &value) in (0..).zip(data.params.iter().chain(&data.insts)) {
+                let misplaced = position < data.params.len() as u32 && body[value].op != Op::Param;
                 if defined[value].replace((block, 1 + position)).is_some() || misplaced {
                     self.error(body[value].loc, format!("{} is defined twice", self.value_text(value)));
                 }
@@ -98,7 +98,7 @@ impl Verifier<'_> {
         }
         for &block in &cfg.order {
             let data = &body[block];
-            let mut check = |value: Value, position: usize, loc: Loc| {
+            let mut check = |value: Value, position: u32, loc: Loc| {
                 let available = match defined[value] {
                     Some((home, at)) if home == block => at < position,
                     Some((home, _)) => dominators.dominates(home, block),
@@ -116,10 +116,10 @@ impl Verifier<'_> {
                         .push(error.note_at(definition, format!("the definition of {name} must dominate its uses")));
                 }
             };
-            for (position, &inst) in data.insts.iter().enumerate() {
-                body[inst].args.iter().for_each(|&arg| check(arg, 1 + data.params.len() + position, body[inst].loc));
+            for (position, &inst) in (1 + data.params.len() as u32..).zip(&data.insts) {
+                body[inst].args.iter().for_each(|&arg| check(arg, position, body[inst].loc));
             }
-            data.exit.uses().for_each(|arg| check(arg, usize::MAX, data.exit.loc));
+            data.exit.for_each_use(|arg| check(arg, u32::MAX, data.exit.loc));
         }
     }
 }

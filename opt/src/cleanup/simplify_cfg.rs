@@ -160,6 +160,9 @@ fn skip_empty_blocks(body: &mut Body, cfg: &Cfg) -> bool {
         skippable[block] = data.params.len() <= 64 && !is_shared_latch && data.params.iter().all(is_local);
     }
     drop(uses);
+    if !skippable.values().any(|&is_skippable| is_skippable) {
+        return false;
+    }
     let mut changed = false;
     for &from in cfg.order.iter().rev() {
         for edge in body.edges_from(from) {

@@ -65,7 +65,7 @@ pub(super) fn run(FunctionUnit { cx, body, analyses }: &mut FunctionUnit) -> boo
         jump(body, copy, body[copy].exit.edges[taken].clone());
         edges.into_iter().for_each(|edge| body.edge_mut(edge).target = copy);
     }
-    repair_ssa(&cx.module, body);
+    repair_ssa(&cx.module, body, analyses);
     true
 }
 

@@ -36,6 +36,6 @@ pub(super) fn run(FunctionUnit { cx, body, analyses }: &mut FunctionUnit) -> boo
         let copy = copy_block(body, header);
         entries.into_iter().for_each(|edge| body.edge_mut(edge).target = copy);
     }
-    repair_ssa(&cx.module, body);
+    repair_ssa(&cx.module, body, analyses);
     true
 }

@@ -70,7 +70,7 @@ pub(super) fn run(FunctionUnit { cx, body, analyses }: &mut FunctionUnit) -> boo
         slots.extend(promotions.into_iter().map(|promotion| promote(body, entrance, &exits, promotion)));
     }
     place_slots(body, slots.into_iter().rev());
-    repair_ssa(&cx.module, body);
+    repair_ssa(&cx.module, body, analyses);
     true
 }
 

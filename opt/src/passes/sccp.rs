@@ -40,8 +40,8 @@ pub(super) fn run(FunctionUnit { body, analyses, .. }: &mut FunctionUnit) -> boo
     }
     let known = |(value, inst): (Value, &irc_ir::Inst)| match inst.op {
         Op::Const(bits) => Lattice::Bits(bits.get()),
-        Op::Address(_) => Lattice::Same(value),
-        _ => Lattice::Unreached,
+        Op::Param | Op::Math(_) => Lattice::Unreached,
+        _ => Lattice::Same(value),
     };
     let mut solver = Solver {
         body,
@@ -100,8 +100,11 @@ impl Solver<'_> {
             return;
         }
         for &value in &body[block].insts {
-            let fact = body.as_math(value).and_then(|(math, args)| self.math(math, value, args));
-            self.learn(value, fact.unwrap_or(Lattice::Same(value)));
+            // Only arithmetic is followed, and a value that is at the bottom of the lattice stays there.
+            if self.facts[value] != Lattice::Same(value) {
+                let fact = body.as_math(value).and_then(|(math, args)| self.math(math, value, args));
+                self.learn(value, fact.unwrap_or(Lattice::Same(value)));
+            }
         }
         let exit = &body[block].exit;
         let taken = exit.operand.and_then(|value| match self.facts[value] {

@@ -23,11 +23,11 @@ pub(crate) fn promote_whole_slots(module: &Module, body: &mut Body) -> bool {
 }
 
 /// Promotes the slots that a pass has made to get new block parameters.
-pub(crate) fn repair_ssa(module: &Module, body: &mut Body) {
-    let analyses = Analyses::default();
+pub(crate) fn repair_ssa(module: &Module, body: &mut Body, analyses: &mut Analyses) {
+    analyses.refresh(body);
     let mut found = Slots::find(module, body, analyses.cfg(body));
     if found.assign_cells(module, body)
-        && let Some(replacements) = rename::rename(module, body, &analyses, &mut found)
+        && let Some(replacements) = rename::rename(module, body, analyses, &mut found)
     {
         body.apply_renaming(replacements);
     }

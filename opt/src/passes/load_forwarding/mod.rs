@@ -12,6 +12,7 @@
 
 mod search;
 
+use crate::analyses::Analyses;
 use crate::edit::{Emitter, block_on, new_slot, place_slots, repair_ssa, store};
 use crate::protocol::{FunctionContext, FunctionUnit};
 use crate::queries::MemoryAccesses;
@@ -42,13 +43,13 @@ pub(super) fn run(FunctionUnit { cx, body, analyses }: &mut FunctionUnit) -> boo
     }
     let changed = !plans.is_empty() || redundant_stores.values().any(|&idle| idle);
     if changed {
-        apply(cx, body, plans);
+        apply(cx, body, analyses, plans);
         body.retain_insts(|value| redundant_stores.get(value) != Some(&true));
     }
     changed
 }
 
-fn apply(cx: &FunctionContext, body: &mut Body, plans: Vec<Plan>) {
+fn apply(cx: &FunctionContext, body: &mut Body, analyses: &mut Analyses, plans: Vec<Plan>) {
     let mut replacements = Replacements::default();
     let mut inserted: FxHashMap<Value, Vec<Value>> = FxHashMap::default();
     let mut edge_blocks: FxHashMap<EdgeRef, Block> = FxHashMap::default();
@@ -95,7 +96,7 @@ fn apply(cx: &FunctionContext, body: &mut Body, plans: Vec<Plan>) {
     body.apply(replacements);
     if !slots.is_empty() {
         place_slots(body, slots.into_iter().rev());
-        repair_ssa(&cx.module, body);
+        repair_ssa(&cx.module, body, analyses);
     }
 }
 
