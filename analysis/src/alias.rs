@@ -73,6 +73,7 @@ impl<'a> Aliasing<'a> {
     }
 
     /// Takes an address apart into a base, indices and an offset.
+    #[inline(always)]
     pub fn locate(&self, body: &Body, address: Value, size: Option<u64>) -> Location {
         let mut location = Location { base: address, indices: SmallVec::new(), offset: 0, size };
         for step in body.nearby_address_steps(address) {
@@ -82,11 +83,14 @@ impl<'a> Aliasing<'a> {
             }
             location.base = step.args[0];
         }
-        location.indices.sort_unstable();
+        if location.indices.len() > 1 {
+            location.indices.sort_unstable();
+        }
         location
     }
 
     /// Describes an instruction as an [`Access`], unless it is volatile or is not a plain read or write.
+    #[inline(always)]
     pub fn access(&self, body: &Body, value: Value) -> Option<Access> {
         let (inst, types) = (&body[value], &self.module.types);
         let (field, stored) = match inst.op {

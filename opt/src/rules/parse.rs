@@ -52,7 +52,8 @@ impl<'s> Parser<'s> {
     }
 
     fn word(&self) -> &'s str {
-        &self.rest[..self.rest.find(|c: char| c.is_whitespace() || "():".contains(c)).unwrap_or(self.rest.len())]
+        &self.rest
+            [..self.rest.find(|c: char| matches!(c, '(' | ')' | ':') || c.is_whitespace()).unwrap_or(self.rest.len())]
     }
 
     fn rule(&mut self, place: Place) -> Result<Rule, String> {

@@ -29,7 +29,8 @@ struct Namespace<'m> {
 
 impl<'m> Namespace<'m> {
     fn new(names: &'m Names, present: impl Iterator<Item = Name>) -> Self {
-        Self { names, present: present.collect(), used: FxHashMap::default() }
+        let present: FxHashSet<Name> = present.collect();
+        Self { names, used: FxHashMap::with_capacity_and_hasher(present.len(), Default::default()), present }
     }
 
     fn is_taken(&self, text: &str) -> bool {

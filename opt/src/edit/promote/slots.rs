@@ -182,6 +182,7 @@ pub(super) fn cut(module: &Module, accesses: &mut Vec<(u64, Type, bool)>) -> Opt
 pub(super) type CellAccess = (CellId, u64, Type, Option<Value>);
 
 /// The accesses to cells that an instruction makes, or `None` if it has nothing to do with a promoted slot.
+#[inline(always)]
 pub(super) fn accesses(module: &Module, body: &Body, slots: &Slots, value: Value) -> Option<SmallVec<[CellAccess; 1]>> {
     let (inst, types) = (&body[value], &module.types);
     let at = |address: Value, (ty, offset): (Type, u64), stored| {

@@ -106,12 +106,17 @@ impl Extractor<'_, '_, '_> {
         &mut self.states[usize::from(class)]
     }
 
+    /// Notes that a value in the current block computes the class.
+    fn set_instance(&mut self, class: Id, value: Value, saving: u32) {
+        *self.state(class) = ClassState { instance: Some((value, self.block)), saving, ..ClassState::default() };
+    }
+
     fn keep(&mut self, value: Value, role: Role) {
-        if let Role::Skeleton(Some(class)) = role {
-            let (class, block) = (self.graph.find(class), self.block);
-            if self.available(class).is_none() {
-                *self.state(class) = ClassState { instance: Some((value, block)), ..ClassState::default() };
-            }
+        if let Role::Skeleton(Some(class)) = role
+            && let class = self.graph.find(class)
+            && self.available(class).is_none()
+        {
+            self.set_instance(class, value, 0);
         }
     }
 
@@ -133,8 +138,7 @@ impl Extractor<'_, '_, '_> {
             }
             Role::Unchanged(class) if !self.graph.class(class).is_merged && self.available(class).is_none() => {
                 let saving = if uses > 1 { 0 } else { self.own_cost(value, roles) };
-                *self.state(class) =
-                    ClassState { instance: Some((value, self.block)), saving, ..ClassState::default() };
+                self.set_instance(class, value, saving);
                 self.placed.push(value);
                 return false;
             }
@@ -147,23 +151,20 @@ impl Extractor<'_, '_, '_> {
         self.placed.extend(is_known.then_some(value));
         let own = is_floating.then(|| self.own_cost(value, roles));
         let reused = self.available(class).is_some() || self.graph.class(class).bits().is_some();
-        let plan = self.plan(class, DEPTH);
-        // Reassociation loses `nsw` and `nuw`, so it must be strictly cheaper.
-        let margin = u32::from(!self.body[value].flags.is_empty() && !self.is_planned_in_one_step(class));
-        let plan =
-            plan.filter(|&cost| reused || self.worst || own.is_none_or(|own| cost.saturating_add(margin) <= own));
-        let is_itself = plan.is_some() && !reused && is_floating && self.plans_itself(class, value);
-        let plan = plan.filter(|_| !is_itself);
+        self.resolve_operands(value);
+        // Most instructions are the only form of their class, which leaves nothing to plan.
+        let is_only_form =
+            is_floating && !reused && matches!(self.graph.forms(class), [form] if self.is_form(value, form));
+        let plan = if is_only_form { None } else { self.plan_replacement(class, own.filter(|_| !reused)) };
         if self.derivations.is_some() && (!is_known || uses > 0) {
             self.explain(value, class, own, plan);
         }
         let Some(cost) = plan else {
             self.placed.extend((!is_known).then_some(value));
-            let (instance, saving) = (Some((value, self.block)), if uses > 1 { 0 } else { own.unwrap_or(0) });
-            *self.state(class) = ClassState { instance, saving, ..ClassState::default() };
+            self.set_instance(class, value, if uses > 1 { 0 } else { own.unwrap_or(0) });
             self.put_constant_last(value);
             let Class { is_merged, constant, .. } = self.graph.class(class);
-            if is_itself && !is_merged && constant.is_none() && self.body[value].op.is_pure() {
+            if is_only_form && !is_merged && constant.is_none() && self.body[value].op.is_pure() {
                 self.body.settle(value);
             }
             return false;
@@ -173,7 +174,6 @@ impl Extractor<'_, '_, '_> {
         self.state(class).saving = if reused || uses > 1 { 0 } else { cost };
         if irc_ir::EntityRef::index(new) >= first_new && !self.body[new].op.is_constant() {
             self.body.set_name(new, self.body.name(value));
-            self.resolve_operands(value);
             self.body[new].flags = super::flags::carried(self.body, value, new);
         }
         self.body.share_label(value, new);
@@ -181,12 +181,22 @@ impl Extractor<'_, '_, '_> {
         !is_known || uses > 0
     }
 
+    /// Plans a form of the class to take the current instruction's place, and gives its cost. If the instruction may stay, `own` is
+    /// what it costs, and the form must be another one that costs no more.
+    fn plan_replacement(&mut self, class: Id, own: Option<u32>) -> Option<u32> {
+        let cost = self.plan(class, DEPTH)?;
+        let Some(own) = own else { return Some(cost) };
+        // Reassociation loses `nsw` and `nuw`, so it must be strictly cheaper.
+        let margin = u32::from(!self.body[self.current].flags.is_empty() && !self.is_planned_in_one_step(class));
+        let is_itself = self.planned_form(class).is_some_and(|form| self.is_form(self.current, form));
+        ((self.worst || cost.saturating_add(margin) <= own) && !is_itself).then_some(cost)
+    }
+
     fn resolve_operands(&mut self, value: Value) {
         self.body[value].args.iter_mut().for_each(|arg| *arg = self.replacements.resolve(*arg));
     }
 
     fn put_constant_last(&mut self, value: Value) {
-        self.resolve_operands(value);
         if let Some((math, &[a, b])) = self.body.as_math(value)
             && let Some(swapped) =
                 math.swapped().filter(|_| self.body[a].op.is_constant() && !self.body[b].op.is_constant())
@@ -218,10 +228,9 @@ impl Extractor<'_, '_, '_> {
         self.planned_form(class).is_some_and(|form| form.args.iter().all(|&arg| is_at_hand(resolve(self.graph, arg))))
     }
 
-    /// Whether the form chosen for the class is the instruction as it stands.
-    fn plans_itself(&mut self, class: Id, value: Value) -> bool {
-        self.resolve_operands(value);
-        let (Some(form), inst) = (self.planned_form(class), &self.body[value]) else { return false };
+    /// Whether a form is the instruction as it stands.
+    fn is_form(&self, value: Value, form: &Node) -> bool {
+        let inst = &self.body[value];
         let is = |arg: Value, id: Id| {
             let id = resolve(self.graph, id);
             match self.body[arg].op {
@@ -300,8 +309,7 @@ impl Extractor<'_, '_, '_> {
         let value = self.body.add(Inst::new(node.op(), node.ty, &args, self.body[self.current].loc), Name::NONE);
         self.placed.push(value);
         self.derivations.iter_mut().for_each(|derivations| _ = derivations.made.insert(value, node));
-        let instance = Some((value, self.block));
-        *self.state(class) = ClassState { instance, ..ClassState::default() };
+        self.set_instance(class, value, 0);
         value
     }
 }
