@@ -2,6 +2,7 @@
 
 use super::api::{Api, Owned, Ref};
 use super::error::LlvmError;
+use super::items::{Kind, defined};
 use super::reports::{Reports, parse};
 use crate::library::{Carrier, Definition, Library};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -91,26 +92,6 @@ pub(super) unsafe fn link<'l>(
         }
     }
     Ok(())
-}
-
-pub(super) enum Kind {
-    Functions,
-    Variables,
-}
-
-/// # Safety
-/// The module must stay live while the result is used.
-pub(super) unsafe fn defined(api: &Api, module: Ref, kind: Kind) -> impl Iterator<Item = Ref> {
-    let (first, next) = match kind {
-        Kind::Functions => (api.LLVMGetFirstFunction, api.LLVMGetNextFunction),
-        Kind::Variables => (api.LLVMGetFirstGlobal, api.LLVMGetNextGlobal),
-    };
-    let present = |item: Ref| (!item.is_null()).then_some(item);
-    // SAFETY: the caller vouches for the module, which owns each item.
-    unsafe {
-        std::iter::successors(present(first(module)), move |&item| present(next(item)))
-            .filter(|&item| (api.LLVMIsDeclaration)(item) == 0)
-    }
 }
 
 /// # Safety

@@ -4,6 +4,7 @@
 //! them there.
 
 use super::api::{Api, Ref};
+use super::items::{Kind, declared};
 use std::ffi::c_int;
 use std::ptr::null_mut;
 
@@ -25,11 +26,7 @@ pub(super) unsafe fn prepare(api: &Api, module: Ref) {
                 (api.LLVMReplaceMDNodeOperandWith)(flag, 2, (api.LLVMValueAsMetadata)(zero));
             }
         }
-        let present = |variable: Ref| (!variable.is_null()).then_some(variable);
-        let variables = std::iter::successors(present((api.LLVMGetFirstGlobal)(module)), |&it| {
-            present((api.LLVMGetNextGlobal)(it))
-        });
-        variables
+        declared(api, module, Kind::Variables)
             .filter(|&it| (api.LLVMIsThreadLocal)(it) != 0)
             .for_each(|it| (api.LLVMSetThreadLocalMode)(it, GENERAL_DYNAMIC));
     }

@@ -4,6 +4,7 @@ mod api;
 mod compiler;
 mod error;
 mod fatal;
+mod items;
 mod library;
 mod loadable;
 mod locate;

@@ -1,7 +1,8 @@
 //! Changes to an LLVM module that the back end for NVIDIA's GPUs needs.
 
 use super::api::{Api, Ref};
-use super::library::{EXTERNAL_LINKAGE, Kind, defined, name_of};
+use super::items::{Kind, defined, list};
+use super::library::{EXTERNAL_LINKAGE, name_of};
 use super::ptx::DECLARED_AHEAD;
 use rustc_hash::FxHashMap;
 use std::ffi::CString;
@@ -17,11 +18,10 @@ pub(super) unsafe fn ask_for_precision(api: &Api, module: Ref) {
     // SAFETY: the module owns every value here, and each is asked only what its kind can answer.
     unsafe {
         let reflect = (api.LLVMGetNamedFunction)(module, c"__nvvm_reflect".as_ptr());
-        let present = |handle: Ref| (!handle.is_null()).then_some(handle);
-        let first = present(reflect).and_then(|reflect| present((api.LLVMGetFirstUse)(reflect)));
-        for call in
-            std::iter::successors(first, |&it| present((api.LLVMGetNextUse)(it))).map(|it| (api.LLVMGetUser)(it))
-        {
+        if reflect.is_null() {
+            return;
+        }
+        for call in list((api.LLVMGetFirstUse)(reflect), api.LLVMGetNextUse).map(|it| (api.LLVMGetUser)(it)) {
             // The first operand leads through casts to a variable, and that of a variable is its initial value.
             let operands = std::iter::successors(Some(call), |&value| operands(api, value).next());
             let text = operands.take(8).find(|&value| !(api.LLVMIsAConstantDataArray)(value).is_null());

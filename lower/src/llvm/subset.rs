@@ -4,6 +4,7 @@
 //! while the passes run.
 
 use super::api::{Api, Ref};
+use super::items::{Kind, defined};
 use crate::emit::BRANCHY;
 use std::ffi::c_uint;
 
@@ -42,14 +43,10 @@ pub(super) unsafe fn restrict_to<T>(
                 BRANCHY.len() as c_uint,
             );
             mark.is_null() == (subset == Subset::Branchy)
-                && (api.LLVMIsDeclaration)(function) == 0
                 && (api.LLVMGetEnumAttributeAtIndex)(function, FUNCTION_INDEX, kind).is_null()
         };
-        let present = |function: Ref| (!function.is_null()).then_some(function);
-        let first = present((api.LLVMGetFirstFunction)(module));
-        let all = std::iter::successors(first, |&it| present((api.LLVMGetNextFunction)(it)));
-        let (left_out, attribute) =
-            (Vec::from_iter(all.filter(is_left_out)), (api.LLVMCreateEnumAttribute)(context, kind, 0));
+        let left_out = Vec::from_iter(defined(api, module, Kind::Functions).filter(is_left_out));
+        let attribute = (api.LLVMCreateEnumAttribute)(context, kind, 0);
         left_out.iter().for_each(|&function| (api.LLVMAddAttributeAtIndex)(function, FUNCTION_INDEX, attribute));
         let result = passes();
         left_out.iter().for_each(|&function| (api.LLVMRemoveEnumAttributeAtIndex)(function, FUNCTION_INDEX, kind));

@@ -35,7 +35,8 @@ pub struct RuleSet {
     callees: Vec<String>,
 }
 
-/// A rule's entry in [`RuleSet::by_root`]. Most are ruled out by what it holds, without a look at the rule.
+/// A rule's entry in [`RuleSet::by_root`]. It repeats the opcodes that the pattern needs of the root's operands, so that most rules
+/// can be rejected without loading their matchers.
 #[derive(Clone, Copy)]
 pub(crate) struct Candidate {
     pub position: usize,
