@@ -7,6 +7,9 @@ use crate::evaluation::Verdict;
 use crate::pass::Pass;
 use irc_ir::{Body, FuncId};
 
+/// A script takes several times as long as one analysis does, so it is worth sharing among threads for that much less code.
+const SCRIPT_WEIGHT: usize = 4;
+
 /// The result of work on a function, before it is merged into the module.
 pub(crate) struct Attempt {
     pub body: Body,
@@ -24,7 +27,7 @@ impl ModuleUnit {
     ) -> Vec<Option<Attempt>> {
         let pass = self.pass;
         let run = |context: &Context, positions: Vec<usize>| {
-            let size = |&at: &usize| context.module.functions[tasks[at].0].body.values.len();
+            let size = |&at: &usize| SCRIPT_WEIGHT * context.module.functions[tasks[at].0].body.values.len();
             context.threads.map(positions, size, |at| context.attempt(tasks[at].0, pass, |it| script(it, &tasks[at].1)))
         };
         let (mut attempts, mut misleading) = (run(self, (0..tasks.len()).collect()), Vec::new());

@@ -174,7 +174,7 @@ impl Context {
             _ => None,
         };
         if self.may_evaluate() && self.options.passes.is_none() {
-            let calls: Vec<_> = body.insts().filter_map(call).collect();
+            let calls: Vec<_> = self.mentions(id).call_sites().filter_map(call).collect();
             calls.into_iter().for_each(|(callee, args)| _ = self.evaluate(callee, args));
         }
     }
