@@ -42,10 +42,11 @@ impl Future {
 /// What is known of whether the cycles through a block end.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Ending {
-    /// They do, or another of their blocks says otherwise.
-    Assured,
+    /// Nothing is recorded here. A cycle that may not end is marked at one block only, usually its header.
+    Unmarked,
     Unproved,
-    /// No proof was tried, because something else rules out that the function terminates.
+    /// No proof was tried. That is sound only because the function is certain to lose `terminates` elsewhere: at a loop that is
+    /// `Unproved`, or at an instruction that may hang.
     Unexamined,
 }
 
@@ -76,7 +77,7 @@ impl Paths {
         let mut paths = Paths {
             live: Vec::new(),
             cut: body.blocks.table(None),
-            endings: body.blocks.table(Ending::Assured),
+            endings: body.blocks.table(Ending::Unmarked),
             throwing: body.values.table(false),
             at_exit: body.blocks.table(Future::default()),
             at_entry: Future::default(),
@@ -105,7 +106,7 @@ impl Paths {
             paths.at_exit[block] = paths.at_exit[block].or(own);
             let calls = body[block].insts.iter().rev().filter_map(|&value| callee(value));
             let mut future = calls.fold(paths.at_exit[block], Future::before_call);
-            future.may_hang |= paths.endings[block] != Ending::Assured;
+            future.may_hang |= paths.endings[block] != Ending::Unmarked;
             if std::mem::replace(&mut at_start[block], future) != future {
                 for &EdgeRef { from, .. } in
                     cfg.incoming(block).iter().filter(|edge| reached[edge.from] && is_open(edge))
@@ -157,8 +158,10 @@ impl Paths {
             return taken;
         }
         // Ranges would serve only to prove that loops end. That is of no use if one of them has no counter, or if a call may
-        // never return.
-        if checked.is_empty() && !fails && taken.values().all(Option::is_none) {
+        // never return. But on a path to `unreachable`, it matters for the other effects whether each loop ends.
+        let goes_on =
+            |(block, taken): (Block, &Option<usize>)| taken.is_none() && body[block].exit.kind != ExitKind::Unreachable;
+        if checked.is_empty() && !fails && taken.iter().all(goes_on) {
             let hopeless = headers.iter().copied().find(|&header| !has_counter(body, cfg, header));
             if hopeless.is_some() || cfg.order.iter().any(|&block| body[block].insts.iter().copied().any(&may_hang)) {
                 headers.into_iter().for_each(|header| self.endings[header] = Ending::Unexamined);

@@ -1,6 +1,6 @@
 //! Edits that sweep over a whole body: replacing values and removing code.
 
-use super::{Block, BlockData, Body, Edge, Inst, Replacements, Value, any_operand};
+use super::{Block, BlockData, Body, Edge, Replacements, Value, any_operand};
 use crate::{Arena, Cfg, EntityRef, Op, SideTables};
 use cranelift_entity::packed_option::ReservedValue;
 
@@ -32,16 +32,12 @@ impl Body {
 
     /// Rewrites every use of a replaced value, and takes replaced instructions out of their blocks.
     pub fn apply(&mut self, replacements: Replacements) {
-        self.replace_uses(replacements, |_| false);
+        self.apply_renaming(replacements, self.values.next_key());
     }
 
-    /// Like [`Body::apply`], for block parameters that merely carry values which the instructions had before. That allows no new
-    /// rewrite, so an instruction whose new operands are all parameters stays [settled](Body::is_settled).
-    pub fn apply_renaming(&mut self, replacements: Replacements) {
-        self.replace_uses(replacements, |operand| operand.op == Op::Param);
-    }
-
-    fn replace_uses(&mut self, mut replacements: Replacements, keeps_mark: fn(&Inst) -> bool) {
+    /// Like [`Body::apply`], but an instruction stays [settled](Body::is_settled) if it only gets parameters from `first_new` on.
+    /// Those must be new names for its old operands, as they are after blocks have been duplicated.
+    pub fn apply_renaming(&mut self, mut replacements: Replacements, first_new: Value) {
         if !replacements.is_empty() {
             replacements.cover(self.values.len());
             self.pinned.iter_mut().for_each(|pinned| pinned.note(&mut replacements));
@@ -53,7 +49,7 @@ impl Body {
                             let old = self.values[inst].args[position];
                             let new = replacements.resolve(old);
                             self.values[inst].args[position] = new;
-                            if new != old && !keeps_mark(&self.values[new]) {
+                            if new != old && !(new >= first_new && self.values[new].op == Op::Param) {
                                 self.settled.remove(inst);
                             }
                         }

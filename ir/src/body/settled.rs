@@ -29,8 +29,9 @@ impl Settled {
 }
 
 impl Body {
-    /// Marks an instruction. The mark goes when the instruction is borrowed to be changed, or an operand is replaced. An edit
-    /// straight through [`Body::values`] leaves it, so a pass may use marks to skip work, but never to justify a change.
+    /// Marks an instruction. The mark goes when the instruction is borrowed to be changed, or an operand is replaced. It stays
+    /// after [`Body::apply_renaming`], and after an edit straight through [`Body::values`]. So a pass may use marks to skip work, but
+    /// never to justify a change.
     pub fn settle(&mut self, value: Value) {
         let marks = &mut self.settled.0;
         marks.resize(marks.len().max(self.values.len()), false);

@@ -47,7 +47,8 @@ fn live_values(cx: &FunctionContext, body: &Body, cfg: &Cfg, doubtful: &mut Vec<
         for &value in data.insts.iter().rev() {
             if live[value] || !is_removable(cx, body, value) {
                 live[value] = true;
-                any_operand(&body[value].args, |arg| std::mem::replace(&mut live[arg], true));
+                // This serves as a loop with no branch to mispredict, since it visits every operand.
+                _ = any_operand(&body[value].args, |arg| std::mem::replace(&mut live[arg], true));
             } else if doubtful.last() != Some(&block) {
                 doubtful.push(block);
             }

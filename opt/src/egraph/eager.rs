@@ -169,7 +169,7 @@ fn remade(graph: &Graph, make: &Node) -> Option<Id> {
 fn rewrite(graph: &mut Graph, id: Id, node: &Node, depth: u32) -> Option<Id> {
     let rules = &graph.analysis.cx.options.rules;
     let codes = |position: usize| node.args.get(position).map(|&arg| graph.class(arg).codes);
-    // Candidates accept operands in either order, so an only operand must stand for both.
+    // Candidates accept operands in either order, so a single operand must stand for both.
     let first = codes(0).unwrap_or(u128::MAX);
     let (second, mut forms) = (codes(1).unwrap_or(first), 0);
     let candidates = rules.by_root[Opcode::of(node.op()).index()].iter();

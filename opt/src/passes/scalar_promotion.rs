@@ -9,7 +9,7 @@
 //!        store %p, %t            exit:      store %p, %t
 //! ```
 
-use crate::edit::{block_on, new_slot, place_slots, preheader, repair_ssa, store};
+use crate::edit::{block_on, new_slot, place_slots, preheader, promote_whole_slots, store};
 use crate::protocol::{FunctionContext, FunctionUnit};
 use crate::queries::{MemoryAccesses, always_continues, may_change, own_blocks, writers};
 use irc_analysis::{Access, Aliasing, LoopId, Loops, Overlap};
@@ -70,7 +70,7 @@ pub(super) fn run(FunctionUnit { cx, body, analyses }: &mut FunctionUnit) -> boo
         slots.extend(promotions.into_iter().map(|promotion| promote(body, entrance, &exits, promotion)));
     }
     place_slots(body, slots.into_iter().rev());
-    repair_ssa(&cx.module, body, analyses);
+    promote_whole_slots(&cx.module, body);
     true
 }
 

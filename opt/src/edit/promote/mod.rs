@@ -22,14 +22,15 @@ pub(crate) fn promote_whole_slots(module: &Module, body: &mut Body) -> bool {
     promote_slots_of(module, body, &|_| true)
 }
 
-/// Promotes the slots that a pass has made to get new block parameters.
+/// Promotes the slots through which a pass has routed single values to get new block parameters, and any other slot that it can.
+/// Such a parameter only renames a value, so the instructions that use it stay [settled](Body::is_settled).
 pub(crate) fn repair_ssa(module: &Module, body: &mut Body, analyses: &mut Analyses) {
     analyses.refresh(body);
-    let mut found = Slots::find(module, body, analyses.cfg(body));
+    let (mut found, first_new) = (Slots::find(module, body, analyses.cfg(body)), body.values.next_key());
     if found.assign_cells(module, body)
         && let Some(replacements) = rename::rename(module, body, analyses, &mut found)
     {
-        body.apply_renaming(replacements);
+        body.apply_renaming(replacements, first_new);
     }
 }
 
