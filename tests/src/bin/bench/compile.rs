@@ -2,7 +2,7 @@
 
 use crate::Selection;
 use crate::timing::milliseconds;
-use crate::usage::{in_turns, megabytes};
+use crate::usage::{in_turns, megabytes, on_one_core};
 use irc_tests::c::{Build, Library, Outcome, kept_directory};
 use std::path::Path;
 use std::process::Command;
@@ -51,7 +51,9 @@ fn table(
         }
         let build = Build::new(&kept_directory("bench").join(library.name()));
         let tries = if let Library::Sqlite = library { 7 } else { 15 };
-        let rounds = in_turns(tries, &rivals(&build, &build.optimizable_llvm(&library.unit()?)?)?)?;
+        let [peer, own, shared] = rivals(&build, &build.optimizable_llvm(&library.unit()?)?)?;
+        let [peer, own] = on_one_core([peer, own]);
+        let rounds = in_turns(tries, &[peer, own, shared])?;
         println!(
             "{:<18}{:>12}{:>12}{:>13.2}×{:>12}{:>12}{:>15.2}×",
             library.name(),

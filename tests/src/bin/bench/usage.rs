@@ -16,6 +16,18 @@ pub fn in_turns<const N: usize>(rounds: u32, commands: &[Command; N]) -> Outcome
     Rounds::measure(rounds, |rival| measure(&commands[rival]))
 }
 
+/// Confines commands to the core that this thread is on. The cores of a shared machine can differ in speed by half for minutes,
+/// and the system tends to start each rival on the core that the last one did not use.
+pub fn on_one_core<const N: usize>(commands: [Command; N]) -> [Command; N] {
+    // SAFETY: it takes no arguments, and touches no memory.
+    let core = unsafe { libc::sched_getcpu() }.to_string();
+    commands.map(|command| {
+        let mut confined = Command::new("taskset");
+        confined.args(["--cpu-list", &core]).arg(command.get_program()).args(command.get_args());
+        confined
+    })
+}
+
 fn measure(command: &Command) -> Outcome<Usage> {
     // A child's peak starts at its parent's, so a small parent stands between: GNU `time`.
     let mut wrapped = Command::new("prlimit");
