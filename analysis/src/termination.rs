@@ -22,8 +22,8 @@ pub fn terminates(body: &Body, cfg: &Cfg, facts: &Facts, loops: &Loops, id: Loop
     })
 }
 
-/// Whether every edge back to a block computes one of its parameters from that parameter. Each proof needs such a counter, and
-/// this test needs no ranges.
+/// Whether a loop's header has a counter: an integer parameter whose new value on every back edge is computed from its old one.
+/// [`terminates`] cannot succeed without one, and this test is cheaper because it needs no ranges.
 pub(crate) fn has_counter(body: &Body, cfg: &Cfg, header: Block) -> bool {
     let back_edges = || cfg.incoming(header).iter().filter(|edge| cfg.is_retreating(edge.from, header));
     body[header].params.iter().enumerate().any(|(position, counter)| {

@@ -56,7 +56,7 @@ impl Text {
     }
 }
 
-/// What LLVM is given of a JIT's part that has kernels for the `cpu` device.
+/// The LLVM text of a JIT's part that has kernels for the `cpu` device, with the settings that are needed to compile it.
 #[derive(Debug)]
 pub struct KernelText {
     pub(crate) text: String,

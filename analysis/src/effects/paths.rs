@@ -44,6 +44,7 @@ impl Future {
 pub(super) enum Ending {
     /// Nothing is recorded here. A cycle that may not end is marked at one block only, usually its header.
     Unmarked,
+    /// The cycle is not known to end, and is reported as the reason that the function lacks `terminates`.
     Unproved,
     /// No proof was tried. That is sound only because the function is certain to lose `terminates` elsewhere: at a loop that is
     /// `Unproved`, or at an instruction that may hang.
@@ -154,14 +155,15 @@ impl Paths {
         }
         headers.sort_unstable();
         headers.dedup();
-        if checked.is_empty() && !fails && headers.is_empty() {
+        let only_loops_need_ranges = checked.is_empty() && !fails;
+        if only_loops_need_ranges && headers.is_empty() {
             return taken;
         }
-        // Ranges would serve only to prove that loops end. That is of no use if one of them has no counter, or if a call may
-        // never return. But on a path to `unreachable`, it matters for the other effects whether each loop ends.
+        // A loop with no counter, or a call that may hang, already rules out `terminates`, so the other loops need no proof. The
+        // exception is a function with an `unreachable`: its other effects can depend on whether the loops before that end.
         let goes_on =
             |(block, taken): (Block, &Option<usize>)| taken.is_none() && body[block].exit.kind != ExitKind::Unreachable;
-        if checked.is_empty() && !fails && taken.iter().all(goes_on) {
+        if only_loops_need_ranges && taken.iter().all(goes_on) {
             let hopeless = headers.iter().copied().find(|&header| !has_counter(body, cfg, header));
             if hopeless.is_some() || cfg.order.iter().any(|&block| body[block].insts.iter().copied().any(&may_hang)) {
                 headers.into_iter().for_each(|header| self.endings[header] = Ending::Unexamined);

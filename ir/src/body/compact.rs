@@ -28,7 +28,7 @@ impl Renumbering<'_> {
         let inst = &self.old[value.index()];
         let args = match *inst.args {
             [] => Operands::new(),
-            // One arm serves one operand and two, because the processor cannot predict which it will be.
+            // Lists of one and of two operands share this arm, because a branch between them would often be mispredicted.
             ref few if few.len() <= 2 => {
                 let (first, last) = (self.operand(few[0]), self.operand(few[few.len() - 1]));
                 Operands::from_buf_and_len([first, last, last, last], few.len())

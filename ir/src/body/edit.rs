@@ -35,8 +35,8 @@ impl Body {
         self.apply_renaming(replacements, self.values.next_key());
     }
 
-    /// Like [`Body::apply`], but an instruction stays [settled](Body::is_settled) if it only gets parameters from `first_new` on.
-    /// Those must be new names for its old operands, as they are after blocks have been duplicated.
+    /// Like [`Body::apply`], for SSA repair. Block parameters numbered `first_new` or higher are taken to be new names for the
+    /// values that they replace. So replacing an operand by one of them leaves the instruction [settled](Body::is_settled).
     pub fn apply_renaming(&mut self, mut replacements: Replacements, first_new: Value) {
         if !replacements.is_empty() {
             replacements.cover(self.values.len());

@@ -34,7 +34,7 @@ pub fn copy_short<T: Copy>(items: &[T]) -> SmallVec<[T; 4]> {
     }
 }
 
-/// Whether `test` holds for any of a list of operands. It is called on all of them, and twice on a single one.
+/// Whether `test` holds for any operand. It does not short-circuit, and if there is only one operand, it tests that twice.
 ///
 /// Most instructions have one operand or two. A loop would have to branch on which, and the processor cannot predict that.
 #[inline(always)]

@@ -18,7 +18,7 @@ impl Replacements {
         self.0[old.index()] = Some(new).filter(|&new| new != old).into();
     }
 
-    /// Extends the table to so many values. Looking those up then never takes the branch for a value beyond its end.
+    /// Extends the table to cover `count` values, so that the bounds check on a look-up always goes the same way.
     pub(super) fn cover(&mut self, count: usize) {
         self.0.resize(count.max(self.0.len()), None.into());
     }

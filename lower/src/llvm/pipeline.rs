@@ -39,7 +39,7 @@ impl Passes {
         }
     }
 
-    /// Kernels other than maps are written for LLVM to finish.
+    /// A map needs only clean-up. Any other kernel relies on LLVM's full pipeline to optimize the code that irc generates for it.
     pub fn for_kernels(has_only_maps: bool) -> Self {
         if has_only_maps { Passes::Minimal } else { Passes::Full }
     }

@@ -70,6 +70,7 @@ pub(super) fn run(FunctionUnit { cx, body, analyses }: &mut FunctionUnit) -> boo
         slots.extend(promotions.into_iter().map(|promotion| promote(body, entrance, &exits, promotion)));
     }
     place_slots(body, slots.into_iter().rev());
+    // Unlike in `repair_ssa`, several loads may become the same value here, so their users must be rewritten again.
     promote_whole_slots(&cx.module, body);
     true
 }

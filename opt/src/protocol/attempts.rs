@@ -7,7 +7,8 @@ use crate::evaluation::Verdict;
 use crate::pass::Pass;
 use irc_ir::{Body, FuncId};
 
-/// A script takes several times as long as one analysis does, so it is worth sharing among threads for that much less code.
+/// A script costs several times as much for each instruction as an analysis does. Scaling the sizes by this factor lets smaller
+/// batches be shared among threads.
 const SCRIPT_WEIGHT: usize = 4;
 
 /// The result of work on a function, before it is merged into the module.

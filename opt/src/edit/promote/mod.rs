@@ -22,8 +22,8 @@ pub(crate) fn promote_whole_slots(module: &Module, body: &mut Body) -> bool {
     promote_slots_of(module, body, &|_| true)
 }
 
-/// Promotes the slots through which a pass has routed single values to get new block parameters, and any other slot that it can.
-/// Such a parameter only renames a value, so the instructions that use it stay [settled](Body::is_settled).
+/// Restores SSA form after a pass has routed values through stack slots, one slot for each value. Any other promotable slot is
+/// promoted too. The new block parameters only rename values, so their users stay [settled](Body::is_settled).
 pub(crate) fn repair_ssa(module: &Module, body: &mut Body, analyses: &mut Analyses) {
     analyses.refresh(body);
     let (mut found, first_new) = (Slots::find(module, body, analyses.cfg(body)), body.values.next_key());

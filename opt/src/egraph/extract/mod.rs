@@ -181,8 +181,8 @@ impl Extractor<'_, '_, '_> {
         !is_known || uses > 0
     }
 
-    /// Plans a form of the class to take the current instruction's place, and gives its cost. If the instruction may stay, `own` is
-    /// what it costs, and the form must be another one that costs no more.
+    /// Plans the form that is to replace the current instruction, and gives its cost. `own` is the instruction's cost, or `None` if
+    /// it is to be replaced at any cost. Otherwise the form must differ from the instruction, and be no more expensive.
     fn plan_replacement(&mut self, class: Id, own: Option<u32>) -> Option<u32> {
         let cost = self.plan(class, DEPTH)?;
         let Some(own) = own else { return Some(cost) };
