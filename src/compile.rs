@@ -2,7 +2,7 @@
 
 use crate::Errors;
 use crate::lower::{Library, Llvm, LowerOptions, validate};
-use irc_analysis::{ResolveOptions, lint_overlays, resolve};
+use irc_analysis::{ResolveOptions, lint_overlays, resolve_on};
 use irc_interp::{Ending, Environment, Limits, RunReport, StopKind};
 use irc_ir::{Code, Diagnostic, EffectSet, Module, Opaque, Severity, catch_panic};
 use irc_opt::{AsWritten, Level, OptOptions, Record, Remark};
@@ -28,7 +28,7 @@ pub struct Options {
 }
 
 fn resolved(source: &Module, options: &Options) -> Result<Module, Errors> {
-    let mut module = resolve(source, &options.tables)?;
+    let mut module = resolve_on(source, &options.tables, &options.opt.threads())?;
     for function in module.functions.values_mut().filter(|_| options.ignore_promises) {
         function.attributes.promises = EffectSet::NONE;
         (function.instance.consistent_overlay, function.instance.shadows) = (false, None);

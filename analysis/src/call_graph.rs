@@ -139,7 +139,7 @@ impl CallGraph {
         }
     }
 
-    /// Groups the components, by their positions, so that each group calls only into earlier groups.
+    /// Groups the components, by their positions, so that each group calls only into earlier groups. Each group is in ascending order.
     pub fn waves(&self) -> Vec<Vec<usize>> {
         let (mut waves, mut heights) = (Vec::<Vec<usize>>::new(), Vec::<usize>::new());
         for (position, members) in self.components.iter().enumerate() {
@@ -191,18 +191,17 @@ pub fn reachable_from_mentions<M: Borrow<Mentions>>(
     let functions = module.functions.keys().filter(|&id| module.is_root(id)).map(Symbol::Function);
     let globals = module.globals.keys().filter(|&id| module.globals[id].linkage == Linkage::Export).map(Symbol::Global);
     let mut found: OrderedSet<Symbol> = functions.chain(globals).collect();
-    let mut next = 0;
+    // Most calls go to a function that has been found already, and a table says so sooner than the set.
+    let (mut next, mut is_called) = (0, module.functions.table(false));
     while let Some(&symbol) = found.get_index(next) {
         next += 1;
         match symbol {
             Symbol::Function(id) => {
                 let mentions = mentions(id);
                 let Mentions { calls, addresses, .. } = mentions.borrow();
-                calls
-                    .iter()
-                    .map(|call| Symbol::Function(call.1))
-                    .chain(addresses.iter().copied())
-                    .for_each(|it| _ = found.insert(it));
+                let callees =
+                    calls.iter().map(|call| call.1).filter(|&id| !std::mem::replace(&mut is_called[id], true));
+                callees.map(Symbol::Function).chain(addresses.iter().copied()).for_each(|it| _ = found.insert(it));
             }
             Symbol::Global(id) => found.extend(module.globals[id].init.addresses().iter().map(|entry| entry.1.symbol)),
             Symbol::Str(_) => {}

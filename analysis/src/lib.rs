@@ -23,7 +23,7 @@ pub use loops::{Loop, LoopId, Loops};
 pub use range::Range;
 pub use resolve::{
     Bindings, Call, Exploration, InstanceKey, Item, ItemId, Reached, ResolveOptions, Tables, explore, lint_overlays,
-    resolve, resolve_entry, resolve_overlays,
+    resolve, resolve_entry, resolve_on, resolve_overlays,
 };
 pub use termination::terminates;
 pub use uniformity::{Extension, Group, Schedule, Step as ScheduleStep, StepId, Uniformity, Variation, Waiting};

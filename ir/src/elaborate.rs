@@ -10,13 +10,14 @@ use crate::{
     Block, Body, Diagnostic, Errors, ExitKind, FuncId, Function, Inst, Late, Literal, Loc, Math, Module, Name, Op,
     Shape, Signature, Type, Value,
 };
+use std::borrow::Cow;
 
-/// Copies a method with its type parameters replaced, and checks the copy in full.
-pub fn instantiate(module: &mut Module, method: &Function, type_args: &[Type]) -> Result<Function, Errors> {
-    let mut function = method.clone();
-    if function.type_params.is_empty() {
-        return Ok(function);
+/// The body of a method with its type parameters replaced. A generic one is copied, and the copy is checked in full.
+pub fn instantiate<'m>(module: &mut Module, method: &'m Function, type_args: &[Type]) -> Result<Cow<'m, Body>, Errors> {
+    if method.type_params.is_empty() {
+        return Ok(Cow::Borrowed(&method.body));
     }
+    let mut function = method.clone();
     function.type_params.clear();
     let mut substitute = |ty: &mut Type| *ty = module.types.substitute(*ty, type_args);
     let Signature { params, result, .. } = &mut function.signature;
@@ -38,7 +39,7 @@ pub fn instantiate(module: &mut Module, method: &Function, type_args: &[Type]) -
     if check_type_arguments(module, &function, &mut errors) && elaborate(module, &mut function, &mut errors) {
         verify_function(module, &function, &mut errors);
     }
-    if errors.is_empty() { Ok(function) } else { Err(errors.into()) }
+    if errors.is_empty() { Ok(Cow::Owned(function.body)) } else { Err(errors.into()) }
 }
 
 /// Returns whether the type arguments of all calls are within the limits. A type that no value has could otherwise grow from

@@ -58,7 +58,15 @@ impl Threads {
             work_off();
         });
         drop(tasks);
-        results.into_iter().flatten().collect()
+        // Every result is there. Unlike `flatten`, this reuses the vector.
+        results.into_iter().map_while(|result| result).collect()
+    }
+
+    /// Drops a large value. If the helpers have started, one of them does so while the caller goes on.
+    pub fn discard(&self, value: impl Send + 'static) {
+        if let Some(Some(helpers)) = self.helpers.get() {
+            helpers.spawn(move || drop(value));
+        }
     }
 
     /// The result for the body of each function of a module.

@@ -83,7 +83,9 @@ fn conclude(mut unit: ModuleUnit, warnings: Vec<Diagnostic>) -> Result<Optimized
         }
     }
     let (wanted_bodies, live) = (unit.evaluations.wanted_bodies(&unit.module), unit.reachable().clone());
-    let (Context { mut module, summaries, options, countdown, .. }, log) = unit.into_parts();
+    let (Context { mut module, summaries, options, countdown, threads, evaluations, facts, graph, .. }, log) =
+        unit.into_parts();
+    threads.discard((evaluations, facts, graph));
     let mut records = log.into_records(&module, &options.watch, &options.rules);
     records.extend(countdown.and_then(Countdown::into_record));
     for function in module.functions.values_mut() {
@@ -91,7 +93,7 @@ fn conclude(mut unit: ModuleUnit, warnings: Vec<Diagnostic>) -> Result<Optimized
         function.body.unsettle();
     }
     write_effects(&mut module, &summaries);
-    keep_only(&mut module, &live);
+    keep_only(&mut module, &live, &threads);
     Ok(Optimized { module, warnings, records, wanted_bodies })
 }
 

@@ -188,7 +188,8 @@ impl Default for OptOptions {
 }
 
 impl OptOptions {
-    pub(crate) fn threads(&self) -> irc_ir::Threads {
+    #[doc(hidden)]
+    pub fn threads(&self) -> irc_ir::Threads {
         // Steps can be counted only in one order.
         if self.step_limit.is_some() { irc_ir::Threads::one() } else { irc_ir::Threads::new(self.jobs) }
     }

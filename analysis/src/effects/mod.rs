@@ -275,7 +275,7 @@ impl Summaries {
 
     /// Each member starts at the optimistic summary, and is weakened until all agree with their bodies.
     fn solve_cycle(&mut self, module: &Module, graph: &CallGraph, members: &[FuncId], threads: &Threads) {
-        /// A large cycle is gone through in this many batches. The members of a batch do not see each other's progress.
+        /// A large cycle is gone through in at most this many batches. The members of a batch do not see each other's progress.
         const BATCHES: usize = 32;
         let size = |&position: &usize| module.functions[members[position]].body.values.len();
         let all = Vec::from_iter(0..members.len());
@@ -284,7 +284,14 @@ impl Summaries {
         let positions: FxHashMap<FuncId, usize> = members.iter().copied().zip(0..).collect();
         let (mut queue, mut queued) = (VecDeque::from(all), vec![true; members.len()]);
         while !queue.is_empty() {
-            let batch = Vec::from_iter(queue.drain(..members.len().div_ceil(BATCHES).min(queue.len())));
+            // A batch grows until no member is more than half of it, so that one thread does not work on that member alone.
+            let (mut batch, mut total, mut largest) = (Vec::new(), 0, 0);
+            while (batch.len() * BATCHES < members.len() || (members.len() > BATCHES && 2 * largest > total))
+                && let Some(position) = queue.pop_front()
+            {
+                (total, largest) = (total + size(&position), largest.max(size(&position)));
+                batch.push(position);
+            }
             batch.iter().for_each(|&position| queued[position] = false);
             let weaken = |position: usize| {
                 let id = members[position];

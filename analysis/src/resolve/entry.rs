@@ -3,7 +3,7 @@
 use super::{InstanceKey, Resolver, Tables};
 use irc_ir::{
     Block, Constant, Errors, FuncId, Function, Global, Image, Inst, Linkage, Loc, Module, Op, Replacements, Side,
-    Symbol,
+    Symbol, Threads,
 };
 use std::sync::Arc;
 
@@ -27,7 +27,7 @@ pub fn resolve_entry(
     let loc = source.functions[entry.method].loc;
     let symbols = bindings.iter_mut().flat_map(|(_, image)| image.symbols_mut());
     symbols.for_each(|symbol| *symbol = resolver.address(*symbol, entry.side, loc));
-    let mut module = resolver.finish()?;
+    let mut module = resolver.finish(&Threads::one())?;
 
     // If other code refers to the instance too, that code needs it with all its parameters.
     if is_mentioned(&module, &bindings, functions[0]) {

@@ -17,16 +17,15 @@ fn instruction(math: Math, operand: Type) -> (Op, Type) {
 }
 
 impl Resolver<'_> {
-    /// Resolves a call whose look-up has found `math`.
+    /// Resolves a call whose look-up has found `math` for the type of its operands.
     pub(super) fn call_library(
         &mut self,
-        body: &mut Body,
-        value: Value,
+        inst: &Inst,
+        operand: Type,
         math: Math,
         side: Side,
-    ) -> Result<(), Diagnostic> {
-        let operand = body.ty(body[value].args[0]);
-        let (inst, (op, result)) = (&mut body[value], instruction(math, operand));
+    ) -> Result<(Op, Type), Diagnostic> {
+        let (op, result) = instruction(math, operand);
         if ![result, Type::UNKNOWN].contains(&inst.ty) {
             let (method, [result, written]) =
                 (math.method().unwrap_or_default(), [result, inst.ty].map(|ty| self.module.type_text(ty)));
@@ -34,9 +33,7 @@ impl Resolver<'_> {
             return Err(self.module.error(Code::ResultType, inst.loc, message));
         }
         let needs_function = math.is_approximate() || inst.flags.contains(Flags::MUST_FOLD);
-        (inst.op, inst.ty) =
-            (if needs_function { Op::Call(self.library_instance(math, operand, side)) } else { op }, result);
-        Ok(())
+        Ok((if needs_function { Op::Call(self.library_instance(math, operand, side)) } else { op }, result))
     }
 
     /// A function that applies `math` to its arguments.

@@ -2,6 +2,7 @@
 
 mod census;
 mod constants;
+mod draft;
 mod entry;
 mod explore;
 mod library;
@@ -13,11 +14,12 @@ pub use entry::{Bindings, resolve_entry};
 pub use explore::{Call, Exploration, Item, ItemId, Reached, explore};
 pub use lint::lint_overlays;
 
+use draft::Draft;
 use irc_ir::dispatch::{Choice, Found, Layer, Methods};
 use irc_ir::{
     Arena, Body, Bound, Callee, Code, Device, Diagnostic, EntityRef, Errors, FuncId, Function, GlobalId, Instance,
-    Linkage, Loc, Module, Op, OrderedMap, OrderedSet, Side, SideTables, Symbol, TableId, TableScope, Type, TypeKind,
-    Value,
+    Linkage, Loc, Module, Op, OrderedMap, OrderedSet, Side, SideTables, Symbol, TableId, TableScope, Threads, Type,
+    TypeKind, Value,
 };
 use rustc_hash::FxHashSet;
 use site::Site;
@@ -81,10 +83,15 @@ impl InstanceKey {
 ///
 /// Promises are copied as written: [`crate::weaken_promises`] must see the result before anything relies on them.
 pub fn resolve(source: &Module, options: &ResolveOptions) -> Result<Module, Errors> {
+    resolve_on(source, options, &Threads::one())
+}
+
+/// Like [`resolve`], on these threads.
+pub fn resolve_on(source: &Module, options: &ResolveOptions, threads: &Threads) -> Result<Module, Errors> {
     let host = host_table(source, options).map_err(|error| vec![error])?;
     let mut resolver = Resolver::new(source, Tables::new(source, host, options.device), FxHashSet::default());
     resolver.roots();
-    resolver.finish()
+    resolver.finish(threads)
 }
 
 /// Resolves under `table`, and reaches each of its `consistent_overlay`s whether or not anything calls it.
@@ -106,7 +113,7 @@ pub fn resolve_overlays(source: &Module, table: TableId) -> Result<Module, Error
             resolver.tentatively(|resolver| Some(resolver.request(choice, Side::Host, None)));
         }
     }
-    resolver.finish()
+    resolver.finish(&Threads::one())
 }
 
 fn host_table(source: &Module, options: &ResolveOptions) -> Result<Layer, Diagnostic> {
@@ -137,6 +144,7 @@ struct Resolver<'m> {
     /// The call that first asked for each instance.
     requests: Arena<FuncId, Option<(FuncId, Loc)>>,
     pending: Vec<FuncId>,
+    drafts: Vec<Draft<'m>>,
     depends_on_side: Arena<GlobalId, bool>,
     /// Each side's copy of a `const` that holds addresses of functions, and how many copies have been filled in.
     copies: OrderedMap<(GlobalId, Side), GlobalId>,
@@ -156,6 +164,7 @@ impl<'m> Resolver<'m> {
             instances: OrderedSet::default(),
             requests: Arena::default(),
             pending: Vec::new(),
+            drafts: Vec::new(),
             depends_on_side: constants::depend_on_side(source),
             copies: OrderedMap::default(),
             filled_copies: 0,
@@ -167,12 +176,14 @@ impl<'m> Resolver<'m> {
         resolver
     }
 
-    fn finish(mut self) -> Result<Module, Errors> {
+    fn finish(mut self, threads: &Threads) -> Result<Module, Errors> {
         self.drain();
         if !self.errors.is_empty() {
             return Err(self.errors.into());
         }
         self.find_shadowed();
+        let bodies = threads.map(self.drafts, |it| it.body.values.len(), |it| (it.instance, it.into_body()));
+        bodies.into_iter().for_each(|(id, body)| self.module.functions[id].body = body);
         naming::name_instances(&mut self.module, self.main);
         self.module.resolved = true;
         Ok(self.module)
@@ -250,7 +261,7 @@ impl<'m> Resolver<'m> {
         }
     }
 
-    /// The instance for a choice. A new one has only its header until [`Self::drain`].
+    /// The instance for a choice. A new one has only its header until [`Self::finish`].
     fn request(&mut self, choice: Choice, side: Side, caller: Option<(FuncId, Loc)>) -> FuncId {
         let method = &self.source.functions[choice.method];
         let (index, new) = self.instances.insert_full(InstanceKey::new(self.source, choice, side));
@@ -295,7 +306,7 @@ impl<'m> Resolver<'m> {
     fn drain(&mut self) {
         while let Some(id) = self.next_pending().filter(|_| self.errors.len() < MAX_ERRORS) {
             let (before, were_few) = (self.errors.len(), self.instances.len() < census::COUNT_FROM);
-            self.fill(id);
+            self.draft(id);
             let excess = match self.instances.len() {
                 count if count > MAX_INSTANCES => Some(self.instances[id.index()].method),
                 count if count >= census::COUNT_FROM && were_few => self.find_excess(),
@@ -357,32 +368,41 @@ impl<'m> Resolver<'m> {
         error
     }
 
-    fn fill(&mut self, id: FuncId) {
+    fn draft(&mut self, id: FuncId) {
         let InstanceKey { method, type_args, side } = self.instances[id.index()].clone();
         let method = &self.source.functions[method];
-        let mut body = match irc_ir::instantiate(&mut self.module, method, &type_args) {
-            Ok(function) => function.body,
+        let body = match irc_ir::instantiate(&mut self.module, method, &type_args) {
+            Ok(body) => body,
             Err(errors) => return self.errors.extend(errors),
         };
-        body.map_symbols(|symbol| self.address(symbol, side, method.loc));
-        for value in body.values.keys() {
-            if let Err(error) = self.resolve_call(&mut body, value, id) {
-                self.errors.push(error);
+        let (mut resolved, mut late) = (Vec::new(), Vec::new());
+        for (value, inst) in body.values.iter() {
+            if let Op::Late(_) = inst.op {
+                late.push(value);
+            } else if inst.op.symbol().is_some() {
+                resolved.push((value, (inst.op.map_symbol(|symbol| self.address(symbol, side, method.loc)), inst.ty)));
             }
         }
-        body.compact();
-        body.late = Arena::default();
-        self.module.functions[id].body = body;
+        for value in late {
+            match self.resolve_call(&body, value, id) {
+                Ok(call) => resolved.push((value, call)),
+                Err(error) => self.errors.push(error),
+            }
+        }
+        self.drafts.push(Draft { instance: id, body, resolved });
     }
 
-    fn resolve_call(&mut self, body: &mut Body, value: Value, caller: FuncId) -> Result<(), Diagnostic> {
+    /// The operation and the type that a call or a launch resolves to. Any other instruction keeps its own.
+    fn resolve_call(&mut self, body: &Body, value: Value, caller: FuncId) -> Result<(Op, Type), Diagnostic> {
         let (inst, key) = (&body[value], &self.instances[caller.index()]);
-        let Some(site) = Site::at(self.source, self.tables, key.method, key.side, body, value) else { return Ok(()) };
+        let Some(site) = Site::at(self.source, self.tables, key.method, key.side, body, value) else {
+            return Ok((inst.op, inst.ty));
+        };
         let args: Vec<Type> = site.args.iter().map(|&arg| body.ty(arg)).collect();
         let (launch, side) = (site.launch, site.side);
         let choice = match self.choose(site.top, site.callee, &args, inst.ty, inst.loc)? {
             Found::Method(choice) => choice,
-            Found::Library(math) if launch.is_none() => return self.call_library(body, value, math, side),
+            Found::Library(math) if launch.is_none() => return self.call_library(inst, args[0], math, side),
             Found::Library(_) => {
                 return Err(self.source.error(Code::NoMethod, inst.loc, "the math library has no kernel to launch"));
             }
@@ -398,19 +418,17 @@ impl<'m> Resolver<'m> {
         }
         let target = self.request(choice, side, Some((caller, inst.loc)));
         if let Some(state) = launch {
-            body[value].op = Op::Launch(target, state);
-            return Ok(());
+            return Ok((Op::Launch(target, state), inst.ty));
         }
         self.check_result(target, inst.ty, inst.loc)?;
-        (body[value].op, body[value].ty) = (Op::Call(target), self.module.functions[target].result());
-        Ok(())
+        Ok((Op::Call(target), self.module.functions[target].result()))
     }
 
     /// Resolves all that `request` asks for. If that finds an error, everything is rolled back.
     fn tentatively<T>(&mut self, request: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
         self.drain();
         let (count, errors, main) = (self.module.functions.len(), self.errors.len(), self.main);
-        let copies = self.copies.len();
+        let (copies, drafts) = (self.copies.len(), self.drafts.len());
         let result = request(self);
         self.drain();
         if self.errors.len() == errors {
@@ -418,6 +436,7 @@ impl<'m> Resolver<'m> {
         }
         self.module.functions.truncate(count);
         self.forget_copies(copies);
+        self.drafts.truncate(drafts);
         self.requests.truncate(count);
         self.instances.truncate(count);
         self.errors.truncate(errors);

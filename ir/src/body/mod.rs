@@ -232,18 +232,10 @@ impl Body {
     /// Renames the functions, globals and strings that are mentioned.
     pub fn map_symbols(&mut self, mut map: impl FnMut(Symbol) -> Symbol) {
         self.constants.retain(|(op, _), _| !matches!(op, Op::Address(_)));
-        for value in self.values.keys() {
-            match &mut self.values[value].op {
-                Op::Address(symbol) => {
-                    *symbol = map(*symbol);
-                    self.constants.insert((Op::Address(*symbol), Type::PTR), value);
-                }
-                Op::Call(callee) | Op::Launch(callee, _) => {
-                    if let Symbol::Function(renamed) = map(Symbol::Function(*callee)) {
-                        *callee = renamed;
-                    }
-                }
-                _ => {}
+        for (value, inst) in self.values.iter_mut().filter(|(_, inst)| inst.op.symbol().is_some()) {
+            inst.op = inst.op.map_symbol(&mut map);
+            if let Op::Address(_) = inst.op {
+                self.constants.insert((inst.op, Type::PTR), value);
             }
         }
     }

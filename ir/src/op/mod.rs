@@ -347,4 +347,18 @@ impl Op {
             _ => None,
         }
     }
+
+    /// The same operation, with another function, global or string in place of the one that it names.
+    pub fn map_symbol(mut self, map: impl FnOnce(Symbol) -> Symbol) -> Op {
+        match &mut self {
+            Op::Address(symbol) => *symbol = map(*symbol),
+            Op::Call(callee) | Op::Launch(callee, _) => {
+                if let Symbol::Function(renamed) = map(Symbol::Function(*callee)) {
+                    *callee = renamed;
+                }
+            }
+            _ => {}
+        }
+        self
+    }
 }

@@ -81,12 +81,14 @@ impl ModuleUnit {
     pub fn commit(&mut self) {
         let edited = std::mem::take(&mut self.edited).into_iter().filter(|&id| !self.module.functions[id].is_extern());
         let tasks = Vec::from_iter(edited.map(|id| (id, ())));
+        let mut replaced = Vec::new();
         for (&(id, ()), attempt) in tasks.iter().zip(self.attempt_all(&tasks, |unit, ()| unit.clean_up())) {
             match attempt {
-                Some(attempt) => self.merge(id, attempt),
+                Some(attempt) => replaced.push(self.merge(id, attempt)),
                 None => self.clean_up(id),
             }
         }
+        self.threads.discard(replaced);
     }
 
     /// Like [`Self::commit`], for one function.

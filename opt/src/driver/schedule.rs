@@ -26,10 +26,8 @@ pub(super) fn bottom_up(unit: &mut ModuleUnit, script: impl Fn(&mut FunctionUnit
     for mut wave in unit.graph.waves() {
         let is_due = |&id: &FuncId| live[id] && unit.stale[id] != Staleness::Nothing;
         wave.retain(|&position| unit.graph.components[position].iter().any(is_due));
-        let members: Vec<FuncId> =
-            wave.iter().flat_map(|&position| &unit.graph.components[position]).copied().collect();
-        let before: Vec<_> = members.iter().map(|&id| interface(unit, id)).collect();
-        let due: Vec<FuncId> = members.iter().copied().filter(is_due).collect();
+        let mut touched = Vec::from_iter(wave.iter().flat_map(|&position| &unit.graph.components[position]).copied());
+        let due: Vec<FuncId> = touched.iter().copied().filter(is_due).collect();
         // The effects that are known stay true, so a large cycle is not solved again for a change in a few of its members.
         wave.retain(|&position| {
             let members = &unit.graph.components[position];
@@ -39,6 +37,9 @@ pub(super) fn bottom_up(unit: &mut ModuleUnit, script: impl Fn(&mut FunctionUnit
                 count => count <= 2 * changed && unit.phase == Phase::Early,
             }
         });
+        // Nothing changes for the other members of a cycle that is not solved again.
+        touched.retain(|id| is_due(id) || wave.binary_search(&unit.graph.component[*id]).is_ok());
+        let before: Vec<_> = touched.iter().map(|&id| interface(unit, id)).collect();
         for batch in due.chunks(BATCH) {
             unit.options.progress.iter().for_each(|show| show(Progress { done, total: functions.len() }));
             run_batch(unit, batch, &script);
@@ -53,7 +54,7 @@ pub(super) fn bottom_up(unit: &mut ModuleUnit, script: impl Fn(&mut FunctionUnit
         }
         let Context { summaries, module, graph, threads, .. } = unit.context_mut();
         summaries.solve_wave(module, graph, &wave, threads);
-        for (id, before) in members.into_iter().zip(before) {
+        for (id, before) in touched.into_iter().zip(before) {
             unit.context_mut().update_facts(id);
             let staleness = match interface(unit, id) {
                 (meaning, _) if meaning != before.0 => Staleness::Anything,
@@ -116,11 +117,13 @@ fn run_batch(unit: &mut ModuleUnit, batch: &[FuncId], script: &(impl Fn(&mut Fun
     batch.iter().for_each(|&id| unit.context_mut().evaluate_ahead(id));
     let tasks = Vec::from_iter(batch.iter().map(|&id| (id, unit.stale[id])));
     let attempts = unit.attempt_all(&tasks, |function, &staleness| script(function, staleness));
+    let mut replaced = Vec::new();
     for (&id, attempt) in batch.iter().zip(attempts) {
         // Each attempt assumed that the whole budget for growth was its own.
         match attempt.filter(|attempt| attempt.outcome.growth <= unit.growth_left) {
-            Some(attempt) => unit.merge(id, attempt),
+            Some(attempt) => replaced.push(unit.merge(id, attempt)),
             None => run_alone(unit, id),
         }
     }
+    unit.threads.discard(replaced);
 }

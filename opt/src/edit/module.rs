@@ -1,7 +1,7 @@
 //! Questions and edits that concern whole functions and their callers.
 
 use irc_analysis::reachable;
-use irc_ir::{Arena, Body, EntityRef, FuncId, Module, Op, OrderedSet, Replacements, SideTables, Symbol};
+use irc_ir::{Arena, Body, EntityRef, FuncId, Module, Op, OrderedSet, Replacements, SideTables, Symbol, Threads};
 
 /// Some of a function's parameters, by position, each with a constant.
 pub(crate) type Bindings = Vec<(usize, Op)>;
@@ -26,11 +26,11 @@ pub(crate) fn bind_parameters(body: &mut Body, constants: &Bindings) {
 
 /// Drops what no root reaches, and puts the functions in the order of the source.
 pub fn collect_garbage(module: &mut Module) {
-    keep_only(module, &reachable(module));
+    keep_only(module, &reachable(module), &Threads::one());
 }
 
 /// The same, for a caller that knows what the roots reach.
-pub(crate) fn keep_only(module: &mut Module, live: &OrderedSet<Symbol>) {
+pub(crate) fn keep_only(module: &mut Module, live: &OrderedSet<Symbol>, threads: &Threads) {
     fn keep<K: EntityRef, V>(items: &mut Arena<K, V>, order: impl Fn(K, &V) -> Option<irc_ir::Loc>) -> Arena<K, K> {
         let mut renumbered = items.table(K::new(0));
         let old = std::mem::take(items);
@@ -48,10 +48,9 @@ pub(crate) fn keep_only(module: &mut Module, live: &OrderedSet<Symbol>) {
         Symbol::Global(id) => Symbol::Global(globals[id]),
         Symbol::Str(_) => symbol,
     };
-    for function in module.functions.values_mut() {
-        function.body.map_symbols(renumber);
-        function.instance.shadows = None;
-    }
+    module.functions.values_mut().for_each(|function| function.instance.shadows = None);
+    let bodies = module.functions.values_mut().map(|function| &mut function.body);
+    threads.map(bodies.collect(), |body| body.values.len(), |body| body.map_symbols(renumber));
     module
         .globals
         .values_mut()

@@ -10,7 +10,8 @@
 
 use crate::protocol::{Context, ModuleUnit};
 use crate::queries::{GlobalUsage, addresses};
-use irc_ir::{Arena, Constant, GlobalId, Linkage, Op, Storage, Symbol, Value};
+use irc_ir::{Arena, Constant, FuncId, GlobalId, Linkage, Op, Storage, Symbol, Value};
+use std::sync::{Mutex, PoisonError};
 
 fn is_plain_write(inst: &irc_ir::Inst) -> bool {
     matches!(inst.op, Op::Store | Op::Memset | Op::Memcpy | Op::Memmove) && !inst.is_volatile()
@@ -38,11 +39,7 @@ pub(super) fn run(unit: &mut ModuleUnit) -> bool {
         }
     }
     let live = unit.live_functions();
-    for &id in &live {
-        if mentions_global(unit, id, |global| usages[global] != GlobalUsage::ANY) {
-            note_usage(unit, id, &mut usages);
-        }
-    }
+    note_usages(unit, &live, &mut usages);
     let is_settled = |id: GlobalId| reached.contains(&Symbol::Global(id)) && !(usages[id].read && usages[id].changed);
     let mut changed = false;
     for id in live {
@@ -62,14 +59,31 @@ pub(super) fn run(unit: &mut ModuleUnit) -> bool {
     changed
 }
 
-fn mentions_global(context: &Context, id: irc_ir::FuncId, is_wanted: impl Fn(GlobalId) -> bool) -> bool {
+fn mentions_global(context: &Context, id: FuncId, is_wanted: impl Fn(GlobalId) -> bool) -> bool {
     context.mentions(id).addresses().iter().any(|&symbol| matches!(symbol, Symbol::Global(global) if is_wanted(global)))
 }
 
-fn note_usage(context: &Context, id: irc_ir::FuncId, usages: &mut Arena<GlobalId, GlobalUsage>) {
+/// Adds what some functions do with the globals. One is skipped if nothing that it does could add anything, so the order of the
+/// threads changes only the time that this takes.
+fn note_usages(context: &Context, functions: &[FuncId], usages: &mut Arena<GlobalId, GlobalUsage>) {
+    let may_add = |id, usages: &Arena<GlobalId, _>| mentions_global(context, id, |it| usages[it] != GlobalUsage::ANY);
+    let functions = functions.iter().copied().filter(|&id| may_add(id, usages)).collect();
+    let shared = Mutex::new(usages);
+    let lock = || shared.lock().unwrap_or_else(PoisonError::into_inner);
+    context.map_functions(functions, |id| {
+        if may_add(id, &lock()) {
+            let (found, mut usages) = (accesses(context, id), lock());
+            found.into_iter().for_each(|(global, usage)| usages[global] = usages[global].union(usage));
+        }
+    });
+}
+
+/// What a function does with a global, for each use of an address inside it.
+fn accesses(context: &Context, id: FuncId) -> Vec<(GlobalId, GlobalUsage)> {
     let (module, function) = (&context.module, &context.module.functions[id]);
     let (body, found) = (&function.body, addresses(module, &function.body));
     let is_on_device = function.instance.side == irc_ir::Side::Device;
+    let mut accesses = Vec::new();
     for inst in body.insts().map(|value| &body[value]) {
         for (position, (id, offset)) in
             inst.args.iter().enumerate().filter_map(|(position, &arg)| Some((position, found[arg]?)))
@@ -104,12 +118,10 @@ fn note_usage(context: &Context, id: irc_ir::FuncId, usages: &mut Arena<GlobalId
                 }
                 _ => GlobalUsage::ANY,
             };
-            usages[id] = usages[id].union(usage);
+            accesses.push((id, usage));
         }
     }
-    body.blocks
-        .values()
-        .flat_map(|block| block.exit.uses())
-        .filter_map(|value| found[value])
-        .for_each(|(id, _)| usages[id] = GlobalUsage::ANY);
+    let passed_on = body.blocks.values().flat_map(|block| block.exit.uses()).filter_map(|value| found[value]);
+    accesses.extend(passed_on.map(|(id, _)| (id, GlobalUsage::ANY)));
+    accesses
 }

@@ -247,16 +247,18 @@ impl ModuleUnit {
         result
     }
 
-    pub fn merge(&mut self, id: FuncId, Attempt { body, cache, outcome }: Attempt) {
+    /// Gives back what the attempt has replaced, so that a caller with many can [discard](irc_ir::Threads::discard) them.
+    pub fn merge(&mut self, id: FuncId, Attempt { body, cache, outcome }: Attempt) -> impl Send + use<> {
         let context = self.context_mut();
-        let old = std::mem::replace(&mut context.module.functions[id].body, body);
-        context.evaluations.preserve(id, || old);
-        context.facts[id].cache = cache;
+        let mut old = std::mem::replace(&mut context.module.functions[id].body, body);
+        context.evaluations.preserve(id, || std::mem::take(&mut old));
+        let old_cache = std::mem::replace(&mut context.facts[id].cache, cache);
         context.growth_left = context.growth_left.saturating_sub(outcome.growth);
         for (callee, change) in outcome.call_sites {
             let sites = &mut context.graph.call_sites[callee];
             *sites = (i64::from(*sites) + change).max(0) as u32;
         }
         self.log.append(outcome.log);
+        (old, old_cache)
     }
 }

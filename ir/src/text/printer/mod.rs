@@ -41,12 +41,12 @@ pub fn print_on(module: &Module, threads: &Threads) -> String {
         share.into_iter().for_each(|function| own.section([function], Printer::function));
         own.out
     };
-    // The first share continues the text so far, so that one thread alone has nothing to copy.
+    // The first share continues the text so far, and has room for the others, so that it is never copied.
+    printer.out.reserve(BYTES_PER_VALUE * shares.iter().flatten().map(size).sum::<usize>());
     let starts = [std::mem::take(&mut printer.out)].into_iter().chain(std::iter::repeat(String::new()));
     let tasks = shares.into_iter().zip(starts).collect();
     let mut texts = threads.map(tasks, |(share, _)| share.iter().map(size).sum(), print_share).into_iter();
     printer.out = texts.next().unwrap_or_default();
-    printer.out.reserve(texts.as_slice().iter().map(|text| text.len() + 1).sum());
     for text in texts {
         printer.put_if(!printer.out.is_empty() && !text.is_empty(), "\n");
         printer.put(&text);
