@@ -65,6 +65,8 @@ impl Drop for Frames {
 pub(crate) struct Mapped {
     /// The meaning that each of the object's global symbols got.
     pub symbols: FxHashMap<Box<str>, Target>,
+    /// The address of each datum that has a local symbol.
+    pub local_data: FxHashMap<Box<str>, usize>,
     /// The code of each function that it defines for others.
     pub bodies: FxHashMap<Box<str>, usize>,
     /// In a replaceable image, the address that each such function's stub jumps to.

@@ -89,6 +89,11 @@ impl Image {
         self.mapped.symbols.get(name).map(|target| target.address())
     }
 
+    /// The address of a constant or a variable that the object keeps to itself.
+    pub fn local_address(&self, name: &str) -> Option<*mut c_void> {
+        self.mapped.local_data.get(name).map(|&address| memory::pointer(address))
+    }
+
     /// Keeps it for as long as its loader lives.
     pub fn keep(&self) {
         self.loader.table().keep(self.mapped.clone());

@@ -16,6 +16,17 @@ unsafe extern "C" {
 /// Calls a function with an argument, and gives false if the stack overflowed. The frames in between are then abandoned.
 pub type Guard = unsafe extern "C" fn(unsafe extern "C" fn(*mut c_void), *mut c_void) -> bool;
 
+/// What a part has in place of a kernel's launcher, where compiling that function would add a tenth to the time that the kernel takes.
+/// It is a local symbol with the launcher's name.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct LaunchTable {
+    /// The runtime's `irc.launch`. It takes `kernel`, and then the arguments of a launcher.
+    pub launch: unsafe extern "C" fn(),
+    /// The address of the kernel's `irc.Kernel`.
+    pub kernel: usize,
+}
+
 /// The runtime's guard. Its handler of `SIGSEGV` belongs to the process, so it is loaded only once, from the object that the
 /// first caller's `compile` gives, and is never freed.
 pub fn guard(compile: impl FnOnce(Input) -> Result<Vec<u8>, Errors>) -> Result<Guard, Errors> {

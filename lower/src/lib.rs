@@ -47,7 +47,7 @@ pub use device::{
     validate,
 };
 pub use escape::escaping;
-pub use jit::{Guard, Jit, guard, not_loaded};
+pub use jit::{Guard, Jit, LaunchTable, guard, not_loaded};
 pub use legalize::LegalizePass;
 pub use library::Library;
 pub use link::{LinkError, link_executable};

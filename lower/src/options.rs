@@ -46,6 +46,8 @@ pub struct LowerOptions {
     pub verify_each: bool,
     /// The module is one of many in a JIT, which supplies the larger items of the runtime and frees each module by itself.
     pub(crate) is_part: bool,
+    /// The JIT can launch a kernel through a [table](crate::LaunchTable), and needs no function for that.
+    pub(crate) allows_launch_table: bool,
     /// Compiles each kernel for the `cpu` device as if any launch might come, and not for the blocks and buffers that its launches have.
     pub ignore_launches: bool,
     /// The back end has no use for vectors, so kernels on the `cpu` device are not vectorized.

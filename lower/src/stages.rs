@@ -61,7 +61,7 @@ impl Text {
 pub struct KernelText {
     pub(crate) text: String,
     pub(crate) target: Target,
-    pub(crate) has_only_maps: bool,
+    pub(crate) work_left: legalize::WorkLeft,
 }
 
 /// All that lowering has to say of a module.
@@ -90,7 +90,7 @@ pub fn lower_in_full(module: &Module, options: &LowerOptions) -> Result<Lowered,
     let lacks_runtime = options.device == Device::Cpu
         && module.functions.values().any(|function| function.kernel)
         && options.libraries.is_empty();
-    let options = &LowerOptions { is_part: lacks_runtime, ..options.clone() };
+    let options = &LowerOptions { is_part: lacks_runtime, allows_launch_table: lacks_runtime, ..options.clone() };
     let split = Split::new(module, options)?;
     let legalize = |side| legalize::run(&split, side, &mut |_, _| {});
     let has_other_half =
@@ -98,7 +98,7 @@ pub fn lower_in_full(module: &Module, options: &LowerOptions) -> Result<Lowered,
     let device_text = has_other_half.then(|| write_module(&legalize(Side::Device)?)).transpose()?;
     let unit = legalize(options.side)?;
     let text = match (write_module(&unit)?, lacks_runtime) {
-        (text, true) => Text::Kernels(KernelText { text, target: unit.target, has_only_maps: unit.has_only_maps }),
+        (text, true) => Text::Kernels(KernelText { text, target: unit.target, work_left: unit.work_left }),
         (text, false) => Text::Whole(text),
     };
     let has_places = unit.records_places() || !split.manifest.throws.is_empty();

@@ -2,7 +2,7 @@
 
 use super::interface::KernelLayout;
 use super::linker::Linker;
-use super::native::{Arguments, Native};
+use super::native::{Arguments, Native, Tuple};
 use super::thrown::{Record, Thrown, text};
 use irc_loader::{Image, ThreadLocal};
 use irc_lower::Guard;
@@ -122,6 +122,8 @@ impl<A: Arguments, R: Native> Function<A, R> {
 #[derive(Clone, Debug)]
 pub struct Kernel<A> {
     pub(super) code: LoadedCode,
+    /// From its [`irc_lower::LaunchTable`], if it has one in place of a launcher.
+    pub(super) description: Option<usize>,
     pub(super) layout: KernelLayout,
     pub(super) signature: PhantomData<fn(A)>,
 }
@@ -137,13 +139,19 @@ impl<A: Arguments> Kernel<A> {
         let sizes = [grid[0], grid[1], grid[2], block[0], block[1], block[2], shared];
         let mut buffer = Vec::<u8>::with_capacity(self.layout.size as usize + self.layout.align as usize);
         // SAFETY: once it is aligned, the buffer has room for each argument at its offset, as the engine has checked
-        // their sizes. An exported kernel is a launcher with this signature.
+        // their sizes. A launcher and the function of a launch table have these signatures.
         unsafe {
             let params = buffer.as_mut_ptr().add(buffer.as_ptr().align_offset(self.layout.align as usize));
             args.for_each(&mut |position, from, size| {
                 self.layout.offsets[position].into_iter().for_each(|at| params.add(at as usize).copy_from(from, size));
             });
-            let thrown = super::native::Tuple::pass_to((sizes.as_ptr(), params), self.code.start as *const c_void);
+            let start = self.code.start as *const c_void;
+            let thrown = match self.description {
+                Some(kernel) => {
+                    (std::ptr::with_exposed_provenance::<c_void>(kernel), sizes.as_ptr(), params).pass_to(start)
+                }
+                None => (sizes.as_ptr(), params).pass_to(start),
+            };
             self.code.conclude(thrown, self.code.kernel_throw.as_ref())
         }
     }

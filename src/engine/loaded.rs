@@ -7,7 +7,7 @@ use super::native::{Arguments, Native};
 use super::relink::Renaming;
 use irc_ir::{Code, Diagnostic, Errors};
 use irc_loader::{Image, Loader};
-use irc_lower::Guard;
+use irc_lower::{Guard, LaunchTable};
 use std::ffi::c_void;
 use std::marker::PhantomData;
 use std::sync::{Arc, Mutex};
@@ -29,13 +29,24 @@ impl Loaded {
     /// The function of the host. It is an error unless it takes the tuple `A` and returns `R`.
     pub fn function<A: Arguments, R: Native>(&self) -> Result<Function<A, R>, Errors> {
         self.blueprint.interface.check_function::<A, R>()?;
-        Ok(Function { code: self.code()?, signature: PhantomData })
+        Ok(Function { code: self.code(self.entry()?), signature: PhantomData })
     }
 
     /// The kernel for the `cpu` device. It is an error unless it takes the tuple `A`.
     pub fn kernel<A: Arguments>(&self) -> Result<Kernel<A>, Errors> {
         let layout = self.blueprint.interface.check_kernel::<A>()?.clone();
-        Ok(Kernel { code: self.code()?, layout, signature: PhantomData })
+        // SAFETY: only a launch table has the name of an entry as a local symbol.
+        let table = self
+            .image
+            .local_address(&self.blueprint.interface.symbol)
+            .map(|at| unsafe { at.cast::<LaunchTable>().read() });
+        let start = table.map_or_else(|| self.entry(), |table| Ok(table.launch))?;
+        Ok(Kernel {
+            code: self.code(start),
+            description: table.map(|table| table.kernel),
+            layout,
+            signature: PhantomData,
+        })
     }
 
     /// The address of a global that the code uses. It is valid for as long as the engine lives.
@@ -49,13 +60,17 @@ impl Loaded {
         &self.warnings
     }
 
-    fn code(&self) -> Result<LoadedCode, Errors> {
+    fn entry(&self) -> Result<unsafe extern "C" fn(), Errors> {
         let symbol = self.renaming.symbol(&self.blueprint.interface.symbol);
         let start = self.image.address(symbol).ok_or_else(|| missing(symbol))?;
-        Ok(LoadedCode {
+        // SAFETY: it is the address of code, and is called only with the signature that was checked.
+        Ok(unsafe { std::mem::transmute::<*mut c_void, unsafe extern "C" fn()>(start) })
+    }
+
+    fn code(&self, start: unsafe extern "C" fn()) -> LoadedCode {
+        LoadedCode {
             image: self.image.clone(),
-            // SAFETY: it is the address of code, and is called only with the signature that was checked.
-            start: unsafe { std::mem::transmute::<*mut c_void, unsafe extern "C" fn()>(start) },
+            start,
             thrown: self.loader.thread_local("irc_thrown"),
             throw_record: self.loader.thread_local("irc_throw_record"),
             kernel_throw: self.loader.thread_local("irc_kernel_throw"),
@@ -63,7 +78,7 @@ impl Loaded {
             prints: self.blueprint.parts.iter().any(|part| part.prints),
             guard: self.guard,
             _engine: self.engine.clone(),
-        })
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! Values that grow by a constant from each thread to the next.
 
 use super::Uniformity;
+use crate::Facts;
 use irc_ir::{Block, Body, Flags, Math, Op, Type, Value};
 
 /// How a value differs among the threads of a group.
@@ -110,11 +111,27 @@ impl Uniformity<'_> {
 
     /// Whether the lanes of an integer ascend within one aligned power-of-two range, and so cross neither zero nor the
     /// sign bit.
-    pub fn is_aligned_run(&self, value: Value, block: Block) -> bool {
+    fn is_aligned_run(&self, value: Value, block: Block) -> bool {
         self.at(value, block).parts().zip(self.group.lanes).is_some_and(|((stride, zeros), lanes)| {
             let span = i128::from(stride) * i128::from(lanes - 1);
             span > 0 && span < 1 << zeros.min(self.body.ty(value).bits() - 1)
         })
+    }
+
+    /// Whether a strided integer is known not to wrap around between the first lane and the last, when it is read as signed or
+    /// as unsigned. The first lane must be running in this block.
+    pub fn never_wraps(&self, value: Value, block: Block, is_signed: bool) -> bool {
+        let (Some(stride), Some(lanes)) = (self.at(value, block).stride(), self.group.lanes) else { return false };
+        let (span, half) = (i128::from(stride) * i128::from(lanes - 1), i128::from(self.body.ty(value).sign_bit()));
+        let has_room = |facts: &Facts| {
+            let range = facts.range(value, block);
+            let (ends, limits) = match is_signed {
+                true => ([range.smin, range.smax].map(i128::from), -half..half),
+                false => ([range.umin, range.umax].map(i128::from), 0..2 * half),
+            };
+            ends.iter().all(|end| limits.contains(&(end + span)))
+        };
+        span == 0 || self.is_aligned_run(value, block) || self.group.facts.is_some_and(has_room)
     }
 
     /// How `sext` or `zext` of a value, in this block, is strided, if it is known to be.

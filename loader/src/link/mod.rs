@@ -34,6 +34,12 @@ pub(crate) fn link(
     let symbols = globals().filter_map(|(index, symbol)| Some((symbol.name.into(), placed.target(index)?))).collect();
     let functions = globals().filter(|(_, symbol)| symbol.is_function);
     let bodies = functions.filter_map(|(index, symbol)| Some((symbol.name.into(), placed.own(index)?))).collect();
+    let locals = object
+        .symbols
+        .iter()
+        .enumerate()
+        .filter(|(_, symbol)| !symbol.is_global && !symbol.is_function && symbol.size > 0);
+    let local_data = locals.filter_map(|(index, symbol)| Some((symbol.name.into(), placed.own(index)?))).collect();
     let lifecycle = lifecycle(&object, &bindings, &placed, linking.unload_hooks);
     let addresses: Vec<_> = (0..object.sections.len()).map(|section| placed.section(section)).collect();
     perf::report(&object, &addresses);
@@ -47,6 +53,7 @@ pub(crate) fn link(
     let owners = of_symbols.iter().filter_map(|binding| binding.owner());
     let mapped = Arc::new(Mapped {
         symbols,
+        local_data,
         bodies,
         slots: slots.into_iter().map(|(index, slot)| (object.symbols[index].name.into(), slot)).collect(),
         successor: OnceLock::new(),

@@ -1,9 +1,10 @@
 //! A builder with which legalization passes write instructions into a body.
 
 use irc_ir::{
-    Block, Body, Edge, Exit, Flags, Inst, Loc, Math, Name, Op, OrderedMap, Reduction, Replacements, Symbol, Type,
-    Types, Value,
+    Block, Body, Edge, Exit, Flags, FuncId, Inst, Loc, Math, Module, Name, Op, OrderedMap, Reduction, Replacements,
+    Symbol, Type, Types, Value,
 };
+use irc_opt::editing::splice;
 
 /// Appends to one block of a body at a time.
 pub(super) struct Builder {
@@ -86,6 +87,12 @@ impl Builder {
 
     pub fn flagged(&mut self, op: Op, flags: Flags, ty: Type, args: &[Value]) -> Value {
         self.body.append(self.block, Inst::new(op, ty, args, self.loc).with_flags(flags))
+    }
+
+    /// Writes a copy of a function that returns nothing, in place of a call of it.
+    pub fn inline(&mut self, module: &Module, id: FuncId, args: &[Value]) {
+        let call = self.body.add(Inst::new(Op::Call(id), Type::VOID, args, self.loc), Name::NONE);
+        self.block = splice(&mut self.body, self.block, call, &module.functions[id], &mut self.replacements);
     }
 
     pub fn int(&mut self, number: u64) -> Value {

@@ -11,7 +11,7 @@
 use super::build::{Builder, Outcome};
 use super::record::FAILURE_PAYLOAD;
 use super::throws::place_of;
-use super::{Unit, cpu};
+use super::{Unit, WorkLeft, cpu};
 use crate::Target;
 use crate::device::{Intent, Kernel, KernelParam, Needs, Role, ThrowSite};
 use irc_ir::{
@@ -178,19 +178,16 @@ impl Launcher<'_, '_> {
     }
 
     /// Merges the `cpu` device's code and variables into the host's. An exported kernel's name passes to a function
-    /// that launches it.
+    /// that launches it, or to a table by which a JIT does.
     fn join_sides(&mut self) {
         let split = self.unit.split;
         for kernel in split.manifest.kernels.iter().filter(|kernel| split.module.is_root(kernel.function)) {
-            let (mut builder, params) = Builder::with_params([Type::PTR; 2]);
-            let described = builder.address(self.describe(kernel));
-            let failure = self.unit.call(&mut builder, "irc.launch", &[described, params[0], params[1]]);
-            builder.end(Exit::ret(Some(failure), builder.loc));
-            let name = self.unit.vacate(kernel.function, "thread");
-            let header = Function::new(name, Signature::new([Type::PTR; 2], Type::PTR));
-            let (loc, body) = (split.module.functions[kernel.function].loc, builder.finish());
-            let id = self.unit.module.functions.push(Function { loc, linkage: Linkage::Export, body, ..header });
-            self.unit.rename(Symbol::Function(id), name);
+            let (described, name) = (self.describe(kernel), self.unit.vacate(kernel.function, "thread"));
+            let entry = match self.unit.work_left == WorkLeft::Nothing && split.options.allows_launch_table {
+                true => add_launch_table(self.unit, described),
+                false => add_launcher(self.unit, kernel, described, name),
+            };
+            self.unit.rename(entry, name);
         }
         for id in self.unit.functions_on(Side::Device) {
             let function = &mut self.unit.module.functions[id];
@@ -203,6 +200,24 @@ impl Launcher<'_, '_> {
         }
         self.unit.plans.clear();
     }
+}
+
+fn add_launcher(unit: &mut Unit, kernel: &Kernel, described: Symbol, name: Name) -> Symbol {
+    let (mut builder, params) = Builder::with_params([Type::PTR; 2]);
+    let described = builder.address(described);
+    let failure = unit.call(&mut builder, "irc.launch", &[described, params[0], params[1]]);
+    builder.end(Exit::ret(Some(failure), builder.loc));
+    let header = Function::new(name, Signature::new([Type::PTR; 2], Type::PTR));
+    let (loc, body) = (unit.split.module.functions[kernel.function].loc, builder.finish());
+    Symbol::Function(unit.module.functions.push(Function { loc, linkage: Linkage::Export, body, ..header }))
+}
+
+/// Adds a [`LaunchTable`](crate::LaunchTable). It is not exported, because a JIT never frees the data that parts share.
+fn add_launch_table(unit: &mut Unit, described: Symbol) -> Symbol {
+    let words = [unit.link("irc.launch"), described].map(word);
+    let table = unit.add_table("irc.launch_table", &words);
+    unit.roots.insert(table);
+    table
 }
 
 /// The table of `irc.Site`s.

@@ -27,6 +27,7 @@ mod waits;
 mod warps;
 mod wrappers;
 
+pub(crate) use cpu::maps::WorkLeft;
 pub(crate) use storage::align_at;
 pub(crate) use unit::Unit;
 

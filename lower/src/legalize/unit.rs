@@ -1,5 +1,6 @@
 //! A module on its way through legalization, and the linking of the runtime into it.
 
+use super::WorkLeft;
 use super::build::Builder;
 use super::plan::Plan;
 use crate::device::{Needs, Split};
@@ -36,8 +37,8 @@ pub(crate) struct Unit<'s> {
     pub(super) sites: Sites,
     /// How each kernel of the `cpu` device runs.
     pub(super) plans: OrderedMap<FuncId, Plan>,
-    /// Whether it is a JIT's part whose code is all [as simple as a map](super::cpu::maps), and so needs few of LLVM's passes.
-    pub has_only_maps: bool,
+    /// What LLVM's optimizer must do for the kernels of the `cpu` device.
+    pub work_left: WorkLeft,
     /// Whether the objects that the host returns to other code must be pinned.
     pub(super) pins_results: bool,
     /// For the types of each indirect call with references, the function that tells whether its target is the module's own.
@@ -73,7 +74,7 @@ impl<'s> Unit<'s> {
             records: FxHashMap::default(),
             sites: FxHashMap::default(),
             plans: OrderedMap::default(),
-            has_only_maps: false,
+            work_left: WorkLeft::Everything,
             pins_results: false,
             finders: OrderedMap::default(),
             remarks: Vec::new(),

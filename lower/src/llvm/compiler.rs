@@ -80,10 +80,10 @@ impl Llvm {
         self.run(text.into(), Task { target, passes, emit: Emit::Object, destination: Destination::Loader })
     }
 
-    /// Gives the object that [`CodeGenerator::object`] would for the part, without legalizing it again.
+    /// Gives a part's object without legalizing it again. Unlike that of [`CodeGenerator::object`], it cannot replace another.
     #[doc(hidden)]
-    pub fn compile_kernels(&self, KernelText { text, target, has_only_maps }: &KernelText) -> Result<Vec<u8>, Errors> {
-        let passes = Passes::for_kernels(*has_only_maps);
+    pub fn compile_kernels(&self, KernelText { text, target, work_left }: &KernelText) -> Result<Vec<u8>, Errors> {
+        let passes = Passes::for_kernels(*work_left);
         let task = Task { target: *target, passes, emit: Emit::Object, destination: Destination::Loader };
         Ok(self.clone().linking(&[]).run(text.clone(), task)?)
     }

@@ -1,6 +1,7 @@
 //! The passes that LLVM runs on irc's code.
 //!
-//! The short pipeline does what irc leaves to LLVM, and cleans up after legalization. The minimal one only cleans up.
+//! The short pipeline does what irc leaves to LLVM, and cleans up after legalization. The minimal one only cleans up, and a
+//! tiny map needs none.
 //!
 //! The full one has the passes of LLVM's `default<O2>`, in its order, except for `memcpyopt` and for those that only serve coroutines, OpenMP
 //! and profiles. In LLVM 20 to 22, `memcpyopt` deletes `memmove(p, p + k, n)` after `memset(p, _, n)`, although the move reads
@@ -9,7 +10,7 @@
 //! Every name and option here must be known to LLVM 19, the oldest that irc loads.
 
 use super::subset::Subset;
-use crate::legalize::Unit;
+use crate::legalize::{Unit, WorkLeft};
 use crate::{LlvmPasses, Target, uses_device};
 
 const COMBINE: &str = "instcombine<no-verify-fixpoint>";
@@ -22,7 +23,7 @@ const AFTER_SHORT: &str = "globaldce";
 /// Which passes a module needs.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Passes {
-    /// For a module that has only [maps](crate::legalize::Unit::has_only_maps).
+    None,
     Minimal,
     Short,
     Full,
@@ -33,20 +34,25 @@ impl Passes {
         match unit.split.options.llvm_passes {
             // irc has not seen the code of libraries.
             _ if has_libraries => Passes::Full,
-            _ if !unit.target.is_host() || uses_device(unit.split.module) => Self::for_kernels(unit.has_only_maps),
+            _ if !unit.target.is_host() || uses_device(unit.split.module) => Self::for_kernels(unit.work_left),
             LlvmPasses::Short => Passes::Short,
             LlvmPasses::Full => Passes::Full,
         }
     }
 
-    /// A map needs only clean-up. Any other kernel relies on LLVM's full pipeline to optimize the code that irc generates for it.
-    pub fn for_kernels(has_only_maps: bool) -> Self {
-        if has_only_maps { Passes::Minimal } else { Passes::Full }
+    /// Most kernels rely on LLVM's full pipeline to optimize the code that irc generates for them.
+    pub fn for_kernels(work_left: WorkLeft) -> Self {
+        match work_left {
+            WorkLeft::Nothing => Passes::None,
+            WorkLeft::CleanUp => Passes::Minimal,
+            WorkLeft::Everything => Passes::Full,
+        }
     }
 
     /// The runs of passes, each in the syntax of `opt -passes`.
     pub fn runs(self, target: Target, has_branchy_functions: bool) -> Vec<(Subset, String)> {
         match self {
+            Passes::None => Vec::new(),
             Passes::Minimal => vec![(Subset::All, minimal())],
             Passes::Short if has_branchy_functions => vec![
                 (Subset::All, BEFORE_SHORT.into()),

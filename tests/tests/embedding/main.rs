@@ -18,6 +18,7 @@ mod objects;
 mod parts;
 mod snapshots;
 mod throws;
+mod tiny_maps;
 mod whole_programs;
 
 use irc::lower::Backend;

@@ -1,6 +1,7 @@
 //! The entry points through which the runtime runs a kernel's blocks, and the `irc.Plan` table that lists them.
 
 use super::super::launches::word;
+use super::maps::WorkLeft;
 use crate::device::{Kernel, Needs, Role};
 use crate::legalize::build::Builder;
 use crate::legalize::plan::{Mapping, Plan, Variant};
@@ -15,14 +16,24 @@ use irc_ir::{
 const WORTH_SPREADING: u64 = 1 << 19;
 const MOST_INLINED_BUFFERS: usize = 16;
 
+/// The code that runs one block.
+#[derive(Clone, Copy)]
+enum BlockCode {
+    /// A function that takes the launch's arguments, the record and the frames.
+    Call(FuncId),
+    /// The kernel's only variant.
+    Inline(FuncId),
+}
+
 pub(in super::super) fn describe(unit: &mut Unit, kernel: &Kernel) -> Vec<Constant> {
     let (id, needs) = (kernel.function, unit.needs(kernel.function));
     let Plan { variants, slices, axes } = unit.plans[&id].clone();
     let is_guarded = may_overflow(unit, id, &variants);
     let block = match variants.is_empty() {
-        true => run_fibers(unit, kernel, is_guarded),
-        false if is_guarded => guarded(unit, kernel, &variants),
-        false => choose_variant(unit, kernel, &variants),
+        true => BlockCode::Call(run_fibers(unit, kernel, is_guarded)),
+        false if is_guarded => BlockCode::Call(guarded(unit, kernel, &variants)),
+        false if unit.work_left == WorkLeft::Nothing => BlockCode::Inline(variants[0].function),
+        false => BlockCode::Call(choose_variant(unit, kernel, &variants)),
     };
     let may_fail = is_guarded || variants.is_empty() || needs.contains(Needs::THROWS);
     let range = run_neighbours(unit, kernel, block, slices, may_fail);
@@ -54,32 +65,45 @@ pub(in super::super) fn describe(unit: &mut Unit, kernel: &Kernel) -> Vec<Consta
 
 /// The function that runs the blocks, or the slices, from one position along x up to another. `block` finds the number of its slice in
 /// the record, in place of a thread's id.
-fn run_neighbours(unit: &mut Unit, kernel: &Kernel, block: FuncId, slices: u64, may_fail: bool) -> FuncId {
-    add(unit, kernel, "blocks", &[Type::PTR, Type::PTR, Type::PTR, Type::PTR, Type::I64, Type::I64], |_, b, params| {
-        let (record, failure, first, end) = (params[1], params[3], params[4], params[5]);
-        let (head, position) = b.block_with([Type::I64]);
-        b.enter(head, &[first]);
-        let mut column = position[0];
-        if slices > 1 {
-            let count = b.int(slices);
-            let [quotient, slice] = [Math::Udiv, Math::Urem]
-                .map(|math| b.flagged(Op::Math(math), Flags::UNCHECKED, Type::I64, &[column, count]));
-            b.write_query(record, ThreadQuery::ThreadId, Axis::X, slice);
-            column = quotient;
-        }
-        b.write_query(record, ThreadQuery::BlockId, Axis::X, column);
-        b.inst(Op::Call(block), Type::VOID, &params[..3]);
-        if may_fail {
-            let load_atomically = Op::AtomicLoad(Ordering::Relaxed, Scope::default());
-            let sites = [b.load(Type::I64, record), b.inst(load_atomically, Type::I64, &[failure])];
-            let site = b.math(Math::Or, &sites);
-            let has_failed = b.math_with(Math::Ne, site, 0);
-            b.divert_if(has_failed, |b| b.end(Exit::ret(None, b.loc)));
-        }
-        let next = b.math_with(Math::Add, position[0], 1);
-        let more = b.math(Math::Ult, &[next, end]);
-        b.leave_if(more, Edge::new(head, &[next]));
-    })
+fn run_neighbours(unit: &mut Unit, kernel: &Kernel, block: BlockCode, slices: u64, may_fail: bool) -> FuncId {
+    add(
+        unit,
+        kernel,
+        "blocks",
+        &[Type::PTR, Type::PTR, Type::PTR, Type::PTR, Type::I64, Type::I64],
+        |unit, b, params| {
+            let (record, failure, first, end) = (params[1], params[3], params[4], params[5]);
+            let args = match block {
+                BlockCode::Call(_) => params[..3].to_vec(),
+                BlockCode::Inline(_) => variant_arguments(unit, b, kernel, params),
+            };
+            let (head, position) = b.block_with([Type::I64]);
+            b.enter(head, &[first]);
+            let mut column = position[0];
+            if slices > 1 {
+                let count = b.int(slices);
+                let [quotient, slice] = [Math::Udiv, Math::Urem]
+                    .map(|math| b.flagged(Op::Math(math), Flags::UNCHECKED, Type::I64, &[column, count]));
+                b.write_query(record, ThreadQuery::ThreadId, Axis::X, slice);
+                column = quotient;
+            }
+            b.write_query(record, ThreadQuery::BlockId, Axis::X, column);
+            match block {
+                BlockCode::Call(id) => _ = b.inst(Op::Call(id), Type::VOID, &args),
+                BlockCode::Inline(id) => b.inline(&unit.module, id, &args),
+            }
+            if may_fail {
+                let load_atomically = Op::AtomicLoad(Ordering::Relaxed, Scope::default());
+                let sites = [b.load(Type::I64, record), b.inst(load_atomically, Type::I64, &[failure])];
+                let site = b.math(Math::Or, &sites);
+                let has_failed = b.math_with(Math::Ne, site, 0);
+                b.divert_if(has_failed, |b| b.end(Exit::ret(None, b.loc)));
+            }
+            let next = b.math_with(Math::Add, position[0], 1);
+            let more = b.math(Math::Ult, &[next, end]);
+            b.leave_if(more, Edge::new(head, &[next]));
+        },
+    )
 }
 
 fn may_overflow(unit: &Unit, id: FuncId, variants: &[Variant]) -> bool {
@@ -133,10 +157,15 @@ fn unpack(unit: &Unit, b: &mut Builder, kernel: &Kernel, packed: Value, record: 
     types.enumerate().map(place).chain(state).map(load).chain([record, shared]).collect()
 }
 
+/// `params` starts with the launch's arguments, the record and the frames.
+fn variant_arguments(unit: &Unit, b: &mut Builder, kernel: &Kernel, params: &[Value]) -> Vec<Value> {
+    [unpack(unit, b, kernel, params[0], params[1]), vec![params[2]]].concat()
+}
+
 fn choose_variant(unit: &mut Unit, kernel: &Kernel, variants: &[Variant]) -> FuncId {
     variants.iter().for_each(|variant| mark_distinct(unit, variant.function));
     let block = add(unit, kernel, "block", &[Type::PTR; 3], |unit, b, params| {
-        let args = [unpack(unit, b, kernel, params[0], params[1]), vec![params[2]]].concat();
+        let args = variant_arguments(unit, b, kernel, params);
         let row = b.read_query(params[1], ThreadQuery::BlockDim, Axis::X);
         for (position, variant) in variants.iter().enumerate() {
             let call = |b: &mut Builder| _ = b.inst(Op::Call(variant.function), Type::VOID, &args);
@@ -150,7 +179,9 @@ fn choose_variant(unit: &mut Unit, kernel: &Kernel, variants: &[Variant]) -> Fun
     });
     // The minimal pipeline has no inliner, so simple maps are inlined by force. Other kernels are left to LLVM's inliner,
     // because they must be optimized before they are inlined.
-    for id in variants.iter().map(|variant| variant.function).chain([block]).filter(|_| unit.has_only_maps) {
+    for id in
+        variants.iter().map(|variant| variant.function).chain([block]).filter(|_| unit.work_left == WorkLeft::CleanUp)
+    {
         unit.module.functions[id].attributes.inlining.get_or_insert(Inlining::Always);
     }
     block

@@ -5,18 +5,20 @@ use super::{maps, prepare, vectorize};
 use crate::device::Needs;
 use crate::legalize::plan::{Mapping, Obstacle, Plan, Variant};
 use crate::legalize::unit::Unit;
-use irc_ir::{Axis, Body, Diagnostic, FuncId, Function, Keyword, Layout, Loc, Note, Op, ShuffleKind, Side};
+use irc_ir::{Axis, Body, Diagnostic, FuncId, Function, Keyword, Layout, Loc, Note, Op, ShuffleKind, Side, Value};
 use irc_opt::{Remark, RemarkKind};
 
 /// The most instructions of a kernel that counts as small.
 const SMALL: usize = 150;
 
 pub(crate) fn vectorize_kernels(unit: &mut Unit) {
+    let has_tiny_map = matches!(unit.cpu_kernels()[..], [only] if maps::is_tiny(unit, only));
     for id in unit.cpu_kernels() {
         let body = &unit.module.functions[id].body;
         let shuffle = body.insts().find(|&value| matches!(body[value].op, Op::Shuffle(_) | Op::Vote(_)));
         let (waits, shuffles) = (hidden_wait(unit, id), shuffle.is_some());
-        let plan = match waits.map_or_else(|| vectorize_kernel(unit, id, shuffles), Err) {
+        let shapes = if has_tiny_map { vec![shape_of_tiny_map(unit, id)] } else { shapes(unit, id, shuffles) };
+        let plan = match waits.map_or_else(|| vectorize_kernel(unit, id, shapes), Err) {
             Ok(variants) => variants,
             Err(obstacle) => {
                 let as_fibers = shuffles || hidden_wait(unit, id).is_some();
@@ -36,7 +38,7 @@ pub(crate) fn vectorize_kernels(unit: &mut Unit) {
         };
         unit.plans.insert(id, Plan { variants: plan, slices: 1, axes: Axis::ALL.len() });
     }
-    unit.has_only_maps = maps::has_only_maps(unit);
+    unit.work_left = maps::work_left(unit, has_tiny_map);
 }
 
 /// Finds a place where a kernel waits for other threads other than at its own barriers and shuffles, such as in a
@@ -88,14 +90,26 @@ fn shapes(unit: &Unit, id: FuncId, shuffles: bool) -> Vec<(u32, Mapping)> {
     wanted
 }
 
-fn vectorize_kernel(unit: &mut Unit, id: FuncId, shuffles: bool) -> Result<Vec<Variant>, Obstacle> {
+/// One shape for every launch. Its vectors are two registers wide, also if it accesses elements of 64 bits.
+fn shape_of_tiny_map(unit: &Unit, id: FuncId) -> (u32, Mapping) {
+    let body = &unit.module.functions[id].body;
+    let accessed = |value: Value| match body[value].op {
+        Op::Load => Some(body.ty(value)),
+        Op::Store => Some(body.ty(body[value].args[1])),
+        _ => None,
+    };
+    let is_wide = body.insts().filter_map(accessed).any(|ty| unit.module.types.size(ty) >= 8);
+    (2 * unit.split.processor.vector_bits / if is_wide { 64 } else { 32 }, Mapping::Rows)
+}
+
+fn vectorize_kernel(unit: &mut Unit, id: FuncId, shapes: Vec<(u32, Mapping)>) -> Result<Vec<Variant>, Obstacle> {
     if unit.split.options.has_scalar_kernels {
         return Err(Obstacle::new(
             "is compiled by a back end that does not use vectors",
             unit.module.functions[id].loc,
         ));
     }
-    let (scalar, shapes) = (prepare::with_scalars(unit, id)?, shapes(unit, id, shuffles));
+    let scalar = prepare::with_scalars(unit, id)?;
     let heights: Option<Vec<u64>> = unit.known_launches(id).and_then(|all| all.iter().map(|sizes| sizes[4]).collect());
     let registers = shapes[0].0 * 32 / unit.split.processor.vector_bits;
     let (scalar, rows, sharing) = match coarsen(&unit.module.types, &scalar, registers, heights.as_deref()) {

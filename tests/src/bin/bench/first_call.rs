@@ -10,7 +10,7 @@ use irc_tests::with;
 use std::num::NonZeroUsize;
 use std::time::{Duration, Instant};
 
-const ROUNDS: u32 = 15;
+const ROUNDS: u32 = 51;
 const REDEFINITIONS: [i64; 2] = [2000, 200_000];
 
 /// Defines `@f`, which differs for each seed, and gives the request for it.
@@ -81,6 +81,13 @@ pub fn time_to_first_call(selection: &Selection) -> Outcome<()> {
         let gain = |rival: usize| rounds.median(|times| times[0].div_duration_f64(times[rival]));
         println!("{name:<22}{:>12}{:>12}{:>8.1}×{:>12}{:>8.1}×", time(0), time(1), gain(1), time(2), gain(2));
     }
+    let [.., (_, function), (_, kernel)] = SUBJECTS;
+    print!("{:<22}", "kernel over function");
+    for (engine, width) in engines.iter().zip([11, 11, 20]) {
+        let rounds = Rounds::<_, 2>::measure(ROUNDS, |rival| wait(engine, [function, kernel][rival], 0))?;
+        print!("{:>width$.2}×", rounds.median(|[function, kernel]| kernel.div_duration_f64(*function)));
+    }
+    println!();
     Ok(())
 }
 

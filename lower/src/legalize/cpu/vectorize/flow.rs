@@ -10,7 +10,9 @@
 use super::state::{MaskedCopy, Variable, Vectorizer, Version};
 use crate::legalize::plan::{Mapping, Obstacle};
 use irc_analysis::{ScheduleStep as Step, StepId, Waiting};
-use irc_ir::{Axis, Block, EdgeRef, Exit, ExitKind, Keyword, Loc, Math, Op, Reduction, ThreadQuery, Type, Value};
+use irc_ir::{
+    Axis, Block, EdgeRef, Exit, ExitKind, Flags, Keyword, Loc, Math, Op, Reduction, ThreadQuery, Type, Value,
+};
 
 /// Each level of nested branches can need a masked copy of its own.
 const MOST_VALUES: usize = 600_000;
@@ -69,8 +71,10 @@ impl Vectorizer<'_> {
             axes.iter().map(|&axis| self.b.inst(Op::Thread(ThreadQuery::BlockDim, axis), Type::I64, &[])).collect();
         let size = sizes[1..].iter().fold(sizes[0], |product, &size| self.b.math(Math::Mul, &[product, size]));
         let first = self.b.inst(Op::Thread(ThreadQuery::ThreadId, Axis::X), Type::I64, &[]);
-        let left = self.b.math(Math::Sub, &[size, first]);
-        let is_partial = self.b.math_with(Math::Ult, left, self.width.into());
+        let left = self.b.flagged(Op::Math(Math::Sub), Flags::NSW | Flags::NUW, Type::I64, &[size, first]);
+        // LLVM takes a test for a negative number to be unlikely, and so keeps the masked copy out of the way of the loop.
+        let beyond = self.b.math_with(Math::Sub, left, self.width.into());
+        let is_partial = self.b.math_with(Math::Slt, beyond, 0);
         self.divert_if(is_partial, |it| {
             let left = it.b.cast(Math::Trunc, left, Type::I32);
             let args = [it.steps(Type::I32, 1), it.splat(left)];
@@ -292,33 +296,38 @@ impl Vectorizer<'_> {
         if truth { holds } else { self.b.not(holds) }
     }
 
-    /// Compares strided integers in all lanes by testing the first and the last lane, and that the values do not wrap
-    /// around between them.
+    /// Compares strided integers in all lanes, by testing that they do not wrap around between the first lane and the last, and
+    /// then the end at which the comparison would fail first.
     fn all_compare(&mut self, comparison: Math, a: Value, b: Value) -> Value {
         let (ty, is_signed) = (self.source.ty(a), matches!(comparison, Math::Slt | Math::Sle | Math::Sgt | Math::Sge));
-        let (mut tests, mut ends) = (Vec::new(), Vec::new());
+        let (mut tests, mut ends, mut spans) = (Vec::new(), Vec::new(), Vec::new());
         for value in [a, b] {
             let (first, span) =
                 (self.held(value), i128::from(self.stride(value).unwrap_or(0)) * i128::from(self.width - 1));
             let last = if span == 0 { first } else { self.b.math_with(Math::Add, first, span as u64) };
             if span.unsigned_abs() >= ty.sign_bit().into() {
                 tests.push(self.b.constant(Type::BOOL, 0));
-            } else if span != 0 && !self.uniformity.is_aligned_run(value, self.current) {
+            } else if !self.uniformity.never_wraps(value, self.current, is_signed) {
                 let order = if is_signed { Math::Sle } else { Math::Ule };
                 tests.push(self.b.math(order, &if span > 0 { [first, last] } else { [last, first] }));
             }
             ends.push([first, last]);
+            spans.push(span);
         }
-        let at_both_ends = |it: &mut Self, comparison: Math| {
-            let both = [0, 1].map(|end| it.b.math(comparison, &[ends[0][end], ends[1][end]]));
-            it.b.math(Math::And, &both)
-        };
+        let mut at = |end: usize, comparison: Math| self.b.math(comparison, &[ends[0][end], ends[1][end]]);
+        // The ends at which `a` is highest and lowest, compared to `b`.
+        let (highest, lowest) = if spans[0] > spans[1] { (1, 0) } else { (0, 1) };
         let holds = match comparison {
+            Math::Slt | Math::Sle | Math::Ult | Math::Ule => at(highest, comparison),
+            Math::Sgt | Math::Sge | Math::Ugt | Math::Uge => at(lowest, comparison),
             Math::Ne => {
-                let either = [Math::Ult, Math::Ugt].map(|order| at_both_ends(self, order));
+                let either = [at(highest, Math::Ult), at(lowest, Math::Ugt)];
                 self.b.math(Math::Or, &either)
             }
-            _ => at_both_ends(self, comparison),
+            _ => {
+                let both = [0, 1].map(|end| at(end, comparison));
+                self.b.math(Math::And, &both)
+            }
         };
         tests.into_iter().fold(holds, |all, test| self.b.math(Math::And, &[all, test]))
     }
