@@ -11,7 +11,7 @@ use std::process::Command;
 type Rivals = Outcome<[Command; 3]>;
 
 pub fn time_to_optimize(selection: &Selection) -> Outcome<()> {
-    table(selection, "optimize", ["opt -O2", "irc opt"], |build, llvm| {
+    table(selection, "optimize", ["opt -O2", "irc opt"], 31, |build, llvm| {
         let (module, mut commands) =
             (build.import(llvm)?, [Command::new("opt-22"), irc_tests::irc(), irc_tests::irc()]);
         commands[0].args(["-O2", "-S"]).arg(llvm).arg("-o").arg(build.path("timed.ll"));
@@ -22,7 +22,7 @@ pub fn time_to_optimize(selection: &Selection) -> Outcome<()> {
 }
 
 pub fn time_to_compile(selection: &Selection) -> Outcome<()> {
-    table(selection, "compile", ["clang -O2", "irc"], |build, llvm| {
+    table(selection, "compile", ["clang -O2", "irc"], 5, |build, llvm| {
         let object = build.path("timed.o");
         let own = |jobs: &str| {
             let mut shell = Command::new("sh");
@@ -40,6 +40,7 @@ fn table(
     selection: &Selection,
     name: &str,
     [peer, own]: [&str; 2],
+    rounds_for_threads: u32,
     rivals: fn(&Build, &Path) -> Rivals,
 ) -> Outcome<()> {
     let selected = Library::ALL.into_iter().filter(|library| selection.includes(&[name, library.name()]));
@@ -52,17 +53,18 @@ fn table(
         let build = Build::new(&kept_directory("bench").join(library.name()));
         let tries = if let Library::Sqlite = library { 7 } else { 15 };
         let [peer, own, shared] = rivals(&build, &build.optimizable_llvm(&library.unit()?)?)?;
-        let [peer, own] = on_one_core([peer, own]);
-        let rounds = in_turns(tries, &[peer, own, shared])?;
+        let rounds = in_turns(tries, &on_one_core([&peer, &own]))?;
+        // Here the one thread is not confined: it would be compared with cores of another speed than its own.
+        let threads = in_turns(rounds_for_threads, &[own, shared])?;
         println!(
             "{:<18}{:>12}{:>12}{:>13.2}×{:>12}{:>12}{:>15.2}×",
             library.name(),
-            milliseconds(rounds.median(|[peer, ..]| peer.processor)),
-            milliseconds(rounds.median(|[_, own, _]| own.processor)),
-            rounds.median(|[peer, own, _]| peer.processor.div_duration_f64(own.processor)),
-            megabytes(rounds.median(|[peer, ..]| peer.peak_bytes)),
-            megabytes(rounds.median(|[_, own, _]| own.peak_bytes)),
-            rounds.median(|[_, own, shared]| own.clock.div_duration_f64(shared.clock)),
+            milliseconds(rounds.median(|[peer, _]| peer.processor)),
+            milliseconds(rounds.median(|[_, own]| own.processor)),
+            rounds.median(|[peer, own]| peer.processor.div_duration_f64(own.processor)),
+            megabytes(rounds.median(|[peer, _]| peer.peak_bytes)),
+            megabytes(rounds.median(|[_, own]| own.peak_bytes)),
+            threads.median(|[own, shared]| own.clock.div_duration_f64(shared.clock)),
         );
     }
     Ok(())

@@ -18,7 +18,7 @@ pub fn in_turns<const N: usize>(rounds: u32, commands: &[Command; N]) -> Outcome
 
 /// Confines commands to the core that this thread is on. The cores of a shared machine can differ in speed by half for minutes,
 /// and the system tends to start each rival on the core that the last one did not use.
-pub fn on_one_core<const N: usize>(commands: [Command; N]) -> [Command; N] {
+pub fn on_one_core<const N: usize>(commands: [&Command; N]) -> [Command; N] {
     // SAFETY: it takes no arguments, and touches no memory.
     let core = unsafe { libc::sched_getcpu() }.to_string();
     commands.map(|command| {
