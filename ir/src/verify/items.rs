@@ -3,7 +3,7 @@
 use super::{MAX_ERRORS, check_alignment};
 use crate::code::Code;
 use crate::{
-    Diagnostic, EntityRef, Function, Keyword, Linkage, Loc, Math, Module, Name, Op, SideTables, Storage, Type,
+    Callee, Diagnostic, EntityRef, Function, Keyword, Linkage, Loc, Math, Module, Name, Op, SideTables, Storage, Type,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -31,11 +31,18 @@ pub(crate) fn verify_items(module: &Module, callees: Callees, errors: &mut Vec<D
             let message = format!("{} is defined twice for the same types, so its calls are ambiguous", name());
             errors.push(twice(module, function.loc, first, message));
         }
-        for inst in function.body.values.values().filter(|_| callees == Callees::Here) {
+        let is_unknown = |callee: &&Callee| {
+            !names.contains(&callee.name) && Math::of_method(&module.names[callee.name], false).is_none()
+        };
+        // There are far fewer callees than instructions, which are needed only for the place of an error.
+        if callees == Callees::Anywhere
+            || !function.body.late.values().filter_map(|late| late.callee()).any(|it| is_unknown(&it))
+        {
+            continue;
+        }
+        for inst in function.body.values.values() {
             if let Op::Late(id) = inst.op
-                && let Some(callee) = function.body.late.get(id).and_then(|late| late.callee())
-                && !names.contains(&callee.name)
-                && Math::of_method(&module.names[callee.name], false).is_none()
+                && let Some(callee) = function.body.late.get(id).and_then(|late| late.callee()).filter(is_unknown)
                 && errors.len() < MAX_ERRORS
             {
                 let wanted = module.names.item(callee.name);

@@ -37,7 +37,7 @@ pub(super) fn bottom_up(unit: &mut ModuleUnit, script: impl Fn(&mut FunctionUnit
                 count => count <= 2 * changed && unit.phase == Phase::Early,
             }
         });
-        // Nothing changes for the other members of a cycle that is not solved again.
+        // In a cycle that is not solved again, the members that are not due keep their bodies and their effects.
         touched.retain(|id| is_due(id) || wave.binary_search(&unit.graph.component[*id]).is_ok());
         let before: Vec<_> = touched.iter().map(|&id| interface(unit, id)).collect();
         for batch in due.chunks(BATCH) {

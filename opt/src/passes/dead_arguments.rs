@@ -63,13 +63,13 @@ fn drop_once(unit: &mut ModuleUnit) -> bool {
     if !is_changed.values().any(|&changed| changed) {
         return false;
     }
-    let mut has_lost_promise = false;
+    let (mut has_lost_promise, mut dead) = (false, Vec::new());
     for id in module.functions.keys() {
         let function = &unit.module.functions[id];
         if live.binary_search(&id).is_err() && !function.is_extern() {
             // The calls in a dead function are not updated, so its body must go.
             let declaration = Function::new(function.name, function.signature.clone());
-            *unit.edit(id) = Function { linkage: Linkage::Extern, ..declaration };
+            dead.push(std::mem::replace(unit.edit(id), Function { linkage: Linkage::Extern, ..declaration }));
         } else {
             let calls = unit.mentions(id).sites_and_callees();
             for (call, callee) in Vec::from_iter(calls.filter(|&(_, callee)| is_changed[callee])) {
@@ -82,6 +82,7 @@ fn drop_once(unit: &mut ModuleUnit) -> bool {
             has_lost_promise |= change_signature(unit, id, &needed[id], result_is_used[id]);
         }
     }
+    unit.threads.discard(dead);
     unit.commit();
     unit.enter(Phase::SignaturesChanged);
     // The next round must not take for proved what rested on such a promise.

@@ -42,9 +42,7 @@ impl Transform<ModuleUnit> for Specialiser {
         let untried = Vec::from_iter(candidates.keys().filter(|key| self.may_try(unit, key)));
         let tasks = Vec::from_iter(untried.iter().map(|(id, bindings)| (*id, bindings)));
         let attempts = unit.attempt_all(&tasks, |trial, bindings| self.run_trial(trial, bindings));
-        let rejected = untried.into_iter().zip(attempts).filter_map(|(key, attempt)| self.conclude(unit, key, attempt));
-        let rejected = Vec::from_iter(rejected);
-        unit.threads.discard(rejected);
+        untried.into_iter().zip(attempts).for_each(|(key, attempt)| self.conclude(unit, key, attempt));
         let copy_for = |(key, calls)| Some((self.copies.get(&key).copied()??, calls));
         let copies = Vec::from_iter(candidates.into_iter().filter_map(copy_for));
         for (copy, calls) in &copies {
@@ -148,7 +146,7 @@ impl Specialiser {
         }
     }
 
-    /// Simplifies a copy for some constant arguments. It keeps the parameters of the original.
+    /// Simplifies a copy for some constant arguments. It keeps the parameters of the original. If it does not pay, its body is left empty.
     fn run_trial(&self, trial: &mut FunctionUnit, bindings: &Bindings) {
         let ([first @ .., last], before) = (&self.trial[..], run_cost(&trial.body)) else { return };
         bind_parameters(&mut trial.body, bindings);
@@ -157,10 +155,13 @@ impl Specialiser {
         if before < SMALL || saves(&trial.body, before, 8) {
             trial.run(*last);
         }
+        if !saves(&trial.body, before, 4) {
+            trial.body = Body::default();
+        }
     }
 
-    /// Keeps a copy if it pays, and otherwise gives it back. A trial that needed the module to itself is repeated first.
-    fn conclude(&mut self, unit: &mut ModuleUnit, key: &(FuncId, Bindings), attempt: Option<Attempt>) -> Option<Body> {
+    /// Keeps a copy if it pays. A trial that needed the module to itself is repeated first.
+    fn conclude(&mut self, unit: &mut ModuleUnit, key: &(FuncId, Bindings), attempt: Option<Attempt>) {
         let (id, bindings) = (key.0, &key.1);
         let (body, mut outcome) = attempt.map(|it| (it.body, it.outcome)).unwrap_or_else(|| {
             let body = unit.module.functions[id].body.clone();
@@ -170,13 +171,11 @@ impl Specialiser {
         // The copy may yet be dropped, so its remarks are held back.
         let remarks = std::mem::take(&mut outcome.log.remarks);
         unit.log.append(outcome.log);
-        if !saves(&body, run_cost(&unit.module.functions[id].body), 4) {
-            self.copies.insert(key.clone(), None);
-            return Some(body);
-        }
-        unit.log.remarks.extend(remarks);
-        self.copies.insert(key.clone(), Some(add_copy(unit, id, body)));
-        None
+        let copy = (!body.blocks.is_empty()).then(|| {
+            unit.log.remarks.extend(remarks);
+            add_copy(unit, id, body)
+        });
+        self.copies.insert(key.clone(), copy);
     }
 }
 

@@ -47,7 +47,12 @@ fn excerpt(module: &Module, wanted: &[(FuncId, &Body)]) -> Excerpt {
             Symbol::Str(_) => {}
         }
     }
-    let mut printer = Printer::for_items(module, globals.iter().copied(), defined.iter().chain(&externs).copied());
+    let mut printer = Printer::for_items(
+        module,
+        globals.iter().copied(),
+        defined.iter().chain(&externs).copied(),
+        &crate::Threads::one(),
+    );
     printer.structs();
     printer.section(globals, Printer::global);
     printer.section(externs, |printer, (function, body)| printer.function_as(function, body, Linkage::Extern));

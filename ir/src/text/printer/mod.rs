@@ -27,7 +27,7 @@ pub fn print(module: &Module) -> String {
 
 /// Like [`print()`], on these threads.
 pub fn print_on(module: &Module, threads: &Threads) -> String {
-    let mut printer = Printer::new(module);
+    let mut printer = Printer::new(module, threads);
     printer.section(module.tables.values(), Printer::table);
     printer.structs();
     printer.section(module.globals.values(), Printer::global);
@@ -41,7 +41,7 @@ pub fn print_on(module: &Module, threads: &Threads) -> String {
         share.into_iter().for_each(|function| own.section([function], Printer::function));
         own.out
     };
-    // The first share continues the text so far, and has room for the others, so that it is never copied.
+    // The first share continues the text so far, and gets room for the others too, so that it seldom has to be copied.
     printer.out.reserve(BYTES_PER_VALUE * shares.iter().flatten().map(size).sum::<usize>());
     let starts = [std::mem::take(&mut printer.out)].into_iter().chain(std::iter::repeat(String::new()));
     let tasks = shares.into_iter().zip(starts).collect();
@@ -56,7 +56,7 @@ pub fn print_on(module: &Module, threads: &Threads) -> String {
 
 /// One function in the canonical form, without the structs and globals that it names.
 pub fn print_function(module: &Module, id: FuncId) -> String {
-    let mut printer = Printer::new(module);
+    let mut printer = Printer::new(module, &Threads::one());
     printer.section([&module.functions[id]], Printer::function);
     printer.out
 }
@@ -70,17 +70,21 @@ struct Printer<'m> {
 }
 
 impl<'m> Printer<'m> {
-    fn new(module: &'m Module) -> Self {
-        Self::for_items(module, module.globals.values(), module.functions.values().map(|f| (f, &f.body)))
+    fn new(module: &'m Module, threads: &Threads) -> Self {
+        Self::for_items(module, module.globals.values(), module.functions.values().map(|f| (f, &f.body)), threads)
     }
 
     fn for_items<'i>(
         module: &'m Module,
         globals: impl Iterator<Item = &'i Global>,
         functions: impl Iterator<Item = (&'i Function, &'i Body)>,
+        threads: &Threads,
     ) -> Self {
-        let struct_names =
-            if module.resolved { structs::name_used_structs(module, globals, functions) } else { Default::default() };
+        let struct_names = if module.resolved {
+            structs::name_used_structs(module, globals, functions, threads)
+        } else {
+            Default::default()
+        };
         Self { module, out: String::new(), struct_names, hidden_methods: OnceLock::new() }
     }
 

@@ -1,29 +1,25 @@
 //! Struct declarations: as they were written, or for a resolved module one for each struct type in use.
 
 use super::Printer;
-use crate::{Body, Function, Global, Module, OrderedMap, OrderedSet, StructDef, Type};
+use crate::{Body, Function, Global, Module, OrderedMap, OrderedSet, StructDef, Threads, Type};
 
 /// A struct with type arguments is named after them: `Span<i32>` becomes `Span.i32`.
 pub(super) fn name_used_structs<'i>(
     module: &Module,
     globals: impl Iterator<Item = &'i Global>,
     functions: impl Iterator<Item = (&'i Function, &'i Body)>,
+    threads: &Threads,
 ) -> OrderedMap<Type, String> {
     const LONGEST_NAME: usize = 80;
     let types = &module.types;
     let mut used: OrderedSet<Type> = globals.map(|global| global.ty).collect();
-    for (function, body) in functions {
+    let used_by = |(function, body): (&Function, &Body)| {
         let of_inst = |inst: &crate::Inst| [Some(inst.ty), { inst.op }.type_operand().copied()];
         let mentioned = body.values.values().flat_map(of_inst).flatten();
-        used.extend(
-            function
-                .signature
-                .param_types()
-                .chain([function.result()])
-                .chain(mentioned)
-                .filter(|ty| ty.word().is_none()),
-        );
-    }
+        let all = function.signature.param_types().chain([function.result()]).chain(mentioned);
+        OrderedSet::from_iter(all.filter(|ty| ty.word().is_none()))
+    };
+    used.extend(threads.map(functions.collect(), |(_, body)| body.values.len(), used_by).into_iter().flatten());
     let mut next = 0;
     while let Some(&ty) = used.get_index(next) {
         used.extend(
