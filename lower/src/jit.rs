@@ -16,8 +16,7 @@ unsafe extern "C" {
 /// Calls a function with an argument, and gives false if the stack overflowed. The frames in between are then abandoned.
 pub type Guard = unsafe extern "C" fn(unsafe extern "C" fn(*mut c_void), *mut c_void) -> bool;
 
-/// What a part has in place of a kernel's launcher, where compiling that function would add a tenth to the time that the kernel takes.
-/// It is a local symbol with the launcher's name.
+/// What a part with a tiny kernel has in place of the kernel's launcher. That function would add a tenth to the time to compile it.
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
 pub struct LaunchTable {
@@ -25,6 +24,13 @@ pub struct LaunchTable {
     pub launch: unsafe extern "C" fn(),
     /// The address of the kernel's `irc.Kernel`.
     pub kernel: usize,
+}
+
+impl LaunchTable {
+    /// The local symbol of the table that replaces a launcher. Unlike some names of launchers, it is never a reserved one.
+    pub fn symbol(launcher: &str) -> String {
+        format!("irc.launch_table.{launcher}")
+    }
 }
 
 /// The runtime's guard. Its handler of `SIGSEGV` belongs to the process, so it is loaded only once, from the object that the

@@ -35,11 +35,9 @@ impl Loaded {
     /// The kernel for the `cpu` device. It is an error unless it takes the tuple `A`.
     pub fn kernel<A: Arguments>(&self) -> Result<Kernel<A>, Errors> {
         let layout = self.blueprint.interface.check_kernel::<A>()?.clone();
-        // SAFETY: only a launch table has the name of an entry as a local symbol.
-        let table = self
-            .image
-            .local_address(&self.blueprint.interface.symbol)
-            .map(|at| unsafe { at.cast::<LaunchTable>().read() });
+        let table = self.image.local_address(&LaunchTable::symbol(&self.blueprint.interface.symbol));
+        // SAFETY: only a launch table has that name, which ends in a digest of the source.
+        let table = table.map(|address| unsafe { address.cast::<LaunchTable>().read() });
         let start = table.map_or_else(|| self.entry(), |table| Ok(table.launch))?;
         Ok(Kernel {
             code: self.code(start),

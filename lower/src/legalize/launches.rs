@@ -12,8 +12,8 @@ use super::build::{Builder, Outcome};
 use super::record::FAILURE_PAYLOAD;
 use super::throws::place_of;
 use super::{Unit, WorkLeft, cpu};
-use crate::Target;
 use crate::device::{Intent, Kernel, KernelParam, Needs, Role, ThrowSite};
+use crate::{LaunchTable, Target};
 use irc_ir::{
     Address, Constant, EntityRef, Exit, Flags, FuncId, Function, GlobalId, Image, Inst, Linkage, Math, Name, Op, Side,
     Signature, Storage, Symbol, Type, Value,
@@ -178,16 +178,15 @@ impl Launcher<'_, '_> {
     }
 
     /// Merges the `cpu` device's code and variables into the host's. An exported kernel's name passes to a function
-    /// that launches it, or to a table by which a JIT does.
+    /// that launches it, unless a [`LaunchTable`] can stand in for that.
     fn join_sides(&mut self) {
         let split = self.unit.split;
         for kernel in split.manifest.kernels.iter().filter(|kernel| split.module.is_root(kernel.function)) {
             let (described, name) = (self.describe(kernel), self.unit.vacate(kernel.function, "thread"));
-            let entry = match self.unit.work_left == WorkLeft::Nothing && split.options.allows_launch_table {
-                true => add_launch_table(self.unit, described),
+            match self.unit.work_left == WorkLeft::Nothing && split.options.allows_launch_table {
+                true => add_launch_table(self.unit, described, name),
                 false => add_launcher(self.unit, kernel, described, name),
-            };
-            self.unit.rename(entry, name);
+            }
         }
         for id in self.unit.functions_on(Side::Device) {
             let function = &mut self.unit.module.functions[id];
@@ -202,22 +201,22 @@ impl Launcher<'_, '_> {
     }
 }
 
-fn add_launcher(unit: &mut Unit, kernel: &Kernel, described: Symbol, name: Name) -> Symbol {
+fn add_launcher(unit: &mut Unit, kernel: &Kernel, described: Symbol, name: Name) {
     let (mut builder, params) = Builder::with_params([Type::PTR; 2]);
     let described = builder.address(described);
     let failure = unit.call(&mut builder, "irc.launch", &[described, params[0], params[1]]);
     builder.end(Exit::ret(Some(failure), builder.loc));
     let header = Function::new(name, Signature::new([Type::PTR; 2], Type::PTR));
     let (loc, body) = (unit.split.module.functions[kernel.function].loc, builder.finish());
-    Symbol::Function(unit.module.functions.push(Function { loc, linkage: Linkage::Export, body, ..header }))
+    let id = unit.module.functions.push(Function { loc, linkage: Linkage::Export, body, ..header });
+    unit.rename(Symbol::Function(id), name);
 }
 
-/// Adds a [`LaunchTable`](crate::LaunchTable). It is not exported, because a JIT never frees the data that parts share.
-fn add_launch_table(unit: &mut Unit, described: Symbol) -> Symbol {
+/// The table is not exported, because a JIT never frees the data that parts share.
+fn add_launch_table(unit: &mut Unit, described: Symbol, launcher: Name) {
     let words = [unit.link("irc.launch"), described].map(word);
-    let table = unit.add_table("irc.launch_table", &words);
+    let table = unit.add_table(&LaunchTable::symbol(&unit.module.names[launcher]), &words);
     unit.roots.insert(table);
-    table
 }
 
 /// The table of `irc.Site`s.

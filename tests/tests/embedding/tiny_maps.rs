@@ -170,3 +170,15 @@ fn a_launch_table_reports_bad_sizes_and_outlives_its_result() {
     assert_eq!(launch(1 << 20).unwrap_err().name, "LaunchError");
     assert_eq!((launch(1), cell), (Ok(()), 7));
 }
+
+#[test]
+fn a_tiny_map_may_have_any_name() {
+    let [engine, ..] = engines();
+    for name in ["__k", "irc_k", "irc.launch_table", "π", "##kernel#12", "7"] {
+        let mut compiler = compiler(&format!("kernel fn @\"{name}\"(%p: ptr) {{ entry: store %p, 7  ret }}"));
+        let compiled = compiler.compile(&Request::new(name).arg(Type::PTR).on_device()).unwrap();
+        let (kernel, mut cell) = (engine.kernel::<(*mut i64,)>(&compiled).unwrap(), 0);
+        // SAFETY: the one thread writes the cell.
+        assert_eq!((unsafe { kernel.launch([1; 3], [1; 3], 0, (&raw mut cell,)) }, cell), (Ok(()), 7), "{name}");
+    }
+}

@@ -1,6 +1,6 @@
 //! Recognises the kernels that leave LLVM's optimizer little or nothing to do. The user of a JIT waits for every pass.
 //!
-//! A *map* is short and vectorized, and has no loop, barrier, call or stack slot. LLVM need only clean it up, and hoist what is
+//! A *map* is short, is vectorized if the back end uses vectors, and has no loop, barrier, call or stack slot. LLVM need only clean it up, and hoist what is
 //! invariant out of the loop over its threads. Its other passes would take as long again as generating the code.
 //!
 //! A *tiny map*, such as SAXPY, has a few instructions and one dimension. It gets one variant in place of two, which irc inlines into
