@@ -1,5 +1,6 @@
 //! The `irc` command. Each file in `commands` has one command's flags and work; `flags` has those that several share.
 
+mod allocator;
 mod clang;
 mod commands;
 mod explaining;
@@ -14,10 +15,6 @@ mod signals;
 use clap::{ArgAction, CommandFactory, Parser};
 use report::{Failure, Status};
 use std::process::ExitCode;
-
-/// An optimizer makes and drops many small tables, at which this is much quicker than the system's allocator.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 #[derive(Parser)]
 #[command(name = "irc", version, about = "A compiler middle-end with effects, overlay tables and an e-graph optimizer")]
@@ -35,6 +32,7 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
+    allocator::keep_free_pages();
     signals::survive_file_size_limit();
     let status = match Cli::parse().command.run() {
         Ok(status) => status,
