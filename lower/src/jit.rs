@@ -16,7 +16,7 @@ unsafe extern "C" {
 /// Calls a function with an argument, and gives false if the stack overflowed. The frames in between are then abandoned.
 pub type Guard = unsafe extern "C" fn(unsafe extern "C" fn(*mut c_void), *mut c_void) -> bool;
 
-/// What a part with a tiny kernel has in place of the kernel's launcher. That function would add a tenth to the time to compile it.
+/// The data with which a JIT launches a tiny kernel. It replaces the launcher function, which would add a tenth to the compile time.
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
 pub struct LaunchTable {
@@ -27,7 +27,7 @@ pub struct LaunchTable {
 }
 
 impl LaunchTable {
-    /// The local symbol of the table that replaces a launcher. Unlike some names of launchers, it is never a reserved one.
+    /// The table's local symbol. The emitter renames local symbols that have reserved names, and the prefix rules that out.
     pub fn symbol(launcher: &str) -> String {
         format!("irc.launch_table.{launcher}")
     }

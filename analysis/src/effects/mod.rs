@@ -284,7 +284,8 @@ impl Summaries {
         let positions: FxHashMap<FuncId, usize> = members.iter().copied().zip(0..).collect();
         let (mut queue, mut queued) = (VecDeque::from(all), vec![true; members.len()]);
         while !queue.is_empty() {
-            // A batch grows until no member is more than half of it, so that one thread does not work on that member alone.
+            // In a large cycle, a batch grows until its largest member is at most half of its size. The other threads then have
+            // work while one is busy with that member.
             let (mut batch, mut total, mut largest) = (Vec::new(), 0, 0);
             while (batch.len() * BATCHES < members.len() || (members.len() > BATCHES && 2 * largest > total))
                 && let Some(position) = queue.pop_front()

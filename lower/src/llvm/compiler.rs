@@ -80,7 +80,7 @@ impl Llvm {
         self.run(text.into(), Task { target, passes, emit: Emit::Object, destination: Destination::Loader })
     }
 
-    /// Gives a part's object without legalizing it again. Unlike that of [`CodeGenerator::object`], it cannot replace another.
+    /// Gives a part's object without legalizing it again. The object may lack a launcher, so tiers need [`CodeGenerator::object`].
     #[doc(hidden)]
     pub fn compile_kernels(&self, KernelText { text, target, work_left }: &KernelText) -> Result<Vec<u8>, Errors> {
         let passes = Passes::for_kernels(*work_left);

@@ -14,7 +14,7 @@ unsafe extern "C" {
 }
 
 /// Has the allocator keep free pages for a second, and not for 10 ms. The next pass soon wants them again, and giving them back
-/// to the system interrupts every other thread. It must be called before any of those starts.
+/// to the system interrupts every other thread. Call this before starting any thread.
 pub fn keep_free_pages() {
     // SAFETY: it only stores a number, which no other thread reads yet.
     unsafe { mi_option_set(PURGE_DELAY, 1000) }

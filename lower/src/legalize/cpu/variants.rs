@@ -90,7 +90,7 @@ fn shapes(unit: &Unit, id: FuncId, shuffles: bool) -> Vec<(u32, Mapping)> {
     wanted
 }
 
-/// One shape for every launch. Its vectors are two registers wide, also if it accesses elements of 64 bits.
+/// The one shape that serves every launch. A vector fills two registers, so it has half as many lanes if the elements have 64 bits.
 fn shape_of_tiny_map(unit: &Unit, id: FuncId) -> (u32, Mapping) {
     let body = &unit.module.functions[id].body;
     let accessed = |value: Value| match body[value].op {

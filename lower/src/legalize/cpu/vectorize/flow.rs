@@ -315,7 +315,7 @@ impl Vectorizer<'_> {
             spans.push(span);
         }
         let mut at = |end: usize, comparison: Math| self.b.math(comparison, &[ends[0][end], ends[1][end]]);
-        // The ends at which `a` is highest and lowest, compared to `b`.
+        // `a - b` is monotonic across the lanes. These are the ends at which it is highest and lowest.
         let (highest, lowest) = if spans[0] > spans[1] { (1, 0) } else { (0, 1) };
         let holds = match comparison {
             Math::Slt | Math::Sle | Math::Ult | Math::Ule => at(highest, comparison),
