@@ -63,8 +63,8 @@ fn mentions_global(context: &Context, id: FuncId, is_wanted: impl Fn(GlobalId) -
     context.mentions(id).addresses().iter().any(|&symbol| matches!(symbol, Symbol::Global(global) if is_wanted(global)))
 }
 
-/// Adds what some functions do with the globals. One is skipped if nothing that it does could add anything, so the order of the
-/// threads changes only the time that this takes.
+/// Adds the functions' reads and writes of globals to `usages`. A function is skipped if every global that it mentions is already
+/// at [`GlobalUsage::ANY`]. Skipping cannot change the result, so that does not depend on the order of the threads.
 fn note_usages(context: &Context, functions: &[FuncId], usages: &mut Arena<GlobalId, GlobalUsage>) {
     let may_add = |id, usages: &Arena<GlobalId, _>| mentions_global(context, id, |it| usages[it] != GlobalUsage::ANY);
     let functions = functions.iter().copied().filter(|&id| may_add(id, usages)).collect();

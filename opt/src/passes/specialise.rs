@@ -146,7 +146,8 @@ impl Specialiser {
         }
     }
 
-    /// Simplifies a copy for some constant arguments. It keeps the parameters of the original. If it does not pay, its body is left empty.
+    /// Simplifies a copy for some constant arguments. It keeps the parameters of the original.
+    /// A copy that does not pay is replaced by an empty body.
     fn run_trial(&self, trial: &mut FunctionUnit, bindings: &Bindings) {
         let ([first @ .., last], before) = (&self.trial[..], run_cost(&trial.body)) else { return };
         bind_parameters(&mut trial.body, bindings);

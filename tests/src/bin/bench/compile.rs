@@ -54,7 +54,7 @@ fn table(
         let tries = if let Library::Sqlite = library { 7 } else { 15 };
         let [peer, own, shared] = rivals(&build, &build.optimizable_llvm(&library.unit()?)?)?;
         let rounds = in_turns(tries, &on_one_core([&peer, &own]))?;
-        // Here the one thread is not confined: it would be compared with cores of another speed than its own.
+        // Neither run is pinned here. A run on one fixed core would be compared with cores that may be faster or slower.
         let threads = in_turns(rounds_for_threads, &[own, shared])?;
         println!(
             "{:<18}{:>12}{:>12}{:>13.2}×{:>12}{:>12}{:>15.2}×",
