@@ -89,7 +89,7 @@ type Folds = OrderedMap<Option<String>, Vec<(bool, Diagnostic)>>;
 
 fn folds(input: AsWritten, options: &Options) -> Result<Folds, Errors> {
     let mut folds = Folds::default();
-    for remark in irc_opt::optimize(input, &options.opt)?.remarks().cloned() {
+    for remark in irc_opt::optimize(input, &options.opt, &options.opt.threads())?.remarks().cloned() {
         if matches!(remark.kind, RemarkKind::Evaluated | RemarkKind::Kept | RemarkKind::Unevaluated) {
             let place = remark.diagnostic.place.as_ref().map(ToString::to_string);
             folds.entry(place).or_default().push((remark.kind == RemarkKind::Evaluated, remark.diagnostic));

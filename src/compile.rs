@@ -4,7 +4,7 @@ use crate::Errors;
 use crate::lower::{Library, Llvm, LowerOptions, validate};
 use irc_analysis::{ResolveOptions, lint_overlays, resolve_on};
 use irc_interp::{Ending, Environment, Limits, RunReport, StopKind};
-use irc_ir::{Code, Diagnostic, EffectSet, Module, Opaque, Severity, catch_panic};
+use irc_ir::{Code, Diagnostic, EffectSet, Module, Opaque, Severity, Threads, catch_panic};
 use irc_opt::{AsWritten, Level, OptOptions, Record, Remark};
 
 /// How a module is compiled.
@@ -27,8 +27,8 @@ pub struct Options {
     pub environment: Environment,
 }
 
-fn resolved(source: &Module, options: &Options) -> Result<Module, Errors> {
-    let mut module = resolve_on(source, &options.tables, &options.opt.threads())?;
+fn resolved(source: &Module, options: &Options, threads: &Threads) -> Result<Module, Errors> {
+    let mut module = resolve_on(source, &options.tables, threads)?;
     for function in module.functions.values_mut().filter(|_| options.ignore_promises) {
         function.attributes.promises = EffectSet::NONE;
         (function.instance.consistent_overlay, function.instance.shadows) = (false, None);
@@ -37,12 +37,13 @@ fn resolved(source: &Module, options: &Options) -> Result<Module, Errors> {
 }
 
 pub(crate) fn prepared(source: &Module, options: &Options) -> Result<AsWritten, Errors> {
-    irc_opt::prepare(resolved(source, options)?, &options.opt)
+    let threads = options.opt.threads();
+    irc_opt::prepare(resolved(source, options, &threads)?, &options.opt, &threads)
 }
 
 /// Like `prepare`, but leaves the bodies as they are.
-fn untouched(module: Module, options: &OptOptions) -> Result<AsWritten, Errors> {
-    let mut prepared = irc_opt::prepare(module.clone(), options)?;
+fn untouched(module: Module, options: &OptOptions, threads: &Threads) -> Result<AsWritten, Errors> {
+    let mut prepared = irc_opt::prepare(module.clone(), options, threads)?;
     prepared.records.clear();
     for (function, original) in prepared.module.functions.values_mut().zip(Vec::from(module.functions)) {
         function.body = original.body;
@@ -81,8 +82,9 @@ impl Optimized {
 /// ```
 pub fn optimize(source: &crate::Module, options: &Options) -> Result<Optimized, Errors> {
     catch_panic("optimizing", || {
+        let threads = options.opt.threads();
         let irc_opt::Optimized { module, warnings, records, .. } =
-            optimize_resolved(resolved(source.inner(), options)?, &options.opt)?;
+            optimize_resolved(resolved(source.inner(), options, &threads)?, &options.opt, &threads)?;
         Ok(Optimized { module: crate::Module::wrap(module), warnings, records })
     })
 }
@@ -93,23 +95,26 @@ pub fn check_overlays(source: &crate::Module) -> Vec<Diagnostic> {
         .unwrap_or_else(|error| vec![error])
 }
 
-pub(crate) fn optimize_resolved(mut module: Module, options: &OptOptions) -> Result<irc_opt::Optimized, Errors> {
-    refuse_low_level_forms(&module)?;
+pub(crate) fn optimize_resolved(
+    mut module: Module,
+    options: &OptOptions,
+    threads: &Threads,
+) -> Result<irc_opt::Optimized, Errors> {
+    refuse_low_level_forms(&module, threads)?;
     let is_by_hand = options.level == Level::Resolve || options.passes.is_some();
     if !is_by_hand {
-        return irc_opt::optimize(irc_opt::prepare(module, options)?, options);
+        return irc_opt::optimize(irc_opt::prepare(module, options, threads)?, options, threads);
     }
     if module.functions.values().any(|function| function.body.has_handlers()) {
         irc_opt::lower_handlers(&mut module);
     }
-    irc_opt::optimize(untouched(module, options)?, options)
+    irc_opt::optimize(untouched(module, options, threads)?, options, threads)
 }
 
 /// The passes do not know the instructions that only legalization writes.
-fn refuse_low_level_forms(module: &Module) -> Result<(), Errors> {
-    let mut bodies = module.functions.values().map(|function| &function.body);
-    let found = bodies.find_map(|body| body.low_level_form().map(|(loc, word)| (body.origin(loc), word)));
-    found.map_or(Ok(()), |(loc, word)| {
+fn refuse_low_level_forms(module: &Module, threads: &Threads) -> Result<(), Errors> {
+    let found = threads.map_bodies(module, |body| body.low_level_form().map(|(loc, word)| (body.origin(loc), word)));
+    found.into_iter().flatten().next().map_or(Ok(()), |(loc, word)| {
         let error = module.error(
             Code::Unsupported,
             loc,
@@ -166,7 +171,8 @@ pub fn interpret(
     output: &mut dyn std::io::Write,
 ) -> Result<Run, Errors> {
     catch_panic("interpreting", || {
-        let module = untouched(resolved(source.inner(), options)?, &options.opt)?.module;
+        let threads = options.opt.threads();
+        let module = untouched(resolved(source.inner(), options, &threads)?, &options.opt, &threads)?.module;
         let main = module.main().ok_or_else(|| Code::InvalidRequest.error(None, "there is no @main to run"))?;
         let report = irc_interp::run_with(&module, main, limits, &options.opt.externs, &options.environment, output);
         Ok(Run { diagnostics: describe_run(&module, &report), report })

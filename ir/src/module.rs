@@ -318,6 +318,18 @@ impl Function {
         }
     }
 
+    /// A copy that has another body. The old one is not copied.
+    pub fn with_body(&self, body: Body) -> Self {
+        let Self { type_params, signature, instance, .. } = self;
+        Self {
+            type_params: type_params.clone(),
+            signature: signature.clone(),
+            instance: instance.clone(),
+            body,
+            ..*self
+        }
+    }
+
     /// Whether its body is in other code.
     pub fn is_extern(&self) -> bool {
         self.linkage == Linkage::Extern

@@ -10,7 +10,7 @@ use crate::protocol::{Context, ModuleUnit};
 use crate::records::{Countdown, Record, Remark};
 use crate::why_not::report_remaining_calls;
 use irc_analysis::{Promises, Summaries, broken_promises};
-use irc_ir::{Code, Diagnostic, Errors, FuncId, Module, Name, OrderedSet};
+use irc_ir::{Code, Diagnostic, Errors, FuncId, Module, Name, OrderedSet, Threads};
 
 /// The result of [`optimize`].
 pub struct Optimized {
@@ -32,7 +32,7 @@ impl Optimized {
 }
 
 /// Optimizes a module. The errors are calls that had to fold and did not, or else [internal](irc_ir::Severity::Internal).
-pub fn optimize(mut input: AsWritten, options: &OptOptions) -> Result<Optimized, Errors> {
+pub fn optimize(mut input: AsWritten, options: &OptOptions, threads: &Threads) -> Result<Optimized, Errors> {
     const MOST_ATTEMPTS: usize = 8;
     let mut names = OrderedSet::from_iter(crate::Pass::ALL.iter().copied());
     if let Some(own) = options.own_passes.iter().find(|own| !names.insert(own.id)) {
@@ -47,7 +47,14 @@ pub fn optimize(mut input: AsWritten, options: &OptOptions) -> Result<Optimized,
             attempts += 1;
             let spare = (attempts < MOST_ATTEMPTS && input.module.functions.keys().any(doubtful))
                 .then(|| without_bodies(&mut input));
-            let context = Context::new(input.module, input.summaries, input.weakened, input.source_bodies, options);
+            let context = Context::new(
+                input.module,
+                input.summaries,
+                input.weakened,
+                input.source_bodies,
+                options,
+                threads.clone(),
+            );
             let mut driver = Driver::new(context, input.records);
             pipeline::run(&mut driver);
             // If evaluation saw a promise broken, earlier passes may have relied on it, so everything is redone without
@@ -85,7 +92,6 @@ fn conclude(mut unit: ModuleUnit, warnings: Vec<Diagnostic>) -> Result<Optimized
     let (wanted_bodies, live) = (unit.evaluations.wanted_bodies(&unit.module), unit.reachable().clone());
     let (Context { mut module, summaries, options, countdown, threads, evaluations, facts, graph, .. }, log) =
         unit.into_parts();
-    threads.discard((evaluations, facts, graph));
     let mut records = log.into_records(&module, &options.watch, &options.rules);
     records.extend(countdown.and_then(Countdown::into_record));
     for function in module.functions.values_mut() {
@@ -94,6 +100,7 @@ fn conclude(mut unit: ModuleUnit, warnings: Vec<Diagnostic>) -> Result<Optimized
     }
     write_effects(&mut module, &summaries);
     keep_only(&mut module, &live, &threads);
+    threads.discard((evaluations, facts, graph));
     Ok(Optimized { module, warnings, records, wanted_bodies })
 }
 

@@ -6,7 +6,7 @@ use crate::handlers::lower_handlers;
 use crate::options::OptOptions;
 use crate::records::{Record, Stage, Topic};
 use irc_analysis::{CallGraph, Mentions, Promises, Summaries, Weakened, broken_promises, reachable};
-use irc_ir::{Arena, Body, Cfg, Errors, FuncId, Module, OrderedSet, Symbol};
+use irc_ir::{Arena, Body, Cfg, Errors, FuncId, Module, OrderedSet, Symbol, Threads};
 use std::sync::Arc;
 
 /// A resolved module and its effects. The code is as its author wrote it, except that stack slots have been promoted
@@ -31,9 +31,9 @@ pub struct AsWritten {
 ///
 /// Stack slots are promoted first. Front ends keep their variables in them, which would hide every loop counter and
 /// pointer from inference.
-pub fn prepare(mut module: Module, options: &OptOptions) -> Result<AsWritten, Errors> {
+pub fn prepare(mut module: Module, options: &OptOptions, threads: &Threads) -> Result<AsWritten, Errors> {
     irc_ir::catch_panic("inferring effects", move || {
-        let (threads, mut records) = (options.threads(), Vec::new());
+        let mut records = Vec::new();
         let source_bodies =
             options.watch.has(Topic::Remarks).then(|| module.functions.values().map(|it| it.body.clone()).collect());
         // A dump shows the kernels that its function launches, so those must be there.
@@ -68,7 +68,7 @@ pub fn prepare(mut module: Module, options: &OptOptions) -> Result<AsWritten, Er
                 records.extend(own);
             });
         }
-        let summaries = Summaries::infer_on(&module, &graph, Promises::Trust, &threads);
+        let summaries = Summaries::infer_on(&module, &graph, Promises::Trust, threads);
         for record in &mut records {
             if let Record::Stage(Stage { before: Some(before), after, .. }) = record {
                 [before, after].into_iter().for_each(|dump| Arc::make_mut(dump).learn_effects(&summaries));

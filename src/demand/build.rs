@@ -34,7 +34,7 @@ pub(super) fn build(job: &Job, mut contents: Contents) -> Result<Part, Errors> {
     let (root, mut taken, mut tries) = (contents.root(), FxHashMap::default(), 0);
     loop {
         let (module, symbol) = job.resolve(&contents)?;
-        let optimized = optimize_resolved(module, job.options)?;
+        let optimized = optimize_resolved(module, job.options, &job.options.threads())?;
         let is_wanted = |callee: &&ItemId| {
             optimized.wanted_bodies.iter().any(|&name| optimized.module.names[name] == job.done[*callee].symbol)
         };

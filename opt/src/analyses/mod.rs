@@ -1,7 +1,9 @@
 //! The analyses of one function's control flow, computed when first asked for and kept until the control flow changes.
 
+mod outline;
 mod size;
 
+pub(crate) use outline::Outline;
 pub(crate) use size::{InlineCost, frame_size, is_large};
 
 use irc_analysis::Loops;

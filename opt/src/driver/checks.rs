@@ -2,7 +2,7 @@
 
 use crate::pass::Pass;
 use crate::protocol::Transform;
-use irc_ir::{Body, Cfg, Code, Diagnostic, FuncId, Function, Module, Place};
+use irc_ir::{Body, Cfg, Code, Diagnostic, FuncId, Module, Place};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::time::Instant;
 
@@ -24,7 +24,7 @@ pub(super) fn run_guarded<Unit>(
 
 /// The errors in a body that a pass has changed, if there are any.
 pub(super) fn verify(module: &Module, id: FuncId, body: &Body, pass: Pass) -> Option<Vec<Diagnostic>> {
-    let mut function = Function { body: body.clone(), ..module.functions[id].clone() };
+    let mut function = module.functions[id].with_body(body.clone());
     // Blocks that the pass has made unreachable need not be valid.
     let cfg = Cfg::new(body);
     body.blocks

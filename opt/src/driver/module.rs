@@ -81,14 +81,8 @@ impl ModuleUnit {
     pub fn commit(&mut self) {
         let edited = std::mem::take(&mut self.edited).into_iter().filter(|&id| !self.module.functions[id].is_extern());
         let tasks = Vec::from_iter(edited.map(|id| (id, ())));
-        let mut replaced = Vec::new();
-        for (&(id, ()), attempt) in tasks.iter().zip(self.attempt_all(&tasks, |unit, ()| unit.clean_up())) {
-            match attempt {
-                Some(attempt) => replaced.push(self.merge(id, attempt)),
-                None => self.clean_up(id),
-            }
-        }
-        self.threads.discard(replaced);
+        let attempts = self.attempt_all(&tasks, |unit, ()| unit.clean_up());
+        self.merge_all(tasks.iter().map(|task| task.0).zip(attempts), Self::clean_up);
     }
 
     /// Like [`Self::commit`], for one function.

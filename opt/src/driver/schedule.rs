@@ -18,9 +18,9 @@ const MANY_INSTRUCTIONS: usize = 100;
 
 /// Runs `script` on each stale function that a root reaches, and refines its effects.
 pub(super) fn bottom_up(unit: &mut ModuleUnit, script: impl Fn(&mut FunctionUnit, Staleness) + Sync) {
+    unit.update_call_graph();
     let (functions, mut live) = (unit.live_functions(), unit.module.functions.table(false));
     functions.iter().for_each(|&id| live[id] = true);
-    unit.update_call_graph();
     discount_dead_calls(unit.context_mut(), &live);
     let mut done = 0;
     for mut wave in unit.graph.waves() {
@@ -87,7 +87,7 @@ fn has_final_effects(context: &Context, id: FuncId) -> bool {
     summary.has(Effect::Nothrow)
         && !summary.has(Effect::EffectFree)
         && summary.effects == summary.inferred
-        && body.size() > MANY_INSTRUCTIONS
+        && context.outline(id).size > MANY_INSTRUCTIONS
         && body.insts().any(has_side_effect)
 }
 
@@ -102,7 +102,7 @@ fn discount_dead_calls(context: &mut Context, live: &Arena<FuncId, bool>) {
 /// The facts about a function that its callers' optimization depends on, and its rough size. When they change, the
 /// callers are queued again.
 fn interface(context: &Context, id: FuncId) -> (impl PartialEq + use<>, usize) {
-    let (summary, size) = (&context.summaries[id], context.module.functions[id].body.size());
+    let (summary, size) = (&context.summaries[id], context.outline(id).size);
     ((summary.effects, summary.writes, context.facts[id].constant_result.is_some()), size / 8)
 }
 
@@ -117,13 +117,5 @@ fn run_batch(unit: &mut ModuleUnit, batch: &[FuncId], script: &(impl Fn(&mut Fun
     batch.iter().for_each(|&id| unit.context_mut().evaluate_ahead(id));
     let tasks = Vec::from_iter(batch.iter().map(|&id| (id, unit.stale[id])));
     let attempts = unit.attempt_all(&tasks, |function, &staleness| script(function, staleness));
-    let mut replaced = Vec::new();
-    for (&id, attempt) in batch.iter().zip(attempts) {
-        // Each attempt assumed that the whole budget for growth was its own.
-        match attempt.filter(|attempt| attempt.outcome.growth <= unit.growth_left) {
-            Some(attempt) => replaced.push(unit.merge(id, attempt)),
-            None => run_alone(unit, id),
-        }
-    }
-    unit.threads.discard(replaced);
+    unit.merge_all(batch.iter().copied().zip(attempts), run_alone);
 }

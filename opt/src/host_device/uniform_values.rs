@@ -241,7 +241,7 @@ impl<'a> UniformValues<'a> {
         body.compact();
         body.values.values_mut().for_each(|inst| inst.flags -= Flags::ASSUMPTIONS);
         let signature = Signature::new(self.kernel.signature.param_types(), old.ty(value));
-        Function { signature, body, kernel: false, attributes: Attributes::default(), ..self.kernel.clone() }
+        Function { signature, kernel: false, attributes: Attributes::default(), ..self.kernel.with_body(body) }
     }
 }
 

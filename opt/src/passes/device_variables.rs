@@ -62,11 +62,9 @@ pub(super) fn run(unit: &mut ModuleUnit) -> bool {
     let live = unit.live_functions();
     let Some(usages) = Solver::new(unit, &live, usages).solve() else { return false };
     let changed = live.into_iter().fold(false, |changed, id| rewrite(unit, id, &usages) | changed);
-    let globals = unit.edit_globals();
-    for (id, _) in usages.iter().filter(|(_, usage)| **usage == GlobalUsage::READ) {
-        // Each side has its own copy of a `const`.
-        (globals[id].constant, globals[id].storage) = (true, Storage::Host);
-    }
+    let constants = Vec::from_iter(usages.keys().filter(|&id| usages[id] == GlobalUsage::READ));
+    // Each side has its own copy of a `const`.
+    unit.make_constant(&constants, |global| global.storage = Storage::Host);
     changed
 }
 

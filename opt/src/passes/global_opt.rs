@@ -53,9 +53,8 @@ pub(super) fn run(unit: &mut ModuleUnit) -> bool {
             changed = true;
         }
     }
-    for (_, global) in unit.edit_globals().iter_mut().filter(|&(id, _)| is_settled(id) && usages[id].read) {
-        (global.constant, global.thread_local) = (true, false);
-    }
+    let constants = Vec::from_iter(usages.keys().filter(|&id| is_settled(id) && usages[id].read));
+    unit.make_constant(&constants, |global| global.thread_local = false);
     changed
 }
 

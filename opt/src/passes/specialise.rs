@@ -189,5 +189,5 @@ fn add_copy(unit: &mut ModuleUnit, id: FuncId, body: Body) -> FuncId {
     let (names, original) = (&unit.module.names, &unit.module.functions[id]);
     let mut candidates = (1..).map(|number| format!("{}.for{number}", &names[original.name]));
     let name = candidates.find(|text| names.find(text).is_none()).unwrap_or_default();
-    unit.add_copy(id, &name, irc_ir::Function { body, ..original.clone() })
+    unit.add_copy(id, &name, original.with_body(body))
 }

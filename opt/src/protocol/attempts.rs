@@ -48,6 +48,23 @@ impl ModuleUnit {
         misleading.into_iter().zip(repeated).for_each(|(position, attempt)| attempts[position] = attempt);
         attempts
     }
+
+    /// Merges attempts in their order, and calls `redo` for each function that has none, or whose attempt cannot be used.
+    pub fn merge_all(
+        &mut self,
+        attempts: impl IntoIterator<Item = (FuncId, Option<Attempt>)>,
+        mut redo: impl FnMut(&mut Self, FuncId),
+    ) {
+        let mut replaced = Vec::new();
+        for (id, attempt) in attempts {
+            // Each attempt assumed that the whole budget for growth was its own.
+            match attempt.filter(|attempt| attempt.outcome.growth <= self.growth_left) {
+                Some(attempt) => replaced.push(self.merge(id, attempt)),
+                None => redo(self, id),
+            }
+        }
+        self.threads.discard(replaced);
+    }
 }
 
 impl Context {

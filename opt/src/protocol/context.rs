@@ -1,13 +1,11 @@
 //! The module, and the facts about it that every pass may read.
 
-use crate::analyses::{Analyses, InlineCost};
+use crate::analyses::{Analyses, InlineCost, Outline};
 use crate::evaluation::{Evaluations, Verdict};
 use crate::options::{EvalMode, OptOptions};
 use crate::records::Countdown;
 use irc_analysis::{CallGraph, LaunchSizes, Mentions, Summaries, Weakened};
-use irc_ir::{
-    Address, Arena, Constant, ExitKind, FuncId, Global, GlobalId, Image, Module, Op, Side, Threads, Type, Value,
-};
+use irc_ir::{Address, Arena, Constant, FuncId, Global, GlobalId, Image, Module, Op, Side, Threads, Type, Value};
 use rustc_hash::FxHashMap;
 use std::sync::{Arc, OnceLock};
 
@@ -62,18 +60,17 @@ pub(crate) struct FunctionFacts {
 pub(super) struct Cache {
     pub analyses: Analyses,
     pub inline_cost: OnceLock<InlineCost>,
-    mentions: OnceLock<Mentions>,
+    outline: OnceLock<Outline>,
 }
 
 impl Cache {
-    /// For a body that is about to go into the module. What it mentions is needed soon, and is found fastest by the thread that
-    /// has just worked on it.
+    /// For a body that is about to go into the module.
     pub fn of(body: &irc_ir::Body) -> Self {
-        Self::knowing(Mentions::of(body))
+        Self::knowing(Outline::of(body))
     }
 
-    fn knowing(mentions: Mentions) -> Self {
-        Self { mentions: mentions.into(), ..Self::default() }
+    fn knowing(outline: Outline) -> Self {
+        Self { outline: outline.into(), ..Self::default() }
     }
 }
 
@@ -84,19 +81,19 @@ impl Context {
         weakened: Vec<Weakened>,
         source_bodies: Option<Vec<irc_ir::Body>>,
         options: &OptOptions,
+        threads: Threads,
     ) -> Self {
-        let threads = options.threads();
-        let mentions: Arena<FuncId, _> = threads.map_bodies(&module, Mentions::of).into();
-        let graph = CallGraph::from_mentions(&module, |id| &mentions[id]);
+        let outlines: Arena<FuncId, _> = threads.map_bodies(&module, Outline::of).into();
+        let graph = CallGraph::from_mentions(&module, |id| &outlines[id].mentions);
         let evaluations = Evaluations::new(&module, &graph, &summaries, weakened, source_bodies, options);
-        let facts = |mentions| FunctionFacts { cache: Cache::knowing(mentions), ..Default::default() };
+        let facts = |outline| FunctionFacts { cache: Cache::knowing(outline), ..Default::default() };
         // An effect that is known now stays true, even if a rewrite hides its proof or inlines the promise behind it.
         for id in module.functions.keys() {
             module.functions[id].attributes.promises = summaries[id].effects;
         }
-        let size: usize = module.functions.values().map(|function| function.body.size()).sum();
+        let size: usize = outlines.values().map(|outline| outline.size).sum();
         Self {
-            facts: Vec::from(mentions).into_iter().map(facts).collect(),
+            facts: Vec::from(outlines).into_iter().map(facts).collect(),
             has_device_code: module.functions.values().any(|function| function.instance.side == Side::Device),
             module,
             options: Arc::new(options.clone()),
@@ -117,20 +114,18 @@ impl Context {
         &self.facts[id].cache.analyses
     }
 
+    pub fn outline(&self, id: FuncId) -> &Outline {
+        self.facts[id].cache.outline.get_or_init(|| Outline::of(&self.module.functions[id].body))
+    }
+
     pub fn mentions(&self, id: FuncId) -> &Mentions {
-        self.facts[id].cache.mentions.get_or_init(|| Mentions::of(&self.module.functions[id].body))
+        &self.outline(id).mentions
     }
 
-    /// The call graph of the module as it is now. `graph` is that of the last update.
-    pub fn current_call_graph(&self) -> CallGraph {
-        self.find_mentions();
-        CallGraph::from_mentions(&self.module, |id| self.mentions(id))
-    }
-
-    /// Has the threads find what each function mentions, where that is not known.
-    pub(super) fn find_mentions(&self) {
-        let unknown = self.facts.iter().filter(|(_, facts)| facts.cache.mentions.get().is_none());
-        self.map_functions(unknown.map(|(id, _)| id).collect(), |id| _ = self.mentions(id));
+    /// Has the threads find the outlines that are not known.
+    pub(super) fn find_outlines(&self) {
+        let unknown = self.facts.iter().filter(|(_, facts)| facts.cache.outline.get().is_none());
+        self.map_functions(unknown.map(|(id, _)| id).collect(), |id| _ = self.outline(id));
     }
 
     /// Shares work on some functions among the threads, and gives the results in their order.
@@ -174,7 +169,7 @@ impl Context {
             _ => None,
         };
         if self.may_evaluate() && self.options.passes.is_none() {
-            let calls: Vec<_> = self.mentions(id).call_sites().filter_map(call).collect();
+            let calls: Vec<_> = self.outline(id).literal_calls.iter().copied().filter_map(call).collect();
             calls.into_iter().for_each(|(callee, args)| _ = self.evaluate(callee, args));
         }
     }
@@ -191,24 +186,20 @@ impl Context {
 
     /// Updates the facts about a function, once its effects have been inferred again.
     pub fn update_facts(&mut self, id: FuncId) {
-        let function = &mut self.module.functions[id];
-        function.attributes.promises = self.summaries[id].effects;
+        self.module.functions[id].attributes.promises = self.summaries[id].effects;
+        let (function, results) = (&self.module.functions[id], &self.outline(id).results);
         if function.attributes.opaque {
             return;
         }
-        let returns = function.body.blocks.values().filter(|block| block.exit.kind == ExitKind::Return);
-        let mut results = returns.filter_map(|block| block.exit.operand).map(|value| function.body[value].op);
-        let is_new = |op: Op| op == Op::New || matches!(op, Op::Call(callee) if self.facts[callee].returns_new_object);
+        let is_new =
+            |&op: &Op| op == Op::New || matches!(op, Op::Call(callee) if self.facts[callee].returns_new_object);
         // Two calls of a `consistent` function may be merged, and would then give the same object.
         let may_be_new = !self.summaries[id].is_reusable() && self.module.types.is_reference(function.result());
-        if may_be_new && results.clone().all(is_new) {
-            self.facts[id].returns_new_object = true;
-        }
-        if let Some(first) = results.next().filter(|op| op.is_constant())
-            && results.all(|other| other == first)
-        {
-            self.facts[id].constant_result = Some(first);
-        }
+        let returns_new_object = may_be_new && results.iter().all(is_new);
+        let constant = results.first().copied().filter(|&op| op.is_constant() && results.iter().all(|&it| it == op));
+        let facts = &mut self.facts[id];
+        facts.returns_new_object |= returns_new_object;
+        facts.constant_result = constant.or(facts.constant_result);
     }
 }
 

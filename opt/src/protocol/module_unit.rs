@@ -5,12 +5,13 @@ use super::context::{Cache, Context, FunctionFacts, Phase};
 use super::function_context::{FunctionUnit, Outcome, Sharing};
 use crate::pass::Pass;
 use crate::records::Log;
-use irc_analysis::{Promises, Summaries, address_taken, reachable_from_mentions};
+use irc_analysis::{CallGraph, Promises, Summaries, address_taken, reachable_from_mentions};
 use irc_ir::{Arena, Body, FuncId, Function, Global, GlobalId, OrderedSet, SideTables, StrId, Symbol};
 use rustc_hash::FxHashMap;
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::ops::{Deref, RangeFrom};
+use std::sync::OnceLock;
 
 /// The unit of a module pass. It reads as the [`Context`], and all edits go through its methods, so that no cached analysis
 /// goes stale and the driver knows which functions have changed.
@@ -42,7 +43,7 @@ pub(crate) enum Staleness {
 /// The analyses that walk the whole module. Most module passes change nothing, and the next one then reuses them.
 #[derive(Default)]
 struct ModuleCache {
-    reachable: OnceCell<OrderedSet<Symbol>>,
+    reachable: OnceLock<OrderedSet<Symbol>>,
     live: OnceCell<Vec<FuncId>>,
     hosts: OnceCell<Vec<FuncId>>,
     address_taken: OnceCell<Arena<FuncId, bool>>,
@@ -70,7 +71,7 @@ impl ModuleUnit {
     /// The functions and globals that a root reaches.
     pub fn reachable(&self) -> &OrderedSet<Symbol> {
         self.cache.reachable.get_or_init(|| {
-            self.find_mentions();
+            self.find_outlines();
             reachable_from_mentions(&self.module, |id| self.mentions(id))
         })
     }
@@ -91,7 +92,7 @@ impl ModuleUnit {
     /// Whether each function may get calls that the module does not show: through its address, or from a rewrite rule.
     pub fn address_taken(&self) -> &Arena<FuncId, bool> {
         self.cache.address_taken.get_or_init(|| {
-            self.find_mentions();
+            self.find_outlines();
             let mut taken = address_taken(&self.module, |id| self.mentions(id));
             taken.iter_mut().for_each(|(id, is_taken)| *is_taken |= self.rules_match(id));
             taken
@@ -146,11 +147,18 @@ impl ModuleUnit {
         self.copies.entry(self.context.original(id)).or_insert(Copies { numbers: 1.., variants: 0 })
     }
 
-    /// The globals, to make some of them constant. What was computed while they were variables is forgotten.
-    pub fn edit_globals(&mut self) -> &mut Arena<GlobalId, Global> {
-        self.context.facts.values_mut().for_each(|facts| _ = facts.cache.inline_cost.take());
-        self.context.evaluations.forget_reads();
-        &mut self.context_mut().module.globals
+    /// Makes some globals constant, and lets `adjust` change each to suit. What was computed while they were variables is forgotten.
+    pub fn make_constant(&mut self, ids: &[GlobalId], adjust: impl Fn(&mut Global)) {
+        if ids.is_empty() {
+            return;
+        }
+        let Context { facts, evaluations, module, .. } = self.context_mut();
+        facts.values_mut().for_each(|facts| _ = facts.cache.inline_cost.take());
+        evaluations.forget_reads();
+        for &id in ids {
+            module.globals[id].constant = true;
+            adjust(&mut module.globals[id]);
+        }
     }
 
     /// This leaves the cached analyses as they are.
@@ -175,10 +183,20 @@ impl ModuleUnit {
         self.context.growth_left.checked_sub(size).map(|left| self.context.growth_left = left).is_some()
     }
 
+    /// Brings the call graph up to date. Another thread meanwhile finds what is reachable, which is always asked for next.
     pub fn update_call_graph(&mut self) {
-        if !std::mem::replace(&mut self.cache.is_graph_current, true) {
-            self.context.graph = self.current_call_graph();
+        if std::mem::replace(&mut self.cache.is_graph_current, true) {
+            return;
         }
+        self.find_outlines();
+        let Self { context, cache: ModuleCache { reachable, .. }, .. } = self;
+        let (module, mentions) = (&context.module, |id| context.mentions(id));
+        let graph = context.threads.beside(
+            module.functions.len(),
+            || CallGraph::from_mentions(module, mentions),
+            || _ = reachable.get_or_init(|| reachable_from_mentions(module, mentions)),
+        );
+        context.threads.discard(std::mem::replace(&mut context.graph, graph));
     }
 
     /// Infers the effects of all functions from scratch.
@@ -248,7 +266,7 @@ impl ModuleUnit {
     }
 
     /// Gives back what the attempt has replaced, so that a caller with many can [discard](irc_ir::Threads::discard) them.
-    pub fn merge(&mut self, id: FuncId, Attempt { body, cache, outcome }: Attempt) -> impl Send + use<> {
+    pub(super) fn merge(&mut self, id: FuncId, Attempt { body, cache, outcome }: Attempt) -> impl Send + use<> {
         let context = self.context_mut();
         let mut old = std::mem::replace(&mut context.module.functions[id].body, body);
         context.evaluations.preserve(id, || std::mem::take(&mut old));

@@ -28,8 +28,12 @@ fn a_slice_gives_the_same_ranges() {
     for (kind, seed) in [GENERAL, COMPARING, SPINNING].iter().flat_map(|kind| (0..12).map(move |seed| (kind, seed))) {
         let name = format!("{} {seed}", kind.name);
         let module = parse(&[Source::new(&*name, (kind.write)(seed))]).unwrap();
-        let prepared =
-            irc_opt::prepare(resolve(&module, &Default::default()).unwrap(), &OptOptions::default()).unwrap();
+        let prepared = irc_opt::prepare(
+            resolve(&module, &Default::default()).unwrap(),
+            &OptOptions::default(),
+            &irc_ir::Threads::one(),
+        )
+        .unwrap();
         let functions = prepared.module.functions.values().filter(|function| !function.is_extern());
         informative += functions.map(|function| compare(&function.body, &name)).sum::<usize>();
     }
