@@ -1,7 +1,7 @@
 //! Values that grow by a constant from each thread to the next.
 
 use super::Uniformity;
-use crate::Facts;
+use crate::{Facts, Range};
 use irc_ir::{Block, Body, Flags, Math, Op, Type, Value};
 
 /// How a value differs among the threads of a group.
@@ -122,15 +122,9 @@ impl Uniformity<'_> {
     /// as unsigned. The first lane must be running in this block.
     pub fn never_wraps(&self, value: Value, block: Block, is_signed: bool) -> bool {
         let (Some(stride), Some(lanes)) = (self.at(value, block).stride(), self.group.lanes) else { return false };
-        let (span, half) = (i128::from(stride) * i128::from(lanes - 1), i128::from(self.body.ty(value).sign_bit()));
-        let has_room = |facts: &Facts| {
-            let range = facts.range(value, block);
-            let (ends, limits) = match is_signed {
-                true => ([range.smin, range.smax].map(i128::from), -half..half),
-                false => ([range.umin, range.umax].map(i128::from), 0..2 * half),
-            };
-            ends.iter().all(|end| limits.contains(&(end + span)))
-        };
+        let (span, math) =
+            (i128::from(stride) * i128::from(lanes - 1), if is_signed { Math::Sext } else { Math::Zext });
+        let has_room = |facts: &Facts| holds_shifted(self.body.ty(value), math, facts.range(value, block), span);
         span == 0 || self.is_aligned_run(value, block) || self.group.facts.is_some_and(has_room)
     }
 
@@ -149,13 +143,7 @@ impl Uniformity<'_> {
         let math = if range.is_some_and(|range| range.smin >= 0) { [math, Math::Sext] } else { [math; 2] };
         math.into_iter().find_map(|math| {
             // A running lane's value is in the range, and the first lane's is at most `span` before it.
-            let fits = range.is_some_and(|range| {
-                let (low, high): (i128, i128) = match math {
-                    Math::Sext => (range.smin.into(), range.smax.into()),
-                    _ => (range.umin.into(), range.umax.into()),
-                };
-                [low - span, high - span].into_iter().all(|end| holds(ty, math, end))
-            });
+            let fits = range.is_some_and(|range| holds_shifted(ty, math, range, -span));
             let is_exact = inst.flags.contains(if math == Math::Sext { Flags::NSW } else { Flags::NUW })
                 && matches!(inst.op, Op::Math(Math::Add | Math::Sub | Math::Mul | Math::Shl))
                 && depth > 0
@@ -183,6 +171,15 @@ impl Uniformity<'_> {
             _ => Some(stride(a)? << number(b).filter(|count| (0..self.body.ty(a).bits().into()).contains(count))?),
         }
     }
+}
+
+/// Whether the type has every number of a range plus `shift`, as `sext` or as `zext` reads them.
+fn holds_shifted(ty: Type, math: Math, range: Range, shift: i128) -> bool {
+    let ends = match math {
+        Math::Sext => [range.smin, range.smax].map(i128::from),
+        _ => [range.umin, range.umax].map(i128::from),
+    };
+    ends.into_iter().all(|end| holds(ty, math, end + shift))
 }
 
 /// Whether the type has this number, as `sext` or as `zext` reads it.
