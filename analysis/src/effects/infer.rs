@@ -2,6 +2,7 @@
 
 use super::memory::Origins;
 use super::paths::{Ending, Future, Paths};
+use super::solve::Solver;
 use super::{Cause, Memory, Reason, Summaries, Summary};
 use crate::CallGraph;
 use irc_ir::{
@@ -78,14 +79,13 @@ impl ControlFlow {
 /// Weakens a function's summary to what its body allows. A lost effect keeps its first cause, so that the causes in a
 /// call cycle never form a circle.
 pub(super) fn summarize(
-    module: &Module,
-    graph: &CallGraph,
-    summaries: &Summaries,
+    summaries: &Solver,
     id: FuncId,
     ControlFlow { cfg, paths }: &ControlFlow,
     summary: Summary,
 ) -> Summary {
-    let (body, callees) = (&module.functions[id].body, Callees::new(module, graph, summaries, id));
+    let &Solver { module, graph, solved, .. } = summaries;
+    let (body, callees) = (&module.functions[id].body, Callees::new(module, graph, solved, id));
     let callee = |value: Value| callees.of(body[value].op);
     let origins = Origins::new(module, body, cfg, summaries);
     let side = module.functions[id].instance.side;
@@ -132,7 +132,7 @@ pub(super) fn symbol_behind(body: &Body, address: Value) -> Option<Symbol> {
 struct EffectInference<'a> {
     module: &'a Module,
     body: &'a Body,
-    summaries: &'a Summaries,
+    summaries: &'a Solver<'a>,
     origins: Origins,
     side: Side,
     summary: Summary,
@@ -299,7 +299,7 @@ impl EffectInference<'_> {
         self.summary.reads |= seen(self, callee.reads).shared();
         self.change(seen(self, callee.writes), seen(self, callee.writes_on_return), |_| reason);
         let promised = |effect| {
-            self.summaries.promises == super::Promises::Trust
+            self.summaries.promises() == super::Promises::Trust
                 && self.module.functions[target].attributes.promises.has(effect)
         };
         let unproved_cycle = recursive && !promised(Effect::Terminates);

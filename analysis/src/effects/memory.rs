@@ -1,8 +1,8 @@
 //! Abstract memory regions, and which of them each pointer of a body may point to.
 
-use super::Summaries;
-use irc_ir::{Arena, Block, Body, Cfg, EntityRef, GlobalId, Math, Module, Op, Symbol, Value};
-use std::ops::{BitOr, BitOrAssign, Sub};
+use super::Summary;
+use irc_ir::{Arena, Block, Body, Cfg, EntityRef, FuncId, GlobalId, Math, Module, Op, Symbol, Value};
+use std::ops::{BitOr, BitOrAssign, Index, Sub};
 
 /// A set of abstract memory regions, as one function sees them.
 #[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
@@ -101,7 +101,7 @@ impl Sub for Memory {
 pub(super) struct Origins(Arena<Value, Memory>);
 
 impl Origins {
-    pub fn new(module: &Module, body: &Body, cfg: &Cfg, summaries: &Summaries) -> Self {
+    pub fn new(module: &Module, body: &Body, cfg: &Cfg, summaries: &impl Index<FuncId, Output = Summary>) -> Self {
         let of_constant = |inst: &irc_ir::Inst| match inst.op {
             Op::Address(symbol) if module.is_read_only(symbol) => Memory::CONSTANT,
             Op::Address(Symbol::Global(id)) => Memory::global(id),
@@ -120,7 +120,14 @@ impl Origins {
     }
 
     /// Returns whether an origin changed in a block that the sweep has already visited.
-    fn sweep(&mut self, module: &Module, body: &Body, cfg: &Cfg, summaries: &Summaries, block: Block) -> bool {
+    fn sweep(
+        &mut self,
+        module: &Module,
+        body: &Body,
+        cfg: &Cfg,
+        summaries: &impl Index<FuncId, Output = Summary>,
+        block: Block,
+    ) -> bool {
         for &value in body[block].insts.iter().filter(|&&value| module.types.holds_address(body.ty(value))) {
             let inst = &body[value];
             self.0[value] = match inst.op {

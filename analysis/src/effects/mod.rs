@@ -5,16 +5,14 @@ mod infer;
 mod memory;
 mod paths;
 mod promises;
+mod solve;
 
 pub use explain::Step;
 pub use memory::Memory;
 pub use promises::{Weakened, broken_promises, weaken_promises};
 
 use crate::CallGraph;
-use infer::ControlFlow;
 use irc_ir::{Arena, Effect, EffectSet, FuncId, Function, Keyword, Loc, Module, SideTables, Symbol, Threads, Type};
-use rustc_hash::FxHashMap;
-use std::collections::VecDeque;
 
 /// Whether inference builds on the effects that functions are declared with.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -228,22 +226,6 @@ impl Summaries {
         summaries
     }
 
-    fn lowered(
-        &self,
-        module: &Module,
-        graph: &CallGraph,
-        id: FuncId,
-        flow: Option<&ControlFlow>,
-        start: Summary,
-    ) -> Summary {
-        let function = &module.functions[id];
-        let summary = match flow {
-            Some(flow) => infer::summarize(module, graph, self, id, flow, start),
-            None => Summary::unknown(Cause { reason: Reason::NoBody, loc: function.loc }),
-        };
-        summary.with_header(module, function, self.promises)
-    }
-
     /// Gives a function that was just added to the module, as a copy of `original`, the same summary.
     pub fn add_copy(&mut self, original: FuncId) {
         self.summaries.push(self[original].clone());
@@ -255,56 +237,6 @@ impl Summaries {
             &mut self.summaries[id];
         for memory in [reads, writes, writes_on_return, captures, returns, deciding_reads] {
             *memory = memory.for_kept_arguments(needed);
-        }
-    }
-
-    /// Infers the effects of some components of the call graph, by their positions, or infers them again once their bodies have
-    /// changed. None may call another, and what they do call must be solved.
-    pub fn solve_wave(&mut self, module: &Module, graph: &CallGraph, wave: &[usize], threads: &Threads) {
-        let components = wave.iter().map(|&position| &graph.components[position]);
-        let (cycles, others): (Vec<_>, Vec<_>) = components.partition(|members| graph.is_recursive(members[0]));
-        cycles.into_iter().for_each(|members| self.solve_cycle(module, graph, members, threads));
-        let solve = |id| {
-            let flow = ControlFlow::of(module, graph, self, id);
-            (id, self.lowered(module, graph, id, flow.as_ref(), Summary::best()))
-        };
-        let size = |&id: &FuncId| module.functions[id].body.values.len();
-        let found = threads.map(others.into_iter().map(|members| members[0]).collect(), size, solve);
-        found.into_iter().for_each(|(id, summary)| self.summaries[id] = summary);
-    }
-
-    /// Each member starts at the optimistic summary, and is weakened until all agree with their bodies.
-    fn solve_cycle(&mut self, module: &Module, graph: &CallGraph, members: &[FuncId], threads: &Threads) {
-        /// A large cycle is gone through in at most this many batches. The members of a batch do not see each other's progress.
-        const BATCHES: usize = 32;
-        let size = |&position: &usize| module.functions[members[position]].body.values.len();
-        let all = Vec::from_iter(0..members.len());
-        let flows = threads.map(all.clone(), size, |position| ControlFlow::of(module, graph, self, members[position]));
-        members.iter().for_each(|&id| self.summaries[id] = Summary::best());
-        let positions: FxHashMap<FuncId, usize> = members.iter().copied().zip(0..).collect();
-        let (mut queue, mut queued) = (VecDeque::from(all), vec![true; members.len()]);
-        while !queue.is_empty() {
-            // In a large cycle, a batch grows until its largest member is at most half of its size. The other threads then have
-            // work while one is busy with that member.
-            let (mut batch, mut total, mut largest) = (Vec::new(), 0, 0);
-            while (batch.len() * BATCHES < members.len() || (members.len() > BATCHES && 2 * largest > total))
-                && let Some(position) = queue.pop_front()
-            {
-                (total, largest) = (total + size(&position), largest.max(size(&position)));
-                batch.push(position);
-            }
-            batch.iter().for_each(|&position| queued[position] = false);
-            let weaken = |position: usize| {
-                let id = members[position];
-                (id, self.lowered(module, graph, id, flows[position].as_ref(), self[id].clone()))
-            };
-            for (id, summary) in threads.map(batch, size, weaken) {
-                if summary != self.summaries[id] {
-                    self.summaries[id] = summary;
-                    let in_cycle = graph.callers[id].iter().filter_map(|caller| positions.get(caller).copied());
-                    queue.extend(in_cycle.filter(|&caller| !std::mem::replace(&mut queued[caller], true)));
-                }
-            }
         }
     }
 }
