@@ -38,30 +38,29 @@ impl Transform<ModuleUnit> for Specialiser {
         // Other passes ignore a dead copy, so what they have concluded about the module may not hold for it.
         let is_reusable = |copy: FuncId| live.binary_search(&copy).is_ok() && !unit.facts[copy].assumes_its_callers;
         self.copies.retain(|_, copy| copy.is_none_or(is_reusable));
-        let candidates = candidates(unit, &live);
+        let (candidates, known) = (candidates_in(unit, &live), unit.module.functions.len());
         let untried = Vec::from_iter(candidates.keys().filter(|key| self.may_try(unit, key)));
         let tasks = Vec::from_iter(untried.iter().map(|(id, bindings)| (*id, bindings)));
         let attempts = unit.attempt_all(&tasks, |trial, bindings| self.run_trial(trial, bindings));
         untried.into_iter().zip(attempts).for_each(|(key, attempt)| self.conclude(unit, key, attempt));
-        let copy_for = |(key, calls)| Some((self.copies.get(&key).copied()??, calls));
-        let copies = Vec::from_iter(candidates.into_iter().filter_map(copy_for));
-        for (copy, calls) in &copies {
-            for &(caller, call) in calls {
-                unit.redirect_calls(caller, |FunctionUnit { cx, body, .. }| {
-                    cx.report(RemarkKind::Specialised, body, call, *copy, EffectSet::NONE);
-                    body[call].op = Op::Call(*copy);
-                });
-            }
+        if !self.redirect(unit, candidates) {
+            return false;
         }
-        if !copies.is_empty() {
-            unit.update_call_graph();
-        }
-        !copies.is_empty()
+        // The copy of a recursive function must call itself. If it called the original, it would be inlined, and the next round
+        // would make another copy for the call in it.
+        let new = Vec::from_iter(unit.module.functions.keys().skip(known));
+        let calls = candidates_in(unit, &new);
+        self.redirect(unit, calls);
+        unit.update_call_graph();
+        true
     }
 }
 
-/// Each callee and set of constant arguments that may be worth a copy, with its calls and the functions that they are in.
-fn candidates(context: &Context, live: &[FuncId]) -> OrderedMap<(FuncId, Bindings), Vec<(FuncId, Value)>> {
+/// For a callee and a set of constant arguments, its calls and the functions that they are in.
+type Candidates = OrderedMap<(FuncId, Bindings), Vec<(FuncId, Value)>>;
+
+/// The calls in some functions that may be worth a copy of their callees.
+fn candidates_in(context: &Context, callers: &[FuncId]) -> Candidates {
     let module = &context.module;
     let is_copyable = |id: &FuncId| {
         let function = &module.functions[*id];
@@ -91,8 +90,8 @@ fn candidates(context: &Context, live: &[FuncId]) -> OrderedMap<(FuncId, Binding
         };
         Vec::from_iter(context.mentions(caller).call_sites().filter_map(candidate))
     };
-    let mut wanted = OrderedMap::<_, Vec<_>>::default();
-    for (key, call) in context.map_functions(live.to_vec(), calls_in).into_iter().flatten() {
+    let mut wanted = Candidates::default();
+    for (key, call) in context.map_functions(callers.to_vec(), calls_in).into_iter().flatten() {
         wanted.entry(key).or_default().push(call);
     }
     wanted
@@ -144,6 +143,21 @@ impl Specialiser {
             *attempts += 1;
             *attempts <= MOST_COPIES && unit.try_grow(unit.module.functions[key.0].body.size())
         }
+    }
+
+    /// Sends calls to the copies that there are for them. Returns whether there were any.
+    fn redirect(&self, unit: &mut ModuleUnit, candidates: Candidates) -> bool {
+        let copy_for = |(key, calls)| Some((self.copies.get(&key).copied()??, calls));
+        let copies = Vec::from_iter(candidates.into_iter().filter_map(copy_for));
+        for (copy, calls) in &copies {
+            for &(caller, call) in calls {
+                unit.redirect_calls(caller, |FunctionUnit { cx, body, .. }| {
+                    cx.report(RemarkKind::Specialised, body, call, *copy, EffectSet::NONE);
+                    body[call].op = Op::Call(*copy);
+                });
+            }
+        }
+        !copies.is_empty()
     }
 
     /// Simplifies a copy for some constant arguments. It keeps the parameters of the original.
