@@ -132,30 +132,52 @@ impl Evaluator {
 
     /// Runs one call for at most `fuel` instructions.
     pub fn evaluate(&mut self, module: &Module, id: FuncId, args: &[Constant], fuel: u64) -> Evaluation {
+        self.machine.evaluate(module, &self.bodies, &self.externs, id, args, fuel)
+    }
+
+    /// The same on a new machine, so that several threads can do it at once. It translates the functions again, and takes time
+    /// in proportion to their number in the module.
+    pub fn evaluate_apart(&self, module: &Module, id: FuncId, args: &[Constant], fuel: u64) -> Evaluation {
+        let mut machine = Machine::new(Mode::Evaluate, self.machine.state.limits);
+        machine.state.watches.replaceable.clone_from(&self.machine.state.watches.replaceable);
+        machine.code.shadowed.clone_from(&self.machine.code.shadowed);
+        machine.evaluate(module, &self.bodies, &self.externs, id, args, fuel)
+    }
+}
+
+impl Machine {
+    fn evaluate(
+        &mut self,
+        module: &Module,
+        bodies: &FxHashMap<FuncId, Body>,
+        externs: &Externs,
+        id: FuncId,
+        args: &[Constant],
+        fuel: u64,
+    ) -> Evaluation {
         let (function, mut registers) = (&module.functions[id], Vec::new());
-        let too_wide = |ty: Type| super::values::width(&module.types, ty) > self.machine.state.limits.bytes / 64;
+        let too_wide = |ty: Type| super::values::width(&module.types, ty) > self.state.limits.bytes / 64;
         if function.signature.param_types().chain([function.result()]).any(too_wide) {
             let outcome = Err(Stop::from(StopKind::Limit("size of arguments and results".into())));
             return Evaluation { outcome, has_payload: false, steps: 0, instructions: 0, stood_in_for: Vec::new() };
         }
         for (ty, arg) in function.signature.param_types().zip(args) {
-            push_constant(&mut registers, &mut self.machine.state.memory, module, ty, arg);
+            push_constant(&mut registers, &mut self.state.memory, module, ty, arg);
         }
         let environment = &Default::default();
-        let mut world =
-            World { module, bodies: &self.bodies, externs: &self.externs, environment, output: &mut std::io::sink() };
-        let outcome = self.machine.call(&mut world, id, &registers, fuel).and_then(|result| {
-            let constant = to_constant(&mut result.into_iter(), &self.machine.state.memory, module, function.result());
+        let mut world = World { module, bodies, externs, environment, output: &mut std::io::sink() };
+        let outcome = self.call(&mut world, id, &registers, fuel).and_then(|result| {
+            let constant = to_constant(&mut result.into_iter(), &self.state.memory, module, function.result());
             constant.ok_or_else(|| Stop::from(StopKind::HoldsAddress))
         });
-        let steps = fuel.min(i64::MAX as u64).saturating_add_signed(-self.machine.state.fuel);
-        let has_payload = self.machine.state.throws.payload.is_some();
+        let steps = fuel.min(i64::MAX as u64).saturating_add_signed(-self.state.fuel);
+        let has_payload = self.state.throws.payload.is_some();
         Evaluation {
             outcome,
             has_payload,
             steps,
-            instructions: steps.saturating_sub(self.machine.state.surcharge),
-            stood_in_for: self.machine.state.watches.replaced.iter().copied().collect(),
+            instructions: steps.saturating_sub(self.state.surcharge),
+            stood_in_for: self.state.watches.replaced.iter().copied().collect(),
         }
     }
 }

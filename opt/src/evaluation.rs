@@ -27,7 +27,11 @@ const RECOUNT_FUEL: u64 = 16;
 /// would take quadratic time.
 const DEEPEST_RUN_AGAIN: u32 = 32;
 
+/// A function and its arguments.
+pub(crate) type Call = (FuncId, Vec<Constant>);
+
 /// What a remark says about a run that ended.
+#[derive(Default)]
 pub(crate) struct Run {
     pub steps: u64,
     pub stood_in_for: Vec<FuncId>,
@@ -64,7 +68,7 @@ pub(crate) struct Evaluations {
     pub weakened: Vec<Weakened>,
     /// The promises that a run was seen to break.
     pub contradicted: OrderedSet<(FuncId, Effect)>,
-    memo: FxHashMap<(FuncId, Vec<Constant>), Arc<Verdict>>,
+    memo: FxHashMap<Call, Arc<Verdict>>,
     /// How often a call of each function has used up its fuel.
     exhaustions: FxHashMap<FuncId, u32>,
     budget: u64,
@@ -180,13 +184,19 @@ impl Evaluations {
         summaries: &Summaries,
         callee: FuncId,
         args: Vec<Constant>,
-    ) -> Result<Arc<Verdict>, (FuncId, Vec<Constant>)> {
+    ) -> Result<Arc<Verdict>, Call> {
         let Original { id, plain_overlay, .. } = self.originals[callee];
         if options.eval == EvalMode::Proven && (plain_overlay.is_some() || !summaries[id].is_foldable()) {
             return Ok(Arc::new(Verdict::Unproven));
         }
         let key = (id, args);
         self.memo.get(&key).cloned().ok_or(key)
+    }
+
+    /// The likely result of a call that [`Self::recall`] did not know, if it is a scalar and is soon found. Nothing is recorded.
+    pub fn preview(&self, module: &Module, options: &OptOptions, (id, args): &Call) -> Option<Constant> {
+        let evaluation = self.evaluator.evaluate_apart(module, *id, args, options.fuel.min(LEAST_FUEL));
+        evaluation.outcome.ok().filter(|result| !matches!(result, Constant::Aggregate(_)))
     }
 
     /// Runs a call, unless its verdict is known. `summaries` are the current ones.

@@ -36,14 +36,17 @@ impl ModuleUnit {
             let Some(Attempt { outcome, .. }) = attempt.as_mut().filter(|it| !it.outcome.guesses.is_empty()) else {
                 continue;
             };
-            let fails = |(callee, args)| matches!(*self.context_mut().evaluate(callee, args), Verdict::Stopped(..));
-            if !outcome.guesses.drain(..).all(fails) {
+            let was_right = |((callee, args), guess)| match (&*self.context_mut().evaluate(callee, args), guess) {
+                (Verdict::Returns(result, _), Some(guess)) => *result == guess,
+                (verdict, guess) => matches!((verdict, guess), (Verdict::Stopped(..), None)),
+            };
+            if !outcome.guesses.drain(..).all(was_right) {
                 *attempt = None;
             } else if outcome.describes_verdicts {
                 misleading.push(position);
             }
         }
-        // Their code is right, but their remarks lack the reasons. A second attempt takes the same path, and now finds those.
+        // Their code is right, but their remarks lack the reasons and the counts. A second attempt takes the same path, and now finds those.
         let repeated = run(self, misleading.clone());
         misleading.into_iter().zip(repeated).for_each(|(position, attempt)| attempts[position] = attempt);
         attempts

@@ -68,6 +68,7 @@ impl FunctionContext<'_> {
         if !self.watches(Topic::Remarks) {
             return;
         }
+        self.outcome.describes_verdicts = true;
         let (module, function) = (&self.module, &self.module.functions[id]);
         let result =
             function.result().is_value().then(|| format_constant(module, function.result(), &Constant::Bits(bits)));

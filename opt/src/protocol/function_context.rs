@@ -2,21 +2,24 @@
 //!
 //! Several functions may be optimized at once, so a function pass only reads the [`Context`]. What it has to add goes into
 //! its [`Outcome`], which the driver merges afterwards. The exception is the first evaluation of a call, which does change
-//! the context. Work that shares the context aborts there, and is redone with exclusive access. Evaluating a function that has
-//! effects seldom succeeds, however. For such a call the work goes on as if the evaluation had failed, and that
-//! [guess](super::attempts) is checked afterwards.
+//! the context. Work that shares the context aborts there, and is redone with exclusive access, unless it can guess the result.
+//! Evaluating a function that has effects seldom succeeds, so that is guessed to fail. And a large function, which is expensive
+//! to redo, previews a few calls on an interpreter of its own. All [guesses](super::attempts) are checked afterwards.
 
 use super::context::Context;
 use crate::analyses::Analyses;
-use crate::evaluation::Verdict;
+use crate::evaluation::{Call, Run, Verdict};
 use crate::options::OptOptions;
 use crate::pass::Pass;
 use crate::records::{Dump, Justification, LastStep, Log, Topic};
 use irc_analysis::Aliasing;
-use irc_ir::{Block, Body, Constant, FuncId, GlobalId, Image, Loc, OrderedSet, Type};
+use irc_ir::{Block, Body, Constant, FuncId, GlobalId, Image, Loc, OrderedMap, Type};
 use rustc_hash::FxHashMap;
 use std::ops::Deref;
 use std::sync::Arc;
+
+/// A function may preview one call for this many of its values, which keeps the previews cheap beside its passes.
+const VALUES_PER_PREVIEW: usize = 256;
 
 /// The unit of a function pass.
 pub(crate) struct FunctionUnit<'c> {
@@ -39,8 +42,8 @@ pub(crate) struct Outcome {
     pub growth: usize,
     /// The change in the number of calls of each function.
     pub call_sites: FxHashMap<FuncId, i64>,
-    /// The calls whose evaluation was taken to fail, in order.
-    pub(super) guesses: OrderedSet<(FuncId, Vec<Constant>)>,
+    /// The calls that were not evaluated, in order, each with the result that was guessed, or `None` if it was taken to fail.
+    pub(super) guesses: OrderedMap<Call, Option<Constant>>,
     /// Whether a remark says what came of an evaluation.
     pub(super) describes_verdicts: bool,
 }
@@ -60,6 +63,7 @@ pub(crate) struct FunctionContext<'c> {
     /// The function as the last pass left it, if stages are recorded.
     pub last_dump: Option<Arc<Dump>>,
     is_watched: bool,
+    previews_left: usize,
 }
 
 impl Deref for FunctionContext<'_> {
@@ -77,9 +81,19 @@ impl Deref for FunctionContext<'_> {
 impl<'c> FunctionUnit<'c> {
     pub(super) fn new(context: Sharing<'c>, options: &'c OptOptions, pass: Pass, function: FuncId, body: Body) -> Self {
         let (outcome, loc, last_dump) = (Outcome::default(), Loc::NONE, None);
-        let (is_aborted, is_watched) = (false, false);
-        let mut cx =
-            FunctionContext { context, options, function, outcome, is_aborted, pass, loc, last_dump, is_watched };
+        let (is_aborted, is_watched, previews_left) = (false, false, body.values.len() / VALUES_PER_PREVIEW);
+        let mut cx = FunctionContext {
+            context,
+            options,
+            function,
+            outcome,
+            is_aborted,
+            pass,
+            loc,
+            last_dump,
+            is_watched,
+            previews_left,
+        };
         cx.is_watched = options.watch.covers(&cx.module, function);
         Self { cx, body, analyses: Analyses::default() }
     }
@@ -122,16 +136,22 @@ impl FunctionContext<'_> {
     }
 
     pub fn evaluate(&mut self, callee: FuncId, args: Vec<Constant>) -> Arc<Verdict> {
-        match &mut self.context {
-            Sharing::Exclusive(context) => context.evaluate(callee, args),
-            Sharing::Shared(context) => {
-                context.evaluations.recall(self.options, &context.summaries, callee, args).unwrap_or_else(|call| {
-                    self.is_aborted |= context.summaries[callee].is_foldable();
-                    self.outcome.guesses.insert(call);
-                    Arc::new(Verdict::Unproven)
-                })
-            }
-        }
+        let context = match &mut self.context {
+            Sharing::Exclusive(context) => return context.evaluate(callee, args),
+            Sharing::Shared(context) => *context,
+        };
+        context.evaluations.recall(self.options, &context.summaries, callee, args).unwrap_or_else(|call| {
+            let guess = self.outcome.guesses.entry(call).or_insert_with_key(|call| {
+                let is_foldable = context.summaries[callee].is_foldable();
+                let may_preview = is_foldable && !self.is_aborted && self.previews_left > 0;
+                self.previews_left -= usize::from(may_preview);
+                let result =
+                    may_preview.then(|| context.evaluations.preview(&context.module, self.options, call)).flatten();
+                self.is_aborted |= is_foldable && result.is_none();
+                result
+            });
+            Arc::new(guess.clone().map_or(Verdict::Unproven, |result| Verdict::Returns(result, Run::default())))
+        })
     }
 
     /// A `const` that holds an aggregate which was computed at compile time. `None` if the work has to abort.

@@ -1,6 +1,6 @@
 //! The number of threads changes nothing that irc reads or writes.
 
-use irc::{OptOptions, Options, Source};
+use irc::{OptOptions, Options, Source, Topic, Watch};
 use irc_tests::with;
 use std::num::NonZeroUsize;
 
@@ -64,4 +64,40 @@ fn so_are_its_errors() {
     let alone = texts(&text, 1).unwrap_err();
     assert!(alone.contains("there is no block `stop3`") && alone.contains("%slot1100 is not defined"), "{alone}");
     assert_eq!(texts(&text, 3), Err(alone));
+}
+
+/// Callers of these lengths are in one batch. The short one is redone alone at its first evaluation. The longer ones preview some
+/// or all of their calls, and the costly call takes too many steps for a preview.
+#[test]
+fn a_call_is_evaluated_and_described_alike_in_callers_of_any_length() {
+    let caller = |(number, length, counts): (usize, usize, [usize; 3])| {
+        let filler = String::from_iter((0..length).map(|i| format!("%x{}: i64 = mul %x{i}, %x{i}\n", i + 1)));
+        let call = |n| format!("%n{n}: i64 = add {n}, 1  %s{n}: i64 = call @sum{number}(%n{n})  print %s{n}\n");
+        format!(
+            "fn @sum{number}(%n: i64) -> i64 noinline {{
+             entry: %slot: ptr = alloca i64  store %slot, 0  jump loop(0)
+             loop(%i: i64): %s: i64 = load %slot  %t: i64 = add %s, %i  store %slot, %t
+               %j: i64 = add.nsw %i, 1  %again: bool = slt %j, %n  br %again, loop(%j), done
+             done: ret %t }}
+             export fn @f{number}(%x0: i64) -> i64 {{ entry:\n{filler}{} ret %x{length} }}\n",
+            String::from_iter(counts.map(call))
+        )
+    };
+    for counts in [[3, 4, 5], [3, 9999, 5]] {
+        let text = String::from_iter([(0, 2, counts), (1, 300, counts), (2, 2000, counts)].map(caller));
+        let module = irc::parse(&[Source::new("callers.ir", text)]).unwrap();
+        let mut options = Options::default();
+        let printed = irc::print(&irc::optimize(&module, &options).unwrap().module);
+        for n in counts {
+            assert_eq!(printed.matches(&format!("print {}\n", n * (n + 1) / 2)).count(), 3, "{n}");
+        }
+        options.opt.watch = Watch::new([Topic::Remarks]);
+        let explained = irc::optimize(&module, &options).unwrap();
+        assert_eq!(irc::print(&explained.module), printed);
+        let notes = [0, 1, 2].map(|number| {
+            let own = explained.remarks().filter(|remark| remark.function == format!("f{number}"));
+            Vec::from_iter(own.flat_map(|remark| &remark.diagnostic.notes).map(|note| &note.message))
+        });
+        assert!(notes[0].len() >= 3 && notes[0] == notes[1] && notes[0] == notes[2], "{notes:?}");
+    }
 }
