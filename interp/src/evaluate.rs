@@ -26,7 +26,8 @@ pub enum Scalar {
 
 /// What an `extern` returns for these arguments, or `None` to leave the call to run time.
 ///
-/// A result stands for the whole call, so give one only where the real function has no effect.
+/// A result stands for the whole call, so give one only where the real function has no effect. The optimizer may ask about
+/// one call several times, and from any of its threads.
 pub type ExternMeaning = Arc<dyn Fn(&[Scalar]) -> Option<Scalar> + Send + Sync>;
 
 pub(super) type Externs = HashMap<String, ExternMeaning>;
@@ -135,8 +136,8 @@ impl Evaluator {
         self.machine.evaluate(module, &self.bodies, &self.externs, id, args, fuel)
     }
 
-    /// The same on a new machine, so that several threads can do it at once. It translates the functions again, and takes time
-    /// in proportion to their number in the module.
+    /// The same on a new machine, so that several threads can do it at once. The fuel does not cover setting that up: it translates
+    /// each function that the run calls, copies each `const` that it reads, and makes a table of the module's functions.
     pub fn evaluate_apart(&self, module: &Module, id: FuncId, args: &[Constant], fuel: u64) -> Evaluation {
         let mut machine = Machine::new(Mode::Evaluate, self.machine.state.limits);
         machine.state.watches.replaceable.clone_from(&self.machine.state.watches.replaceable);

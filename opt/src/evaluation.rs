@@ -27,6 +27,11 @@ const RECOUNT_FUEL: u64 = 16;
 /// would take quadratic time.
 const DEEPEST_RUN_AGAIN: u32 = 32;
 
+/// The cost of a preview is given as the number of values on which the passes spend about as long. None costs less than this.
+const LEAST_PREVIEW_COST: usize = 256;
+/// A preview can set up this many bytes of memory for the cost of one value.
+const BYTES_PER_VALUE: u64 = 1024;
+
 /// A function and its arguments.
 pub(crate) type Call = (FuncId, Vec<Constant>);
 
@@ -57,6 +62,8 @@ pub(crate) struct Original {
     pub callees: Vec<FuncId>,
     /// The length of the longest chain of calls from it, where a cycle counts once.
     height: u32,
+    /// At least the number of values in it and in all that it calls, directly or not.
+    extent: usize,
 }
 
 pub(crate) struct Evaluations {
@@ -73,6 +80,8 @@ pub(crate) struct Evaluations {
     exhaustions: FxHashMap<FuncId, u32>,
     budget: u64,
     result_bytes: u64,
+    /// What any preview may cost, whatever it calls.
+    preview_overhead: usize,
 }
 
 impl Evaluations {
@@ -106,12 +115,22 @@ impl Evaluations {
         for (height, wave) in (0..).zip(graph.waves()) {
             wave.into_iter().flat_map(|position| &graph.components[position]).for_each(|&id| heights[id] = height);
         }
+        let mut extents = module.functions.table(0usize);
+        for component in &graph.components {
+            let own = component.iter().map(|&id| module.functions[id].body.values.len());
+            let below = component.iter().flat_map(|&id| &graph.callees[id]).map(|&callee| extents[callee]);
+            let extent = own.chain(below).fold(0, usize::saturating_add);
+            component.iter().for_each(|&id| extents[id] = extent);
+        }
+        let constants = module.globals.values().filter(|global| global.constant).map(|it| module.types.size(it.ty));
+        let bytes = constants.fold((module.functions.len() * size_of::<u64>()) as u64, u64::saturating_add);
         let original = |(id, function): (FuncId, &irc_ir::Function)| Original {
             id,
             promises: function.attributes.promises,
             plain_overlay: plain_overlay[id],
             callees: graph.callees[id].clone(),
             height: heights[id],
+            extent: extents[id],
         };
         let evaluator = || Evaluator::new(module, summaries, Limits::EVALUATION, options.externs.clone());
         let counter = |bodies: Vec<Body>| {
@@ -128,6 +147,7 @@ impl Evaluations {
             contradicted: OrderedSet::default(),
             memo: FxHashMap::default(),
             result_bytes: 0,
+            preview_overhead: LEAST_PREVIEW_COST + (bytes / BYTES_PER_VALUE) as usize,
             exhaustions: FxHashMap::default(),
             budget: options.fuel.max(Limits::EVALUATION.fuel).saturating_mul(MODULE_BUDGET),
         }
@@ -194,7 +214,15 @@ impl Evaluations {
     }
 
     /// The likely result of a call that [`Self::recall`] did not know, if it is a scalar and is soon found. Nothing is recorded.
-    pub fn preview(&self, module: &Module, options: &OptOptions, (id, args): &Call) -> Option<Constant> {
+    /// The cost is taken from `allowance`, and there is no result if that is too small.
+    pub fn preview(
+        &self,
+        module: &Module,
+        options: &OptOptions,
+        (id, args): &Call,
+        allowance: &mut usize,
+    ) -> Option<Constant> {
+        *allowance = allowance.checked_sub(self.originals[*id].extent.saturating_add(self.preview_overhead))?;
         let evaluation = self.evaluator.evaluate_apart(module, *id, args, options.fuel.min(LEAST_FUEL));
         evaluation.outcome.ok().filter(|result| !matches!(result, Constant::Aggregate(_)))
     }

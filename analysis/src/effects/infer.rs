@@ -79,18 +79,18 @@ impl ControlFlow {
 /// Weakens a function's summary to what its body allows. A lost effect keeps its first cause, so that the causes in a
 /// call cycle never form a circle.
 pub(super) fn summarize(
-    summaries: &Solver,
+    solver: &Solver,
     id: FuncId,
     ControlFlow { cfg, paths }: &ControlFlow,
     summary: Summary,
 ) -> Summary {
-    let &Solver { module, graph, solved, .. } = summaries;
+    let &Solver { module, graph, solved, .. } = solver;
     let (body, callees) = (&module.functions[id].body, Callees::new(module, graph, solved, id));
     let callee = |value: Value| callees.of(body[value].op);
-    let origins = Origins::new(module, body, cfg, summaries);
+    let origins = Origins::new(module, body, cfg, solver);
     let side = module.functions[id].instance.side;
     let mut inference =
-        EffectInference { module, body, summaries, origins, side, summary, future: Future::default(), loc: Loc::NONE };
+        EffectInference { module, body, solver, origins, side, summary, future: Future::default(), loc: Loc::NONE };
     let mut futures = Vec::new();
     for &block in &paths.live {
         let insts = paths.insts(body, block);
@@ -132,7 +132,7 @@ pub(super) fn symbol_behind(body: &Body, address: Value) -> Option<Symbol> {
 struct EffectInference<'a> {
     module: &'a Module,
     body: &'a Body,
-    summaries: &'a Solver<'a>,
+    solver: &'a Solver<'a>,
     origins: Origins,
     side: Side,
     summary: Summary,
@@ -269,7 +269,7 @@ impl EffectInference<'_> {
         let (word, reason) = (inst.op.word(), Reason::Instruction(inst.op.word()));
         let may_throw = inst.op.row().throws;
         let may_hang = match inst.op {
-            Op::Launch(kernel, _) => !self.summaries[kernel].has(Effect::Terminates),
+            Op::Launch(kernel, _) => !self.solver[kernel].has(Effect::Terminates),
             op => op.calls_indirectly(),
         };
         self.future.may_hang |= may_hang;
@@ -291,7 +291,7 @@ impl EffectInference<'_> {
     }
 
     fn call(&mut self, target: FuncId, args: &[Value], recursive: bool) {
-        let (callee, reason) = (&self.summaries[target], Reason::Calls(target));
+        let (callee, reason) = (&self.solver[target], Reason::Calls(target));
         let seen = |inference: &Self, memory: Memory| inference.origins.through_call(memory, args);
         self.summary.convergent |= callee.convergent;
         self.summary.speculatable &= callee.speculatable;
@@ -299,7 +299,7 @@ impl EffectInference<'_> {
         self.summary.reads |= seen(self, callee.reads).shared();
         self.change(seen(self, callee.writes), seen(self, callee.writes_on_return), |_| reason);
         let promised = |effect| {
-            self.summaries.promises() == super::Promises::Trust
+            self.solver.promises() == super::Promises::Trust
                 && self.module.functions[target].attributes.promises.has(effect)
         };
         let unproved_cycle = recursive && !promised(Effect::Terminates);

@@ -35,7 +35,7 @@ impl Summaries {
 pub(super) struct Solver<'a> {
     pub module: &'a Module,
     pub graph: &'a CallGraph,
-    /// Those of the component's own members are out of date.
+    /// The summaries from before this wave. Those of the component's own members are out of date.
     pub solved: &'a Summaries,
     /// The position of each member of a cycle.
     positions: FxHashMap<FuncId, usize>,

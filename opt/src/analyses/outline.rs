@@ -1,7 +1,7 @@
-//! What the driver asks of a body between batches.
+//! The facts about a body that the driver and the module passes need between batches.
 //!
-//! The driver works on one thread, and the others wait for it. So the thread that has just optimized a body, and has it in its
-//! cache, finds these answers ahead.
+//! They mostly work on one thread, and the others wait for it. So the thread that has just optimized a body, and has it in its
+//! cache, finds these facts ahead.
 
 use irc_analysis::Mentions;
 use irc_ir::{Body, ExitKind, Op, Value};

@@ -46,7 +46,8 @@ impl ModuleUnit {
                 misleading.push(position);
             }
         }
-        // Their code is right, but their remarks lack the reasons and the counts. A second attempt takes the same path, and now finds those.
+        // Their code is right, but their remarks do not say why an evaluation failed, or how many instructions it ran. A second
+        // attempt takes the same path, and now finds that out.
         let repeated = run(self, misleading.clone());
         misleading.into_iter().zip(repeated).for_each(|(position, attempt)| attempts[position] = attempt);
         attempts

@@ -18,9 +18,6 @@ use rustc_hash::FxHashMap;
 use std::ops::Deref;
 use std::sync::Arc;
 
-/// A function may preview one call for this many of its values, which keeps the previews cheap beside its passes.
-const VALUES_PER_PREVIEW: usize = 256;
-
 /// The unit of a function pass.
 pub(crate) struct FunctionUnit<'c> {
     pub cx: FunctionContext<'c>,
@@ -63,7 +60,8 @@ pub(crate) struct FunctionContext<'c> {
     /// The function as the last pass left it, if stages are recorded.
     pub last_dump: Option<Arc<Dump>>,
     is_watched: bool,
-    previews_left: usize,
+    /// What previews may still cost. It starts at the number of values, so that they cost less than redoing the function would.
+    preview_allowance: usize,
 }
 
 impl Deref for FunctionContext<'_> {
@@ -81,7 +79,9 @@ impl Deref for FunctionContext<'_> {
 impl<'c> FunctionUnit<'c> {
     pub(super) fn new(context: Sharing<'c>, options: &'c OptOptions, pass: Pass, function: FuncId, body: Body) -> Self {
         let (outcome, loc, last_dump) = (Outcome::default(), Loc::NONE, None);
-        let (is_aborted, is_watched, previews_left) = (false, false, body.values.len() / VALUES_PER_PREVIEW);
+        let (is_aborted, is_watched) = (false, false);
+        // An attempt with previews is repeated for its remarks, which would count its steps twice.
+        let preview_allowance = if options.step_limit.is_some() { 0 } else { body.values.len() };
         let mut cx = FunctionContext {
             context,
             options,
@@ -92,7 +92,7 @@ impl<'c> FunctionUnit<'c> {
             loc,
             last_dump,
             is_watched,
-            previews_left,
+            preview_allowance,
         };
         cx.is_watched = options.watch.covers(&cx.module, function);
         Self { cx, body, analyses: Analyses::default() }
@@ -142,12 +142,12 @@ impl FunctionContext<'_> {
         };
         context.evaluations.recall(self.options, &context.summaries, callee, args).unwrap_or_else(|call| {
             let guess = self.outcome.guesses.entry(call).or_insert_with_key(|call| {
-                let is_foldable = context.summaries[callee].is_foldable();
-                let may_preview = is_foldable && !self.is_aborted && self.previews_left > 0;
-                self.previews_left -= usize::from(may_preview);
+                if self.is_aborted || !context.summaries[callee].is_foldable() {
+                    return None;
+                }
                 let result =
-                    may_preview.then(|| context.evaluations.preview(&context.module, self.options, call)).flatten();
-                self.is_aborted |= is_foldable && result.is_none();
+                    context.evaluations.preview(&context.module, self.options, call, &mut self.preview_allowance);
+                self.is_aborted = result.is_none();
                 result
             });
             Arc::new(guess.clone().map_or(Verdict::Unproven, |result| Verdict::Returns(result, Run::default())))

@@ -84,7 +84,7 @@ fn a_call_is_evaluated_and_described_alike_in_callers_of_any_length() {
         )
     };
     for counts in [[3, 4, 5], [3, 9999, 5]] {
-        let text = String::from_iter([(0, 2, counts), (1, 300, counts), (2, 2000, counts)].map(caller));
+        let text = String::from_iter([(0, 2, counts), (1, 400, counts), (2, 2000, counts)].map(caller));
         let module = irc::parse(&[Source::new("callers.ir", text)]).unwrap();
         let mut options = Options::default();
         let printed = irc::print(&irc::optimize(&module, &options).unwrap().module);
