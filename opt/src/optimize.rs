@@ -92,6 +92,8 @@ fn conclude(mut unit: ModuleUnit, warnings: Vec<Diagnostic>) -> Result<Optimized
     let (wanted_bodies, live) = (unit.evaluations.wanted_bodies(&unit.module), unit.reachable().clone());
     let (Context { mut module, summaries, options, countdown, threads, evaluations, facts, graph, .. }, log) =
         unit.into_parts();
+    // This comes first, because `keep_only` briefly has every function twice.
+    threads.discard((evaluations, facts, graph));
     let mut records = log.into_records(&module, &options.watch, &options.rules);
     records.extend(countdown.and_then(Countdown::into_record));
     for function in module.functions.values_mut() {
@@ -100,7 +102,6 @@ fn conclude(mut unit: ModuleUnit, warnings: Vec<Diagnostic>) -> Result<Optimized
     }
     write_effects(&mut module, &summaries);
     keep_only(&mut module, &live, &threads);
-    threads.discard((evaluations, facts, graph));
     Ok(Optimized { module, warnings, records, wanted_bodies })
 }
 
