@@ -136,8 +136,8 @@ impl Evaluator {
         self.machine.evaluate(module, &self.bodies, &self.externs, id, args, fuel)
     }
 
-    /// The same on a new machine, so that several threads can do it at once. The fuel does not cover setting that up: it translates
-    /// each function that the run calls, copies each `const` that it reads, and makes a table of the module's functions.
+    /// Like [`Self::evaluate`], but on a new machine, so that several threads can call it at once. It costs more than its fuel: it
+    /// translates each function that is called, copies each `const` that is read, and makes a table of the module's functions.
     pub fn evaluate_apart(&self, module: &Module, id: FuncId, args: &[Constant], fuel: u64) -> Evaluation {
         let mut machine = Machine::new(Mode::Evaluate, self.machine.state.limits);
         machine.state.watches.replaceable.clone_from(&self.machine.state.watches.replaceable);

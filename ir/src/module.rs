@@ -318,7 +318,7 @@ impl Function {
         }
     }
 
-    /// A copy that has another body. The old one is not copied.
+    /// A copy of the function with the given body. Unlike `clone`, it does not copy the old body.
     pub fn with_body(&self, body: Body) -> Self {
         let Self { type_params, signature, instance, .. } = self;
         Self {

@@ -73,7 +73,7 @@ impl Threads {
         results.into_iter().map_while(|result| result).collect()
     }
 
-    /// Does `own`, and has a helper do `other` meanwhile, if that has a `size` which is worth it.
+    /// Runs both closures, and gives the result of `own`. `size` estimates the work of `other`, which a helper does if it is large.
     pub fn beside<R>(&self, size: usize, own: impl FnOnce() -> R, other: impl FnOnce() + Send) -> R {
         match self.helpers_for(size) {
             Some(helpers) => fork(helpers, std::iter::once(other), own),

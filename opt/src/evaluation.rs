@@ -27,9 +27,9 @@ const RECOUNT_FUEL: u64 = 16;
 /// would take quadratic time.
 const DEEPEST_RUN_AGAIN: u32 = 32;
 
-/// The cost of a preview is given as the number of values on which the passes spend about as long. None costs less than this.
+/// The fixed cost of a [preview](Evaluations::preview). One unit of cost is roughly the time that the passes spend on one IR value.
 const LEAST_PREVIEW_COST: usize = 256;
-/// A preview can set up this many bytes of memory for the cost of one value.
+/// A preview is charged one unit for this many bytes of memory that it may have to set up.
 const BYTES_PER_VALUE: u64 = 1024;
 
 /// A function and its arguments.
@@ -62,7 +62,7 @@ pub(crate) struct Original {
     pub callees: Vec<FuncId>,
     /// The length of the longest chain of calls from it, where a cycle counts once.
     height: u32,
-    /// At least the number of values in it and in all that it calls, directly or not.
+    /// An upper bound on the number of values in the function and in those that it reaches by direct calls.
     extent: usize,
 }
 
@@ -80,7 +80,7 @@ pub(crate) struct Evaluations {
     exhaustions: FxHashMap<FuncId, u32>,
     budget: u64,
     result_bytes: u64,
-    /// What any preview may cost, whatever it calls.
+    /// The part of a preview's cost that does not depend on the callee.
     preview_overhead: usize,
 }
 
@@ -213,8 +213,8 @@ impl Evaluations {
         self.memo.get(&key).cloned().ok_or(key)
     }
 
-    /// The likely result of a call that [`Self::recall`] did not know, if it is a scalar and is soon found. Nothing is recorded.
-    /// The cost is taken from `allowance`, and there is no result if that is too small.
+    /// Runs a call on a separate interpreter, with little fuel, and records nothing. The cost is subtracted from `allowance`.
+    /// Gives `None` if the allowance is too small, the run does not return, or the result is an aggregate.
     pub fn preview(
         &self,
         module: &Module,

@@ -92,7 +92,7 @@ fn conclude(mut unit: ModuleUnit, warnings: Vec<Diagnostic>) -> Result<Optimized
     let (wanted_bodies, live) = (unit.evaluations.wanted_bodies(&unit.module), unit.reachable().clone());
     let (Context { mut module, summaries, options, countdown, threads, evaluations, facts, graph, .. }, log) =
         unit.into_parts();
-    // This comes first, because `keep_only` briefly has every function twice.
+    // This comes first, because `keep_only` briefly holds two tables of all functions.
     threads.discard((evaluations, facts, graph));
     let mut records = log.into_records(&module, &options.watch, &options.rules);
     records.extend(countdown.and_then(Countdown::into_record));

@@ -1,4 +1,4 @@
-//! Solves the components of the call graph: a function that is not recursive in one step, and a call cycle to a fixed point.
+//! Solves the components of the call graph. A non-recursive function takes one step, and a call cycle is iterated to a fixed point.
 
 use super::infer::{ControlFlow, summarize};
 use super::{Cause, Promises, Reason, Summaries, Summary};

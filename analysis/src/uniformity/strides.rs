@@ -173,7 +173,7 @@ impl Uniformity<'_> {
     }
 }
 
-/// Whether the type has every number of a range plus `shift`, as `sext` or as `zext` reads them.
+/// Whether a range still fits the type after `shift` is added to it. `math` is `sext` for a signed range, and `zext` otherwise.
 fn holds_shifted(ty: Type, math: Math, range: Range, shift: i128) -> bool {
     let ends = match math {
         Math::Sext => [range.smin, range.smax].map(i128::from),

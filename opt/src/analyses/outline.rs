@@ -1,7 +1,7 @@
 //! The facts about a body that the driver and the module passes need between batches.
 //!
-//! They mostly work on one thread, and the others wait for it. So the thread that has just optimized a body, and has it in its
-//! cache, finds these facts ahead.
+//! That work is mostly serial, so it keeps the other threads waiting. These facts are therefore computed in parallel, by the
+//! thread that has just optimized the body.
 
 use irc_analysis::Mentions;
 use irc_ir::{Body, ExitKind, Op, Value};
@@ -11,7 +11,7 @@ pub(crate) struct Outline {
     pub mentions: Mentions,
     /// As [`Body::size`] gives it.
     pub size: usize,
-    /// The operation that makes the operand of each `ret`.
+    /// For each `ret`, the operation that defines its operand.
     pub results: SmallVec<[Op; 2]>,
     /// The calls whose arguments are all numbers or addresses.
     pub literal_calls: Vec<Value>,

@@ -46,8 +46,8 @@ impl Transform<ModuleUnit> for Specialiser {
         if !self.redirect(unit, candidates) {
             return false;
         }
-        // If a function calls itself with the same constants, so must its copy. If that called the original, it would be inlined,
-        // and the next round would make another copy for the call in it.
+        // A recursive call in a new copy goes to the copy too, if it passes the same constants. Otherwise the copy would be
+        // inlined, and each later round would make and inline another.
         let new = Vec::from_iter(unit.module.functions.keys().skip(known));
         let calls = candidates_in(unit, &new);
         self.redirect(unit, calls);

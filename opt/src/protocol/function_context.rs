@@ -60,7 +60,7 @@ pub(crate) struct FunctionContext<'c> {
     /// The function as the last pass left it, if stages are recorded.
     pub last_dump: Option<Arc<Dump>>,
     is_watched: bool,
-    /// What previews may still cost. It starts at the number of values, so that they cost less than redoing the function would.
+    /// The remaining budget for previews. It starts at the function's number of values, which estimates the cost of redoing it.
     preview_allowance: usize,
 }
 
@@ -80,7 +80,7 @@ impl<'c> FunctionUnit<'c> {
     pub(super) fn new(context: Sharing<'c>, options: &'c OptOptions, pass: Pass, function: FuncId, body: Body) -> Self {
         let (outcome, loc, last_dump) = (Outcome::default(), Loc::NONE, None);
         let (is_aborted, is_watched) = (false, false);
-        // An attempt with previews is repeated for its remarks, which would count its steps twice.
+        // If remarks are watched, an attempt that used a preview is repeated. A step limit would count its steps twice.
         let preview_allowance = if options.step_limit.is_some() { 0 } else { body.values.len() };
         let mut cx = FunctionContext {
             context,

@@ -183,7 +183,7 @@ impl ModuleUnit {
         self.context.growth_left.checked_sub(size).map(|left| self.context.growth_left = left).is_some()
     }
 
-    /// Brings the call graph up to date. Another thread meanwhile finds what is reachable, which is always asked for next.
+    /// Brings the call graph up to date. Another thread meanwhile finds what is reachable, which is usually needed next.
     pub fn update_call_graph(&mut self) {
         if std::mem::replace(&mut self.cache.is_graph_current, true) {
             return;
